@@ -1,0 +1,1 @@
+"""Linear-chain CRFs for named entities and word segmentation."""

@@ -1,0 +1,3 @@
+from crfner.commands import main
+
+main(prog_name="crfner")

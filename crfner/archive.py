@@ -1,0 +1,148 @@
+"""The container behind every stored file: a versioned zip of JSON and arrays.
+
+A document is a tree of JSON values with NumPy arrays at any leaves. The tree goes into
+`document.json`, each array into a member of its own, and a SHA-256 of them all into
+`manifest.json`. Nothing is pickled, so opening a file runs no code.
+"""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from crfner.errors import CrfnerError, error_at
+from crfner.files import StrPath, replacing
+from crfner.limits import MAX_UNPACKED_BYTES
+from crfner.version import VERSION
+
+FORMAT_VERSION = 1
+Document = dict[str, Any]
+
+_ARRAY_TYPES = {"|u1", "|i1", "<u2", "<i2", "<i4", "<i8", "<f2", "<f4", "<f8"}
+# What zipfile, json and the code that rebuilds objects raise when a file is not what it claims.
+_SIGNS_OF_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    ArithmeticError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+def _digest(kind: str, members: dict[str, bytes]) -> str:
+    digest = hashlib.sha256(kind.encode())
+    for name, content in sorted(members.items()):
+        digest.update(f"{name}:{len(content)}:".encode())
+        digest.update(content)
+    return digest.hexdigest()
+
+
+def write_archive(path: StrPath, kind: str, document: Document) -> None:
+    """Store `document` atomically. Equal documents give equal bytes."""
+    members: dict[str, bytes] = {}
+
+    def store_array(array: object) -> Document:
+        if not isinstance(array, np.ndarray):
+            raise TypeError(f"cannot store a {type(array).__name__}")
+        little_endian = array.astype(array.dtype.newbyteorder("<"), copy=False)
+        if little_endian.dtype.str not in _ARRAY_TYPES:
+            raise TypeError(f"cannot store an array of {array.dtype}")
+        name = f"arrays/{len(members)}"
+        members[name] = little_endian.tobytes()
+        return {"$array": [name, little_endian.dtype.str, array.shape]}
+
+    members["document.json"] = json.dumps(
+        document, default=store_array, allow_nan=False, separators=(",", ":")
+    ).encode()
+    manifest = {
+        "format": "crfner",
+        "format_version": FORMAT_VERSION,
+        "kind": kind,
+        "written_by": VERSION,
+        "sha256": _digest(kind, members),
+    }
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for name, content in {"manifest.json": json.dumps(manifest).encode(), **members}.items():
+            # ZipInfo's default date is fixed, unlike the one writestr would take from the clock.
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
+
+
+def is_archive(path: StrPath) -> bool:
+    """Whether the file opens as our files do; it may still prove damaged."""
+    try:
+        with open(path, "rb") as stream:
+            head = stream.read(43)
+    except OSError:
+        return False
+    return head[:4] == b"PK\x03\x04" and head[30:] == b"manifest.json"
+
+
+def _unpack(path: StrPath, archive: zipfile.ZipFile) -> tuple[str, Document]:
+    entries = archive.infolist()
+    if sum(entry.file_size for entry in entries) > MAX_UNPACKED_BYTES:
+        raise error_at(
+            path, None, f"unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes"
+        )
+    if any(e.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for e in entries):
+        raise ValueError("unknown compression")
+    manifest = json.loads(archive.read("manifest.json"))
+    if manifest["format"] != "crfner":
+        raise ValueError("another program's manifest")
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise error_at(
+            path,
+            None,
+            f"was written by a newer crfner ({manifest.get('written_by')}, format "
+            f"{manifest['format_version']}); this is {VERSION}, so upgrade crfner",
+        )
+    members = {e.filename: archive.read(e) for e in entries if e.filename != "manifest.json"}
+    if _digest(manifest["kind"], members) != manifest["sha256"]:
+        raise ValueError("the checksum does not match")
+
+    def restore_array(node: Document) -> Any:
+        if node.keys() != {"$array"}:
+            return node
+        name, element, shape = node["$array"]
+        if element not in _ARRAY_TYPES:
+            raise ValueError(f"unknown element type {element}")
+        array = np.frombuffer(members[name], element).reshape(shape)
+        if array.dtype.kind == "f" and not np.isfinite(array).all():
+            raise ValueError("a stored number is not finite")
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+    return manifest["kind"], json.loads(members["document.json"], object_hook=restore_array)
+
+
+@contextmanager
+def opening_archive(path: StrPath, what: str) -> Iterator[tuple[str, Document]]:
+    """Yield (kind, document); arrays are read-only. `what` names the expected thing in errors.
+
+    Rebuild objects inside the block: whatever a malformed document makes that code raise becomes
+    one error that names the file.
+    """
+    try:
+        stream = open(path, "rb")  # noqa: SIM115 (a missing file is not a damaged one)
+    except OSError as error:
+        raise error_at(path, None, f"cannot be read: {error.strerror}") from error
+    try:
+        with stream, zipfile.ZipFile(stream) as archive:
+            contents = _unpack(path, archive)
+        yield contents
+    except CrfnerError:
+        raise
+    except _SIGNS_OF_DAMAGE as error:
+        if is_archive(path):
+            cause = f"this {what} is truncated or damaged ({error}); copy it again or remake it"
+        else:
+            cause = f"is not a crfner {what}"
+        raise error_at(path, None, cause) from error

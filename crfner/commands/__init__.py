@@ -1,0 +1,81 @@
+"""The `crfner` command. Each subcommand is a module of its name, imported only when it is run."""
+
+import importlib
+import os
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.version import VERSION
+
+_SUBCOMMANDS = (
+    "baseline",
+    "train",
+    "tag",
+    "segment",
+    "evaluate",
+    "score",
+    "stats",
+    "compare",
+    "ablate",
+    "tune",
+    "curriculum",
+    "joint",
+    "embed",
+    "inspect",
+    "convert",
+    "agree",
+    "data",
+    "neural",
+)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    from crfner.commands.terminal import note
+
+    note(f"Warning: {message}")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_SUBCOMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in _SUBCOMMANDS:
+            return None
+        return importlib.import_module(f"{__name__}.{name}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from crfner.commands.terminal import printable
+
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("always", CrfnerWarning)
+                warnings.showwarning = _show_warning
+                result = super().invoke(ctx)
+                sys.stdout.flush()
+                return result
+        except CrfnerError as error:
+            raise click.ClickException(printable(str(error))) from error
+        except BrokenPipeError:
+            # The reader has all it wants. Python flushes stdout at exit, so give it a sink.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(0)
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from error
+        except MemoryError as error:
+            raise click.ClickException("out of memory; use less data or fewer features") from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(VERSION, prog_name="crfner")
+def main() -> None:
+    """Train, apply and study CRFs for named entities and word segmentation."""
+    for stream in (sys.stdout, sys.stderr):
+        # Results are UTF-8 wherever they go; Windows would otherwise pipe them in its code page.
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -1,0 +1,75 @@
+"""What commands print: results on stdout; notes and progress on stderr."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that users' text cannot drive the terminal."""
+    return _CONTROL_CHARACTER.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+def note(message: str) -> None:
+    click.echo(printable(message), err=True)
+
+
+def print_json(result: object) -> None:
+    click.echo(json.dumps(result, ensure_ascii=False, indent=2))
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "", text_columns: int = 1
+) -> None:
+    """The first `text_columns` columns are set to the left, the others to the right."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for index, name in enumerate(header):
+        table.add_column(
+            Text(printable(name)),
+            justify="left" if index < text_columns else "right",
+            overflow="fold",
+        )
+    for row in rows:
+        table.add_row(*(Text(printable(str(cell))) for cell in row))
+    # A file or a pipe has no width to fit into.
+    console = Console(width=None if sys.stdout.isatty() else 1000)
+    with console.capture() as captured:
+        if title:
+            console.print(Text(printable(title), style="bold"))
+        console.print(table)
+    click.echo(captured.get())
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[..., None]]:
+    """Yield `update(done, total, status="")`, which draws only where stderr is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda done, total, status="": None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.fields[status]}", markup=False),
+        console=Console(stderr=True),
+        transient=True,
+    ) as bar:
+        task = bar.add_task(printable(label), total=None, status="")
+        yield lambda done, total, status="": bar.update(
+            task, completed=done, total=total, status=printable(status)
+        )

@@ -1,0 +1,1 @@
+"""Sentences, tag schemes, file formats, tokenizers and data sets."""

@@ -1,0 +1,1 @@
+"""The CRF itself: integer arrays in, numbers out."""

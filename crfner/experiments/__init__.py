@@ -1,0 +1,1 @@
+"""Runs over seeds and grids, and their reports."""

@@ -1,0 +1,1 @@
+"""Taggers, segmenters, their training and their files."""

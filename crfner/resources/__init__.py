@@ -1,0 +1,1 @@
+"""Lexicons, vectors and clusters that features draw on."""

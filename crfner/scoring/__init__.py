@@ -1,0 +1,1 @@
+"""Counts, scores, subsets, significance and agreement."""
