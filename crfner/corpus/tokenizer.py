@@ -1,0 +1,293 @@
+"""Splitting raw text the way a training corpus was split.
+
+A tokenizer is a set of switches, one for each habit on which corpora differ. `fit` sets each by
+counting the corpus's tokens that show the habit against those that show its opposite.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, fields
+from functools import cache, lru_cache
+from typing import Any
+
+from crfner.corpus.sentence import Sentence
+
+# Habits show well within this many tokens, so a larger corpus is sampled evenly.
+_SAMPLE_TOKENS = 150_000
+_MAX_ABBREVIATIONS = 200
+_ABBREVIATIONS = (
+    *("Apt", "Ave", "Blvd", "Co", "Corp", "Dr", "Ft", "Gov", "Hwy", "Inc", "Jr", "Ltd"),
+    *("Mr", "Mrs", "Ms", "Mt", "Prof", "Rd", "Sen", "Sr", "St", "vs"),
+)
+
+# Character classes for the `regex` package, which knows Unicode's properties.
+_EXTENDER = r"\p{M}\p{Emoji_Modifier}\u200c\u200d\U000e0020-\U000e007f"
+_EXTENSION = rf"(?:\u200d\p{{Extended_Pictographic}}|[{_EXTENDER}])"
+_FLAG = r"\p{Regional_Indicator}{2}"
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
+_KATAKANA = r"\p{Katakana}[\p{Katakana}ーｰﾞﾟ\p{M}]*+"
+
+_URL = r"(?i:https?://|www\.)[!#-;=?-Z_a-z~{0}]*[#/0-9=A-Z_a-z~{0}]"
+# The bounds are the standard's, and keep a failed search for the @ from being quadratic.
+_EMAIL = r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}+@(?:[A-Za-z0-9-]{1,63}+\.){1,8}[A-Za-z]{2,24}"
+
+# For each switch: what the corpus shows when it is on, what when it is off, and the share of the
+# first that turns it on. A space stands between tokens. The share is low where the second pattern
+# also matches text that was written with spaces, as "Houston - Harris County" is. Each pattern
+# opens with a literal, which `re` finds at the speed of a string search.
+_EVIDENCE = {
+    "urls": (r"://\w", r"/(?<=: /) ?/ ?\w", 0.5),
+    "handles": (r"@(?<!\w@)\w", r"@ \w", 0.2),
+    "hashtags": (r"#[^\W\d]", r"# [^\W\d]", 0.5),
+    "html_entities": (r"&(?:amp|lt|gt|quot);", r"& ?(?:amp|lt|gt|quot) ;", 0.5),
+    "word_hyphens": (r"-(?<=[^\W\d]-)[^\W\d]", r"-(?<=[^\W\d] -) [^\W\d]", 0.15),
+    "mixed_hyphens": (r"-(?<=[^\W\d]-)\d", r"-(?<=[^\W\d] -) \d", 0.15),
+    "number_hyphens": (r"-(?<=\d-)\d", r"-(?<=\d -) \d", 0.25),
+    "word_slashes": (r"/(?<=[^\W\d]/)[^\W\d]", r"/(?<=[^\W\d] /) [^\W\d]", 0.25),
+    "number_slashes": (r"/(?<=\d/)\d", r"/(?<=\d /) \d", 0.25),
+    "ampersands": (r"&(?<=[A-Z]&)[A-Z]", r"&(?<= [A-Z] &) [A-Z] ", 0.25),
+    "decimals": (r"\.(?<=\d\.)\d", r"\.(?<=\d \.) \d", 0.25),
+    "times": (r":(?<=\d:)\d", r":(?<=\d :) \d\d", 0.25),
+    "hours": (r"m(?<=\s\d[ap]m)\s", r"m(?<=\s\d [ap]m)\s", 0.15),
+    "currency": (r"\$(?<!\S\$)\d", r"\$ \d", 0.5),
+    "percentages": (r"%(?<=\d%)\s", r"%(?<=\d %)", 0.5),
+    "apostrophes": (r"'(?:[st]|re|ve|ll)\s", r"' (?:[st]|re|ve|ll)\s", 0.5),
+    "possessives": (r"'(?<=\w')s\s", r"'(?<= ')s\s", 0.5),
+    "contractions": (r"'(?:(?<=\wn')t|(?<=\w')(?:re|ve|m))\s", r"'(?:(?<= n')t|(?<= ')re)\s", 0.5),
+    "acronyms": (r"\.(?<=\s[A-Za-z]\.)[A-Za-z]\.", r"\.(?<=\s[A-Za-z] \.) [A-Za-z] \.", 0.3),
+    "initials": (r"\.(?<=\s[A-Z]\.)\s", r"\.(?<=\s[A-Z] \.) [A-Z]", 0.3),
+    "domains": (r"\.(?<=\w\.)(?:com|org|gov|net)\b", r"\.(?<=\w \.) (?:com|org|gov)\b", 0.3),
+    "ellipses": (r"\.\.+", r"\.(?: \.)+", 0.3),
+    "dashes": (r"--+", r"-(?: -)+", 0.3),
+    "exclamations": (r"![!?]+", r"!(?: [!?])+", 0.3),
+    "emoticons": (r":-?[()]", r": (?:- )?\)", 0.3),
+}
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """Each switch says whether the thing it names is kept as one token."""
+
+    by_character: bool = False
+    """Every code point but white space is a token, and no other switch applies."""
+    urls: bool = True  # and e-mail addresses
+    handles: bool = True  # @name
+    hashtags: bool = True  # #flood
+    html_entities: bool = True  # &amp;
+    word_hyphens: bool = True  # low-lying
+    mixed_hyphens: bool = True  # I-10, 500-year
+    number_hyphens: bool = True  # 555-0100
+    word_slashes: bool = False  # and/or
+    number_slashes: bool = True  # 8/27
+    ampersands: bool = True  # A&M
+    decimals: bool = True  # 3.14, 1,000
+    times: bool = True  # 10:30
+    hours: bool = True  # 9pm
+    currency: bool = False  # $5
+    percentages: bool = False  # 5%
+    apostrophes: bool = True  # O'Brien; if off, every apostrophe is a token
+    possessives: bool = False  # Houston's, or else Houston + 's
+    contractions: bool = False  # don't, or else do + n't
+    acronyms: bool = True  # U.S.
+    initials: bool = True  # J.
+    domains: bool = True  # weather.gov
+    ellipses: bool = True  # ...
+    dashes: bool = True  # --
+    exclamations: bool = False  # !!?
+    emoticons: bool = True  # :)
+    ideographic_words: bool = False  # 北京 where spaces set it off; other ideographs stand alone
+    abbreviations: tuple[str, ...] = _ABBREVIATIONS
+    """The words that keep their full stop."""
+
+    def offsets(self, text: str) -> list[tuple[int, int]]:
+        """Where the tokens start and end. Together they cover all but the white space."""
+        return [match.span() for match in _pattern(self, text.isascii()).finditer(text)]
+
+    def split(self, text: str) -> list[str]:
+        if self.by_character:
+            return list("".join(text.split()))
+        return _pattern(self, text.isascii()).findall(text)
+
+    @classmethod
+    def fit(cls, sentences: Iterable[Sentence]) -> "Tokenizer":
+        """Learn a corpus's habits. Those of which it shows nothing keep their defaults."""
+        corpus = list(sentences)
+        step = 1 + sum(len(sentence.tokens) for sentence in corpus) // _SAMPLE_TOKENS
+        sample = corpus[::step]
+        counts = Counter(token for sentence in sample for token in sentence.tokens)
+        if not counts:
+            return cls()
+        if sum(n for token, n in counts.items() if len(token) == 1) >= 0.95 * counts.total():
+            return cls(by_character=True)
+
+        text = "\n" + "\n".join(map(_show_splits, sample)).replace("’", "'") + "\n"
+        # The punctuation inside a link says nothing about the punctuation between words.
+        text = re.sub(r"://\w\S*", "://x", text)
+        switches: dict[str, Any] = {}
+        for name, (whole, apart, share) in _EVIDENCE.items():
+            on, off = len(re.findall(whole, text)), len(re.findall(apart, text))
+            if on or off > (share < 0.5) * 2:  # one or two spaced dashes prove nothing
+                switches[name] = on >= share * (on + off)
+        switches["ideographic_words"] = counts.total() < 20 * sum(
+            n for token, n in counts.items() if len(token) > 1 and "\u3040" <= token[0] <= "\u9fff"
+        )
+        return cls(abbreviations=_abbreviations(text), **switches)
+
+    def to_json(self) -> dict[str, Any]:
+        if self.by_character:
+            return {"by_character": True}
+        return {**asdict(self), "abbreviations": list(self.abbreviations)}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Tokenizer":
+        switches = dict(stored)
+        words = switches.pop("abbreviations", _ABBREVIATIONS)
+        known = {field.name for field in fields(cls)}
+        for name, value in switches.items():
+            if name not in known or not isinstance(value, bool):
+                raise ValueError(f"the tokenizer has no switch {name} = {value!r}")
+        if (
+            not isinstance(words, list | tuple)
+            or len(words) > _MAX_ABBREVIATIONS
+            or not all(isinstance(word, str) and word.isalpha() for word in words)
+        ):
+            raise ValueError("the tokenizer's abbreviations are not a short list of words")
+        return cls(abbreviations=tuple(words), **switches)
+
+
+def _show_splits(sentence: Sentence) -> str:
+    """The tokens, with a space wherever a tokenizer may have cut and a tab where it did not."""
+    if sentence.text is None or not sentence.offsets:
+        return " ".join(sentence.tokens)
+    parts, previous_end = [], -1
+    for token, (start, end) in zip(sentence.tokens, sentence.offsets, strict=True):
+        parts += [" " if start == previous_end else "\t", token]
+        previous_end = end
+    return "".join(parts)
+
+
+def _abbreviations(text: str) -> tuple[str, ...]:
+    """Words mostly seen with their full stop attached, and common ones that the corpus lacks."""
+    backwards = text[::-1]  # so that these patterns too open with a literal
+
+    def words_before(stop: str) -> Counter[str]:
+        found = re.findall(stop + r"([A-Za-z]{2,8})\s", backwards)
+        return Counter(word[::-1] for word in found)
+
+    whole, apart = words_before(r"\.(?<=\s\.)"), words_before(r"\.(?<=[ \t]\.) ")
+    words = [word for word, count in whole.most_common() if count > apart[word]]
+    if sum(whole[word] - apart[word] for word in _ABBREVIATIONS) >= 0:
+        words = [word for word in _ABBREVIATIONS if not whole[word] and not apart[word]] + words
+    return tuple(sorted(words[:_MAX_ABBREVIATIONS]))
+
+
+@lru_cache(maxsize=32)
+def _pattern(habits: Tokenizer, ascii_only: bool) -> re.Pattern[str]:
+    """One pattern that matches every token. ASCII text needs only `re`, which is twice as fast."""
+    if habits.by_character:
+        return re.compile(r"\S")
+    if ascii_only:
+        return re.compile("|".join([*_alternatives(habits, "", ""), r"\S"]))
+    import regex
+
+    letters = rf"[[\p{{L}}\p{{Nl}}]--[{_UNSPACED}]]"
+    alternatives = _alternatives(habits, letters, r"\p{M}\u00ad\u200c\u200d")
+    if habits.ideographic_words:
+        run = rf"[{_UNSPACED}]++"
+        alternatives.append(rf"(?<=\s){run}(?!\S)|^{run}(?=\s)")
+    # Python counts the separators U+001C to U+001F as white space, and Unicode does not.
+    alternatives += [_KATAKANA, _FLAG, r"[^\s\x1c-\x1f]"]
+    return regex.compile(f"(?:{'|'.join(alternatives)}){_EXTENSION}*+", regex.VERSION1)
+
+
+def _alternatives(habits: Tokenizer, other_letters: str, marks: str) -> list[str]:
+    """Patterns for tokens of several characters, in order of precedence."""
+    letter = f"[A-Za-z{other_letters}]"
+    inside = rf"[A-Za-z\d_{other_letters}{marks}]"
+    stem = rf"[A-Za-z\d{other_letters}]{inside}*+"
+    end = f"(?!{inside})"
+    after_letter = f"(?<=[A-Za-z{other_letters}{marks}])"
+    endings = [] if habits.possessives else ["s"]
+    endings += [] if habits.contractions else ["re", "ve", "ll", "d", "m"]
+    clitic = f"['’](?i:{'|'.join(endings)}){end}" if endings else "(?!)"
+    negation = f"[nN]['’][tT]{end}"
+
+    joints = [
+        (habits.word_hyphens, f"{after_letter}-(?={letter})"),
+        (habits.mixed_hyphens, rf"{after_letter}-(?=\d)|(?<=\d)-(?={letter})"),
+        (habits.number_hyphens, r"(?<=\d)-(?=\d)"),
+        (habits.word_slashes, f"{after_letter}/(?={letter})"),
+        (habits.number_slashes, r"(?<=\d)/(?=\d)"),
+        (habits.ampersands, "(?<=[A-Z])&(?=[A-Z])"),
+        (habits.decimals, r"(?<=\d)(?:[.．](?=\d)|,(?=\d{3}(?!\d)))"),
+        (habits.times, r"(?<=\d):(?=\d)"),
+        (habits.apostrophes, f"(?!{clitic})['’](?={letter})"),
+        (habits.domains, rf"\.(?=(?:com|org|gov|net|edu|info|co|io|ly|tv|uk){end})"),
+    ]
+    word = f"{stem}(?:(?:{'|'.join(joint for on, joint in joints if on) or '(?!)'}){stem})*+"
+    abbreviations = "|".join(map(re.escape, habits.abbreviations))
+    tokens = [
+        (True, r"[A-Za-z]++(?!\S)"),  # most tokens, found without trying the rest
+        (habits.urls, f"{_URL.format(other_letters)}|{_EMAIL}"),
+        (habits.handles, f"@[A-Za-z0-9_{other_letters}]{inside}*+"),
+        (habits.html_entities, r"&(?:[a-z]{2,6}|#\d{1,6});"),
+        (habits.hashtags, f"#{stem}"),
+        (habits.acronyms, rf"(?:[A-Za-z]\.){{2,8}}{end}|(?:[A-Z]\.){{1,7}}[A-Z]{end}"),
+        (habits.initials, rf"[A-HJ-Z]\.(?!\.){end}"),  # "I." ends a sentence
+        (bool(abbreviations), rf"(?:{abbreviations})\.(?!\.){end}"),
+        (not habits.hours, rf"(?:1[0-2]|[1-9])(?=[ap]m{end})"),
+        (habits.apostrophes and not habits.contractions, f"{negation}|[A-Za-z]+?(?={negation})"),
+        (habits.apostrophes, f"{clitic}(?!['’])"),
+        (habits.currency, rf"[$£€](?=\d){word}"),
+        (True, word + (r"(?:(?<=\d)%)?" if habits.percentages else "")),
+        (habits.emoticons, f"[:;]-?(?:[()]++|[DPp]{end})|<3{end}"),
+        (habits.ellipses, r"\.{2,}+"),
+        (habits.dashes, "-{2,}+"),
+        (habits.exclamations, "[!?]++"),
+        (True, "``|''"),  # the Penn Treebank's quotation marks
+    ]
+    return [token for on, token in tokens if on]
+
+
+@cache
+def _foreign_stretch() -> re.Pattern[str]:
+    """Stretches free of ideographs, their punctuation and spaces. Only these can hold a run."""
+    foreign = r"[^\u4e00-\u9fff\x00-\x20\u3000-\u3029\u3041-\u3096\u30a1-\u30ff，：；！？（）“”‘—…]"
+    return re.compile(f"{foreign}{foreign}*")  # unlike with +, `re` skips quickly to the first
+
+
+@cache
+def _run_pattern() -> re.Pattern[str]:
+    import regex
+
+    letter = r"[\p{Latin}\p{Greek}\p{Cyrillic}]"
+    stem = rf"[{letter}\d][{letter}\d\p{{M}}]*+"
+    joint = rf"(?<=\d)(?:[.．](?=\d)|,(?=\d{{3}}(?!\d)))|(?<={letter})['’_](?={letter})"
+    run = f"{_URL.format('')}|{_EMAIL}|{stem}(?:(?:{joint}){stem})*+|{_FLAG}|\\S(?={_EXTENSION})"
+    return regex.compile(f"(?:{run}){_EXTENSION}*+", regex.VERSION1)
+
+
+_is_plain_run = re.compile("[0-9A-Za-z０-９Ａ-Ｚａ-ｚ]+|[0-9０-９]+[.．][0-9０-９]+").fullmatch
+
+
+def unbreakable_runs(text: str) -> Iterator[tuple[int, int]]:
+    """Stretches of two or more characters that a word segmenter must not cut, in order.
+
+    These are Latin words, numbers, URLs, e-mail addresses, emoji sequences, and any character with
+    its combining marks. They never overlap or hold white space.
+    """
+    done = 0
+    for stretch in _foreign_stretch().finditer(text):
+        start, end = stretch.span()
+        if _is_plain_run(text, start, end):
+            if end - start > 1:
+                yield start, end
+        else:
+            # One step back takes in the ideograph to which a leading mark belongs.
+            for run in _run_pattern().finditer(text, max(start - 1, done), end):
+                first, last = run.span()
+                first += text[first].isspace()
+                if last - first > 1:
+                    yield first, last
+        done = end
