@@ -1,0 +1,58 @@
+"""Every measure of one system's output on one test set, as the object that `--json` prints."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from crfner.corpus.sentence import Sentence, Span
+from crfner.scoring.counts import count
+from crfner.scoring.mistakes import confusion, count_kinds, find_mistakes
+from crfner.scoring.seen import Seen
+from crfner.scoring.subsets import (
+    mention_subsets,
+    names_and_nominals,
+    score_subsets,
+    subset_score,
+)
+
+
+def evaluate(
+    gold: Sequence[Sentence],
+    predicted: Sequence[Sequence[Span]],
+    *,
+    subsets: bool = False,
+    seen: Seen | None = None,
+) -> dict[str, Any]:
+    """Entity scores. The subsets that depend on the training data need `seen`."""
+    wanted = [sentence.spans for sentence in gold]
+    counts = count(wanted, predicted)
+    mistakes = find_mistakes(wanted, predicted)
+    scores = counts.to_json()
+    scores |= {kind: part.micro.to_json() for kind, part in names_and_nominals(counts).items()}
+    scores |= {"errors": count_kinds(mistakes), "confusion": confusion(counts, mistakes)}
+    if subsets:
+        scores["subsets"] = score_subsets(gold, predicted, counts, seen)
+    return scores
+
+
+def evaluate_segmentation(
+    gold: Sequence[Sentence],
+    predicted: Sequence[Sequence[Span]],
+    *,
+    subsets: bool = False,
+    seen: Seen | None = None,
+) -> dict[str, Any]:
+    """The SIGHAN bakeoff's measures. A word is out of vocabulary (OOV) if training lacked it.
+
+    A rate over no words is None.
+    """
+    counts = count([sentence.spans for sentence in gold], predicted)
+    scores = counts.to_json()
+    if seen is not None:
+        parts = mention_subsets(gold, predicted, seen)
+        known, unknown = parts["seen"].micro, parts["unseen"].micro
+        scores["oov_rate"] = unknown.gold / counts.micro.gold if counts.micro.gold else None
+        scores["oov_recall"] = unknown.recall if unknown.gold else None
+        scores["iv_recall"] = known.recall if known.gold else None
+        if subsets:
+            scores["subsets"] = {"without_copies": subset_score(counts, ~seen.copies(gold))}
+    return scores

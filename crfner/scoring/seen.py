@@ -1,0 +1,76 @@
+"""What a model was trained on, as hashes: enough to tell new text from old, without the text."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from crfner.archive import Document
+from crfner.corpus.sentence import Sentence, Span
+
+# Joining makes a string of characters and a list of the same characters equal.
+_join = "\x1f".join
+
+
+def _hashes(texts: Iterable[str]) -> np.ndarray:
+    """64 bits each: among a million texts, a new one is taken for old once in 10^13 times."""
+    digests = (
+        hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest()
+        for text in texts
+    )
+    return np.frombuffer(b"".join(digests), "<i8")
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """Exact, case-sensitive token sequences. In segmented text the mentions are the vocabulary."""
+
+    sentences: np.ndarray
+    mentions: np.ndarray
+
+    @classmethod
+    def of(cls, sentences: Iterable[Sentence]) -> "Seen":
+        texts: set[str] = set()
+        mentions: set[str] = set()
+        for sentence in sentences:
+            tokens = sentence.tokens
+            texts.add(_join(tokens))
+            mentions.update([_join(tokens[start:end]) for start, end, _ in sentence.spans])
+        return cls(np.sort(_hashes(texts)), np.sort(_hashes(mentions)))
+
+    def union(self, other: "Seen") -> "Seen":
+        return Seen(
+            np.union1d(self.sentences, other.sentences), np.union1d(self.mentions, other.mentions)
+        )
+
+    def copies(self, sentences: Sequence[Sentence]) -> np.ndarray:
+        """A mask of the sentences that were in training, whatever their labels."""
+        return np.isin(_hashes(_join(sentence.tokens) for sentence in sentences), self.sentences)
+
+    def split(
+        self, sentences: Sequence[Sentence], spans: Sequence[Sequence[Span]]
+    ) -> tuple[list[list[Span]], list[list[Span]]]:
+        """Each sentence's spans whose text was a training mention (of any type), and the rest."""
+        texts = (
+            _join(sentence.tokens[start:end])
+            for sentence, row in zip(sentences, spans, strict=True)
+            for start, end, _ in row
+        )
+        known = iter(np.isin(_hashes(texts), self.mentions).tolist())
+        old: list[list[Span]] = [[] for _ in spans]
+        new: list[list[Span]] = [[] for _ in spans]
+        for index, row in enumerate(spans):
+            for span in row:
+                (old if next(known) else new)[index].append(span)
+        return old, new
+
+    def to_document(self) -> Document:
+        return {"sentences": self.sentences, "mentions": self.mentions}
+
+    @classmethod
+    def from_document(cls, document: Document) -> "Seen":
+        arrays = document["sentences"], document["mentions"]
+        if any(array.ndim != 1 or array.dtype != np.int64 for array in arrays):
+            raise ValueError("the training hashes are not lists of 64-bit integers")
+        return cls(*arrays)

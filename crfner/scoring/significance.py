@@ -1,0 +1,138 @@
+"""Intervals and paired tests for micro F1, averaged over seeds.
+
+Two things would change a mean F1 if the experiment were done again: the test sentences and the
+seeds. The variance from sentences is found by the bootstrap, every run being scored on the same
+resample; that from seeds is s^2 / n. Their sum is referred to Student's t with Welch and
+Satterthwaite's degrees of freedom, so that few seeds widen the interval as they should.
+Resampling the seeds instead would make five of them look more certain than they are.
+
+Noise that belongs to one seed on one sentence enters both terms, so the result errs on the wide
+side. With a single run there is no seed term, and a result speaks only of that trained model.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from crfner.errors import CrfnerError
+from crfner.scoring.counts import Counts
+
+LEVEL = 0.95
+_RESAMPLES = 2000
+
+
+class Estimate(NamedTuple):
+    """Mean F1, its standard deviation over seeds (None for one seed) and its 95% interval."""
+
+    mean: float
+    spread: float | None
+    low: float
+    high: float
+
+
+class Difference(NamedTuple):
+    """System minus baseline, with its 95% interval and two-sided p-values."""
+
+    mean: float
+    low: float
+    high: float
+    p: float
+    p_holm: float
+
+    @property
+    def significant(self) -> bool:
+        return self.p_holm < 1 - LEVEL
+
+
+class _Variance(NamedTuple):
+    value: float
+    freedom: int
+
+
+def _f1s(runs: Sequence[Counts]) -> np.ndarray:
+    return np.array([run.micro.f1 for run in runs])
+
+
+def _resampled_f1s(runs: Sequence[Counts]) -> np.ndarray:
+    """Shape (resamples, runs). The resamples depend only on the number of sentences."""
+    if len({len(run.table) for run in runs}) != 1:
+        raise CrfnerError("runs can be compared only if all were scored on the same sentences")
+    totals = np.stack([run.table.sum(axis=1) for run in runs], axis=1).astype(float)
+    # F1 = 2 correct / (gold + predicted)
+    terms = np.hstack([2 * totals[:, :, 2], totals[:, :, 0] + totals[:, :, 1]])
+    size = len(terms)
+    random = np.random.default_rng(0)
+    sums = np.zeros((_RESAMPLES, terms.shape[1]))
+    for row in sums if size else ():
+        row[:] = np.bincount(random.integers(size, size=size), minlength=size) @ terms
+    return sums[:, : len(runs)] / np.maximum(sums[:, len(runs) :], 1)
+
+
+def _from_seeds(values: np.ndarray) -> list[_Variance]:
+    if len(values) < 2:
+        return []
+    return [_Variance(float(values.var(ddof=1)) / len(values), len(values) - 1)]
+
+
+def _margin_and_p(mean: float, parts: Sequence[_Variance]) -> tuple[float, float]:
+    from scipy.special import stdtr, stdtrit
+
+    if any(part.freedom < 1 for part in parts):
+        return math.inf, 1.0  # one sentence says nothing of how sentences vary
+    variance = sum(part.value for part in parts)
+    if variance < 1e-24:
+        return 0.0, float(abs(mean) < 1e-12)
+    freedom = variance**2 / sum(part.value**2 / part.freedom for part in parts)
+    error = math.sqrt(variance)
+    margin = float(stdtrit(freedom, (1 + LEVEL) / 2)) * error
+    return margin, 2 * float(stdtr(freedom, -abs(mean) / error))
+
+
+def estimate(runs: Sequence[Counts]) -> Estimate:
+    """Summarise one configuration from its runs, one a seed."""
+    scores = _f1s(runs)
+    mean = float(scores.mean())
+    resampled = _resampled_f1s(runs).mean(axis=1)
+    from_sentences = _Variance(float(resampled.var(ddof=1)), len(runs[0].table) - 1)
+    margin, _ = _margin_and_p(mean, [from_sentences, *_from_seeds(scores)])
+    spread = float(scores.std(ddof=1)) if len(runs) > 1 else None
+    return Estimate(mean, spread, max(0.0, mean - margin), min(1.0, mean + margin))
+
+
+def paired_test(system: Sequence[Counts], baseline: Sequence[Counts]) -> Difference:
+    """One comparison. Sentences are always paired; seeds too, where there are as many of each."""
+    ours, theirs = _f1s(system), _f1s(baseline)
+    mean = float(ours.mean() - theirs.mean())
+    resampled = _resampled_f1s([*system, *baseline])
+    gaps = resampled[:, : len(system)].mean(axis=1) - resampled[:, len(system) :].mean(axis=1)
+    parts = [_Variance(float(gaps.var(ddof=1)), len(system[0].table) - 1)]
+    if len(system) == len(baseline):
+        parts += _from_seeds(ours - theirs)
+    else:
+        parts += _from_seeds(ours) + _from_seeds(theirs)
+    margin, p = _margin_and_p(mean, parts)
+    return Difference(mean, max(-1.0, mean - margin), min(1.0, mean + margin), p, p)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's step-down correction: it bounds the chance of any false finding in the family."""
+    adjusted = [1.0] * len(p_values)
+    highest = 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, (len(p_values) - rank) * p_values[index])
+        adjusted[index] = min(1.0, highest)
+    return adjusted
+
+
+def paired_tests(
+    pairs: Mapping[str, tuple[Sequence[Counts], Sequence[Counts]]],
+) -> dict[str, Difference]:
+    """A family of (system, baseline) comparisons. Only `p_holm` is corrected for their number."""
+    tests = {name: paired_test(*pair) for name, pair in pairs.items()}
+    adjusted = holm([test.p for test in tests.values()])
+    return {
+        name: test._replace(p_holm=p)
+        for (name, test), p in zip(tests.items(), adjusted, strict=True)
+    }
