@@ -1,0 +1,147 @@
+"""Figures in one style. The file's suffix chooses the format; labels are never read as TeX."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crfner.errors import CrfnerWarning
+from crfner.experiments.tables import one_line
+from crfner.files import StrPath, replacing
+from crfner.scoring.significance import Difference
+
+# Okabe and Ito's colours, which readers with colour blindness can tell apart.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#999999", "#000000")
+_CJK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "font.size": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.axisbelow": True,
+    "grid.color": "#e6e6e6",
+    "legend.frameon": False,
+    "savefig.dpi": 140,
+    "svg.hashsalt": "crfner",
+}
+
+
+class Curve(NamedTuple):
+    """A line, with a band from `low` to `high` if they are given."""
+
+    x: Sequence[float]
+    y: Sequence[float]
+    low: Sequence[float] | None = None
+    high: Sequence[float] | None = None
+    colour: str | None = None
+    dashed: bool = False
+
+
+@cache
+def _fonts() -> list[str]:
+    from matplotlib.font_manager import get_font_names
+
+    return ["DejaVu Sans", *(name for name in _CJK_FONTS if name in get_font_names())]
+
+
+@contextmanager
+def figure(path: StrPath, width: float, height: float, panels: int = 1) -> Iterator[list[Any]]:
+    """Yield a row of axes, and save the figure once they are drawn. Sizes are in inches."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    with rc_context(_STYLE | {"font.family": _fonts()}):
+        canvas = Figure(figsize=(width, height), layout="constrained")
+        yield list(canvas.subplots(1, panels, squeeze=False)[0])
+        with warnings.catch_warnings(record=True) as caught, replacing(path) as stream:
+            warnings.simplefilter("always")
+            canvas.savefig(stream, format=Path(path).suffix[1:])
+    if any("missing from font" in str(warning.message) for warning in caught):
+        message = f"{path}: no installed font has some of the characters in its labels"
+        warnings.warn(message, CrfnerWarning, stacklevel=3)
+
+
+def _legend(axes: Any, handles: Sequence[Any], names: Sequence[str]) -> None:
+    # Passing the names, rather than labelling each artist, keeps those that start with "_".
+    labels = [one_line(name) for name in names]
+    axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def draw_forest(axes: Any, differences: Mapping[str, Difference]) -> None:
+    """A row for each comparison: its interval, and a dot that is filled if it is significant."""
+    for row, difference in enumerate(differences.values()):
+        colour = COLOURS[0 if difference.mean > 0 else 4] if difference.significant else "#666666"
+        axes.plot([100 * difference.low, 100 * difference.high], [row, row], color=colour)
+        face = colour if difference.significant else "white"
+        axes.plot(100 * difference.mean, row, "o", color=colour, markerfacecolor=face)
+    axes.axvline(0, color="black", linewidth=0.8, zorder=1)
+    axes.set_yticks(range(len(differences)), [one_line(name) for name in differences])
+    axes.set_ylim(len(differences) - 0.4, -0.6)
+    axes.grid(axis="x")
+    axes.set_xlabel("change in F1, with 95% interval (filled: Holm p < 0.05)")
+
+
+def draw_curves(axes: Any, curves: Mapping[str, Curve], x_label: str, y_label: str) -> None:
+    lines = []
+    for index, curve in enumerate(curves.values()):
+        colour = curve.colour or COLOURS[index % len(COLOURS)]
+        style = ("o" if len(curve.x) <= 8 else "") + ("--" if curve.dashed else "-")
+        lines += axes.plot(curve.x, curve.y, style, color=colour, linewidth=1.4, markersize=4)
+        if curve.low is not None and curve.high is not None:
+            axes.fill_between(curve.x, curve.low, curve.high, color=colour, alpha=0.15, linewidth=0)
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.grid()
+    if len(curves) > 1:
+        _legend(axes, lines, list(curves))
+
+
+def draw_bars(
+    axes: Any,
+    categories: Sequence[str],
+    series: Mapping[str, Sequence[float]],
+    y_label: str,
+    errors: Mapping[str, Sequence[float]] | None = None,
+    label_format: str = "{:.1f}",
+) -> None:
+    """A cluster of bars for each category, one bar from each series, each with its value."""
+    width = 0.8 / len(series)
+    drawn = []
+    for index, (name, heights) in enumerate(series.items()):
+        places = np.arange(len(categories)) + (index + 0.5) * width - 0.4
+        bars = axes.bar(
+            places,
+            heights,
+            width * 0.92,
+            yerr=errors[name] if errors else None,
+            color=COLOURS[index % len(COLOURS)],
+            error_kw={"linewidth": 0.9},
+        )
+        axes.bar_label(bars, fmt=label_format, fontsize=7.5, padding=1.5)
+        drawn.append(bars)
+    axes.set_xticks(range(len(categories)), [one_line(name) for name in categories])
+    axes.set_ylabel(y_label)
+    axes.grid(axis="y")
+    if len(series) > 1:
+        _legend(axes, drawn, list(series))
+
+
+def forest_plot(path: StrPath, differences: Mapping[str, Difference], title: str) -> None:
+    with figure(path, 7, 1.2 + 0.3 * len(differences)) as (axes,):
+        draw_forest(axes, differences)
+        axes.set_title(one_line(title))
+
+
+def curve_plot(
+    path: StrPath, curves: Mapping[str, Curve], title: str, x_label: str, y_label: str
+) -> None:
+    with figure(path, 7.5, 4.2) as (axes,):
+        draw_curves(axes, curves, x_label, y_label)
+        axes.set_title(one_line(title))
