@@ -1,0 +1,111 @@
+"""Options that several commands share."""
+
+import functools
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import click
+
+from crfner.corpus.formats.source import Options, Source
+from crfner.corpus.pairing import read_conlleval
+from crfner.corpus.reading import FORMATS, Corpus, as_segmented, read_source
+from crfner.corpus.schemes import SCHEMES
+from crfner.corpus.text import read_lines
+from crfner.files import StrPath
+
+Command = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class CorpusReader:
+    """Reads files with the options that the user gave."""
+
+    options: Options
+
+    def __call__(self, path: StrPath, **defaults: Any) -> Corpus:
+        """`defaults` are keywords of `read`, for the options that the user left out."""
+        unset = {name: value for name, value in defaults.items() if not getattr(self.options, name)}
+        corpus = read_source(Source(path, replace(self.options, **unset)))
+        return as_segmented(corpus) if defaults.get("format") == "segmented" else corpus
+
+    def conlleval(self, path: StrPath) -> tuple[Corpus, Corpus]:
+        return read_conlleval(path, self.options)
+
+
+def _label_names(_: click.Context, __: click.Parameter, value: str | None) -> list[str] | None:
+    """Names with commas between them, or a file of them: one a line, or a JSON list."""
+    if value is None:
+        return None
+    if os.path.isfile(value):
+        value = "\n".join(line for _, line in read_lines(value))
+    elif "," not in value:
+        raise click.BadParameter(f"{value!r} is neither a file nor names with commas between them")
+    if value.lstrip().startswith("{"):
+        raise click.BadParameter("give the names as a list, in the order of their numbers")
+    return [name for part in re.split(r"[,\n]", value) if (name := part.strip(" \t[]\"'"))]
+
+
+def _reading_options(formats: tuple[str, ...]) -> Callable[[Command], Command]:
+    options = [
+        click.option("--format", type=click.Choice(formats), help="[default: detected]"),
+        click.option("--encoding", metavar="NAME", help="Such as gb18030.  [default: UTF-8]"),
+        click.option(
+            "--scheme",
+            type=click.Choice(list(SCHEMES), case_sensitive=False),
+            help="The input's tag scheme.  [default: detected]",
+        ),
+        click.option(
+            "--labels",
+            metavar="LIST",
+            callback=_label_names,
+            help="Names of integer tags, in order: O,B-PER,... or a file.",
+        ),
+        click.option(
+            "--text-column", metavar="NAME|N", help="The column or field of tokens or text."
+        ),
+        click.option("--label-column", metavar="NAME|N", help="The column or field of labels."),
+        click.option("--strict", is_flag=True, help="Refuse input that needs repair."),
+    ]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_reader(*arguments: Any, **keywords: Any) -> Any:
+            chosen = Options(**{field.name: keywords.pop(field.name) for field in fields(Options)})
+            return command(*arguments, read_corpus=CorpusReader(chosen), **keywords)
+
+        for option in reversed(options):
+            with_reader = option(with_reader)
+        return with_reader
+
+    return decorate
+
+
+corpus_options = _reading_options(FORMATS)
+"""Adds the options of `read`, and passes the command one argument for them all: `read_corpus`."""
+
+input_options = _reading_options(("text", *FORMATS))
+"""As `corpus_options`, for a command that also takes raw text."""
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**31 - 1),
+    default=0,
+    metavar="N",
+    help="Seed of every random choice.  [default: 0]",
+)
+jobs_option = click.option(
+    "--jobs",
+    type=click.IntRange(1, 1024),
+    default=_usable_cores,
+    metavar="N",
+    help="Cores to use; results do not depend on it.  [default: all]",
+)

@@ -1,0 +1,174 @@
+"""A token a row: which column holds what, and where sentences end. For CoNLL and CSV alike."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from crfner.corpus.formats.source import Record, Source, quoted
+from crfner.corpus.formats.tags import are_tags, is_integer
+from crfner.corpus.sentence import Sentence
+from crfner.limits import MAX_SENTENCE_TOKENS
+
+Row = tuple[int, list[str]]
+"""A line number and its fields. A row without fields ends a sentence."""
+
+DOCUMENT_MARKER = "-DOCSTART-"
+# The revised Weibo corpus appends to each character its index in its word. The character may be a
+# digit, the index may have two, and a lost emoji is two replacement characters.
+_POSITIONED = re.compile(r"(\ufffd\ufffd|.)([0-9]{1,3})")
+_SENTENCE_ID = re.compile(r"(?i)(sentence|sent|doc|s)?[-_:# ]*[0-9]+(\.0)?")
+
+
+@dataclass(frozen=True)
+class Layout:
+    token: int
+    label: int | None
+    extra: tuple[int, ...] = ()
+    sentence: tuple[int, ...] = ()
+    """Columns whose value changes from one sentence to the next; an empty cell is no change."""
+    numbering: int | None = None
+    """A column that counts the tokens of each sentence."""
+    positioned: bool = False
+
+
+def column_index(source: Source, choice: int | str, width: int, option: str) -> int:
+    """Users count columns from 1, or from -1 at the right."""
+    number = int(choice) if re.fullmatch(r"-?[0-9]{1,9}", str(choice)) else 0
+    if not 1 <= abs(number) <= width:
+        cause = f"has no column {quoted(choice)}; give {option} a number from 1 to {width}"
+        raise source.error(None, cause)
+    return number - 1 if number > 0 else width + number
+
+
+def _counts_tokens(values: Sequence[str]) -> bool:
+    if len(values) < 2 or not all(map(is_integer, values)) or values[0] not in ("0", "1"):
+        return False
+    steps = [float(b) == float(a) + 1 for a, b in pairwise(values) if b != values[0]]
+    return sum(steps) > 0.9 * len(steps) and 2 * len(steps) >= len(values) - 1
+
+
+def _names_sentences(values: Sequence[str]) -> bool:
+    filled = [value for value in values if value]
+    changes = sum(a != b for a, b in pairwise(filled))
+    return bool(filled) and all(map(_SENTENCE_ID.fullmatch, filled)) and 2 * changes < len(values)
+
+
+def _has_positions(tokens: Sequence[str]) -> bool:
+    matches = [match for match in map(_POSITIONED.fullmatch, tokens) if match]
+    if len(matches) < len(tokens) or "".join(tokens).isascii():
+        return False
+    positions = [int(match[2]) for match in matches]
+    orderly = sum(b in (0, a + 1) for a, b in pairwise([-1, *positions]))
+    return orderly > 0.9 * len(positions)
+
+
+def infer_layout(source: Source, sample: Sequence[Sequence[str]]) -> Layout:
+    """The layout of equally long rows that have no header."""
+    columns = list(zip(*sample, strict=True))
+    width, options = len(columns), source.options
+    token = label = None
+    if options.text_column is not None:
+        token = column_index(source, options.text_column, width, "--text-column")
+    if options.label_column is not None:
+        label = column_index(source, options.label_column, width, "--label-column")
+
+    first = 0  # the first column that is no counter; a token and its label must remain
+    sentence, numbering = [], None
+    while width - first > (2 if source.labelled else 1) and first not in (token, label):
+        if _counts_tokens(columns[first]):
+            numbering = first
+        elif _names_sentences(columns[first]) and len(sample) > 1:
+            sentence.append(first)
+        else:
+            break
+        first += 1
+
+    free = [index for index in range(first, width) if index != token]
+    if label is None and width - first > 1:
+        tagged = [index for index in free if are_tags(columns[index])]
+        # CoNLL-2003 puts chunks before entities. Numbered files (GermEval, Universal NER) put
+        # the main layer first, then nested entities or notes.
+        if numbering is not None and tagged and tagged[-1] > first:
+            label = next(index for index in tagged if index > first)
+        elif tagged:
+            label = tagged[-1]
+        elif source.labelled:
+            numbers = [index for index in free if all(map(is_integer, columns[index]))]
+            label = (numbers or free)[-1]
+    if token is None:
+        token = next((index for index in free if index != label), first)
+    if source.labelled and label in (None, token):
+        raise source.error(None, "has tokens but no labels; put a tag after each token")
+    # What follows the label tends to give it away: a link, an annotator's name, a confidence.
+    end = label if label is not None and label > token else width
+    extra = tuple(index for index in range(token + 1, end) if index != label)
+    return Layout(token, label, extra, tuple(sentence), numbering, _has_positions(columns[token]))
+
+
+def _split_positions(source: Source, sentence: Sentence, lines: Sequence[int]) -> Sentence:
+    characters, positions = [], []
+    for token, line in zip(sentence.tokens, lines, strict=True):
+        match = _POSITIONED.fullmatch(token)
+        if not match:
+            cause = f"{quoted(token)} is not a character and its position, as other tokens are"
+            raise source.error(line, f"{cause}; add the position")
+        characters.append(sys.intern(match[1][0]))
+        positions.append(sys.intern(match[2]))
+    return replace(
+        sentence, tokens=tuple(characters), columns=(tuple(positions), *sentence.columns)
+    )
+
+
+def _record(source: Source, layout: Layout, rows: list[Row]) -> Record:
+    lines, fields = zip(*rows, strict=True)
+    source.check_length(lines[0], len(lines))
+    columns = list(zip(*fields, strict=True))
+
+    def column(index: int) -> tuple[str, ...]:
+        return tuple(map(sys.intern, columns[index]))
+
+    sentence = Sentence(
+        column(layout.token), columns=tuple(map(column, layout.extra)), line=lines[0]
+    )
+    if layout.positioned:
+        sentence = _split_positions(source, sentence, lines)
+    if lines[-1] - lines[0] == len(lines) - 1:
+        lines = range(lines[0], lines[-1] + 1)
+    return Record(sentence, None if layout.label is None else column(layout.label), lines)
+
+
+def _with_sentence_ends(layout: Layout, rows: Iterable[Row]) -> Iterator[Row]:
+    current = dict.fromkeys(layout.sentence, "")
+    first_number = None
+    for line, fields in rows:
+        if not fields:
+            if not layout.sentence:  # beside a sentence column, an empty row is only spacing
+                yield line, fields
+            continue
+        changed = {i: fields[i] for i in layout.sentence if fields[i] not in ("", current[i])}
+        current.update(changed)
+        if layout.numbering is not None:
+            first_number = first_number or fields[layout.numbering]
+        if changed or (layout.numbering is not None and fields[layout.numbering] == first_number):
+            yield line, []
+        yield line, fields
+
+
+def records_from_rows(source: Source, layout: Layout, rows: Iterable[Row]) -> Iterator[Record]:
+    if layout.sentence or layout.numbering is not None:
+        rows = _with_sentence_ends(layout, rows)
+    token = layout.token
+    block: list[Row] = []
+    for row in rows:
+        fields = row[1]
+        if fields and fields[token] != DOCUMENT_MARKER:
+            block.append(row)
+            if len(block) <= MAX_SENTENCE_TOKENS:
+                continue
+        if block:
+            yield _record(source, layout, block)
+            block = []
+    if block:
+        yield _record(source, layout, block)

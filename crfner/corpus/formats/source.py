@@ -1,0 +1,112 @@
+"""What a format's reader is given, and what it yields."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple
+
+from crfner.corpus.sentence import Sentence
+from crfner.corpus.text import display_name, read_lines
+from crfner.errors import CrfnerError, CrfnerWarning, error_at
+from crfner.files import StrPath
+from crfner.limits import MAX_SENTENCE_TOKENS
+
+SAMPLE_LINES = 1000
+_SAMPLE_CHARACTERS = 1_000_000
+_LINES_KEPT = 5  # of each kind of repair
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keyword options of `read`, which describes them."""
+
+    format: str | None = None
+    encoding: str | None = None
+    scheme: str | None = None
+    labels: Sequence[str] | None = None
+    text_column: int | str | None = None
+    label_column: int | str | None = None
+    strict: bool = False
+
+
+@dataclass
+class Repair:
+    """One kind of fault that was put right, how often, and the first lines that had it."""
+
+    cause: str
+    count: int = 0
+    lines: list[int] = field(default_factory=list)
+
+
+class Record(NamedTuple):
+    """A sentence as its file gives it. Tags become spans later, once their scheme is known."""
+
+    sentence: Sentence
+    tags: Sequence[str] | None = None
+    lines: Sequence[int] = ()
+    """The line of each token, where they have a line each."""
+
+    def line_of(self, token: int) -> int:
+        return self.lines[token] if self.lines else self.sentence.line
+
+
+class Source:
+    """The lines of one file, which can be looked at before they are consumed, even on a pipe."""
+
+    def __init__(self, path: StrPath, options: Options, labelled: bool = True) -> None:
+        self.name = display_name(path)
+        self.options = options
+        self.labelled = labelled
+        """Whether the reader must find labels. Input for tagging need have none."""
+        self.repairs: dict[str, Repair] = {}
+        self._lines = read_lines(path, options.encoding, self.repair)
+        self._ahead: list[tuple[int, str]] = []
+        self._characters_ahead = 0
+
+    def peek(self, count: int = SAMPLE_LINES) -> list[tuple[int, str]]:
+        """The first lines, up to the `count`th that is not blank."""
+        filled = sum(bool(line.strip()) for _, line in self._ahead)
+        while filled < count and self._characters_ahead < _SAMPLE_CHARACTERS:
+            numbered = next(self._lines, None)
+            if numbered is None:
+                break
+            self._ahead.append(numbered)
+            self._characters_ahead += len(numbered[1]) + 1
+            filled += bool(numbered[1].strip())
+        return self._ahead
+
+    def __iter__(self) -> Iterator[tuple[int, str]]:
+        return chain(self._ahead, self._lines)
+
+    def error(self, line: int | None, cause: str) -> CrfnerError:
+        return error_at(self.name, line, cause)
+
+    def check_length(self, line: int, tokens: int) -> None:
+        if tokens > MAX_SENTENCE_TOKENS:
+            cause = f"the sentence is over the limit of {MAX_SENTENCE_TOKENS:,} tokens"
+            raise self.error(line, f"{cause}; split it into sentences")
+
+    def repair(self, line: int, cause: str) -> None:
+        if self.options.strict:
+            raise self.error(line, f"--strict refuses this repair: {cause}")
+        repair = self.repairs.setdefault(cause, Repair(cause))
+        repair.count += 1
+        if len(repair.lines) < _LINES_KEPT and line not in repair.lines:
+            repair.lines.append(line)
+
+    def warn_of_repairs(self) -> None:
+        for repair in self.repairs.values():
+            message = f"{self.name}:{repair.lines[0]}: {repair.cause}"
+            if repair.count > 1:
+                lines = ", ".join(map(str, repair.lines))
+                more = ", ..." if repair.count > len(repair.lines) == _LINES_KEPT else ""
+                noun = "lines" if len(repair.lines) > 1 else "line"
+                message += f" ({repair.count:,} times; {noun} {lines}{more})"
+            warnings.warn(message, CrfnerWarning, stacklevel=3)
+
+
+def quoted(value: object) -> str:
+    """A piece of the user's file, short enough for a message."""
+    text = repr(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."

@@ -1,0 +1,89 @@
+"""Gold and predicted corpora side by side."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from crfner.corpus.formats.conll import read_conll
+from crfner.corpus.formats.source import Options, Record, Source, quoted
+from crfner.corpus.formats.tags import are_tags, is_integer
+from crfner.corpus.reading import Corpus, check_options, corpus_from_records
+from crfner.corpus.schemes import spans_from_tags, tags_from_spans
+from crfner.corpus.sentence import Sentence
+from crfner.errors import error_at
+from crfner.files import StrPath
+
+_ROW_FORMATS = ("conll", "csv")
+
+
+def read_conlleval(path: StrPath, options: Options | None = None) -> tuple[Corpus, Corpus]:
+    """(gold, predicted) from the last two columns of one file, as conlleval takes them."""
+    options = replace(options or Options(), label_column=-1)
+    check_options(options)
+    source = Source(path, options)
+    records = list(read_conll(source))
+    golds = [tag for record in records for column in record.sentence.columns[-1:] for tag in column]
+    if records and not (are_tags(golds) or (options.labels and golds and is_integer(golds[0]))):
+        cause = "needs gold and predicted tags as its last two columns"
+        raise source.error(None, f"{cause}; or give the gold file and the predicted file")
+
+    def side(record: Record, tags: Sequence[str] | None) -> Record:
+        sentence = replace(record.sentence, columns=record.sentence.columns[:-1])
+        return Record(sentence, tags, record.lines)
+
+    gold = corpus_from_records(source, "conll", [side(r, r.sentence.columns[-1]) for r in records])
+    source.repairs = {}
+    predicted = corpus_from_records(source, "conll", [side(r, r.tags) for r in records])
+    return gold, in_scheme_of(gold, predicted)
+
+
+def in_scheme_of(gold: Corpus, predicted: Corpus) -> Corpus:
+    """Judge as IOB2 the predictions of a system that opens nearly every entity with I-.
+
+    Taken alone they look like valid IOB1 or IO, and strict scoring would let them all through.
+    """
+    if gold.scheme != "iob2" or predicted.scheme not in ("io", "iob1"):
+        return predicted
+
+    def judged(sentence: Sentence) -> Sentence:
+        tags = tags_from_spans(sentence.spans, len(sentence.tokens), "iob1")
+        # Under IOB1 a span is malformed if it opens with a needless B-, which IOB2 asks for.
+        opened_by_i = (
+            span
+            for span in spans_from_tags(tags)
+            if tags[span.start][0] == "I" and span not in sentence.malformed
+        )
+        return replace(sentence, malformed=tuple(opened_by_i))
+
+    return replace(predicted, sentences=list(map(judged, predicted)), scheme="iob2")
+
+
+def check_same_tokens(expected: Corpus, other: Corpus) -> None:
+    """Refuse `other` at the first place where its tokens are not those of `expected`."""
+
+    def line(corpus: Corpus, sentence: Sentence, token: int) -> int:
+        return sentence.line + (token if corpus.format in _ROW_FORMATS else 0)
+
+    def token_at(sentence: Sentence, index: int) -> str:
+        ended = index == len(sentence.tokens)
+        return "the end of the sentence" if ended else quoted(sentence.tokens[index])
+
+    remedy = "both files must hold the same tokens in the same order"
+    for wanted, found in zip(expected, other, strict=False):
+        if wanted.tokens == found.tokens or tuple(wanted.tokens) == tuple(found.tokens):
+            continue
+        pairs = enumerate(zip(wanted.tokens, found.tokens, strict=False))
+        shorter = min(len(wanted.tokens), len(found.tokens))
+        index = next((index for index, (a, b) in pairs if a != b), shorter)
+        raise error_at(
+            other.path,
+            line(other, found, index),
+            f"has {token_at(found, index)} where {expected.path}:{line(expected, wanted, index)} "
+            f"has {token_at(wanted, index)}; {remedy}",
+        )
+    if len(expected) != len(other):
+        short, long = sorted((expected, other), key=len)
+        raise error_at(
+            long.path,
+            long[len(short)].line,
+            f"has {len(long):,} sentences, but {short.path} ends after {len(short):,}; {remedy}",
+        )
