@@ -1,0 +1,1 @@
+"""The papers' neural systems and Hugging Face checkpoints. Needs the extra `neural`."""

@@ -1,0 +1,33 @@
+"""Choosing a device, and saying which one a figure came from."""
+
+import platform
+import re
+from pathlib import Path
+
+import torch
+
+from crfner.errors import CrfnerError
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """`auto` is a CUDA GPU if there is one, else the CPU; otherwise any name torch knows."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(name)
+        torch.ones(1, device=device).item()
+    except (AssertionError, ImportError, RuntimeError) as error:
+        raise CrfnerError(f"torch cannot use the device {name!r} here; try cpu") from error
+    return device
+
+
+def describe_hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    if device.type != "cpu":
+        return device.type
+    listing = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.+)", listing.read_text()) if listing.exists() else None
+    processor = named[1] if named else platform.processor() or platform.machine()
+    threads = torch.get_num_threads()
+    return f"{processor}, {threads} thread{'s' * (threads != 1)}"

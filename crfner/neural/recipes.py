@@ -1,0 +1,73 @@
+"""The settings of each neural system, and the record of a run. Importing this loads no torch."""
+
+import json
+import math
+from dataclasses import dataclass, fields
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, ClassVar
+
+from crfner.errors import CrfnerError, error_at
+from crfner.files import StrPath
+from crfner.model.curriculum import Curriculum
+
+RECORD = "training.json"
+MODES = ("joint", "alternating", "pre-train")
+
+
+def require_neural() -> None:
+    missing = [name for name in ("torch", "transformers") if find_spec(name) is None]
+    if missing:
+        raise CrfnerError(
+            f"neural systems need {' and '.join(missing)}: pip install 'crfner[neural]'"
+        )
+
+
+@dataclass(frozen=True)
+class Recipe:
+    system: ClassVar[str]
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    seed: int = 0
+    curriculum: Curriculum | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "batch_size", "learning_rate"):
+            if not 0 < getattr(self, name) < math.inf:
+                raise CrfnerError(f"{name} must be above 0, not {getattr(self, name)}")
+
+    def to_json(self) -> dict[str, Any]:
+        settings = {field.name: getattr(self, field.name) for field in fields(self)}
+        if curriculum := self.curriculum:
+            settings["curriculum"] = {
+                "name": curriculum.name,
+                "start": curriculum.start,
+                "full_at": curriculum.full_at,
+                "balance": curriculum.balance,
+            }
+        return {"system": self.system, **settings}
+
+
+@dataclass(frozen=True)
+class TransformerRecipe(Recipe):
+    """The defaults are those of Chen et al. (2022)."""
+
+    system = "transformer"
+    epochs: int = 50
+    batch_size: int = 32
+    learning_rate: float = 5e-5
+    model: str = "google-bert/bert-base-uncased"
+
+
+def read_record(folder: StrPath) -> dict[str, Any]:
+    path = Path(folder, RECORD)
+    try:
+        record = json.loads(path.read_bytes())
+        if isinstance(record["settings"]["system"], str) and isinstance(record["epochs"], list):
+            return record
+    except OSError as error:
+        raise error_at(path, None, f"cannot be read: {error.strerror}") from error
+    except (LookupError, RecursionError, TypeError, ValueError):
+        pass
+    raise error_at(path, None, "is damaged, or was not written by `crfner neural`")
