@@ -14,7 +14,7 @@ from typing import Any
 from crfner.corpus.sentence import Sentence
 
 # Habits show well within this many tokens, so a larger corpus is sampled evenly.
-_SAMPLE_TOKENS = 150_000
+_SAMPLE_TOKENS = 60_000
 _MAX_ABBREVIATIONS = 200
 _ABBREVIATIONS = (
     *("Apt", "Ave", "Blvd", "Co", "Corp", "Dr", "Ft", "Gov", "Hwy", "Inc", "Jr", "Ltd"),

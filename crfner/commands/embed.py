@@ -1,0 +1,197 @@
+"""`crfner embed`: make an embedding file from text or ready-made vectors, and look into it."""
+
+import importlib
+from dataclasses import replace
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from crfner.commands.options import json_option, seed_option
+from crfner.commands.terminal import note, print_json, print_table, progress_bar
+from crfner.corpus.tokenizer import Tokenizer
+from crfner.files import check_writable
+from crfner.limits import MAX_VECTOR_DIMENSIONS
+from crfner.resources.clusters import CLUSTER_COUNTS
+from crfner.resources.embedding import (
+    MAX_WORDS,
+    Embedding,
+    build_embedding,
+    load_embedding,
+    position_tokens,
+    source_kind,
+)
+from crfner.resources.unlabelled import METHODS, Split, count_capitalisation, train_embedding
+
+_POSITIVE = click.IntRange(1, 10**9)
+_SPLITTING = {"model", "characters"}
+_TRAINING = {"method", "window", "epochs", "min_count", "jobs"}
+_BUILDING = {"dimensions", "cluster_counts", "max_words", "seed"}
+
+
+def _counts(_: click.Context, __: click.Parameter, value: str) -> tuple[int, ...]:
+    return tuple(_POSITIVE.convert(count, None, None) for count in value.split(","))
+
+
+def _splitter(model_path: str | None, characters: bool) -> tuple[Split, str]:
+    """How to split a line, and the unit that results."""
+    tokenizer = Tokenizer(by_character=characters)
+    if model_path is not None:
+        if characters:
+            raise click.UsageError("--model and --characters each say how to split; give one")
+        model = importlib.import_module("crfner.commands.models").load_model(model_path)
+        if model.task == "segment":
+            return lambda line: position_tokens(model.segment(line)), "character-position"
+        tokenizer = model.tokenizer
+    return tokenizer.split, "character" if tokenizer.by_character else "word"
+
+
+def _given(names: set[str]) -> list[str]:
+    """The flags, among the parameters of these names, that the user typed."""
+    context = click.get_current_context()
+    return [
+        parameter.opts[-1]
+        for parameter in context.command.params
+        if parameter.name in names
+        and context.get_parameter_source(parameter.name) is not ParameterSource.DEFAULT
+    ]
+
+
+def _make(
+    sources: tuple[str, ...], model: str | None, characters: bool, **settings: Any
+) -> Embedding:
+    encoding = settings["encoding"]
+    kinds = {source: source_kind(source, encoding) for source in sources}
+    texts = [source for source, kind in kinds.items() if kind == "text"]
+    ready = [source for source, kind in kinds.items() if kind != "text"]
+    settings = {name: value for name, value in settings.items() if value is not None}
+    if not ready:
+        split, unit = _splitter(model, characters)
+        with progress_bar("Training") as progress:
+            return train_embedding(texts, split, unit=unit, progress=progress, **settings)
+
+    if len(ready) > 1:
+        raise click.UsageError(
+            f"{ready[0]} and {ready[1]} each need an embedding file of their own"
+        )
+    unused = _TRAINING | (set() if texts else _SPLITTING)
+    unused |= {"vectors": set(), "hf": {"max_words"}}.get(kinds[ready[0]], _BUILDING)
+    if flags := _given(unused):
+        raise click.UsageError(f"{flags[0]} has no effect on {ready[0]}; leave it out")
+    if _given(_BUILDING | {"encoding"}):
+        chosen = {name: value for name, value in settings.items() if name not in _TRAINING}
+        embedding = build_embedding(ready[0], **chosen)
+    else:
+        embedding = load_embedding(ready[0])
+    if texts:
+        split, _ = _splitter(model, characters)
+        embedding = replace(embedding, capitalisation=count_capitalisation(texts, split, encoding))
+    return embedding
+
+
+def _word_facts(embedding: Embedding, word: str) -> dict[str, Any]:
+    vectors, clusters, capitals = embedding.vectors, embedding.clusters, embedding.capitalisation
+    neighbours: list[dict[str, Any]] = []
+    if vectors:
+        neighbours = [{"word": w, "cosine": round(c, 4)} for w, c in vectors.neighbours(word)]
+    elif clusters:
+        neighbours = [{"word": other} for other in clusters.neighbours(word)]
+    return {
+        "word": word,
+        "clusters": clusters.lookup([word])[0] if clusters else [],
+        "capitalised": capitals.lookup([word])[0] if capitals else None,
+        "neighbours": neighbours,
+    }
+
+
+def _summary(embedding: Embedding) -> dict[str, Any]:
+    vectors, clusters = embedding.vectors, embedding.clusters
+    return {
+        "source": embedding.description,
+        "unit": embedding.unit,
+        "words": len(vectors or clusters or ()),
+        "dimensions": vectors.dim if vectors else 0,
+        "clusters": clusters.granularities if clusters else [],
+        "capitalisation": len(embedding.capitalisation or ()),
+    }
+
+
+def _print(summary: dict[str, Any], shown: list[dict[str, Any]]) -> None:
+    if not shown:
+        row = {**summary, "clusters": " ".join(summary["clusters"])}
+        print_table(list(row), [list(row.values())], text_columns=2)
+        return
+    rows = [
+        [
+            facts["word"],
+            " ".join(facts["clusters"]) or "-",
+            facts["capitalised"] or "-",
+            ", ".join(neighbour["word"] for neighbour in facts["neighbours"]) or "(unknown word)",
+        ]
+        for facts in shown
+    ]
+    print_table(["word", "clusters", "capitalised", "neighbours"], rows, text_columns=4)
+
+
+@click.command("embed")
+@click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
+@click.option("-o", "--output", metavar="FILE", help="The embedding file to write.")
+@click.option("--show", multiple=True, metavar="WORD", help="Print its clusters and neighbours.")
+@click.option(
+    "--model",
+    metavar="MODEL",
+    help="Split text as this model does. A segmenter gives character-position vectors.",
+)
+@click.option("--characters", is_flag=True, help="Split text into characters.")
+@click.option("--method", type=click.Choice(METHODS), help="[default: word2vec]")
+@click.option(
+    "--dimensions",
+    type=click.IntRange(1, MAX_VECTOR_DIMENSIONS),
+    metavar="N",
+    help="[default: 100 for text, at most 256 for loaded vectors]",
+)
+@click.option("--window", type=_POSITIVE, metavar="N", help="Tokens each side.  [default: 3]")
+@click.option("--epochs", type=_POSITIVE, metavar="N", help="[default: 5]")
+@click.option("--min-count", type=_POSITIVE, metavar="N", help="Drop rarer tokens.  [default: 3]")
+@click.option("--max-words", type=_POSITIVE, metavar="N", help=f"[default: {MAX_WORDS}]")
+@click.option(
+    "--clusters",
+    "cluster_counts",
+    default=",".join(map(str, CLUSTER_COUNTS)),
+    callback=_counts,
+    metavar="K,...",
+    show_default=True,
+    help="Numbers of k-means clusters.",
+)
+@click.option("--encoding", metavar="NAME", help="Such as gb18030.  [default: UTF-8]")
+@seed_option
+@click.option(
+    "--jobs",
+    type=click.IntRange(1, 1024),
+    metavar="N",
+    help="Training threads. Only 1 gives the same vectors every time.  [default: 1]",
+)
+@json_option
+def command(
+    sources: tuple[str, ...], output: str | None, show: tuple[str, ...], as_json: bool, **how: Any
+) -> None:
+    """Make word vectors and clusters, or look words up in them.
+
+    A SOURCE is unlabelled text with a document a line, on which vectors are trained; or a
+    ready-made one: a word2vec, GloVe or fastText file, Brown clusters, hf:NAME_OR_DIR for a Hugging
+    Face model's input embeddings, or a file from this command. Text given beside a ready-made
+    source adds only its capitalisation statistics.
+    """
+    if output is not None:
+        check_writable(output)
+    elif not show and all(source_kind(source, how["encoding"]) == "text" for source in sources):
+        raise click.UsageError("give -o FILE to keep the vectors trained on this text")
+    embedding = _make(sources, **how)
+    if output is not None:
+        embedding.save(output)
+        note(f"Wrote {output}")
+    summary, shown = _summary(embedding), [_word_facts(embedding, word) for word in show]
+    if as_json:
+        print_json({**summary, "shown": shown})
+    else:
+        _print(summary, shown)

@@ -1,0 +1,165 @@
+"""Everything learnt about words from one unlabelled source, and the file that holds it."""
+
+import hashlib
+import os
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from crfner.archive import Document, is_archive, opening_archive, write_archive
+from crfner.corpus.datasets import cache_folder
+from crfner.corpus.text import read_lines
+from crfner.errors import CrfnerError, CrfnerWarning, error_at
+from crfner.files import StrPath, make_folder
+from crfner.resources.capitalisation import Capitalisation
+from crfner.resources.clusters import (
+    CLUSTER_COUNTS,
+    Clusters,
+    cluster_vectors,
+    looks_like_brown,
+    read_brown,
+)
+from crfner.resources.huggingface import read_input_embeddings
+from crfner.resources.vector_files import binary_format, looks_like_vectors, read_vectors
+from crfner.resources.vectors import Vectors
+
+UNITS = ("word", "character", "character-position")
+MAX_DIMENSIONS = 256
+MAX_WORDS = 200_000
+_KIND = "embedding"
+_RECIPE = 1  # raise this when the same source would build another embedding, to refresh caches
+
+
+def position_tokens(words: Sequence[str]) -> list[str]:
+    """The units of a character-position embedding: ["北京", "市"] gives 北0, 京1, 市0."""
+    return [f"{character}{index}" for word in words for index, character in enumerate(word)]
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    vectors: Vectors | None = None
+    clusters: Clusters | None = None
+    capitalisation: Capitalisation | None = None
+    description: str = ""
+    """Where it came from."""
+    unit: str = "word"
+    """What it is to be asked about: one of UNITS."""
+
+    def save(self, path: StrPath) -> None:
+        write_archive(path, _KIND, self.to_document())
+
+    def to_document(self) -> Document:
+        document: Document = {"description": self.description, "unit": self.unit}
+        for name in ("vectors", "clusters", "capitalisation"):
+            if (part := getattr(self, name)) is not None:
+                document[name] = part.to_document()
+        return document
+
+    @classmethod
+    def from_document(cls, document: Document) -> "Embedding":
+        if document["unit"] not in UNITS:
+            raise ValueError(f"unknown unit {document['unit']!r}")
+        vectors, clusters = document.get("vectors"), document.get("clusters")
+        capitalisation = document.get("capitalisation")
+        return cls(
+            None if vectors is None else Vectors.from_document(vectors),
+            None if clusters is None else Clusters.from_document(clusters),
+            None if capitalisation is None else Capitalisation.from_document(capitalisation),
+            str(document["description"]),
+            document["unit"],
+        )
+
+
+def source_kind(source: str, encoding: str | None = None) -> str:
+    """One of "hf", "embedding", "vectors", "brown" and "text", judged by content."""
+    if source.startswith("hf:"):
+        return "hf"
+    if os.path.isdir(source):
+        raise error_at(source, None, f"is a folder; for a Hugging Face model write hf:{source}")
+    if source == "-" or (os.path.exists(source) and not os.path.isfile(source)):
+        return "text"  # looking into a pipe would use up its first lines
+    if is_archive(source):
+        return "embedding"
+    if binary_format(source):
+        return "vectors"
+    lines = list(islice((line for _, line in read_lines(source, encoding) if line.strip()), 20))
+    if looks_like_brown(lines):
+        return "brown"
+    return "vectors" if looks_like_vectors(lines) else "text"
+
+
+def _read_stored(path: StrPath) -> Embedding:
+    with opening_archive(path, _KIND) as (kind, document):
+        if kind != _KIND:
+            raise error_at(path, None, f"holds a {kind}, not an embedding from crfner embed")
+        return Embedding.from_document(document)
+
+
+def build_embedding(
+    source: str,
+    *,
+    dimensions: int = MAX_DIMENSIONS,
+    cluster_counts: Sequence[int] = CLUSTER_COUNTS,
+    max_words: int = MAX_WORDS,
+    encoding: str | None = None,
+    seed: int = 0,
+) -> Embedding:
+    """Read a ready-made source. Raw vectors are reduced and clustered; the rest is kept as is."""
+    kind, name = source_kind(source, encoding), Path(source).name
+    if kind == "embedding":
+        return _read_stored(source)
+    if kind == "brown":
+        return Embedding(None, read_brown(source, encoding), None, f"Brown clusters from {name}")
+    if kind == "text":
+        raise error_at(
+            source,
+            None,
+            "holds neither vectors nor Brown clusters; if it is text, make an embedding from it "
+            "with: crfner embed FILE -o OUTPUT",
+        )
+    if kind == "hf":
+        model = os.path.expanduser(source.removeprefix("hf:"))
+        vectors = read_input_embeddings(model)
+        description = f"input embeddings of {Path(model).name if os.path.isdir(model) else model}"
+    else:
+        vectors, description = read_vectors(source, encoding, max_words), f"vectors from {name}"
+    vectors = vectors.reduced(dimensions)
+    return Embedding(vectors, cluster_vectors(vectors, cluster_counts, seed), None, description)
+
+
+def _cache_path(source: str) -> Path:
+    """Named after a hub model's name, and after the content of anything local."""
+    place = Path(os.path.expanduser(source.removeprefix("hf:")))
+    digest = hashlib.sha256(f"{_RECIPE}:".encode())
+    if source.startswith("hf:") and not place.is_dir():
+        digest.update(os.fsencode(source))
+    else:
+        wanted = (".safetensors", ".json", ".txt")
+        files = [p for p in place.iterdir() if p.suffix in wanted] if place.is_dir() else [place]
+        for path in sorted(files):
+            with open(path, "rb") as stream:
+                digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return cache_folder() / "embeddings" / f"{digest.hexdigest()[:32]}.emb"
+
+
+def load_embedding(source: StrPath) -> Embedding:
+    """A file from `crfner embed`, a file of vectors or Brown clusters, or hf:NAME_OR_DIR.
+
+    Raw vectors are reduced and clustered with the defaults, once: the result is cached.
+    """
+    source = os.fspath(source)
+    if source_kind(source) not in ("hf", "vectors"):
+        return build_embedding(source)
+    cached = _cache_path(source)
+    with suppress(CrfnerError):  # missing or damaged, so build it
+        return _read_stored(cached)
+    embedding = build_embedding(source)
+    try:
+        make_folder(cached.parent)
+        embedding.save(cached)
+    except CrfnerError as error:
+        warnings.warn(f"{source} will be rebuilt next time: {error}", CrfnerWarning, stacklevel=2)
+    return embedding

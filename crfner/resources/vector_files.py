@@ -1,0 +1,169 @@
+"""Reading word2vec, GloVe and fastText files, as text or binary, plain or gzipped."""
+
+import gzip
+import os
+import re
+import struct
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedIOBase
+from itertools import chain, islice, takewhile
+
+import numpy as np
+
+from crfner.corpus.text import read_lines
+from crfner.errors import CrfnerWarning, error_at
+from crfner.files import StrPath
+from crfner.limits import MAX_VECTOR_DIMENSIONS
+from crfner.resources.vectors import Vectors
+
+_FASTTEXT_MAGIC = struct.pack("<i", 793712314)
+_HEADER = re.compile(r"[ \t]*([0-9]{1,12})[ \t]+([0-9]{1,12})[ \t\r]*")
+_NUMBER = re.compile(r"(?i)[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?|nan|inf)")
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_LONGEST_WORD = 10_000  # bytes; only damage gives a longer one
+
+Entries = Iterator[tuple[int | None, str, np.ndarray]]  # line, word, vector
+
+
+@contextmanager
+def _opened(path: StrPath) -> Iterator[BufferedIOBase]:
+    try:
+        with open(path, "rb") as stream:
+            yield gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise error_at(path, None, f"cannot be read: {cause}") from error
+
+
+def binary_format(path: StrPath) -> str | None:
+    """The tool whose binary format this is: "fasttext", "word2vec" or None."""
+    with _opened(path) as stream:
+        head = stream.read(4096)
+    if head.startswith(_FASTTEXT_MAGIC):
+        return "fasttext"
+    first, _, rest = head.partition(b"\n")
+    if not _HEADER.fullmatch(first.decode("latin-1")):
+        return None
+    values = rest.lstrip().partition(b"\n")[0].decode("latin-1").split(" ")[1:]
+    if any(_NUMBER.fullmatch(value.strip()) and len(value) > 2 for value in values):
+        return None
+    return "word2vec" if _CONTROL_BYTE.search(rest) or not "".join(values).isascii() else None
+
+
+def _fields(line: str) -> list[str]:
+    """Only spaces and tabs separate: published files have keys made of other white space."""
+    fields = line.replace("\t", " ").strip(" ").split(" ")
+    return [field for field in fields if field] if "" in fields else fields
+
+
+def _trailing_numbers(fields: list[str]) -> int:
+    return sum(1 for _ in takewhile(_NUMBER.fullmatch, fields[:0:-1]))
+
+
+def looks_like_vectors(lines: list[str]) -> bool:
+    """Whether these opening lines are meant as vectors, even if some are malformed."""
+    rows = [_fields(line.replace(",", ".")) for line in lines]
+    numeric = sum(sum(map(bool, map(_NUMBER.fullmatch, row))) > len(row) / 2 for row in rows)
+    return 2 * numeric >= len(rows) > 0
+
+
+def _check_dimensions(path: StrPath, line: int, dim: int) -> None:
+    if not 0 < dim <= MAX_VECTOR_DIMENSIONS:
+        cause = f"expected a word and 1 to {MAX_VECTOR_DIMENSIONS:,} numbers a line, not {dim:,}"
+        raise error_at(path, line, cause)
+
+
+def _text_entries(path: StrPath, encoding: str | None) -> Entries:
+    lines = ((number, line) for number, line in read_lines(path, encoding) if line.strip())
+    opening = list(islice(lines, 20))
+    if not opening:
+        return
+    first_line, expected = opening[0][0], None
+    if header := _HEADER.fullmatch(opening[0][1]):
+        expected, dim = int(header[1]), int(header[2])
+        del opening[0]
+    else:
+        # The commonest width, so that the fault is found on the odd line even if it is the first.
+        widths = [_trailing_numbers(_fields(line)) for _, line in opening]
+        dim = max(widths, key=widths.count)
+    _check_dimensions(path, first_line, dim)
+
+    count = 0
+    for number, line in chain(opening, lines):
+        fields = _fields(line)
+        key, values = fields[:-dim], fields[-dim:]
+        if len(fields) == dim and line[0] == " ":
+            key = [" "]  # character-level files have a vector for the space
+        # A key may hold spaces, as "route 66" does, but a fraction there is one value too many.
+        if not key or (len(key) > 1 and _NUMBER.fullmatch(key[-1]) and not key[-1].isdigit()):
+            cause = f"expected a word and {dim} numbers, but found {len(fields)} fields in all"
+            raise error_at(path, number, f"{cause}; repair or remove this line")
+        try:
+            with np.errstate(over="ignore"):
+                vector = np.array(values, np.float32)
+        except ValueError:
+            value = next(value for value in values if not _NUMBER.fullmatch(value))
+            cause = f"expected a word and {dim} numbers, but {value[:40]!r} is not a number"
+            raise error_at(path, number, f"{cause}; repair or remove this line") from None
+        count += 1
+        yield number, " ".join(key), vector
+    if expected is not None and count != expected:
+        cause = f"the header promises {expected:,} vectors but the file holds {count:,}"
+        raise error_at(path, first_line, f"{cause}; copy it again, or remove the header line")
+
+
+def _word2vec_entries(path: StrPath, encoding: str | None) -> Entries:
+    with _opened(path) as stream:
+        count, dim = map(int, stream.readline().split())
+        _check_dimensions(path, 1, dim)
+        for index in range(count):
+            word = bytearray()
+            while (byte := stream.read(1)) not in (b" ", b"") and len(word) < _LONGEST_WORD:
+                word += byte
+            content = stream.read(4 * dim)
+            if byte != b" " or len(content) < 4 * dim:
+                cause = f"is cut short or damaged at vector {index + 1:,} of {count:,}"
+                raise error_at(path, None, f"{cause}; copy it again")
+            # The original tool cuts long words in the middle of a character.
+            text = word.lstrip(b"\n").decode(encoding or "utf-8", "replace")
+            yield None, text, np.frombuffer(content, "<f4")
+
+
+def _fasttext_entries(path: StrPath, encoding: str | None) -> Entries:
+    from gensim.models.fasttext import load_facebook_vectors
+
+    try:
+        model = load_facebook_vectors(os.path.abspath(path), encoding or "utf-8")
+    except (AssertionError, EOFError, NotImplementedError, ValueError, struct.error) as error:
+        cause = f"this fastText model is damaged, quantised or supervised ({error})"
+        raise error_at(path, None, f"{cause}; use its .vec file") from error
+    for word, vector in zip(model.index_to_key, model.vectors, strict=True):
+        yield None, word, vector
+
+
+def read_vectors(
+    path: StrPath, encoding: str | None = None, max_words: int | None = None
+) -> Vectors:
+    """The file's first `max_words` vectors; these formats put frequent words first."""
+    readers = {"fasttext": _fasttext_entries, "word2vec": _word2vec_entries, None: _text_entries}
+    vectors: dict[str, np.ndarray] = {}
+    repeats = []
+    for line, word, vector in readers[binary_format(path)](path, encoding):
+        if len(vectors) == max_words:
+            message = f"{path}: kept the first {max_words:,} words (see crfner embed --max-words)"
+            warnings.warn(message, CrfnerWarning, stacklevel=2)
+            break
+        if not np.isfinite(vector).all():
+            raise error_at(path, line, f"the vector of {word[:40]!r} is not finite; remove it")
+        if vectors.setdefault(word, vector) is not vector:
+            repeats.append((line, word))
+    if not vectors:
+        raise error_at(path, None, "holds no vectors")
+    if repeats:
+        line, word = repeats[0]
+        cause = f"{word[:40]!r} is listed again ({len(repeats):,} repeats in all); kept the first"
+        warnings.warn(str(error_at(path, line, cause)), CrfnerWarning, stacklevel=2)
+    return Vectors(list(vectors), np.stack(list(vectors.values())))

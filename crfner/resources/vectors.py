@@ -1,0 +1,128 @@
+"""Dense word vectors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from crfner.archive import Document
+from crfner.resources.pieces import CONTINUATION, Pieces
+from crfner.resources.spelling import LINK, Vocabulary, is_link
+
+
+def unit_length(matrix: np.ndarray) -> np.ndarray:
+    """Scale each row to length 1; a row of zeros stays as it is."""
+    lengths = np.linalg.norm(matrix, axis=-1, keepdims=True)
+    return matrix / np.where(lengths > 0, lengths, 1)
+
+
+class Vectors:
+    """A row of `matrix` for each of `words`.
+
+    With `scales`, `matrix` holds int8 codes and a vector is its row of codes times its scale.
+    Vectors are stored just as they are held, so a saved model sees the numbers it was trained on.
+    """
+
+    def __init__(
+        self,
+        words: Sequence[str],
+        matrix: np.ndarray,
+        pieces: Pieces | None = None,
+        scales: np.ndarray | None = None,
+    ) -> None:
+        self._vocabulary = Vocabulary(words)
+        self._codes = np.asarray(matrix, np.float32 if scales is None else np.int8)
+        self._scales = np.asarray(np.ones(len(words)) if scales is None else scales, np.float32)
+        self.pieces = pieces
+        if self._codes.ndim != 2 or len(self._codes) != len(words) or not self._codes.size:
+            raise ValueError(f"{len(words)} words do not fit a matrix of {self._codes.shape}")
+        if self._scales.shape != (len(words),):
+            raise ValueError("the vectors and their scales differ in number")
+
+    def __len__(self) -> int:
+        return len(self._vocabulary)
+
+    @property
+    def words(self) -> list[str]:
+        return self._vocabulary.words
+
+    @property
+    def dim(self) -> int:
+        return self._codes.shape[1]
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """A new (words, dim) float32 array."""
+        return self._codes * self._scales[:, None]
+
+    def whole_words(self) -> list[int]:
+        """The rows that are words, and not pieces that only continue one."""
+        return [row for row, word in enumerate(self.words) if word and word[0] != CONTINUATION]
+
+    def _rows(self, word: str) -> list[int]:
+        row = self._vocabulary.find(word) if word else None
+        if row is not None:
+            return [row]
+        if self.pieces is None or not word:
+            return []
+        return self.pieces.cut(LINK if is_link(word) else word, self._vocabulary.rows)
+
+    def lookup(self, words: Sequence[str]) -> np.ndarray:
+        """(len(words), dim) float32: each word's vector, else that of another spelling of it,
+        else the mean over its word pieces, else zeros."""
+        found = [self._rows(word) for word in words]
+        counts = np.array([len(rows) for rows in found], np.intp)
+        rows = np.array([row for rows in found for row in rows], np.intp)
+        starts = np.cumsum(counts) - counts
+        result = np.zeros((len(words), self.dim), np.float32)
+        # Adding every word's first piece, then every second piece and so on keeps the order of
+        # each sum, and so its rounding, the same in any batch.
+        for place in range(counts.max(initial=0)):
+            longer = np.flatnonzero(counts > place)
+            pieces = rows[starts[longer] + place]
+            result[longer] += self._codes[pieces] * self._scales[pieces, None]
+        result /= np.maximum(counts, 1).astype(np.float32)[:, None]
+        return result
+
+    def reduced(self, dim: int) -> "Vectors":
+        """Centred, projected on at most `dim` principal axes, of unit length, and held as int8."""
+        centred = self.matrix
+        centred /= np.abs(centred).max() or 1  # so that no square overflows
+        centred -= centred.mean(axis=0, dtype=np.float64).astype(np.float32)
+        _, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64))
+        axes = axes[:, ::-1][:, :dim]
+        # An eigenvector's sign is arbitrary and differs between LAPACK builds.
+        axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
+        projected = centred @ axes.astype(np.float32)
+        peaks = np.abs(projected).max(axis=1, keepdims=True)
+        codes = np.rint(127 * projected / np.where(peaks > 0, peaks, 1))
+        scales = 1 / np.maximum(np.linalg.norm(codes, axis=1), 1)
+        return Vectors(self.words, codes, self.pieces, scales)
+
+    def neighbours(self, word: str, count: int = 10) -> list[tuple[str, float]]:
+        """The nearest other words and their cosines; none if the word is unknown."""
+        vector = self.lookup([word])[0]
+        if not vector.any():
+            return []
+        itself = self._vocabulary.find(word)
+        rows = np.array([row for row in self.whole_words() if row != itself], np.intp)
+        cosines = unit_length(self.matrix[rows]) @ unit_length(vector)
+        nearest = np.argsort(-cosines, kind="stable")[:count]
+        return [(self.words[rows[index]], float(cosines[index])) for index in nearest]
+
+    def to_document(self) -> Document:
+        return {
+            "words": self.words,
+            "matrix": self._codes,
+            "scales": self._scales if self._codes.dtype == np.int8 else None,
+            "pieces": self.pieces.to_document() if self.pieces else None,
+        }
+
+    @classmethod
+    def from_document(cls, document: Document) -> "Vectors":
+        words, matrix, scales = document["words"], document["matrix"], document["scales"]
+        if matrix.dtype != (np.float32 if scales is None else np.int8):
+            raise ValueError(f"vectors cannot be stored as {matrix.dtype}")
+        pieces = document["pieces"]
+        if pieces is not None:
+            pieces = Pieces.from_document(pieces, len(words))
+        return cls(words, matrix, pieces, scales)
