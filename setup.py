@@ -1,3 +1,41 @@
-from setuptools import find_packages, setup
+"""Builds the C extensions and places the bundled data. The metadata is in pyproject.toml."""
 
-setup(packages=find_packages(include=["crfner*"]))
+import sys
+from glob import glob
+
+from setuptools import Extension, find_packages, setup
+
+# No -march=native: a wheel runs anywhere, and picks AVX2 at import. No -ffast-math: -infinity is
+# how a transition is forbidden. No contraction: only the fused operations that we wrote.
+FLAGS = (
+    ["/O2", "/std:c11"]
+    if sys.platform == "win32"
+    else ["-O3", "-g0", "-std=c11", "-fno-math-errno", "-ffp-contract=off", "-fvisibility=hidden"]
+)
+
+
+def extension(name: str, *sources: str) -> Extension:
+    return Extension(
+        name,
+        [f"crfner/csrc/{source}" for source in sources],
+        depends=sorted(glob("crfner/csrc/*.h")),
+        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        extra_compile_args=FLAGS,
+        py_limited_api=True,
+    )
+
+
+# features/ and lexicons/ exist once, at the root, and are installed inside the package.
+BUNDLED = {"crfner.bundled_features": "features", "crfner.bundled_lexicons": "lexicons"}
+
+setup(
+    packages=[*find_packages(include=["crfner*"]), "crfner.corpus.sample", *BUNDLED],
+    package_dir=BUNDLED,
+    package_data={"": ["*.conll", "*.md", "*.pyi", "*.toml", "*.tsv", "*.txt", "py.typed"]},
+    include_package_data=False,
+    ext_modules=[
+        extension("crfner.crf._core", "core_module.c", "kernels_baseline.c", "kernels_avx2.c"),
+        extension("crfner.features._lookup", "lookup_module.c"),
+    ],
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)

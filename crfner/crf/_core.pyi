@@ -1,0 +1,86 @@
+from numpy import ndarray
+
+_Sparse = tuple[ndarray, ndarray, ndarray | None]
+_Pairs = tuple[ndarray, ndarray, ndarray, ndarray | None]
+_Blocks = tuple[tuple[int, ndarray, ndarray], ...]
+
+def select_kernels(allow_avx2: bool, /) -> str: ...
+def decode(
+    chain: ndarray, starts: ndarray, scores: ndarray, threshold: float, labels: ndarray, /
+) -> None: ...
+def marginals(
+    chain: ndarray,
+    starts: ndarray,
+    scores: ndarray,
+    gold: ndarray | None,
+    rows: ndarray,
+    transition_gradient: ndarray,
+    losses: ndarray,
+    /,
+) -> None: ...
+def path_probabilities(
+    chain: ndarray, starts: ndarray, scores: ndarray, labels: ndarray, out: ndarray, /
+) -> None: ...
+def emissions(
+    offsets: ndarray,
+    ids: ndarray,
+    values: ndarray | None,
+    blocks: _Blocks,
+    weights: ndarray,
+    scores: ndarray,
+    /,
+) -> None: ...
+def add_windows(
+    scores: ndarray, positions: ndarray, ids: ndarray, table: ndarray, offsets: ndarray, /
+) -> None: ...
+def count_pairs(
+    offsets: ndarray,
+    ids: ndarray,
+    values: ndarray | None,
+    gold: ndarray,
+    seen: ndarray,
+    uses: ndarray,
+    squares: ndarray,
+    /,
+) -> None: ...
+def pack(
+    starts: ndarray,
+    sparse: _Sparse,
+    layout: tuple[ndarray, ndarray, ndarray, int, int],
+    dense: _Sparse,
+    pairs: _Pairs,
+    /,
+) -> None: ...
+def packed_gradient(
+    chain: ndarray,
+    starts: ndarray,
+    chosen: ndarray,
+    dense: _Sparse,
+    pairs: _Pairs,
+    gold: ndarray,
+    sentence_weights: ndarray | None,
+    parameters: ndarray,
+    dense_rows: int,
+    gradient: ndarray,
+    transition_gradient: ndarray,
+    /,
+) -> float: ...
+def online_pass(
+    chain: ndarray,
+    starts: ndarray,
+    chosen: ndarray,
+    design: tuple[ndarray, ndarray, ndarray | None, _Blocks],
+    gold: ndarray,
+    state: tuple[ndarray, ndarray, ndarray],
+    rules: tuple[ndarray, ndarray, ndarray, ndarray, float],
+    seed: int,
+    /,
+) -> float: ...
+def add_then_dot(x: ndarray, factor: float, y: ndarray | None, z: ndarray, /) -> float: ...
+def gather_gradient(
+    gradient: ndarray, parts: ndarray, x: ndarray, l1: float, l2: float, /
+) -> float: ...
+def steepest_descent(descent: ndarray, x: ndarray, gradient: ndarray, l1: float, /) -> None: ...
+def orthant_step(
+    moved: ndarray, x: ndarray, direction: ndarray, step: float, descent: ndarray, /
+) -> float: ...

@@ -1,0 +1,122 @@
+"""Inference over ready-made scores, for any model that can produce them.
+
+`scores` has a row for each token of a batch and a column for each label (padded or not); sentence
+s is rows `starts[s]` to `starts[s + 1]`. `chain` comes from `make_chain`. A score of -infinity
+rules a label out.
+"""
+
+import numpy as np
+
+from crfner.crf import _core
+from crfner.crf.rows import padded, stride_for
+
+
+def make_chain(transitions: np.ndarray, legal: np.ndarray | None = None) -> np.ndarray:
+    """Transition scores as the kernels take them: a row for each label, a start and an end row.
+
+    `legal` has shape (labels + 2, labels), in that same order; what it rules out scores -infinity.
+    """
+    labels = len(transitions)
+    chain = np.full((labels + 2, stride_for(labels)), -np.inf, np.float32)
+    chain[:labels, :labels] = transitions[:, :labels]
+    chain[labels:, :labels] = 0
+    if legal is not None:
+        chain[:, :labels][~legal] = -np.inf
+    return chain
+
+
+def transitions_of(chain: np.ndarray) -> np.ndarray:
+    """The (labels, labels) weights of a chain, with 0 for what it rules out."""
+    labels = len(chain) - 2
+    return np.nan_to_num(chain[:labels, :labels], neginf=0.0)
+
+
+def viterbi(scores: np.ndarray, starts: np.ndarray, chain: np.ndarray) -> np.ndarray:
+    """The label of each token on its sentence's best path."""
+    return decode(scores, starts, chain, 0.0)
+
+
+def decode(
+    scores: np.ndarray, starts: np.ndarray, chain: np.ndarray, threshold: float
+) -> np.ndarray:
+    """The non-overlapping spans with the largest sum of (probability - threshold), as labels.
+
+    Label 0 must be outside, followed by begin, inside, end and single for each type. A threshold
+    of 0 asks for the best path instead, which suits any labels.
+    """
+    labels = np.empty(len(scores), np.int32)
+    _core.decode(chain, starts, padded(scores, len(chain) - 2), threshold, labels)
+    return labels
+
+
+def _forward_backward(
+    scores: np.ndarray, starts: np.ndarray, chain: np.ndarray, gold: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    labels = len(chain) - 2
+    scores = padded(scores, labels)
+    rows = np.empty_like(scores)
+    transitions = np.zeros((labels, scores.shape[1]))
+    losses = np.empty(len(starts) - 1)
+    _core.marginals(chain, starts, scores, gold, rows, transitions, losses)
+    return losses, rows[:, :labels], transitions[:, :labels]
+
+
+def marginals(
+    scores: np.ndarray, starts: np.ndarray, chain: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """P(label) for each token, and log Z for each sentence."""
+    log_z, rows, _ = _forward_backward(scores, starts, chain, None)
+    return rows, log_z
+
+
+def lattice_gradient(
+    scores: np.ndarray, starts: np.ndarray, gold: np.ndarray, chain: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The summed -log P(gold), and its gradients by the scores and by the transitions."""
+    losses, by_scores, by_transitions = _forward_backward(scores, starts, chain, gold)
+    return float(losses.sum()), by_scores, by_transitions
+
+
+def span_probabilities(
+    scores: np.ndarray,
+    starts: np.ndarray,
+    chain: np.ndarray,
+    labels: np.ndarray,
+    begins: np.ndarray,
+    ends: np.ndarray,
+) -> np.ndarray:
+    """The probability that tokens `begins[k]` up to `ends[k]` all have their `labels`."""
+    both = np.empty((2, len(labels)), np.float32)
+    _core.path_probabilities(chain, starts, padded(scores, len(chain) - 2), labels, both)
+    logs = np.log(np.clip(both, 1e-38, 1.0), dtype=np.float64)
+    running = np.cumsum(logs[1])
+    return np.exp(logs[0, begins] + running[ends - 1] - running[begins])
+
+
+def best_paths(scores: np.ndarray, chain: np.ndarray, count: int) -> list[tuple[np.ndarray, float]]:
+    """Up to `count` paths through one sentence with their probabilities, best first.
+
+    Viterbi, with each label keeping its `count` best ways in.
+    """
+    labels = len(chain) - 2
+    if not len(scores):
+        return [(np.zeros(0, np.int32), 1.0)]
+    rows, moves = scores[:, :labels].astype(np.float64), chain[:, :labels].astype(np.float64)
+    totals = (moves[labels] + rows[0])[None, :]  # (rank, label)
+    origins = []
+    for row in rows[1:]:
+        candidates = (totals[:, :, None] + moves[:labels]).reshape(-1, labels)
+        origins.append(np.argsort(-candidates, axis=0, kind="stable")[:count])
+        totals = np.take_along_axis(candidates, origins[-1], axis=0) + row
+    finals = (totals + moves[labels + 1]).ravel()
+    cells = np.argsort(-finals, kind="stable")[:count]
+    cells = cells[finals[cells] > -np.inf]
+    if not len(cells):
+        return []
+    _, log_z = marginals(scores, np.array([0, len(scores)], np.int32), chain)
+    probabilities = np.minimum(np.exp(finals[cells] - log_z[0]), 1.0)
+    steps = [cells]
+    for origin in reversed(origins):
+        steps.append(origin.ravel()[steps[-1]])
+    paths = (np.stack(steps[::-1], axis=1) % labels).astype(np.int32)
+    return list(zip(paths, probabilities.tolist(), strict=True))

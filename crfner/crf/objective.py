@@ -1,0 +1,187 @@
+"""The batch objective: summed -log P(gold) + l1 |w|_1 + l2 |w|^2, over one flat parameter vector.
+
+The vector holds whole rows for the attributes that repay one, single (attribute, label) weights
+for the rest, and then the transitions.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from crfner.crf import _core
+from crfner.crf.design import Design
+from crfner.crf.lattice import make_chain
+from crfner.crf.rows import aligned_zeros, stride_for
+from crfner.crf.threads import Threads
+
+# Sentences are cut into at most this many chunks, whatever the number of threads. Each has its own
+# gradient, and they are added in order, so the result never depends on the threads.
+MAX_CHUNKS = 8
+_TOKENS_PER_CHUNK = 4096
+_SENTENCE_SLICE_TOKENS = 1_000_000  # the most that one call takes, so that Ctrl-C is heard
+
+
+class Usage(NamedTuple):
+    """For each attribute: the labels it is seen with, its uses, and its sum of squared values."""
+
+    seen: np.ndarray
+    uses: np.ndarray
+    squares: np.ndarray
+
+
+def usage_of(design: Design, gold: np.ndarray, labels: int) -> Usage:
+    attributes = design.attributes
+    usage = Usage(
+        np.zeros((attributes, labels), bool), np.zeros(attributes, np.int64), np.zeros(attributes)
+    )
+    _core.count_pairs(*design.sparse, gold, *usage)
+    return usage
+
+
+def seen_transitions(starts: np.ndarray, gold: np.ndarray, labels: int) -> np.ndarray:
+    """How often each label follows each other within a sentence."""
+    follows = np.ones(len(gold) + 1, bool)
+    follows[starts] = False
+    moves = (gold[:-1] * labels + gold[1:])[follows[1:-1]]
+    return np.bincount(moves, minlength=labels * labels).reshape(labels, labels)
+
+
+class Objective:
+    """`states` (attributes, labels) and `transitions` (labels, labels) mark the weights that
+    exist; the others stay 0. `legal` rules moves out, as in `make_chain`.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        gold: np.ndarray,
+        usage: Usage,
+        states: np.ndarray,
+        transitions: np.ndarray,
+        *,
+        l1: float,
+        l2: float,
+        threads: Threads,
+        legal: np.ndarray | None = None,
+        sentence_weights: np.ndarray | None = None,
+    ) -> None:
+        self.l1, self.l2 = l1, l2
+        self._starts, self._gold, self._legal = design.starts, gold, legal
+        self._sentence_weights, self._threads = sentence_weights, threads
+        self._attributes, self._labels = states.shape
+        self._stride = stride_for(self._labels)
+        self._pack(design, usage, states)
+        self.scale = self._inverse_curvature(usage, states, transitions)
+        self._parts = aligned_zeros(0, self.size)
+        self.select(np.arange(design.sentences))
+
+    def _pack(self, design: Design, usage: Usage, states: np.ndarray) -> None:
+        pair_counts = np.count_nonzero(states, axis=1)
+        # In units of one pair's use: a row costs a little more than that at each use, and each of
+        # its places costs the optimiser several, used or not.
+        row_cost = usage.uses * (0.45 + self._stride / 32) + 4 * self._stride
+        has_row = row_cost < (usage.uses + 4) * pair_counts
+        owners = np.flatnonzero(has_row)
+        self._row_owners = owners[np.argsort(-usage.uses[owners], kind="stable")]
+        row_of = np.full(self._attributes, -1, np.int32)
+        row_of[self._row_owners] = np.arange(len(owners))
+        pair_counts[has_row] = 0
+        pair_owners, pair_labels = np.nonzero(states & ~has_row[:, None])
+        self._pair_places = pair_owners.astype(np.int32), pair_labels.astype(np.int32)
+        self._first_pair = len(owners) * self._stride
+        self._first_transition = self._first_pair + len(pair_owners)
+        self.size = -(-(self._first_transition + self._labels**2) // 16) * 16
+
+        def values(count: int) -> np.ndarray | None:
+            return None if design.values is None else np.empty(count, np.float32)
+
+        dense, pairs = int(usage.uses[has_row].sum()), int(usage.uses @ pair_counts)
+        self._dense = np.empty_like(design.offsets), np.empty(dense, np.int32), values(dense)
+        self._pairs = (
+            np.empty(len(design.starts), np.int64),
+            np.empty(pairs, np.int32),
+            np.empty(pairs, np.int32),
+            values(pairs),
+        )
+        pair_offsets = np.concatenate([[0], np.cumsum(pair_counts, dtype=np.int64)])
+        layout = row_of, pair_offsets, self._pair_places[1], self._first_pair, self._stride
+        _core.pack(design.starts, design.sparse, layout, self._dense, self._pairs)
+
+    def _inverse_curvature(
+        self, usage: Usage, states: np.ndarray, transitions: np.ndarray
+    ) -> np.ndarray:
+        """The optimiser's first guess at the inverse Hessian's diagonal; 0 freezes a weight.
+
+        A weight's curvature is 2 l2 + the sum of value^2 p (1 - p) over its uses. Common
+        attributes are mostly used where the model is sure, so it grows more slowly than the uses.
+        """
+        uses = np.maximum(usage.uses, 1)
+        floor = 2 * self.l2 + 0.01
+
+        def inverse(uses: np.ndarray, mean_square: np.ndarray | float) -> np.ndarray:
+            return (1 / (floor + 0.05 * mean_square * uses**0.6)).astype(np.float32)
+
+        by_attribute = inverse(uses, usage.squares / uses)[:, None]
+        moves = seen_transitions(self._starts, self._gold, self._labels)
+        scale = self.flatten(np.broadcast_to(by_attribute, states.shape), inverse(moves + 1.0, 4.0))
+        scale *= self.flatten(states, transitions)
+        return scale
+
+    def select(self, sentences: np.ndarray) -> None:
+        """Make the objective that of these sentences alone."""
+        chosen = np.sort(sentences).astype(np.int32)
+        ends = np.cumsum(np.diff(self._starts)[chosen])
+        tokens = int(ends[-1]) if len(ends) else 0
+        count = min(MAX_CHUNKS, 1 << max(1, tokens // _TOKENS_PER_CHUNK).bit_length() - 1)
+        chunks = np.split(chosen, np.searchsorted(ends, tokens * np.arange(1, count) / count))
+        slices = 1 + tokens // (count * _SENTENCE_SLICE_TOKENS)
+        self._chunks = [np.array_split(chunk, slices) for chunk in chunks]
+        if len(self._parts) != count:
+            self._parts = aligned_zeros(count, self.size)
+
+    def flatten(self, states: np.ndarray, transitions: np.ndarray) -> np.ndarray:
+        """The parameter vector for a row of weights for each attribute, and the transitions."""
+        x = aligned_zeros(self.size)
+        rows = x[: self._first_pair].reshape(-1, self._stride)
+        rows[:, : self._labels] = states[self._row_owners, : self._labels]
+        x[self._first_pair : self._first_transition] = states[self._pair_places]
+        self._transitions_in(x)[:] = transitions
+        return x
+
+    def unflatten(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Padded rows of weights for every attribute, and the transitions."""
+        states = aligned_zeros(self._attributes, self._stride)
+        states[self._row_owners] = x[: self._first_pair].reshape(-1, self._stride)
+        states[self._pair_places] = x[self._first_pair : self._first_transition]
+        return states, self._transitions_in(x).copy()
+
+    def _transitions_in(self, x: np.ndarray) -> np.ndarray:
+        labels = self._labels
+        return x[self._first_transition :][: labels * labels].reshape(labels, labels)
+
+    def __call__(self, x: np.ndarray, gradient: np.ndarray) -> float:
+        """The loss at x, penalties included. `gradient` gets that of all but the L1 term."""
+        chain = make_chain(self._transitions_in(x), self._legal)
+        by_transitions = np.zeros((len(self._chunks), self._labels, self._stride))
+
+        def chunk_loss(index: int) -> float:
+            return sum(
+                _core.packed_gradient(
+                    chain,
+                    self._starts,
+                    sentences,
+                    self._dense,
+                    self._pairs,
+                    self._gold,
+                    self._sentence_weights,
+                    x,
+                    len(self._row_owners),
+                    self._parts[index],
+                    by_transitions[index],
+                )
+                for sentences in self._chunks[index]
+            )
+
+        loss = sum(self._threads.map(chunk_loss, range(len(self._chunks))))
+        self._transitions_in(self._parts[0])[:] = by_transitions.sum(axis=0)[:, : self._labels]
+        return loss + _core.gather_gradient(gradient, self._parts, x, self.l1, self.l2)

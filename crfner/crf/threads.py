@@ -1,0 +1,62 @@
+"""Running kernels, which release the GIL, on several threads."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from crfner.errors import CrfnerError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count(jobs: int | None) -> int:
+    """None is one thread; -1 is one for each core, -2 all but one, as in scikit-learn."""
+    if jobs == 0:
+        raise CrfnerError("the number of jobs cannot be 0; give a count, or -1 for all cores")
+    if jobs is None or jobs > 0:
+        return jobs or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (cores or 1) + 1 + jobs)
+
+
+class Threads:
+    """An ordered map over the calling thread and `jobs - 1` others."""
+
+    def __init__(self, jobs: int | None) -> None:
+        self._helpers = thread_count(jobs) - 1
+        self._pool = None
+        if self._helpers:
+            from concurrent.futures import ThreadPoolExecutor
+
+            self._pool = ThreadPoolExecutor(self._helpers)
+
+    def __enter__(self) -> "Threads":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown()
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        if not self._pool or len(items) < 2:
+            return [function(item) for item in items]
+        results: dict[int, Result] = {}
+        waiting = list(reversed(range(len(items))))
+
+        def work() -> None:
+            while True:
+                try:
+                    index = waiting.pop()
+                except IndexError:
+                    return
+                results[index] = function(items[index])
+
+        helpers = [self._pool.submit(work) for _ in range(min(self._helpers, len(items) - 1))]
+        try:
+            work()
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the helpers take nothing more
+        for helper in helpers:
+            helper.result()
+        return [results[index] for index in range(len(items))]

@@ -1,0 +1,120 @@
+/* Borrowing arrays from Python with their types and shapes checked.
+ *
+ * The first failed check sets a Python error and makes all later ones do nothing, so a function
+ * states its requirements in a row and tests `failed` once. */
+#ifndef CRFNER_BUFFERS_H
+#define CRFNER_BUFFERS_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <stdint.h>
+#include <string.h>
+
+#define MAX_LOANS 160
+
+typedef struct {
+    int count, failed;
+    Py_buffer views[MAX_LOANS];
+} Loans;
+
+/* `size` counts elements; `columns` is the last dimension. A missing optional array is all zeros. */
+typedef struct {
+    void *data;
+    Py_ssize_t size, columns;
+} Array;
+
+typedef enum { U8, I32, I64, F32, F64, WRITABLE = 8, OPTIONAL_ARRAY = 16 } Element;
+
+#define OPEN_LOANS(name) \
+    Loans name;          \
+    name.count = name.failed = 0
+
+static inline int require(Loans *loans, int holds, const char *complaint) {
+    if (!holds && !loans->failed) {
+        PyErr_SetString(PyExc_ValueError, complaint);
+        loans->failed = 1;
+    }
+    return !loans->failed;
+}
+
+static inline Array borrow(Loans *loans, PyObject *object, int element) {
+    static const struct { const char *codes; Py_ssize_t bytes; } types[] = {{"B?", 1}, {"il", 4}, {"lq", 8}, {"f", 4}, {"d", 8}};
+    const Array nothing = {NULL, 0, 0};
+    if (!require(loans, loans->count < MAX_LOANS, "too many arrays")) return nothing;
+    if (object == Py_None && (element & OPTIONAL_ARRAY)) return nothing;
+    Py_buffer *view = &loans->views[loans->count];
+    if (PyObject_GetBuffer(object, view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | (element & WRITABLE ? PyBUF_WRITABLE : 0)) < 0) {
+        loans->failed = 1;
+        return nothing;
+    }
+    loans->count++;
+    const Py_ssize_t bytes = types[element % WRITABLE].bytes;
+    const char *format = view->format + (view->format[0] == '<' || view->format[0] == '=');
+    const int right_type = view->itemsize == bytes && strlen(format) == 1 && strchr(types[element % WRITABLE].codes, format[0]);
+    if (!require(loans, right_type && view->ndim > 0, "an array has the wrong element type")) return nothing;
+    if (!require(loans, !view->len || (uintptr_t)view->buf % bytes == 0, "an array is not aligned")) return nothing;
+    return (Array){view->buf, view->len / bytes, view->shape[view->ndim - 1]};
+}
+
+/* An array of exactly `size` elements. */
+static inline void *borrow_sized(Loans *loans, PyObject *object, int element, Py_ssize_t size) {
+    const Array array = borrow(loans, object, element);
+    require(loans, array.size == size || object == Py_None, "an array has the wrong size");
+    return array.data;
+}
+
+/* Every one of `size` ids is in [0, limit). */
+static inline void require_below(Loans *loans, const int32_t *ids, Py_ssize_t size, Py_ssize_t limit, const char *complaint) {
+    const uint32_t bound = (uint32_t)(limit < 0 ? 0 : limit < INT32_MAX ? limit : INT32_MAX);
+    int beyond = 0;
+    if (loans->failed) return;
+    for (Py_ssize_t k = 0; k < size; k++) beyond |= (uint32_t)ids[k] >= bound;
+    require(loans, !beyond, complaint);
+}
+
+/* Sentence starts, rising from 0; gives the number of sentences and of tokens. */
+static inline const int32_t *borrow_starts(Loans *loans, PyObject *object, Py_ssize_t *sentences, Py_ssize_t *tokens) {
+    const Array array = borrow(loans, object, I32);
+    const int32_t *starts = array.data;
+    *sentences = *tokens = 0;
+    if (!require(loans, array.size > 0 && starts[0] == 0, "sentence starts must open with 0")) return NULL;
+    int falls = 0;
+    for (Py_ssize_t s = 1; s < array.size; s++) falls |= starts[s] < starts[s - 1];
+    if (!require(loans, !falls, "sentence starts must not fall")) return NULL;
+    *sentences = array.size - 1;
+    *tokens = starts[array.size - 1];
+    return starts;
+}
+
+/* offsets[from] to offsets[to] rise, and lie within `limit` entries. */
+static inline void require_rising(Loans *loans, const int64_t *offsets, Py_ssize_t from, Py_ssize_t to, Py_ssize_t limit) {
+    if (loans->failed) return;
+    int falls = offsets[from] < 0 || offsets[to] > limit;
+    for (Py_ssize_t k = from; k < to; k++) falls |= offsets[k + 1] < offsets[k];
+    require(loans, !falls, "offsets must rise within their entries");
+}
+
+/* Give the arrays back, and pass `result` on (a new reference) unless a check failed. */
+static inline PyObject *repay(Loans *loans, PyObject *result) {
+    while (loans->count) PyBuffer_Release(&loans->views[--loans->count]);
+    if (!loans->failed) return result;
+    Py_XDECREF(result);
+    return NULL;
+}
+
+static inline PyObject *repay_none(Loans *loans) { return repay(loans, Py_NewRef(Py_None)); }
+
+/* If every check has passed, evaluate `succeeded` without the GIL; 0 means out of memory. */
+#define RUN_UNLOCKED(loans, succeeded)           \
+    if (!(loans).failed) {                       \
+        int enough_memory;                       \
+        Py_BEGIN_ALLOW_THREADS                   \
+        enough_memory = (succeeded);             \
+        Py_END_ALLOW_THREADS                     \
+        if (!enough_memory) {                    \
+            PyErr_NoMemory();                    \
+            (loans).failed = 1;                  \
+        }                                        \
+    }
+
+#endif

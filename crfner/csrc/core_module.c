@@ -1,0 +1,367 @@
+/* crfner.crf._core: checks shapes, releases the GIL and calls a kernel. _core.pyi has the signatures. */
+#include "buffers.h"
+#include "kernels.h"
+#include "packing.h"
+
+#if defined(CRFNER_X86) && defined(_MSC_VER)
+#include <intrin.h>
+#endif
+
+static const Kernels *widest = &baseline_kernels;
+
+/* Four labels fill a 128-bit vector exactly, so they go to the narrow kernels on any processor. */
+static const Kernels *kernels_for(int stride) { return stride == 4 ? &baseline_kernels : widest; }
+
+static PyObject *select_kernels(PyObject *self, PyObject *args) {
+    int allow_avx2;
+    if (!PyArg_ParseTuple(args, "p", &allow_avx2)) return NULL;
+    widest = &baseline_kernels;
+#if defined(CRFNER_X86)
+#if defined(_MSC_VER)
+    int basic[4], extended[4];
+    const int fma_osxsave_avx = 1 << 12 | 1 << 27 | 1 << 28;
+    __cpuid(basic, 1);
+    __cpuidex(extended, 7, 0);
+    const int has_avx2 = (basic[2] & fma_osxsave_avx) == fma_osxsave_avx && (_xgetbv(0) & 6) == 6 && (extended[1] & 1 << 5);
+#else
+    const int has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#endif
+    if (allow_avx2 && has_avx2) widest = &avx2_kernels;
+#endif
+    return PyUnicode_FromString(widest == &baseline_kernels ? "baseline" : "avx2");
+}
+
+static int checked_stride(Loans *loans, Py_ssize_t stride) {
+    const int valid = stride == 4 || (stride > 0 && stride % 8 == 0 && stride <= 4096);
+    return require(loans, valid, "rows must hold 4 floats or a multiple of 8") ? (int)stride : 4;
+}
+
+static Chain borrow_chain(Loans *loans, PyObject *object, int access) {
+    const Array array = borrow(loans, object, F32 | access);
+    const int stride = checked_stride(loans, array.columns);
+    const Py_ssize_t labels = array.size / stride - 2;
+    require(loans, labels > 0 && labels <= stride && labels > stride - (stride == 4 ? 4 : 8) + (stride == 8 ? 4 : 0),
+            "a chain must have two more rows than labels, padded no further than needed");
+    return (Chain){loans->failed ? 1 : (int)labels, stride, array.data};
+}
+
+static Sentences borrow_sentences(Loans *loans, PyObject *starts, PyObject *chosen, Py_ssize_t *all, Py_ssize_t *tokens) {
+    Sentences sentences = {borrow_starts(loans, starts, all, tokens), NULL, 0, 0};
+    sentences.count = *all;
+    if (chosen) {
+        const Array array = borrow(loans, chosen, I32);
+        require_below(loans, array.data, array.size, *all, "no such sentence");
+        sentences.chosen = array.data;
+        sentences.count = array.size;
+    }
+    for (Py_ssize_t k = 0; !loans->failed && k < sentences.count; k++) {
+        const int32_t *ends = sentences.starts + (chosen ? sentences.chosen[k] : k);
+        if (ends[1] - ends[0] > sentences.longest) sentences.longest = ends[1] - ends[0];
+    }
+    return sentences;
+}
+
+/* (offsets, ids, values) for `tokens` tokens. The caller checks the offsets that it will use. */
+static Sparse borrow_sparse(Loans *loans, PyObject *const parts[3], Py_ssize_t tokens, Py_ssize_t *entries) {
+    const int64_t *offsets = borrow_sized(loans, parts[0], I64, tokens + 1);
+    const Array ids = borrow(loans, parts[1], I32);
+    *entries = ids.size;
+    return (Sparse){offsets, ids.data, borrow_sized(loans, parts[2], F32 | OPTIONAL_ARRAY, ids.size)};
+}
+
+/* Only the chosen sentences are checked, so a call costs no more than its own share of the corpus. */
+static void check_chosen(Loans *loans, const Sentences *sentences, const Sparse *sparse, Py_ssize_t entries,
+                         const int32_t *gold, int labels) {
+    for (Py_ssize_t k = 0; !loans->failed && k < sentences->count; k++) {
+        const int32_t *ends = sentences->starts + sentences->chosen[k];
+        require_rising(loans, sparse->offsets, ends[0], ends[1], entries);
+        require_below(loans, gold + ends[0], ends[1] - ends[0], labels, "no such label");
+    }
+}
+
+/* A tuple of (first weight row, table, each token's row of the table). */
+static void borrow_blocks(Loans *loans, Design *design, PyObject *blocks, Py_ssize_t tokens, Py_ssize_t weight_rows) {
+    design->block_count = 0;
+    require(loans, PyTuple_Size(blocks) <= MAX_DENSE_BLOCKS, "too many dense blocks");
+    for (Py_ssize_t b = 0; !loans->failed && b < PyTuple_Size(blocks); b++) {
+        PyObject *table_object, *rows, *block = PyTuple_GetItem(blocks, b);
+        Py_ssize_t first;
+        if (!require(loans, PyTuple_Check(block), "a dense block must be a tuple")) return;
+        if ((loans->failed = !PyArg_ParseTuple(block, "nOO", &first, &table_object, &rows))) return;
+        const Array table = borrow(loans, table_object, F32);
+        if (!require(loans, table.columns > 0 && first >= 0 && first <= weight_rows - table.columns, "a dense block lies outside the weights")) return;
+        design->blocks[design->block_count++] = (DenseBlock){table.data, borrow_sized(loans, rows, I32, tokens), table.size / table.columns, table.columns, first};
+    }
+}
+
+/* What every function over ready-made scores starts from. */
+typedef struct {
+    Chain chain;
+    Sentences sentences;
+    Py_ssize_t tokens;
+    const float *scores;
+} Scored;
+
+static Scored borrow_scored(Loans *loans, PyObject *const parts[3]) {
+    Scored scored;
+    Py_ssize_t all;
+    scored.chain = borrow_chain(loans, parts[0], 0);
+    scored.sentences = borrow_sentences(loans, parts[1], NULL, &all, &scored.tokens);
+    scored.scores = borrow_sized(loans, parts[2], F32, scored.tokens * scored.chain.stride);
+    return scored;
+}
+
+static const int32_t *borrow_labels(Loans *loans, PyObject *object, const Scored *scored, int access) {
+    const int32_t *labels = borrow_sized(loans, object, I32 | access, scored->tokens);
+    if (labels) require_below(loans, labels, scored->tokens, scored->chain.labels, "no such label");
+    return labels;
+}
+
+static PyObject *decode(PyObject *self, PyObject *args) {
+    PyObject *parts[3], *out;
+    float threshold;
+    if (!PyArg_ParseTuple(args, "OOOfO", parts, parts + 1, parts + 2, &threshold, &out)) return NULL;
+    OPEN_LOANS(loans);
+    const Scored in = borrow_scored(&loans, parts);
+    int32_t *labels = borrow_sized(&loans, out, I32 | WRITABLE, in.tokens);
+    const Kernels *kernels = kernels_for(in.chain.stride);
+    RUN_UNLOCKED(loans, threshold > 0 ? kernels->likely_spans(&in.chain, &in.sentences, in.scores, threshold, labels)
+                                      : kernels->viterbi(&in.chain, &in.sentences, in.scores, labels))
+    return repay_none(&loans);
+}
+
+static PyObject *marginals(PyObject *self, PyObject *args) {
+    PyObject *parts[3], *gold_object, *out[3];
+    if (!PyArg_ParseTuple(args, "OOOOOOO", parts, parts + 1, parts + 2, &gold_object, out, out + 1, out + 2)) return NULL;
+    OPEN_LOANS(loans);
+    const Scored in = borrow_scored(&loans, parts);
+    const int32_t *gold = borrow_labels(&loans, gold_object, &in, OPTIONAL_ARRAY);
+    float *rows = borrow_sized(&loans, out[0], F32 | WRITABLE, in.tokens * in.chain.stride);
+    double *transitions = borrow_sized(&loans, out[1], F64 | WRITABLE, in.chain.labels * in.chain.stride);
+    double *losses = borrow_sized(&loans, out[2], F64 | WRITABLE, in.sentences.count);
+    RUN_UNLOCKED(loans, kernels_for(in.chain.stride)->marginals(&in.chain, &in.sentences, in.scores, gold, rows, transitions, losses))
+    return repay_none(&loans);
+}
+
+static PyObject *path_probabilities(PyObject *self, PyObject *args) {
+    PyObject *parts[3], *path, *out;
+    if (!PyArg_ParseTuple(args, "OOOOO", parts, parts + 1, parts + 2, &path, &out)) return NULL;
+    OPEN_LOANS(loans);
+    const Scored in = borrow_scored(&loans, parts);
+    const int32_t *labels = borrow_labels(&loans, path, &in, 0);
+    float *both = borrow_sized(&loans, out, F32 | WRITABLE, 2 * in.tokens);
+    RUN_UNLOCKED(loans, kernels_for(in.chain.stride)->path_probabilities(&in.chain, &in.sentences, in.scores, labels, both, both + in.tokens))
+    return repay_none(&loans);
+}
+
+static PyObject *emissions(PyObject *self, PyObject *args) {
+    PyObject *parts[3], *blocks, *weight_object, *out;
+    if (!PyArg_ParseTuple(args, "OOOO!OO", parts, parts + 1, parts + 2, &PyTuple_Type, &blocks, &weight_object, &out)) return NULL;
+    OPEN_LOANS(loans);
+    const Array rows = borrow(&loans, weight_object, F32), scores = borrow(&loans, out, F32 | WRITABLE);
+    const int stride = checked_stride(&loans, rows.columns);
+    const Weights weights = {rows.data, rows.size / stride};
+    Py_ssize_t tokens = scores.size / stride - 1, entries;
+    require(&loans, scores.columns == stride && tokens >= 0, "scores must have a row for each token and a spare");
+    Design design;
+    design.sparse = borrow_sparse(&loans, parts, tokens, &entries);
+    require_rising(&loans, design.sparse.offsets, 0, tokens, entries);
+    borrow_blocks(&loans, &design, blocks, tokens, weights.count);
+    RUN_UNLOCKED(loans, (kernels_for(stride)->emissions(&design, weights, stride, tokens, scores.data), 1))
+    return repay_none(&loans);
+}
+
+static PyObject *add_windows(PyObject *self, PyObject *args) {
+    PyObject *in[5];
+    if (!PyArg_ParseTuple(args, "OOOOO", in, in + 1, in + 2, in + 3, in + 4)) return NULL;
+    OPEN_LOANS(loans);
+    const Array scores = borrow(&loans, in[0], F32 | WRITABLE), ids = borrow(&loans, in[2], I32);
+    const Array rows = borrow(&loans, in[3], F32), slots = borrow(&loans, in[4], I32);
+    const int stride = checked_stride(&loans, scores.columns);
+    const Py_ssize_t tokens = scores.size / stride;
+    const int32_t *positions = borrow_sized(&loans, in[1], I32, tokens), *offsets = slots.data;
+    if (!require(&loans, slots.size > 0 && slots.size < 4096 && rows.columns == stride && rows.size >= slots.size * stride,
+                 "the table must end in a zero entry of a row for each offset")) return repay_none(&loans);
+    int32_t lowest = INT32_MAX, highest = 0;
+    for (Py_ssize_t t = 0; t < tokens; t++) {
+        lowest = positions[t] < lowest ? positions[t] : lowest;
+        highest = positions[t] > highest ? positions[t] : highest;
+    }
+    for (Py_ssize_t k = 0; tokens && k < slots.size; k++)
+        require(&loans, lowest >= 0 && highest < ids.size && (int64_t)lowest + offsets[k] >= 0 && (int64_t)highest + offsets[k] < ids.size, "a window lies outside the ids");
+    const Weights table = {rows.data, rows.size / (slots.size * stride) - 1};
+    RUN_UNLOCKED(loans, (kernels_for(stride)->add_windows(scores.data, stride, positions, tokens, ids.data, table, offsets, (int)slots.size), 1))
+    return repay_none(&loans);
+}
+
+static PyObject *count_pairs(PyObject *self, PyObject *args) {
+    PyObject *parts[3], *gold_object, *out[3];
+    if (!PyArg_ParseTuple(args, "OOOOOOO", parts, parts + 1, parts + 2, &gold_object, out, out + 1, out + 2)) return NULL;
+    OPEN_LOANS(loans);
+    const Array gold = borrow(&loans, gold_object, I32), uses = borrow(&loans, out[1], I64 | WRITABLE);
+    const Array seen = borrow(&loans, out[0], U8 | WRITABLE);
+    Py_ssize_t entries;
+    const Sparse sparse = borrow_sparse(&loans, parts, gold.size, &entries);
+    double *squares = borrow_sized(&loans, out[2], F64 | WRITABLE, uses.size);
+    require(&loans, seen.columns > 0 && seen.size / seen.columns == uses.size, "there must be a row of labels for each attribute");
+    require_rising(&loans, sparse.offsets, 0, gold.size, entries);
+    require_below(&loans, gold.data, gold.size, seen.columns, "no such label");
+    require_below(&loans, sparse.ids, entries, uses.size, "no such attribute");
+    RUN_UNLOCKED(loans, (tally(&sparse, gold.data, gold.size, seen.columns, seen.data, uses.data, squares), 1))
+    return repay_none(&loans);
+}
+
+static PyObject *pack(PyObject *self, PyObject *args) {
+    PyObject *starts, *parts[3], *plan[3], *dense[3], *pairs[4];
+    int stride, first_pair;
+    if (!PyArg_ParseTuple(args, "O(OOO)(OOOii)(OOO)(OOOO)", &starts, parts, parts + 1, parts + 2, plan, plan + 1, plan + 2, &first_pair,
+                          &stride, dense, dense + 1, dense + 2, pairs, pairs + 1, pairs + 2, pairs + 3)) return NULL;
+    OPEN_LOANS(loans);
+    Py_ssize_t all, tokens, entries;
+    const Sentences sentences = borrow_sentences(&loans, starts, NULL, &all, &tokens);
+    const Sparse sparse = borrow_sparse(&loans, parts, tokens, &entries);
+    const Array rows = borrow(&loans, plan[0], I32), labels = borrow(&loans, plan[2], I32);
+    const Layout layout = {rows.data, borrow_sized(&loans, plan[1], I64, rows.size + 1), labels.data, first_pair, checked_stride(&loans, stride)};
+    require(&loans, sentences.longest < INT32_MAX / layout.stride, "a sentence is too long");
+    require(&loans, first_pair >= 0 && labels.size < INT32_MAX - first_pair, "too many weights");
+    require_rising(&loans, sparse.offsets, 0, tokens, entries);
+    require_rising(&loans, layout.pair_offsets, 0, rows.size, labels.size);
+    require_below(&loans, sparse.ids, entries, rows.size, "no such attribute");
+    require_below(&loans, labels.data, labels.size, layout.stride, "no such label");
+    const Array dense_ids = borrow(&loans, dense[1], I32 | WRITABLE), cells = borrow(&loans, pairs[1], I32 | WRITABLE);
+    const int values = F32 | WRITABLE | OPTIONAL_ARRAY;
+    const Packing out = {
+        borrow_sized(&loans, dense[0], I64 | WRITABLE, tokens + 1), borrow_sized(&loans, pairs[0], I64 | WRITABLE, all + 1),
+        dense_ids.data, cells.data, borrow_sized(&loans, pairs[2], I32 | WRITABLE, cells.size),
+        borrow_sized(&loans, dense[2], values, dense_ids.size), borrow_sized(&loans, pairs[3], values, cells.size),
+        dense_ids.size, cells.size,
+    };
+    int fitted = 0;
+    RUN_UNLOCKED(loans, (fitted = pack_entries(&sentences, &sparse, &layout, &out), 1))
+    require(&loans, fitted, "the packed entries do not fit their arrays");
+    return repay_none(&loans);
+}
+
+static PyObject *packed_gradient(PyObject *self, PyObject *args) {
+    PyObject *chain_object, *starts, *chosen, *dense[3], *pairs[4], *gold, *weights, *parameter_object, *out[2];
+    Py_ssize_t dense_rows, all, tokens, entries;
+    if (!PyArg_ParseTuple(args, "OOO(OOO)(OOOO)OOOnOO", &chain_object, &starts, &chosen, dense, dense + 1, dense + 2, pairs, pairs + 1,
+                          pairs + 2, pairs + 3, &gold, &weights, &parameter_object, &dense_rows, out, out + 1)) return NULL;
+    OPEN_LOANS(loans);
+    const Chain chain = borrow_chain(&loans, chain_object, 0);
+    const Sentences sentences = borrow_sentences(&loans, starts, chosen, &all, &tokens);
+    const Array parameters = borrow(&loans, parameter_object, F32), cells = borrow(&loans, pairs[1], I32);
+    const Packed data = {
+        borrow_sparse(&loans, dense, tokens, &entries),
+        {borrow_sized(&loans, pairs[0], I64, all + 1), cells.data, borrow_sized(&loans, pairs[2], I32, cells.size),
+         borrow_sized(&loans, pairs[3], F32 | OPTIONAL_ARRAY, cells.size)},
+        borrow_sized(&loans, gold, I32, tokens), borrow_sized(&loans, weights, F32 | OPTIONAL_ARRAY, all),
+        parameters.data, parameters.size, dense_rows,
+    };
+    require(&loans, dense_rows >= 0 && dense_rows <= parameters.size / chain.stride, "more dense rows than parameters");
+    require_rising(&loans, data.pairs.offsets, 0, all, cells.size);
+    float *gradient = borrow_sized(&loans, out[0], F32 | WRITABLE, parameters.size);
+    double *transitions = borrow_sized(&loans, out[1], F64 | WRITABLE, chain.labels * chain.stride), loss = 0;
+    check_chosen(&loans, &sentences, &data.dense, entries, data.gold, chain.labels);
+    RUN_UNLOCKED(loans, kernels_for(chain.stride)->packed_gradient(&chain, &sentences, &data, gradient, transitions, &loss))
+    return repay(&loans, PyFloat_FromDouble(loss));
+}
+
+static PyObject *online_pass(PyObject *self, PyObject *args) {
+    PyObject *chain_object, *starts, *chosen, *parts[3], *blocks, *gold_object, *state[3], *rules[4];
+    Py_ssize_t all, tokens, entries;
+    float transition_rate;
+    unsigned long long seed;
+    if (!PyArg_ParseTuple(args, "OOO(OOOO!)O(OOO)(OOOOf)K", &chain_object, &starts, &chosen, parts, parts + 1, parts + 2, &PyTuple_Type, &blocks,
+                          &gold_object, state, state + 1, state + 2, rules, rules + 1, rules + 2, rules + 3, &transition_rate, &seed)) return NULL;
+    OPEN_LOANS(loans);
+    const Chain chain = borrow_chain(&loans, chain_object, WRITABLE);
+    const Sentences sentences = borrow_sentences(&loans, starts, chosen, &all, &tokens);
+    const Array rows = borrow(&loans, state[0], F32 | WRITABLE);
+    const Py_ssize_t count = rows.size / chain.stride, square = chain.labels * chain.stride;
+    require(&loans, rows.columns == chain.stride, "weights and chain differ in stride");
+    const Online online = {
+        {rows.data, count},
+        borrow_sized(&loans, state[1], F32 | WRITABLE, count), borrow_sized(&loans, state[2], F32 | WRITABLE, square),
+        borrow_sized(&loans, rules[0], U8, count), borrow_sized(&loans, rules[1], F32, 256 * 2),
+        borrow_sized(&loans, rules[2], F32, square), borrow_sized(&loans, rules[3], F32, square),
+        transition_rate, seed,
+    };
+    Design design;
+    design.sparse = borrow_sparse(&loans, parts, tokens, &entries);
+    borrow_blocks(&loans, &design, blocks, tokens, count);
+    const int32_t *gold = borrow_sized(&loans, gold_object, I32, tokens);
+    check_chosen(&loans, &sentences, &design.sparse, entries, gold, chain.labels);
+    double loss = 0;
+    RUN_UNLOCKED(loans, kernels_for(chain.stride)->online_pass(&chain, &sentences, &design, gold, &online, &loss))
+    return repay(&loans, PyFloat_FromDouble(loss));
+}
+
+/* The vector that an optimiser's pass writes, which sets the size of the others. */
+static Array borrow_parameters(Loans *loans, PyObject *object) {
+    const Array array = borrow(loans, object, F32 | WRITABLE);
+    require(loans, array.size > 0 && array.size % 8 == 0, "parameter vectors hold a multiple of 8 floats");
+    return array;
+}
+
+static PyObject *add_then_dot(PyObject *self, PyObject *args) {
+    PyObject *in[3];
+    float factor;
+    double dot = 0;
+    if (!PyArg_ParseTuple(args, "OfOO", in, &factor, in + 1, in + 2)) return NULL;
+    OPEN_LOANS(loans);
+    const Array x = borrow_parameters(&loans, in[0]);
+    const float *y = borrow_sized(&loans, in[1], F32 | OPTIONAL_ARRAY, x.size), *z = borrow_sized(&loans, in[2], F32, x.size);
+    RUN_UNLOCKED(loans, (dot = widest->add_then_dot(x.data, factor, y, z, x.size), 1))
+    return repay(&loans, PyFloat_FromDouble(dot));
+}
+
+static PyObject *gather_gradient(PyObject *self, PyObject *args) {
+    PyObject *in[3];
+    float l1, l2;
+    double penalty = 0;
+    if (!PyArg_ParseTuple(args, "OOOff", in, in + 1, in + 2, &l1, &l2)) return NULL;
+    OPEN_LOANS(loans);
+    const Array out = borrow_parameters(&loans, in[0]), parts = borrow(&loans, in[1], F32 | WRITABLE);
+    const float *x = borrow_sized(&loans, in[2], F32, out.size);
+    require(&loans, parts.columns == out.size, "each part must be as long as the gradient");
+    RUN_UNLOCKED(loans, (penalty = widest->gather_gradient(out.data, parts.data, (int)(parts.size / out.size), x, l1, l2, out.size), 1))
+    return repay(&loans, PyFloat_FromDouble(penalty));
+}
+
+static PyObject *steepest_descent(PyObject *self, PyObject *args) {
+    PyObject *in[3];
+    float l1;
+    if (!PyArg_ParseTuple(args, "OOOf", in, in + 1, in + 2, &l1)) return NULL;
+    OPEN_LOANS(loans);
+    const Array out = borrow_parameters(&loans, in[0]);
+    const float *x = borrow_sized(&loans, in[1], F32, out.size), *gradient = borrow_sized(&loans, in[2], F32, out.size);
+    RUN_UNLOCKED(loans, (widest->steepest_descent(out.data, x, gradient, l1, out.size), 1))
+    return repay_none(&loans);
+}
+
+static PyObject *orthant_step(PyObject *self, PyObject *args) {
+    PyObject *in[4];
+    float step;
+    double gain = 0;
+    if (!PyArg_ParseTuple(args, "OOOfO", in, in + 1, in + 2, &step, in + 3)) return NULL;
+    OPEN_LOANS(loans);
+    const Array out = borrow_parameters(&loans, in[0]);
+    const float *x = borrow_sized(&loans, in[1], F32, out.size), *direction = borrow_sized(&loans, in[2], F32, out.size);
+    const float *descent = borrow_sized(&loans, in[3], F32, out.size);
+    RUN_UNLOCKED(loans, (gain = widest->orthant_step(out.data, x, direction, step, descent, out.size), 1))
+    return repay(&loans, PyFloat_FromDouble(gain));
+}
+
+#define FUNCTION(name) {#name, name, METH_VARARGS, NULL}
+static PyMethodDef functions[] = {
+    FUNCTION(select_kernels),   FUNCTION(decode),          FUNCTION(marginals),
+    FUNCTION(path_probabilities), FUNCTION(emissions),     FUNCTION(add_windows),
+    FUNCTION(count_pairs),      FUNCTION(pack),            FUNCTION(packed_gradient),
+    FUNCTION(online_pass),      FUNCTION(add_then_dot),    FUNCTION(gather_gradient),
+    FUNCTION(steepest_descent), FUNCTION(orthant_step),    {NULL, NULL, 0, NULL},
+};
+
+static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_core", .m_size = -1, .m_methods = functions};
+
+PyMODINIT_FUNC PyInit__core(void) { return PyModule_Create(&module); }

@@ -1,0 +1,136 @@
+/* From scores to labels: the best path, the likeliest spans, and how sure either is. */
+
+/* The first label with the largest a + b. */
+INLINE int best_label(float *spare, const float *a, const float *b, const int L, const int S) {
+    const float largest = row_add_largest(spare, a, b, S);
+    int best = 0;
+    if (L == 4) {
+        for (int j = 3; j > 0; j--) best = spare[j] == largest ? j : best;
+        return spare[0] == largest ? 0 : best;
+    }
+    while (best < L - 1 && spare[best] != largest) best++;
+    return best;
+}
+
+/* best[t][j] = scores[t][j] + max over i of (best[t-1][i] + transitions[i][j])
+ *
+ * No back-pointers are kept: the way back needs one argmax a token, which is cheaper to redo than
+ * one for every label is to record. */
+INLINE void best_path(const Chain *chain, const float *into, const float *scores, ptrdiff_t T,
+                      float *best, float *spare, int32_t *labels, const int L, const int S) {
+    const float *moves = chain->transitions;
+    row_add_largest(best, scores, moves + L * S, S);
+    for (ptrdiff_t t = 1; t < T; t++) {
+        const float *before = best + (t - 1) * S;
+        float *now = best + t * S;
+        EACH_TILE(base) {
+            vec top[TILE];
+            for (int k = 0; k < TILE; k++) top[k] = v_all(0);
+            EACH_IN_TILE(k, base) top[k] = v_add(v_all(before[0]), v_load(moves + base + k * WIDTH));
+            for (int i = 1; i < L; i++)
+                EACH_IN_TILE(k, base) top[k] = v_max(top[k], v_add(v_all(before[i]), v_load(moves + i * S + base + k * WIDTH)));
+            EACH_IN_TILE(k, base) v_store(now + base + k * WIDTH, v_add(top[k], v_load(scores + t * S + base + k * WIDTH)));
+        }
+        if (t % 16 == 0) { /* keep the sums small, or a long sentence would drown its differences */
+            const vec half = v_all(0.5f * row_add_largest(spare, now, now, S));
+            EACH_VECTOR(j) v_store(now + j, v_sub(v_load(now + j), half));
+        }
+    }
+    labels[T - 1] = best_label(spare, best + (T - 1) * S, moves + (L + 1) * S, L, S);
+    for (ptrdiff_t t = T - 2; t >= 0; t--) labels[t] = best_label(spare, best + t * S, into + labels[t + 1] * S, L, S);
+}
+
+static int viterbi(const Chain *chain, const Sentences *sentences, const float *scores, int32_t *labels) {
+    const int L = chain->labels;
+    float *into = malloc((L + 1 + sentences->longest) * chain->stride * sizeof(float));
+    if (!into) return 0;
+    float *spare = into + L * chain->stride, *best = spare + chain->stride;
+    transpose(into, chain->transitions, L, chain->stride, -INFINITY);
+    for (ptrdiff_t s = 0; s < sentences->count; s++) {
+        const ptrdiff_t first = sentences->starts[s], T = sentences->starts[s + 1] - first;
+        if (!T) continue;
+#if WIDTH == 4
+        if (L == 4) best_path(chain, into, scores + first * 4, T, best, spare, labels + first, 4, 4);
+        else
+#endif
+        BY_STRIDE(chain->stride, best_path(chain, into, scores + first * S, T, best, spare, labels + first, L, S))
+    }
+    free(into);
+    return 1;
+}
+
+/* P(y_t) and P(y_t | y_{t-1}) along a path. The posterior is a Markov chain, so a span's probability
+ * is its first token's marginal times the conditionals of the rest. */
+static int path_probabilities(const Chain *chain, const Sentences *sentences, const float *scores,
+                              const int32_t *labels, float *marginal, float *given_previous) {
+    const int S = chain->stride;
+    Lattice lattice;
+    if (!lattice_open(&lattice, chain, sentences->longest)) return 0;
+    const unsigned saved = flush_denormals();
+    for (ptrdiff_t s = 0; s < sentences->count; s++) {
+        const ptrdiff_t first = sentences->starts[s], T = sentences->starts[s + 1] - first;
+        const int32_t *path = labels + first;
+        if (T) forward_backward(&lattice, scores + first * S, T, 1, NULL);
+        for (ptrdiff_t t = 0; t < T; t++) {
+            marginal[first + t] = lattice.marginals[t * S + path[t]];
+            given_previous[first + t] = t ? conditional(&lattice, scores + first * S, t, path[t - 1], path[t]) : marginal[first];
+        }
+    }
+    restore_denormals(saved);
+    return lattice_close(&lattice);
+}
+
+/* Label 0 is outside; then each type has these four. */
+enum { BEGIN, INSIDE, END, SINGLE, PLACES };
+
+typedef struct {
+    double gain; /* the best total over this token and those after it */
+    int32_t begin_label, length; /* the span that opens here; length 0 for none */
+} Choice;
+
+INLINE void consider_span(Choice *choice, float margin, int begin_label, ptrdiff_t length) {
+    if (margin > 0 && margin + choice[length].gain > choice->gain)
+        *choice = (Choice){margin + choice[length].gain, begin_label, (int32_t)length};
+}
+
+/* The non-overlapping spans with the largest sum of (probability - threshold). Expected F1 is
+ * highest at a threshold near half of F1, which the single best path takes no account of. */
+static int likely_spans(const Chain *chain, const Sentences *sentences, const float *scores,
+                        float threshold, int32_t *labels) {
+    const int L = chain->labels, S = chain->stride;
+    Lattice lattice;
+    Choice *choices = malloc((sentences->longest + 1) * sizeof *choices);
+    if (!choices || !lattice_open(&lattice, chain, sentences->longest)) {
+        free(choices);
+        return 0;
+    }
+    const unsigned saved = flush_denormals();
+    for (ptrdiff_t s = 0; s < sentences->count; s++) {
+        const ptrdiff_t first = sentences->starts[s], T = sentences->starts[s + 1] - first;
+        const float *own = scores + first * S;
+        if (T) forward_backward(&lattice, own, T, 1, NULL);
+        choices[T].gain = 0;
+        for (ptrdiff_t t = T - 1; t >= 0; t--) {
+            const float *marginal = lattice.marginals + t * S;
+            choices[t] = (Choice){choices[t + 1].gain, 0, 0};
+            for (int begin = 1; 1 - marginal[0] > threshold && begin + PLACES <= L; begin += PLACES) {
+                consider_span(choices + t, marginal[begin + SINGLE] - threshold, begin, 1);
+                float open = marginal[begin];
+                for (ptrdiff_t last = t + 1; last < T && open > threshold; last++) {
+                    const int previous = last == t + 1 ? begin : begin + INSIDE;
+                    consider_span(choices + t, open * conditional(&lattice, own, last, previous, begin + END) - threshold, begin, last + 1 - t);
+                    open *= conditional(&lattice, own, last, previous, begin + INSIDE);
+                }
+            }
+        }
+        for (ptrdiff_t t = 0; t < T;) {
+            const Choice choice = choices[t];
+            if (choice.length <= 1) labels[first + t++] = choice.length ? choice.begin_label + SINGLE : 0;
+            for (int k = 0; choice.length > 1 && k < choice.length; k++)
+                labels[first + t++] = choice.begin_label + (k == 0 ? BEGIN : k + 1 < choice.length ? INSIDE : END);
+        }
+    }
+    restore_denormals(saved);
+    free(choices);
+    return lattice_close(&lattice);
+}

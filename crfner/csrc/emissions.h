@@ -1,0 +1,55 @@
+/* From features and weights to each token's scores. */
+
+INLINE const float *block_vector(const DenseBlock *block, ptrdiff_t token) {
+    const int32_t row = block->rows[token];
+    return in_range(row, block->table_rows) ? block->table + row * block->dimensions : NULL;
+}
+
+INLINE void design_scores(const Design *design, Weights weights, ptrdiff_t tokens, float *scores, const int S) {
+    const Sparse *sparse = &design->sparse;
+    float *spare = scores + tokens * S;
+    for (ptrdiff_t t = 0; t < tokens; t++)
+        gather_rows(scores + t * S, weights.rows, weights.count, sparse->ids, sparse->values, sparse->offsets[t], sparse->offsets[t + 1], S);
+    for (const DenseBlock *block = design->blocks; block < design->blocks + design->block_count; block++)
+        for (ptrdiff_t t = 0; t < tokens; t++) {
+            const float *vector = block_vector(block, t);
+            if (!vector) continue;
+            combine_rows(spare, vector, 1, weights.rows + block->first * S, block->dimensions, S);
+            row_add(scores + t * S, 1, spare, S);
+        }
+}
+
+/* `scores` has one spare row after the last token's. */
+static void emissions(const Design *design, Weights weights, int stride, ptrdiff_t tokens, float *scores) {
+    BY_STRIDE(stride, design_scores(design, weights, tokens, scores, S))
+}
+
+INLINE void window_scores(float *scores, const int32_t *positions, ptrdiff_t tokens, const int32_t *ids,
+                          Weights table, const int32_t *offsets, int offset_count, const int S) {
+    const ptrdiff_t entry = (ptrdiff_t)offset_count * S, lookahead = 12;
+    for (ptrdiff_t t = 0; t < tokens; t++) {
+        const int32_t *around = ids + positions[t];
+        const int32_t coming = ids[positions[t + lookahead < tokens ? t + lookahead : t] + offsets[offset_count - 1]];
+        for (ptrdiff_t j = 0; j < entry; j += 16) prefetch(table.rows + (in_range(coming, table.count) ? coming : 0) * entry + j);
+        EACH_TILE(base) {
+            vec total[TILE];
+            for (int k = 0; k < TILE; k++) total[k] = v_all(0);
+            EACH_IN_TILE(k, base) total[k] = v_load(scores + t * S + base + k * WIDTH);
+            for (int slot = 0; slot < offset_count; slot++) {
+                /* Misses are common and unpredictable, so they read the zero entry, not branch. */
+                const int32_t id = around[offsets[slot]];
+                const float *row = table.rows + (in_range(id, table.count) ? id : table.count) * entry + slot * S + base;
+                EACH_IN_TILE(k, base) total[k] = v_add(total[k], v_load(row + k * WIDTH));
+            }
+            EACH_IN_TILE(k, base) v_store(scores + t * S + base + k * WIDTH, total[k]);
+        }
+    }
+}
+
+/* scores[t] += sum over slots of table[ids[positions[t] + offsets[slot]]][slot]
+ *
+ * An entry of `table` is one row for each slot. One more entry, all zero, follows the last. */
+static void add_windows(float *scores, int stride, const int32_t *positions, ptrdiff_t tokens,
+                        const int32_t *ids, Weights table, const int32_t *offsets, int offset_count) {
+    BY_STRIDE(stride, window_scores(scores, positions, tokens, ids, table, offsets, offset_count, S))
+}

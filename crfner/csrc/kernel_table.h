@@ -1,0 +1,28 @@
+/* All the kernels, for the instruction set that the including file has chosen. */
+
+#include "simd.h"
+
+#include "rows.h"
+
+#include "lattice.h"
+
+#include "decoding.h"
+#include "emissions.h"
+#include "gradient.h"
+#include "online.h"
+#include "optimiser.h"
+
+const Kernels KERNEL_TABLE = {
+    .viterbi = viterbi,
+    .marginals = marginals,
+    .path_probabilities = path_probabilities,
+    .likely_spans = likely_spans,
+    .emissions = emissions,
+    .add_windows = add_windows,
+    .packed_gradient = packed_gradient,
+    .online_pass = online_pass,
+    .add_then_dot = add_then_dot,
+    .gather_gradient = gather_gradient,
+    .steepest_descent = steepest_descent,
+    .orthant_step = orthant_step,
+};

@@ -1,0 +1,125 @@
+/* The numeric kernels: flat arrays in, numbers out, no Python.
+ *
+ * A row holds one float for each label, padded to `stride` floats (4, or a multiple of 8). The
+ * binding checks shapes, offsets and labels. Kernels check row ids as they use them and skip
+ * those out of range, so -1 means "none". Those that return int give 0 when out of memory. */
+#ifndef CRFNER_KERNELS_H
+#define CRFNER_KERNELS_H
+
+#include <float.h>
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#if defined(__x86_64__) || defined(_M_X64)
+#define CRFNER_X86
+#endif
+
+#define MAX_DENSE_BLOCKS 64
+
+/* (labels + 2) rows: row i scores the moves out of label i, then come the scores for starting and
+ * for ending a sentence. -infinity forbids, and fills the padding. */
+typedef struct {
+    int labels, stride;
+    float *transitions;
+} Chain;
+
+/* The sentences to work on. Sentence s is tokens starts[s] to starts[s + 1]. */
+typedef struct {
+    const int32_t *starts;
+    const int32_t *chosen; /* NULL: all, in order */
+    ptrdiff_t count, longest;
+} Sentences;
+
+/* Token t has row ids[k] with values[k] (NULL: all 1), for k from offsets[t] to offsets[t + 1]. */
+typedef struct {
+    const int64_t *offsets;
+    const int32_t *ids;
+    const float *values;
+} Sparse;
+
+/* Token t has the vector table[rows[t]]; its components own weight rows from `first` on. */
+typedef struct {
+    const float *table;
+    const int32_t *rows;
+    ptrdiff_t table_rows, dimensions, first;
+} DenseBlock;
+
+typedef struct {
+    Sparse sparse;
+    DenseBlock blocks[MAX_DENSE_BLOCKS];
+    int block_count;
+} Design;
+
+typedef struct {
+    float *rows;
+    ptrdiff_t count;
+} Weights;
+
+/* Single (attribute, label) weights. Entry k, in offsets[s] to offsets[s + 1] for sentence s, adds
+ * parameters[indices[k]] * values[k] to cell cells[k] = token * stride + label of its scores. */
+typedef struct {
+    const int64_t *offsets;
+    const int32_t *cells, *indices;
+    const float *values;
+} Pairs;
+
+/* `parameters` opens with `dense_rows` whole rows; `pairs` index the rest. */
+typedef struct {
+    Sparse dense;
+    Pairs pairs;
+    const int32_t *gold;
+    const float *sentence_weights; /* NULL: all 1 */
+    const float *parameters;
+    ptrdiff_t parameter_count, dense_rows;
+} Packed;
+
+typedef struct {
+    float keep, rate;
+} Pace;
+
+typedef struct {
+    Weights weights;
+    float *squares;            /* AdaGrad's sum of squared gradients, one for each weight row */
+    float *transition_squares; /* and one for each transition */
+    const uint8_t *kinds;      /* each weight row's entry in `paces` */
+    const Pace *paces;         /* 256 entries */
+    const float *costs;        /* row g: the margin added to each label where g is gold */
+    const float *tying;        /* row i: how a gradient on label i spreads over the labels */
+    float transition_rate;
+    uint64_t seed;
+} Online;
+
+typedef struct {
+    int (*viterbi)(const Chain *, const Sentences *, const float *scores, int32_t *labels);
+    int (*marginals)(const Chain *, const Sentences *, const float *scores, const int32_t *gold,
+                     float *marginals, double *transition_gradient, double *losses);
+    int (*path_probabilities)(const Chain *, const Sentences *, const float *scores,
+                              const int32_t *labels, float *marginal, float *conditional);
+    int (*likely_spans)(const Chain *, const Sentences *, const float *scores, float threshold,
+                        int32_t *labels);
+    void (*emissions)(const Design *, Weights, int stride, ptrdiff_t tokens, float *scores);
+    void (*add_windows)(float *scores, int stride, const int32_t *positions, ptrdiff_t tokens,
+                        const int32_t *ids, Weights, const int32_t *offsets, int offset_count);
+    int (*packed_gradient)(const Chain *, const Sentences *, const Packed *, float *gradient,
+                           double *transition_gradient, double *loss);
+    int (*online_pass)(const Chain *, const Sentences *, const Design *, const int32_t *gold,
+                       const Online *, double *loss);
+    /* The optimiser's passes over whole parameter vectors, of a multiple of 8 floats. */
+    double (*add_then_dot)(float *x, float factor, const float *y, const float *z, ptrdiff_t n);
+    double (*gather_gradient)(float *gradient, float *parts, int part_count, const float *x,
+                              float l1, float l2, ptrdiff_t n);
+    void (*steepest_descent)(float *descent, const float *x, const float *gradient, float l1,
+                             ptrdiff_t n);
+    double (*orthant_step)(float *moved, const float *x, const float *direction, float step,
+                           const float *descent, ptrdiff_t n);
+} Kernels;
+
+extern const Kernels baseline_kernels;
+#if defined(CRFNER_X86)
+extern const Kernels avx2_kernels;
+#endif
+
+#endif

@@ -1,0 +1,184 @@
+/* AdaGrad, a sentence at a time, with feature dropout and a softmax margin.
+ *
+ *   g = (P(y_t) - gold) tying        squares += |value g|^2        row -= rate value g / sqrt(squares)
+ *
+ * One sum of squares serves a whole row, so the step keeps the gradient's direction over labels. */
+
+#define NOISE_STARTS 4096
+#define NEGLIGIBLE 1e-5f /* a squared gradient this small is not worth its scattered writes */
+
+typedef struct {
+    Lattice lattice;
+    uint64_t random;
+    double *transition_gradient;
+    /* What dropout left of the sentence. */
+    int64_t *kept_offsets;
+    int32_t *kept_ids, *noise_starts;
+    float *kept_values;
+    float *noise, *vector;
+    float scales[256];
+    uint32_t cutoffs[256];
+} Scratch;
+
+/* Knuth's 64-bit linear congruential generator; only its high half is random enough. */
+INLINE uint32_t next_random(uint64_t *state) {
+    *state = *state * 6364136223846793005u + 1442695040888963407u;
+    return (uint32_t)(*state >> 32);
+}
+
+/* Survivors are scaled by 1 / keep, so the trained weights need no correction for tagging. */
+INLINE void drop_attributes(Scratch *scratch, const Online *online, const Sparse *sparse,
+                            ptrdiff_t first, ptrdiff_t T, const int S) {
+    uint64_t random = scratch->random;
+    int64_t kept = 0;
+    scratch->kept_offsets[0] = 0;
+    for (ptrdiff_t t = 0; t < T; t++) {
+        for (int64_t e = sparse->offsets[first + t]; e < sparse->offsets[first + t + 1]; e++) {
+            const int32_t id = sparse->ids[e];
+            if (!in_range(id, online->weights.count)) continue;
+            const int kind = online->kinds[id];
+            scratch->kept_ids[kept] = id;
+            scratch->kept_values[kept] = scratch->scales[kind] * (sparse->values ? sparse->values[e] : 1);
+            kept += (next_random(&random) >> 8) < scratch->cutoffs[kind];
+        }
+        scratch->kept_offsets[t + 1] = kept;
+    }
+    for (int64_t e = 0; e < kept; e++) prefetch(online->weights.rows + (ptrdiff_t)scratch->kept_ids[e] * S);
+    scratch->random = random;
+}
+
+/* A vector's components are dropped by a stretch of ready-made noise; the same stretch gives the
+ * same vector again at the update. */
+INLINE const float *dropped_vector(Scratch *scratch, const Online *online, const DenseBlock *block,
+                                   ptrdiff_t token, int32_t noise_start) {
+    const float *whole = block_vector(block, token), *noise = scratch->noise + noise_start;
+    const int kind = online->kinds[block->first];
+    const float keep = online->paces[kind].keep, scale = scratch->scales[kind];
+    if (!whole || !(keep > 0)) return NULL;
+    ptrdiff_t d = 0;
+    for (; d + WIDTH <= block->dimensions; d += WIDTH)
+        v_store(scratch->vector + d, v_if_greater(v_all(keep), v_load(noise + d), v_mul(v_all(scale), v_load(whole + d))));
+    for (; d < block->dimensions; d++) scratch->vector[d] = keep > noise[d] ? scale * whole[d] : 0;
+    return scratch->vector;
+}
+
+INLINE void update_block(const Online *online, const DenseBlock *block, const float *vector,
+                         const float *gradient, float size, const int S) {
+    float length = 0;
+    ptrdiff_t whole_vectors = block->dimensions / WIDTH * WIDTH;
+    if (whole_vectors) length = row_dot(vector, vector, (int)whole_vectors);
+    for (ptrdiff_t d = whole_vectors; d < block->dimensions; d++) length += vector[d] * vector[d];
+    /* The components share the mean of their squares, so no axis of the vectors is special. */
+    online->squares[block->first] += size * length / (float)block->dimensions;
+    const float step = -online->paces[online->kinds[block->first]].rate / sqrtf(online->squares[block->first]);
+    float *rows = online->weights.rows + block->first * S;
+    for (ptrdiff_t d = 0; d < block->dimensions; d++) row_add(rows + d * S, step * vector[d], gradient, S);
+}
+
+static void update_transitions(Scratch *scratch, const Online *online) {
+    const Chain *chain = scratch->lattice.chain;
+    flush_transitions(&scratch->lattice, scratch->transition_gradient);
+    for (int j = 0; j < chain->labels * chain->stride; j++) {
+        const float gradient = (float)scratch->transition_gradient[j];
+        scratch->transition_gradient[j] = 0;
+        if (gradient * gradient < NEGLIGIBLE * NEGLIGIBLE) continue;
+        online->transition_squares[j] += gradient * gradient;
+        chain->transitions[j] -= online->transition_rate * gradient / sqrtf(online->transition_squares[j]);
+    }
+    lattice_refresh(&scratch->lattice);
+}
+
+INLINE double learn_sentence(Scratch *scratch, const Online *online, const Design *design,
+                             const int32_t *gold, ptrdiff_t first, ptrdiff_t T, const int S) {
+    Lattice *lattice = &scratch->lattice;
+    const Weights weights = online->weights;
+    const int blocks = design->block_count;
+    float *scores = lattice->scores, *row = lattice->spare + S;
+
+    drop_attributes(scratch, online, &design->sparse, first, T, S);
+    for (ptrdiff_t t = 0; t < T; t++) {
+        gather_rows(scores + t * S, weights.rows, weights.count, scratch->kept_ids, scratch->kept_values,
+                    scratch->kept_offsets[t], scratch->kept_offsets[t + 1], S);
+        row_add(scores + t * S, 1, online->costs + gold[t] * S, S);
+    }
+    for (int b = 0; b < blocks; b++)
+        for (ptrdiff_t t = 0; t < T; t++) {
+            const DenseBlock *block = design->blocks + b;
+            const int32_t noise_start = scratch->noise_starts[t * blocks + b] = next_random(&scratch->random) % NOISE_STARTS;
+            const float *vector = dropped_vector(scratch, online, block, first + t, noise_start);
+            if (!vector) continue;
+            combine_rows(row, vector, 1, weights.rows + block->first * S, block->dimensions, S);
+            row_add(scores + t * S, 1, row, S);
+        }
+
+    const double loss = sentence_loss(lattice, scores, gold, T, 1, scratch->transition_gradient);
+
+    for (ptrdiff_t t = 0; t < T; t++) {
+        const float *residual = lattice->marginals + t * S;
+        const float size = row_dot(residual, residual, S);
+        if (size < NEGLIGIBLE) continue;
+        combine_rows(row, residual, 1, online->tying, lattice->chain->labels, S);
+        for (int64_t e = scratch->kept_offsets[t]; e < scratch->kept_offsets[t + 1]; e++) {
+            const ptrdiff_t id = scratch->kept_ids[e];
+            const float value = scratch->kept_values[e];
+            online->squares[id] += size * value * value;
+            row_add(weights.rows + id * S, -online->paces[online->kinds[id]].rate * value / sqrtf(online->squares[id]), row, S);
+        }
+        for (int b = 0; b < blocks; b++) {
+            const float *vector = dropped_vector(scratch, online, design->blocks + b, first + t, scratch->noise_starts[t * blocks + b]);
+            if (vector) update_block(online, design->blocks + b, vector, row, size, S);
+        }
+    }
+    update_transitions(scratch, online);
+    return loss;
+}
+
+static int scratch_open(Scratch *scratch, const Chain *chain, const Sentences *sentences,
+                        const Design *design, const Online *online) {
+    size_t entries = 0, dimensions = 0;
+    for (ptrdiff_t k = 0; k < sentences->count; k++) {
+        const int32_t *ends = sentences->starts + sentence_at(sentences, k);
+        const size_t own = (size_t)(design->sparse.offsets[ends[1]] - design->sparse.offsets[ends[0]]);
+        if (own > entries) entries = own;
+    }
+    for (int b = 0; b < design->block_count; b++)
+        if ((size_t)design->blocks[b].dimensions > dimensions) dimensions = design->blocks[b].dimensions;
+
+    const int opened = lattice_open(&scratch->lattice, chain, sentences->longest);
+    scratch->transition_gradient = calloc((size_t)chain->labels * chain->stride, sizeof(double));
+    scratch->kept_offsets = malloc((sentences->longest + 1) * sizeof(int64_t));
+    scratch->kept_ids = malloc((entries + 1 + sentences->longest * design->block_count) * sizeof(int32_t));
+    scratch->kept_values = malloc((entries + 1 + NOISE_STARTS + 2 * dimensions) * sizeof(float));
+    if (!opened || !scratch->transition_gradient || !scratch->kept_offsets || !scratch->kept_ids || !scratch->kept_values) return 0;
+    scratch->noise_starts = scratch->kept_ids + entries + 1;
+    scratch->vector = scratch->kept_values + entries + 1;
+    scratch->noise = scratch->vector + dimensions;
+
+    scratch->random = online->seed;
+    for (size_t j = 0; j < NOISE_STARTS + dimensions; j++) scratch->noise[j] = (float)(next_random(&scratch->random) >> 8) / (1 << 24);
+    for (int kind = 0; kind < 256; kind++) {
+        const float keep = online->paces[kind].keep > 0 ? fminf(online->paces[kind].keep, 1) : 0;
+        scratch->cutoffs[kind] = (uint32_t)(keep * (1 << 24));
+        scratch->scales[kind] = keep > 0 ? 1 / keep : 0;
+    }
+    return 1;
+}
+
+/* Updates the weights and the chain in place, and adds to `loss`. */
+static int online_pass(const Chain *chain, const Sentences *sentences, const Design *design,
+                       const int32_t *gold, const Online *online, double *loss) {
+    Scratch scratch;
+    const int opened = scratch_open(&scratch, chain, sentences, design, online);
+    const unsigned saved = flush_denormals();
+    for (ptrdiff_t k = 0; opened && k < sentences->count; k++) {
+        const int32_t *ends = sentences->starts + sentence_at(sentences, k);
+        const ptrdiff_t first = ends[0], T = ends[1] - first;
+        if (T) BY_STRIDE(chain->stride, *loss += learn_sentence(&scratch, online, design, gold + first, first, T, S))
+    }
+    restore_denormals(saved);
+    free(scratch.transition_gradient);
+    free(scratch.kept_offsets);
+    free(scratch.kept_ids);
+    free(scratch.kept_values);
+    return lattice_close(&scratch.lattice) && opened;
+}

@@ -1,0 +1,113 @@
+"""The lattice against an enumeration of every path, in double precision."""
+
+from itertools import combinations, pairwise, product
+
+import numpy as np
+import pytest
+from scipy.special import logsumexp
+
+from crfner.crf import lattice
+from crfner.model.labels import Labels
+
+# One for each compiled stride, and two for the general loop.
+SHAPES = [(1, 3), (2, 6), (4, 5), (5, 1), (7, 4), (9, 4), (17, 3), (29, 3), (41, 2), (73, 2)]
+
+
+def all_paths(scores, chain):
+    length, labels = scores.shape
+    paths = np.array(list(product(range(labels), repeat=length)))
+    moves = chain.astype(float)
+    totals = scores.astype(float)[np.arange(length), paths].sum(axis=1)
+    totals += moves[paths[:, :-1], paths[:, 1:]].sum(axis=1)
+    totals += moves[labels, paths[:, 0]] + moves[labels + 1, paths[:, -1]]
+    return paths, np.exp(totals - logsumexp(totals)), logsumexp(totals), totals
+
+
+def problem(labels, length, spread, seed=0, legal=None):
+    random = np.random.default_rng([labels, length, seed])
+    scores = (spread * random.normal(size=(length, labels))).astype(np.float32)
+    chain = lattice.make_chain(spread * random.normal(size=(labels, labels)), legal)
+    return scores, np.array([0, length], np.int32), chain
+
+
+# A spread of 60 is beyond float32's range, and takes the log-space route.
+@pytest.mark.parametrize("spread", [1, 8, 60])
+@pytest.mark.parametrize(("labels", "length"), SHAPES)
+def test_inference_matches_enumeration(labels, length, spread):
+    scores, starts, chain = problem(labels, length, spread)
+    paths, chances, log_z, totals = all_paths(scores, chain)
+    expected = np.stack([np.bincount(column, chances, labels) for column in paths.T])
+    found, found_log_z = lattice.marginals(scores, starts, chain)
+    np.testing.assert_allclose(found, expected, atol=2e-5)
+    assert found_log_z[0] == pytest.approx(log_z, rel=1e-6, abs=1e-5)
+    assert lattice.viterbi(scores, starts, chain).tolist() == paths[totals.argmax()].tolist()
+
+    gold = paths[len(paths) // 3].astype(np.int32)
+    moves = np.zeros((labels, labels))
+    for t in range(1, length):
+        np.add.at(moves, (paths[:, t - 1], paths[:, t]), chances)
+        moves[gold[t - 1], gold[t]] -= 1
+    loss, by_scores, by_moves = lattice.lattice_gradient(scores, starts, gold, chain)
+    assert loss == pytest.approx(log_z - totals[len(paths) // 3], rel=1e-5, abs=1e-4)
+    np.testing.assert_allclose(by_scores, expected - np.eye(labels)[gold], atol=2e-5)
+    np.testing.assert_allclose(by_moves, moves, atol=5e-5)
+
+    ranked = np.argsort(-totals)[:7]
+    best = lattice.best_paths(scores, chain, 7)
+    assert [path.tolist() for path, _ in best] == paths[ranked].tolist()
+    np.testing.assert_allclose([chance for _, chance in best], chances[ranked], atol=1e-4)
+
+
+@pytest.mark.parametrize("spread", [1.5, 60])
+@pytest.mark.parametrize("seed", range(6))
+def test_span_decoding_matches_enumeration(seed, spread):
+    labels, threshold = Labels(("A", "B")), 0.15
+    scores, starts, chain = problem(len(labels), 4, spread, seed, labels.legal)
+    paths, chances, _, totals = all_paths(scores, chain)
+    labellings, span_chances = [], {}
+    for path, chance in zip(paths[totals > -np.inf], chances[totals > -np.inf], strict=True):
+        labellings.append(labels.decode(path, starts)[0])
+        for span in labellings[-1]:
+            span_chances[span] = span_chances.get(span, 0) + chance
+    wanted = max(labellings, key=lambda spans: sum(span_chances[s] - threshold for s in spans))
+
+    found = lattice.decode(scores, starts, chain, threshold)
+    assert labels.decode(found, starts) == [wanted]
+    confidences = lattice.span_probabilities(scores, starts, chain, found, *labels.extents(found))
+    np.testing.assert_allclose(confidences, [span_chances[span] for span in wanted], atol=1e-4)
+
+
+def test_legal_labellings_are_exactly_the_sets_of_spans():
+    labels = Labels(("A",))
+    scores, _, chain = problem(len(labels), 5, 1, legal=labels.legal)
+    extents = list(combinations(range(6), 2))
+    span_sets = sum(
+        all(a[1] <= b[0] for a, b in pairwise(chosen))
+        for size in range(6)
+        for chosen in combinations(extents, size)
+    )
+    assert np.isfinite(all_paths(scores, chain)[3]).sum() == span_sets
+    assert len(lattice.best_paths(scores, chain, 1000)) == span_sets
+
+
+@pytest.mark.parametrize("threshold", [0.0, 0.3])
+def test_decoding_is_legal_whatever_the_scores(threshold):
+    labels = Labels(("A", "B", "C"))
+    scores, _, chain = problem(len(labels), 3000, 20, legal=labels.legal)
+    starts = np.array([0, 0, 1, 3, 3, 1000, 3000], np.int32)
+    found = lattice.decode(scores, starts, chain, threshold)
+    for path in filter(len, np.split(found, starts[1:-1])):
+        assert labels.legal[path[:-1], path[1:]].all()
+        assert labels.legal[-2, path[0]] and labels.legal[-1, path[-1]]
+
+
+def test_a_long_sentence_keeps_its_precision():
+    scores, starts, _ = problem(9, 100_000, 3)
+    scores += 50
+    free = lattice.make_chain(np.zeros((9, 9)))
+    found, log_z = lattice.marginals(scores, starts, free)
+    row_totals = logsumexp(scores.astype(float), axis=1, keepdims=True)
+    np.testing.assert_allclose(found, np.exp(scores - row_totals), atol=1e-5)
+    assert log_z[0] == pytest.approx(row_totals.sum(), rel=1e-7)
+    chosen = scores[np.arange(len(scores)), lattice.viterbi(scores, starts, free)]
+    assert (scores.max(axis=1) - chosen).max() < 1e-3

@@ -1,0 +1,179 @@
+"""Both trainers against finite differences and a plain double-precision CRF."""
+
+from itertools import islice, pairwise
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.special import logsumexp
+
+from crfner.crf.design import DenseBlock, Design
+from crfner.crf.lattice import make_chain, transitions_of
+from crfner.crf.lbfgs import minimise
+from crfner.crf.objective import Objective, usage_of
+from crfner.crf.online import OnlineTrainer, Rules
+from crfner.crf.rows import padded, starts_of
+from crfner.crf.threads import Threads
+
+SPARSE, DIMENSIONS = 60, 11
+
+
+def corpus(labels, sentences=12, valued=True, dense=False):
+    random = np.random.default_rng(labels)
+    starts = starts_of(random.integers(0, 9, sentences))
+    tokens = int(starts[-1])
+    offsets = starts_of(random.integers(0, 6, tokens)).astype(np.int64)
+    ids = (SPARSE * random.random(offsets[-1]) ** 5).astype(np.int32)
+    values = random.normal(size=len(ids)).astype(np.float32) if valued else None
+    table = random.normal(size=(5, DIMENSIONS)).astype(np.float32)
+    block = DenseBlock(SPARSE, table, random.integers(-1, 5, tokens).astype(np.int32))
+    design = Design(SPARSE + DIMENSIONS, starts, offsets, ids, values, (block,) * dense)
+    return design, random.integers(0, labels, tokens).astype(np.int32)
+
+
+def as_matrix(design):
+    matrix = np.zeros((design.tokens, design.attributes))
+    owners = np.repeat(np.arange(design.tokens), np.diff(design.offsets))
+    np.add.at(matrix, (owners, design.ids), 1 if design.values is None else design.values)
+    for first, table, rows in design.blocks:
+        matrix[:, first : first + table.shape[1]] = table[rows] * (rows >= 0)[:, None]
+    return matrix
+
+
+def plain_losses(design, gold, states, moves, costs=0):
+    scores = as_matrix(design) @ states + costs
+    for first, last in pairwise(design.starts):
+        if first == last:
+            yield 0.0
+            continue
+        alpha, path = scores[first], gold[first:last]
+        for row in scores[first + 1 : last]:
+            alpha = row + logsumexp(alpha[:, None] + moves, axis=0)
+        gold_score = scores[np.arange(first, last), path].sum() + moves[path[:-1], path[1:]].sum()
+        yield logsumexp(alpha) - gold_score
+
+
+def objective_for(design, gold, labels, l1=0.0, l2=0.3, jobs=1, **options):
+    usage = usage_of(design, gold, labels)
+    every_move = np.ones((labels, labels), bool)
+    return Objective(
+        design, gold, usage, usage.seen, every_move, l1=l1, l2=l2, threads=Threads(jobs), **options
+    )
+
+
+@pytest.mark.parametrize("valued", [False, True])
+@pytest.mark.parametrize("labels", [3, 4, 9, 22, 45])
+def test_batch_gradient_matches_finite_differences(labels, valued):
+    design, gold = corpus(labels, 40, valued)
+    random = np.random.default_rng(0)
+    emphasis = random.random(design.sentences).astype(np.float32)
+    objective = objective_for(design, gold, labels, sentence_weights=emphasis)
+    free = objective.scale > 0
+
+    def plain(x):
+        states, moves = objective.unflatten(x)
+        losses = plain_losses(design, gold, states[:, :labels].astype(float), moves.astype(float))
+        return emphasis @ np.fromiter(losses, float) + 0.3 * (x.astype(float) ** 2).sum()
+
+    # Multiples of 1/1024 are exact in float32, and so are the shifted points.
+    x = (random.integers(-999, 999, objective.size) / 1024 * free).astype(np.float32)
+    gradient = np.empty_like(x)
+    assert objective(x, gradient) == pytest.approx(plain(x), rel=1e-6)
+    for _ in range(3):
+        shift = (random.integers(-1, 2, len(x)) / 1024 * free).astype(np.float32)
+        slope = (plain(x + shift) - plain(x - shift)) / 2
+        assert gradient.astype(float) @ shift == pytest.approx(slope, rel=1e-3, abs=1e-6)
+
+
+@pytest.mark.parametrize("l1", [0.0, 0.4])
+def test_lbfgs_reaches_the_optimum_that_scipy_finds(l1):
+    design, gold = corpus(5, 60)
+    objective = objective_for(design, gold, 5, l1)
+    *_, last = islice(minimise(objective, np.zeros(objective.size, np.float32)), 300)
+    smooth, free, gradient = objective_for(design, gold, 5), objective.scale > 0, last.x.copy()
+
+    def split_loss(halves):  # x = positive - negative turns the L1 term into bounds
+        positive, negative = halves.reshape(2, -1)
+        loss = smooth(((positive - negative) * free).astype(np.float32), gradient)
+        return loss + l1 * halves.sum(), np.concatenate([gradient * free, -gradient * free]) + l1
+
+    size = 2 * objective.size
+    peer = minimize(split_loss, np.zeros(size), jac=True, bounds=[(0, None)] * size)
+    assert last.loss == pytest.approx(peer.fun, rel=1e-5)
+    assert (last.x[free] == 0).any() == (l1 > 0)
+    assert not last.x[~free].any()
+
+
+def test_threads_do_not_change_a_single_bit():
+    design, gold = corpus(9, 9000)
+    results = []
+    for jobs in (1, 2, 5):
+        objective = objective_for(design, gold, 9, 0.1, jobs=jobs)
+        *_, last = islice(minimise(objective, np.zeros(objective.size, np.float32)), 5)
+        results.append(last.x.tobytes())
+    assert len(set(results)) == 1
+
+
+@pytest.mark.parametrize("labels", [4, 9, 37])
+def test_vectors_score_as_a_matrix_product(labels):
+    design, _ = corpus(labels, dense=True)
+    weights = np.random.default_rng(0).normal(size=(design.attributes, labels))
+    for form in (design, design.without_blocks()):
+        scores = form.scores(padded(weights, labels))[:, :labels]
+        np.testing.assert_allclose(scores, as_matrix(design) @ weights, atol=1e-4)
+
+
+def rules_for(design, labels, dropout=0.0, costs=None, tying=None):
+    # With so much damping AdaGrad is plain gradient descent, at a rate of 1e3 / sqrt(1e10).
+    return Rules(
+        np.zeros(design.attributes, np.uint8),
+        np.array([dropout]),
+        np.array([1e3]),
+        1e3,
+        np.zeros((labels, labels)) if costs is None else costs,
+        np.eye(labels) if tying is None else tying,
+        1e10,
+    )
+
+
+@pytest.mark.parametrize("labels", [4, 9, 17, 37])
+def test_an_online_step_follows_finite_differences(labels):
+    design, gold = corpus(labels, dense=True)
+    random = np.random.default_rng(1)
+    states = 0.2 * random.normal(size=(design.attributes, labels))
+    moves, costs, tying = random.normal(size=(3, labels, labels))
+    sentence = int(np.diff(design.starts).argmax())
+    rules = rules_for(design, labels, costs=costs, tying=tying)
+    trainer = OnlineTrainer(design, gold, padded(states, labels), make_chain(moves), rules, 0)
+    loss = trainer.epoch(np.array([sentence]))
+
+    def plain(states, moves):
+        return list(plain_losses(design, gold, states, moves, costs[gold]))[sentence]
+
+    assert loss == pytest.approx(plain(states, moves), rel=1e-5)
+    state_shift, move_shift = random.normal(size=states.shape), random.normal(size=moves.shape)
+    stepped = ((states - trainer.weights[:, :labels]) * state_shift).sum()
+    stepped += ((moves - transitions_of(trainer.chain)) * move_shift).sum()
+    shift = 1e-5 * state_shift @ tying.T, 1e-5 * move_shift
+    slope = plain(states + shift[0], moves + shift[1]) - plain(states - shift[0], moves - shift[1])
+    assert stepped / 0.01 == pytest.approx(slope / 2e-5, rel=2e-3)
+
+
+def test_dropout_drops_its_share_and_rescales_the_rest():
+    size = 4000
+    ones = np.ones((1, size), np.float32)
+    design = Design(
+        2 * size,
+        np.array([0, 1], np.int32),
+        np.array([0, size]),
+        np.arange(size, dtype=np.int32),
+        blocks=(DenseBlock(size, ones, np.zeros(1, np.int32)),),
+    )
+    start, chain = np.zeros((2 * size, 4), np.float32), make_chain(np.zeros((2, 2)))
+    trainer = OnlineTrainer(
+        design, np.zeros(1, np.int32), start, chain, rules_for(design, 2, 0.3), 0
+    )
+    trainer.epoch(np.array([0]))
+    for steps in trainer.weights[:, 0].reshape(2, size):
+        assert (steps == 0).mean() == pytest.approx(0.3, abs=0.03)
+        np.testing.assert_allclose(steps[steps != 0], 0.01 * 0.5 / 0.7, rtol=1e-4)
