@@ -19,7 +19,7 @@ BROWN_PREFIXES = (4, 6, 10, 20)  # the lengths of Ratinov and Roth (2009)
 # Centres are fitted to this many words, the frequent ones; the rest join the nearest centre.
 _FITTED_WORDS = 40_000
 _KMEANS_ITERATIONS = 20
-_BROWN_LINE = re.compile(r"([01]+)[ \t]+([^\t]*?[^\t ])(?:[ \t]+[0-9]+)?")
+_BROWN_LINE = re.compile(r"([01]+)[ \t]+([^\t]*?[^\t ])(?:[ \t]+([0-9]{1,18}))?")
 
 
 class Clusters:
@@ -53,7 +53,7 @@ class Clusters:
         ]
 
     def neighbours(self, word: str, count: int = 10) -> list[str]:
-        """The first other words of the word's finest cluster."""
+        """The commonest other words of the word's finest cluster."""
         row = self._vocabulary.find(word)
         if row is None:
             return []
@@ -110,14 +110,17 @@ def looks_like_brown(lines: list[str]) -> bool:
 def read_brown(path: StrPath, encoding: str | None = None) -> Clusters:
     """Read a `paths` file: a bit string, a word and an optional count on each line."""
     paths: dict[str, str] = {}
+    counts: dict[str, int] = {}
     for number, line in read_lines(path, encoding):
         if not line.strip():
             continue
         entry = _BROWN_LINE.fullmatch(line.strip(" \t")) if len(line) < 10_000 else None
-        if entry is None:
+        # Only between tabs can a word hold a space; otherwise what follows it is a bad count.
+        if entry is None or (" " in entry[2] and "\t" not in line):
             cause = f"expected a path of 0s and 1s, a word and a count, not {line[:60]!r}"
             raise error_at(path, number, f"{cause}; repair or remove this line")
-        bits, word = entry.groups()
+        bits, word, count = entry.groups()
+        counts[word] = int(count or 0)
         if paths.setdefault(word, bits) != bits:
             raise error_at(path, number, f"{word!r} already has another path; keep one of them")
     if not paths:
@@ -127,4 +130,5 @@ def read_brown(path: StrPath, encoding: str | None = None) -> Clusters:
         bits: [names.setdefault(f"p{n}={bits[:n]}", len(names)) for n in BROWN_PREFIXES]
         for bits in dict.fromkeys(paths.values())
     }
-    return Clusters(list(paths), list(names), np.array([rows[bits] for bits in paths.values()]))
+    words = sorted(paths, key=counts.__getitem__, reverse=True)
+    return Clusters(words, list(names), np.array([rows[paths[word]] for word in words]))

@@ -1,0 +1,57 @@
+import json
+
+import pytest
+
+from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.resources.embedding import load_embedding
+
+TEXT = "Water in Ansel, and #rain in Fernwick.\n" * 5
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CRFNER_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "text").write_text(TEXT)
+    (tmp_path / "glove").write_text("ansel 1 0.1 0\nfernwick 1 0.2 0\nrain -1 0 1\nand 0 -1 0\n")
+    return tmp_path
+
+
+def test_train_from_stdin_then_show(cli):
+    cli("embed", "-", "-o", "e", "--dimensions", 4, "--clusters", "2,3", stdin=TEXT)
+    result = json.loads(cli("embed", "e", "--show", "Ansel", "--json").stdout)
+    assert (result["words"], result["dimensions"], result["clusters"]) == (8, 4, ["k2", "k3"])
+    assert result["shown"][0]["capitalised"] == "always"
+    assert len(result["shown"][0]["neighbours"]) == 7
+    assert "unknown word" in cli("embed", "e", "--show", "zebra").stdout
+
+
+def test_ready_made_vectors_take_capitalisation_from_text(cli):
+    cli("embed", "glove", "text", "-o", "e", "--dimensions", 2)
+    embedding = load_embedding("e")
+    assert embedding.vectors.dim == 2
+    assert embedding.vectors.neighbours("Ansel")[0][0] == "fernwick"
+    assert embedding.capitalisation.lookup(["fernwick"]) == ["always"]
+
+
+def test_characters(cli):
+    cli("embed", SAMPLE_FOLDER / "segmented.txt", "--characters", "-o", "e", "--dimensions", 4)
+    embedding = load_embedding("e")
+    assert embedding.unit == "character"
+    assert {len(word) for word in embedding.vectors.words} == {1}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["text"], "give -o"),
+        (["text", "-o", "e", "--min-count", 99], "more text"),
+        (["text", "-o", "e", "--clusters", "4,x"], "--clusters"),
+        (["text", "-o", "nowhere/e"], "does not exist"),
+        (["glove", "-o", "e", "--epochs", 2], "--epochs has no effect"),
+        (["missing", "-o", "e"], "missing: cannot be read"),
+    ],
+)
+def test_mistakes(cli, folder, arguments, cause):
+    assert cause in cli("embed", *arguments, fails=True).stderr
+    assert not (folder / "e").exists()

@@ -1,0 +1,68 @@
+"""Word pieces are checked against the `tokenizers` library, on vocabularies that it trains here."""
+
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from safetensors.numpy import save_file
+
+from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.errors import CrfnerError
+from crfner.resources.huggingface import read_input_embeddings
+from crfner.resources.vectors import Vectors
+
+TABLE = "bert.embeddings.word_embeddings.weight"
+
+
+def trained_tokenizer(scheme):
+    library = pytest.importorskip("tokenizers")
+    tokenizer = {
+        "wordpiece": library.BertWordPieceTokenizer,
+        "byte-bpe": lambda: library.ByteLevelBPETokenizer(add_prefix_space=True),
+        "bpe": library.SentencePieceBPETokenizer,
+        "unigram": library.SentencePieceUnigramTokenizer,
+    }[scheme]()
+    text = (SAMPLE_FOLDER / "train.conll").read_text("utf-8").splitlines()
+    tokenizer.train_from_iterator([*text, "é北京"], vocab_size=400, show_progress=False)
+    return tokenizer
+
+
+@pytest.mark.parametrize("scheme", ["wordpiece", "byte-bpe", "bpe", "unigram"])
+def test_an_unknown_word_is_the_mean_of_its_pieces(tmp_path, scheme):
+    tokenizer = trained_tokenizer(scheme)
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    table = np.random.default_rng(0).normal(size=(tokenizer.get_vocab_size(), 6)).astype("f4")
+    save_file({TABLE: table}, tmp_path / "model.safetensors")
+    vectors = read_input_embeddings(str(tmp_path))
+    assert vectors.pieces.scheme == scheme
+
+    words = ["the", "Harrowgate", "underwaters", "Winslade-Odell", "café", "北京", "Route63"]
+    expected = [table[tokenizer.encode(word, add_special_tokens=False).ids] for word in words]
+    assert_allclose(vectors.lookup(words), [rows.mean(axis=0) for rows in expected], atol=1e-6)
+    restored = Vectors.from_document(vectors.to_document())
+    assert_array_equal([restored.lookup([word])[0] for word in words], vectors.lookup(words))
+
+
+def test_an_older_bert_in_shards_of_bfloat16(tmp_path):
+    (tmp_path / "vocab.txt").write_text("[PAD]\n[unused0]\nrain\n##s\n")
+    halves = (np.array([0, 0, 1.5, -2.5], "<f4").view("<u4") >> 16).astype("<u2")
+    header = json.dumps({TABLE: {"dtype": "BF16", "shape": [4, 1], "data_offsets": [0, 8]}})
+    content = len(header).to_bytes(8, "little") + header.encode() + halves.tobytes()
+    (tmp_path / "one.safetensors").write_bytes(content)
+    index = {"weight_map": {TABLE: "one.safetensors"}}
+    (tmp_path / "model.safetensors.index.json").write_text(json.dumps(index))
+    vectors = read_input_embeddings(str(tmp_path))
+    assert len(vectors) == 2
+    assert vectors.lookup(["Rain", "rains"]).tolist() == [[1.5], [-0.5]]
+
+
+def test_incomplete_and_damaged_folders(tmp_path):
+    for name, cause in [
+        ("README.md", "neither tokenizer"),
+        ("vocab.txt", "no model"),
+        ("model.safetensors", "damaged"),
+    ]:
+        (tmp_path / name).write_text("rain\n")
+        with pytest.raises(CrfnerError, match=cause):
+            read_input_embeddings(str(tmp_path))

@@ -1,0 +1,70 @@
+import gzip
+from pathlib import Path
+
+import pytest
+
+from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.resources.lexicon import read_lexicon
+
+BUNDLED = Path(__file__).parents[2] / "lexicons"
+
+
+def entries(tmp_path, content, name="list.txt", **options):
+    path = tmp_path / name
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    lexicon = read_lexicon(path, **options)
+    return list(zip(lexicon.phrases, lexicon.types, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("# roads\nHighway 6\n\n FM 1960 \n", [("Highway 6", ""), ("FM 1960", "")]),
+        ("Ansel, Port\n#flood\n", [("Ansel, Port", ""), ("#flood", "")]),
+        ("Elm St\tROAD\nWord\tAREA\n", [("Elm St", "ROAD"), ("Word", "AREA")]),
+        ("name\ttype\tlat\tlon\nElm St\tstreet\t\t\n", [("Elm St", "street")]),
+        ("Places\n\nID;Label;Name\n1;ROAD;Elm St\n;;\n", [("Elm St", "ROAD")]),
+        ('name,type\n"Ansel, Port",AREA\n', [("Ansel, Port", "AREA")]),
+        ("name\tcount\nElm St\t4\n", [("Elm St", "")]),
+        ("云溪镇\t50\tns\n青禾\t3\n", [("云溪镇", "ns"), ("青禾", "")]),
+        ("\ufeff云溪镇 50\r\n青禾书局 20\r\n\r\n", [("云溪镇", ""), ("青禾书局", "")]),
+        ("Brindle Pro手机 30\n云溪镇 50\n", [("Brindle Pro手机", ""), ("云溪镇", "")]),
+        ("云溪镇 5 ns\n林晓舟 nr\n青禾\n", [("云溪镇", "ns"), ("林晓舟", "nr"), ("青禾", "")]),
+    ],
+)
+def test_layouts(tmp_path, content, expected):
+    assert entries(tmp_path, content) == expected
+
+
+def test_gzip_and_other_encodings(tmp_path):
+    content = gzip.compress("云溪镇 5\n".encode("gb18030"))
+    assert entries(tmp_path, content, encoding="gb18030") == [("云溪镇", "")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "云溪镇 50\n青禾 2.5\n",
+        "Elm St\tROAD\n\tAREA\n",
+        "name,type\nAnsel, Port,AREA\n",
+        'name,type\n"Ansel,AREA\n',
+        b"Elm\ncaf\xe9\n",
+    ],
+)
+def test_a_malformed_line_is_named(tmp_path, content):
+    with pytest.raises(CrfnerError, match=r"list\.txt:2: "):
+        entries(tmp_path, content)
+
+
+def test_a_missing_tab_warns_and_an_empty_list_is_refused(tmp_path):
+    with pytest.warns(CrfnerWarning, match=r"list\.txt:2: .*no type"):
+        entries(tmp_path, "Elm St\tROAD\nOak St ROAD\n")
+    with pytest.raises(CrfnerError, match="no entries"):
+        entries(tmp_path, "name\ttype\n")
+
+
+@pytest.mark.parametrize("path", sorted(BUNDLED.glob("*.t??")), ids=lambda path: path.name)
+def test_bundled_lists_are_read_whole_and_are_lower_case(path):
+    phrases = read_lexicon(path).phrases
+    assert phrases == [line.split("\t")[0] for line in path.read_text("utf-8").splitlines()]
+    assert len({phrase.lower() for phrase in phrases} & set(phrases)) == len(phrases)
