@@ -1,9 +1,11 @@
 """Every measure of one system's output on one test set, as the object that `--json` prints."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from crfner.corpus.sentence import Sentence, Span
+from crfner.errors import CrfnerWarning
 from crfner.scoring.counts import count
 from crfner.scoring.mistakes import confusion, count_kinds, find_mistakes
 from crfner.scoring.seen import Seen
@@ -56,3 +58,19 @@ def evaluate_segmentation(
         if subsets:
             scores["subsets"] = {"without_copies": subset_score(counts, ~seen.copies(gold))}
     return scores
+
+
+def warn_of_foreign_types(scores: Mapping[str, Any]) -> None:
+    """A score of zero usually means two names for one type, or the wrong file."""
+    gold = [name for name, score in scores["types"].items() if score["gold"]]
+    predicted = [name for name, score in scores["types"].items() if score["predicted"]]
+    if not gold:
+        message = "the gold data has no entities, so every score is 0"
+    elif predicted and set(gold).isdisjoint(predicted):
+        message = (
+            f"no predicted type ({', '.join(predicted)}) is a gold type ({', '.join(gold)}), "
+            "so every score is 0"
+        )
+    else:
+        return
+    warnings.warn(message, CrfnerWarning, stacklevel=2)

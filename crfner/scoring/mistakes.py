@@ -27,7 +27,8 @@ class Mistake(NamedTuple):
         return "type" if self.gold[0][:2] == self.predicted[0][:2] else "boundary"
 
 
-def _overlapping(spans: Iterable[Span]) -> Iterator[list[Span]]:
+def overlapping(spans: Iterable[Span]) -> Iterator[list[Span]]:
+    """Chains of spans, in order, in which each overlaps an earlier one."""
     chain: list[Span] = []
     end = 0
     for span in sorted(spans):
@@ -46,7 +47,7 @@ def find_mistakes(
     mistakes = []
     for index, (gold_spans, found) in enumerate(zip(gold, predicted, strict=True)):
         wanted = set(gold_spans)
-        for chain in _overlapping(wanted.symmetric_difference(found)):
+        for chain in overlapping(wanted.symmetric_difference(found)):
             mistakes.append(
                 Mistake(
                     index,

@@ -31,13 +31,14 @@ class Seen:
 
     @classmethod
     def of(cls, sentences: Iterable[Sentence]) -> "Seen":
-        texts: set[str] = set()
-        mentions: set[str] = set()
+        texts: set[Sequence[str]] = set()
+        mentions: set[Sequence[str]] = set()
         for sentence in sentences:
-            tokens = sentence.tokens
-            texts.add(_join(tokens))
-            mentions.update([_join(tokens[start:end]) for start, end, _ in sentence.spans])
-        return cls(np.sort(_hashes(texts)), np.sort(_hashes(mentions)))
+            # Slices of a string or a tuple can go in a set, so only distinct ones are hashed.
+            tokens = sentence.tokens if isinstance(sentence.tokens, str) else tuple(sentence.tokens)
+            texts.add(tokens)
+            mentions.update([tokens[span[0] : span[1]] for span in sentence.spans])
+        return cls(np.unique(_hashes(map(_join, texts))), np.unique(_hashes(map(_join, mentions))))
 
     def union(self, other: "Seen") -> "Seen":
         return Seen(

@@ -1,0 +1,44 @@
+"""Options and printing for the commands that report scores."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from crfner.commands.terminal import print_json, print_table, printable
+from crfner.corpus.reading import Corpus
+from crfner.experiments.score_tables import score_tables
+from crfner.experiments.tables import Table
+
+mode_option = click.option(
+    "--mode",
+    type=click.Choice(["conlleval", "strict"]),
+    default="conlleval",
+    show_default=True,
+    help="strict leaves out entities whose tags break the scheme, such as one opened by I-.",
+)
+subsets_option = click.option(
+    "--subsets", is_flag=True, help="Also score easy and hard subsets, and count kinds of error."
+)
+
+
+def in_mode(corpus: Corpus, mode: str) -> Corpus:
+    if mode == "conlleval":
+        return corpus
+    return replace(corpus, sentences=[sentence.strict() for sentence in corpus])
+
+
+def print_tables(tables: Iterable[Table]) -> None:
+    for table in tables:
+        print_table(table.header, table.shown_rows(), table.title, table.text_columns)
+        if table.note:
+            click.echo(printable(table.note) + "\n")
+
+
+def print_scores(scores: Mapping[str, Any], as_json: bool = False, title: str = "") -> None:
+    """Print what `evaluate` or `evaluate_segmentation` returned."""
+    if as_json:
+        print_json(scores)
+    else:
+        print_tables(score_tables(scores, title))

@@ -1,0 +1,57 @@
+"""The object that `evaluate` returns, as tables for the terminal and the HTML report."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from crfner.corpus.sentence import WORD
+from crfner.experiments.tables import Cell, Table, percent
+
+SCORE_HEADER = ("precision", "recall", "F1", "gold", "predicted", "correct")
+_VOCABULARY_RATES = {"oov_rate": "OOV rate", "oov_recall": "OOV recall", "iv_recall": "IV recall"}
+
+
+def score_cells(score: Mapping[str, Any]) -> list[Cell]:
+    rates = [percent(score[name]) for name in ("precision", "recall", "f1")]
+    counts = [score[name] for name in ("gold", "predicted", "correct")]
+    return [*(rates if any(counts) else [None] * 3), *counts]
+
+
+def type_table(scores: Mapping[str, Any], title: str = "") -> Table:
+    if list(scores["types"]) == [WORD]:
+        return Table(title, ["", *SCORE_HEADER], [["words", *score_cells(scores["micro"])]])
+    totals = [(name, scores[name]) for name in ("names", "nominals", "micro") if name in scores]
+    rows = [[name, *score_cells(score)] for name, score in [*scores["types"].items(), *totals]]
+    return Table(title, ["type", *SCORE_HEADER], rows)
+
+
+def vocabulary_table(scores: Mapping[str, Any]) -> Table:
+    rates = [percent(scores[key]) for key in _VOCABULARY_RATES]
+    return Table("", list(_VOCABULARY_RATES.values()), [rates], text_columns=0)
+
+
+def subset_table(scores: Mapping[str, Any]) -> Table:
+    rows = [
+        [name.replace("_", " "), subset["sentences"], *score_cells(subset["micro"])]
+        for name, subset in scores["subsets"].items()
+    ]
+    return Table("", ["subset", "sentences", *SCORE_HEADER], rows)
+
+
+def error_table(scores: Mapping[str, Any]) -> Table:
+    total = sum(scores["errors"].values())
+    rows = [
+        [kind, n, percent(n / total if total else None)] for kind, n in scores["errors"].items()
+    ]
+    return Table("", ["error", "count", "%"], rows)
+
+
+def score_tables(scores: Mapping[str, Any], title: str = "") -> list[Table]:
+    """Scores by type, and whichever of the other measures were asked for."""
+    tables = [type_table(scores, title)]
+    if "oov_rate" in scores:
+        tables.append(vocabulary_table(scores))
+    if "subsets" in scores:
+        tables.append(subset_table(scores))
+        if "errors" in scores:
+            tables.append(error_table(scores))
+    return tables

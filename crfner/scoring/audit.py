@@ -1,0 +1,97 @@
+"""What would spoil an experiment on a set of files: copies, conflicts, missing and rare types."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Any
+
+from crfner.corpus.reading import Corpus
+from crfner.corpus.sentence import Sentence, Span
+from crfner.scoring.seen import Seen
+
+RARE_BELOW = 10
+_EXAMPLES = 3
+
+
+def training_first(corpora: Sequence[Corpus]) -> list[Corpus]:
+    """The training file is the first with "train" in its name, or else the first of all."""
+    return sorted(corpora, key=lambda corpus: "train" not in os.path.basename(corpus.path).lower())
+
+
+def overlaps(corpora: Sequence[Corpus]) -> list[dict[str, Any]]:
+    """For each pair, how much of the later file is in the earlier: sentences, and mentions."""
+    seen = [Seen.of(corpus) for corpus in corpora[:-1]]
+    found = []
+    for earlier, later in combinations(range(len(corpora)), 2):
+        corpus = corpora[later]
+        copies = [s for s, old in zip(corpus, seen[earlier].copies(corpus), strict=True) if old]
+        old, new = seen[earlier].split(corpus, [sentence.spans for sentence in corpus])
+        known, unknown = sum(map(len, old)), sum(map(len, new))
+        found.append(
+            {
+                "file": corpus.path,
+                "other": corpora[earlier].path,
+                "sentences": len(copies),
+                "sentence_rate": len(copies) / len(corpus),
+                "spans_in_copies": sum(len(sentence.spans) for sentence in copies),
+                "seen_mention_rate": known / (known + unknown) if known + unknown else None,
+                "first_line": copies[0].line if copies else None,
+            }
+        )
+    return found
+
+
+def conflicts(corpora: Sequence[Corpus]) -> list[list[str]]:
+    """For each sentence that is labelled in several ways, where each way first appears."""
+    ways: dict[str, dict[tuple[Span, ...], str]] = {}
+    for corpus in corpora:
+        for sentence in corpus:
+            labellings = ways.setdefault("\x1f".join(sentence.tokens), {})
+            labellings.setdefault(sentence.spans, f"{corpus.path}:{sentence.line}")
+    return [list(places.values()) for places in ways.values() if len(places) > 1]
+
+
+def _types(sentences: Sequence[Sentence]) -> Counter[str]:
+    return Counter(span.type for sentence in sentences for span in sentence.spans)
+
+
+def _listed(types: Counter[str], names: Sequence[str]) -> str:
+    return ", ".join(f"{name} ({types[name]})" for name in sorted(names))
+
+
+def _type_warnings(corpora: Sequence[Corpus]) -> Iterator[str]:
+    train, trained = corpora[0], _types(corpora[0])
+    for corpus in corpora[1:]:
+        types = _types(corpus)
+        if missing := [name for name in types if name not in trained]:
+            yield (
+                f"{corpus.path} has types that {train.path} lacks, so a model cannot learn them: "
+                + _listed(types, missing)
+            )
+    if rare := [name for name, times in trained.items() if times < RARE_BELOW]:
+        yield (
+            f"{train.path} has types too rare to learn or score reliably: {_listed(trained, rare)}"
+        )
+
+
+def audit(corpora: Sequence[Corpus]) -> dict[str, Any]:
+    """The overlap between files, their conflicting sentences, and a warning for each fault."""
+    corpora = training_first(corpora)
+    shared, conflicting = overlaps(corpora), conflicts(corpora)
+    warnings = [
+        f"{pair['file']} shares {pair['sentences']:,} of its sentences "
+        f"({pair['sentence_rate']:.1%}, the first at line {pair['first_line']}) with "
+        f"{pair['other']}; such overlap flatters scores, so report them without the copies too"
+        for pair in shared
+        if pair["sentences"]
+    ]
+    if conflicting:
+        examples = "; ".join(" and ".join(places[:2]) for places in conflicting[:_EXAMPLES])
+        warnings.append(
+            f"duplicate sentences have conflicting labels ({len(conflicting):,} in all), "
+            f"as at {examples}"
+        )
+    if corpora[0].format != "segmented":
+        warnings += _type_warnings(corpora)
+    return {"overlap": shared, "conflicts": conflicting, "warnings": warnings}

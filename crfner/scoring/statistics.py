@@ -1,0 +1,102 @@
+"""What a corpus holds: the measures of Tables 1 and 3 and Figure 2 of Chen et al. (2022)."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from crfner.corpus.complexity import CLUES
+from crfner.corpus.sentence import Sentence
+from crfner.corpus.text import read_lines
+from crfner.errors import error_at
+from crfner.files import StrPath
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+def _characters(tokens: Sequence[str]) -> int:
+    """With a space between tokens, unless every token is a single character."""
+    total = sum(map(len, tokens))
+    return total if total == len(tokens) else total + len(tokens) - 1
+
+
+def _histogram(values: Counter[int]) -> dict[str, int]:
+    return {str(value): values[value] for value in sorted(values)}
+
+
+def read_vocabulary(path: StrPath) -> set[str]:
+    """The first field of each line, so that a text file of vectors serves as well as a list."""
+    words = {fields[0] for _, line in read_lines(path) if (fields := line.split(None, 1))}
+    if not words:
+        raise error_at(path, None, "is empty; a vocabulary has a word at the start of each line")
+    return words
+
+
+def _vocabulary_measures(words: Counter[str], known: Collection[str] | None) -> dict[str, Any]:
+    measures: dict[str, Any] = {"distinct_words": len(words)}
+    if known is not None:
+        # Many published vocabularies, GloVe's among them, are all in lower case.
+        unknown = [
+            n for word, n in words.items() if word not in known and word.lower() not in known
+        ]
+        measures["oov_rate"] = _ratio(sum(unknown), words.total())
+        measures["distinct_oov_rate"] = _ratio(len(unknown), len(words))
+    return measures
+
+
+def only_types(sentences: Sequence[Sentence], types: Collection[str]) -> list[Sentence]:
+    return [s.with_spans(span for span in s.spans if span.type in types) for s in sentences]
+
+
+def describe_entities(
+    sentences: Sequence[Sentence], vocabulary: Collection[str] | None = None
+) -> dict[str, Any]:
+    """Means and rates are None where there is nothing to average."""
+    labelled = [sentence for sentence in sentences if sentence.spans]
+    mentions = [sentence.mention(span) for sentence in labelled for span in sentence.spans]
+    types = Counter(span.type for sentence in labelled for span in sentence.spans)
+    words = Counter(token for sentence in sentences for token in sentence.tokens)
+    clues = [{token.lower() for token in mention} & CLUES.keys() for mention in mentions]
+    ratios = sum(sum(end - start for start, end, _ in s.spans) / len(s.tokens) for s in labelled)
+    characters = sum(_characters(sentence.tokens) for sentence in sentences)
+    return {
+        "sentences": len(sentences),
+        "sentences_with_entities": len(labelled),
+        "sentences_without_entities": len(sentences) - len(labelled),
+        "tokens": words.total(),
+        "entities": dict(sorted(types.items())),
+        **_vocabulary_measures(words, vocabulary),
+        "tokens_per_sentence": _ratio(words.total(), len(sentences)),
+        "characters_per_sentence": _ratio(characters, len(sentences)),
+        "tokens_per_entity": _ratio(sum(map(len, mentions)), len(mentions)),
+        "characters_per_entity": _ratio(sum(map(_characters, mentions)), len(mentions)),
+        "complex_entity_rate": _ratio(sum(map(bool, clues)), len(mentions)),
+        "entities_per_sentence": _ratio(len(mentions), len(sentences)),
+        "entities_per_sentence_with_entities": _ratio(len(mentions), len(labelled)),
+        "entity_ratio": _ratio(ratios, len(sentences)),
+        "entity_ratio_with_entities": _ratio(ratios, len(labelled)),
+        "entity_lengths": _histogram(Counter(map(len, mentions))),
+        "entity_clues": {clue: sum(clue in found for found in clues) for clue in CLUES},
+    }
+
+
+def describe_words(
+    sentences: Sequence[Sentence], vocabulary: Collection[str] | None = None
+) -> dict[str, Any]:
+    """For segmented text, whose tokens are characters and whose spans are words, not entities."""
+    words = Counter("".join(s.tokens[start:end]) for s in sentences for start, end, _ in s.spans)
+    characters = sum(len(sentence.tokens) for sentence in sentences)
+    lengths: Counter[int] = Counter()
+    for word, times in words.items():
+        lengths[len(word)] += times
+    return {
+        "sentences": len(sentences),
+        "tokens": characters,
+        "entities": {},
+        "words": words.total(),
+        **_vocabulary_measures(words, vocabulary),
+        "words_per_sentence": _ratio(words.total(), len(sentences)),
+        "characters_per_word": _ratio(characters, words.total()),
+        "word_lengths": _histogram(lengths),
+    }
