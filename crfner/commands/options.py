@@ -13,6 +13,7 @@ from crfner.corpus.formats.source import Options, Source
 from crfner.corpus.pairing import read_conlleval
 from crfner.corpus.reading import FORMATS, Corpus, as_segmented, read_source
 from crfner.corpus.schemes import SCHEMES
+from crfner.corpus.streaming import TEXT, Documents
 from crfner.corpus.text import read_lines
 from crfner.files import StrPath
 
@@ -33,6 +34,9 @@ class CorpusReader:
 
     def conlleval(self, path: StrPath) -> tuple[Corpus, Corpus]:
         return read_conlleval(path, self.options)
+
+    def documents(self, path: StrPath) -> Documents:
+        return Documents(path, self.options)
 
 
 def _label_names(_: click.Context, __: click.Parameter, value: str | None) -> list[str] | None:
@@ -86,7 +90,7 @@ def _reading_options(formats: tuple[str, ...]) -> Callable[[Command], Command]:
 corpus_options = _reading_options(FORMATS)
 """Adds the options of `read`, and passes the command one argument for them all: `read_corpus`."""
 
-input_options = _reading_options(("text", *FORMATS))
+input_options = _reading_options((TEXT, *FORMATS))
 """As `corpus_options`, for a command that also takes raw text."""
 
 

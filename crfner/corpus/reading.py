@@ -1,5 +1,6 @@
 """Reading a labelled corpus, in any format."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import overload
@@ -80,11 +81,13 @@ def check_options(options: Options) -> None:
 
 def read_source(source: Source) -> Corpus:
     check_options(source.options)
-    if not any(line.strip() for _, line in source.peek(1)):
+    if not source.first_line()[0]:
         raise source.error(None, "is empty; a corpus needs at least one sentence")
     name = source.options.format
     if name in (None, "segmented"):
         name = detect_format(source) or name
+    if name is None and (source.options.text_column or source.options.label_column):
+        name = "csv" if re.search("[,;]", source.first_line()[1]) else "conll"
     if name is None:
         raise source.error(
             None,

@@ -3,20 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
+from crfner.corpus.formats import names
 from crfner.corpus.formats.layout import (
     DOCUMENT_MARKER,
     Layout,
     Row,
     infer_layout,
     records_from_rows,
+    without_header,
 )
 from crfner.corpus.formats.source import Record, Source, quoted
 from crfner.corpus.formats.tags import are_tags, is_integer, is_tag
 
 # "#" is a token and "#flood" a hashtag, so a comment needs more than its first character.
 _COMMENT = re.compile(r"#+ |#+$|#[\w.-]+ ?[=:] ?\S|#(begin|end) document|#\t(https?://|\[)")
+_METADATA = re.compile(r"# ?([\w. ]{1,30} = |newdoc|newpar)")
 _TITLE_LINES = 5
 
 
@@ -42,11 +46,21 @@ def _shape(source: Source) -> _Shape:
     widths = Counter(map(len, rows))
     width = max(widths, key=lambda width: (widths[width], width == 2, width), default=0)
     rows = [row for row in rows if len(row) == width]
-    return _Shape(separator, rows, len(rows) / max(len(lines), 1))
+    return _Shape(separator, without_header(rows), len(rows) / max(len(lines), 1))
+
+
+def is_preamble(line: str) -> bool:
+    """Whether a line is of those that may stand before a sentence."""
+    return not line.strip() or line.startswith(DOCUMENT_MARKER) or bool(_METADATA.match(line))
+
+
+def conll_sample(source: Source) -> tuple[list[list[str]], float]:
+    """The first rows of the commonest width, and their share of the first lines."""
+    return _shape(source)[1:]
 
 
 def looks_like_conll(source: Source) -> bool:
-    _, rows, share = _shape(source)
+    rows, share = conll_sample(source)
     columns = list(zip(*rows, strict=True))
     if len(columns) < 2 or share < 0.5:
         return False
@@ -86,10 +100,10 @@ class _Splitter:
             return spaced  # spaces among tabs
         if line[0] in " \t" and self.layout.token == 0 and self.is_labelled([" ", *spaced]):
             return [" ", *spaced]  # character-level corpora keep the text's spaces as tokens
-        if self.width == 2 and self.layout.label == 1 and len(spaced) > 2:
-            if is_tag(spaced[-1]) and not is_tag(spaced[-2]):
-                self.source.repair(number, "words that share one tag were read as one token")
-                return [" ".join(spaced[:-1]), spaced[-1]]
+        token_then_tag = self.width == 2 and self.layout.label == 1
+        if token_then_tag and len(spaced) > 2 and is_tag(spaced[-1]) and not is_tag(spaced[-2]):
+            self.source.repair(number, "words that share one tag were read as one token")
+            return [" ".join(spaced[:-1]), spaced[-1]]
         raise self.source.error(
             number,
             f"{quoted(line)} has {len(fields)} column{'s' * (len(fields) != 1)} where other "
@@ -99,15 +113,16 @@ class _Splitter:
 
     def title_lines(self) -> set[int]:
         """Lines above the first row that are no rows, unless one could be a token left bare."""
-        sample = self.source.peek()
         title: set[int] = set()
-        for (number, line), (_, following) in zip(sample, sample[1:], strict=False):
+        for (number, line), (_, following) in pairwise(self.source.peek()):
             if not line.strip() or _COMMENT.match(line):
                 continue
             fields = _split_loosely(line.strip(" \t"), " ")
-            if self.layout.label is None or any(map(is_tag, fields)) or self.is_labelled(fields):
+            if self.layout.label is None or any(map(is_tag, fields)):
                 break
-            if len(title) == _TITLE_LINES or (len(fields) <= self.width and following.strip()):
+            if self.is_labelled(fields) and names.find(fields[1:], names.LABELS) is None:
+                break
+            if len(title) == _TITLE_LINES or (len(fields) < self.width and following.strip()):
                 return set()
             title.add(number)
         return title
@@ -125,7 +140,7 @@ def _rows(source: Source, shape: _Shape, layout: Layout) -> Iterator[Row]:
         plain = len(fields) == width and all(fields) and (" " if tabbed else "\t") not in line
         if opens_sentence or not plain:
             if number in title:
-                source.repair(number, "a title above the first token was skipped")
+                source.repair(number, "a title or header above the first token was skipped")
                 continue
             fields = splitter.fields(number, line, opens_sentence)
             if fields is None:

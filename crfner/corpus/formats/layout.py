@@ -4,10 +4,10 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from crfner.corpus.formats.source import Record, Source, quoted
-from crfner.corpus.formats.tags import are_tags, is_integer
+from crfner.corpus.formats.tags import are_tags, is_integer, is_tag
 from crfner.corpus.sentence import Sentence
 from crfner.limits import MAX_SENTENCE_TOKENS
 
@@ -42,17 +42,30 @@ def column_index(source: Source, choice: int | str, width: int, option: str) -> 
     return number - 1 if number > 0 else width + number
 
 
-def _counts_tokens(values: Sequence[str]) -> bool:
+def counts_tokens(values: Sequence[str]) -> bool:
     if len(values) < 2 or not all(map(is_integer, values)) or values[0] not in ("0", "1"):
         return False
     steps = [float(b) == float(a) + 1 for a, b in pairwise(values) if b != values[0]]
     return sum(steps) > 0.9 * len(steps) and 2 * len(steps) >= len(values) - 1
 
 
-def _names_sentences(values: Sequence[str]) -> bool:
-    filled = [value for value in values if value]
-    changes = sum(a != b for a, b in pairwise(filled))
-    return bool(filled) and all(map(_SENTENCE_ID.fullmatch, filled)) and 2 * changes < len(values)
+def names_sentences(values: Sequence[str]) -> bool:
+    """Whether a column holds runs of one value, as no column of tokens does."""
+    runs = [value for value, _ in groupby(filter(None, values))]
+    if runs and all(map(_SENTENCE_ID.fullmatch, runs)):
+        return len(values) > 1 and 2 * (len(runs) - 1) < len(values)
+    return len(values) >= 20 and 1 < len(set(runs)) == len(runs) < len(values) / 3
+
+
+def without_header(rows: list[list[str]]) -> list[list[str]]:
+    """Leave out a first row that has no tag where the next rows have."""
+    if (
+        len(rows) > 1
+        and not any(map(is_tag, rows[0]))
+        and all(any(map(is_tag, row)) for row in rows[1:20])
+    ):
+        return rows[1:]
+    return rows
 
 
 def _has_positions(tokens: Sequence[str]) -> bool:
@@ -77,9 +90,9 @@ def infer_layout(source: Source, sample: Sequence[Sequence[str]]) -> Layout:
     first = 0  # the first column that is no counter; a token and its label must remain
     sentence, numbering = [], None
     while width - first > (2 if source.labelled else 1) and first not in (token, label):
-        if _counts_tokens(columns[first]):
+        if counts_tokens(columns[first]):
             numbering = first
-        elif _names_sentences(columns[first]) and len(sample) > 1:
+        elif names_sentences(columns[first]):
             sentence.append(first)
         else:
             break
@@ -134,9 +147,9 @@ def _record(source: Source, layout: Layout, rows: list[Row]) -> Record:
     )
     if layout.positioned:
         sentence = _split_positions(source, sentence, lines)
-    if lines[-1] - lines[0] == len(lines) - 1:
-        lines = range(lines[0], lines[-1] + 1)
-    return Record(sentence, None if layout.label is None else column(layout.label), lines)
+    unbroken = range(lines[0], lines[-1] + 1)  # far smaller than a number for each token
+    tags = None if layout.label is None else column(layout.label)
+    return Record(sentence, tags, unbroken if len(unbroken) == len(lines) else lines)
 
 
 def _with_sentence_ends(layout: Layout, rows: Iterable[Row]) -> Iterator[Row]:

@@ -63,18 +63,35 @@ class Source:
         self._lines = read_lines(path, options.encoding, self.repair)
         self._ahead: list[tuple[int, str]] = []
         self._characters_ahead = 0
+        self._filled_ahead = 0
 
-    def peek(self, count: int = SAMPLE_LINES) -> list[tuple[int, str]]:
-        """The first lines, up to the `count`th that is not blank."""
-        filled = sum(bool(line.strip()) for _, line in self._ahead)
-        while filled < count and self._characters_ahead < _SAMPLE_CHARACTERS:
-            numbered = next(self._lines, None)
-            if numbered is None:
-                break
+    def _read_ahead(self) -> bool:
+        numbered = next(self._lines, None) if self._characters_ahead < _SAMPLE_CHARACTERS else None
+        if numbered is not None:
             self._ahead.append(numbered)
             self._characters_ahead += len(numbered[1]) + 1
-            filled += bool(numbered[1].strip())
+            self._filled_ahead += bool(numbered[1].strip())
+        return numbered is not None
+
+    def peek(self, count: int = SAMPLE_LINES) -> list[tuple[int, str]]:
+        """The first lines: at least up to the `count`th that is not blank."""
+        while self._filled_ahead < count and self._read_ahead():
+            pass
         return self._ahead
+
+    def look_ahead(self) -> Iterator[tuple[int, str]]:
+        """The first lines, none of them read before it is asked for."""
+        index = 0
+        while index < len(self._ahead) or self._read_ahead():
+            yield self._ahead[index]
+            index += 1
+
+    def stop_looking_ahead(self) -> None:
+        self._characters_ahead = _SAMPLE_CHARACTERS
+
+    def first_line(self) -> tuple[int, str]:
+        """The first that is not blank; (0, "") if there is none."""
+        return next(((number, line) for number, line in self.look_ahead() if line.strip()), (0, ""))
 
     def __iter__(self) -> Iterator[tuple[int, str]]:
         return chain(self._ahead, self._lines)

@@ -1,0 +1,64 @@
+"""crfner convert"""
+
+import gzip
+from pathlib import PurePath
+
+import click
+
+from crfner.commands.options import CorpusReader, corpus_options
+from crfner.commands.terminal import note
+from crfner.corpus.reading import FORMATS
+from crfner.corpus.schemes import SCHEMES
+from crfner.corpus.writing import render
+from crfner.files import check_writable, replacing
+
+_FORMAT_OF_SUFFIX = {
+    **{f".{name}": name for name in ("conll", "conllu", "jsonl", "csv", "tsv")},
+    **dict.fromkeys((".bio", ".iob"), "conll"),
+    ".iob2": "uner",
+}
+
+
+def _format_from_name(output: str | None) -> str:
+    if output is None:
+        return "conll"
+    suffix = PurePath(output.lower().removesuffix(".gz")).suffix
+    if suffix not in _FORMAT_OF_SUFFIX:
+        raise click.UsageError(f"the name {output} does not tell the format; give --to")
+    return _FORMAT_OF_SUFFIX[suffix]
+
+
+@click.command("convert")
+@click.argument("file")
+@click.option(
+    "-o", "--output", metavar="FILE", help="Gzipped if it ends in .gz.  [default: stdout]"
+)
+@click.option(
+    "--to",
+    type=click.Choice(FORMATS),
+    help="The format to write.  [default: from the output's name, or conll]",
+)
+@click.option(
+    "--to-scheme",
+    type=click.Choice(list(SCHEMES), case_sensitive=False),
+    default="iob2",
+    show_default=True,
+    help="The tag scheme to write.",
+)
+@corpus_options
+def command(
+    file: str, output: str | None, to: str | None, to_scheme: str, read_corpus: CorpusReader
+) -> None:
+    """Write a corpus in another format or tag scheme."""
+    output = None if output == "-" else output
+    to = to or _format_from_name(output)
+    if output is not None:
+        check_writable(output)
+    corpus = read_corpus(file)
+    content = "".join(render(corpus, to, to_scheme)).encode()
+    if output is None:
+        click.echo(content, nl=False)
+        return
+    with replacing(output) as stream:
+        stream.write(gzip.compress(content, mtime=0) if output.endswith(".gz") else content)
+    note(f"Wrote {len(corpus):,} sentence{'s' * (len(corpus) > 1)} to {output} as {to}")

@@ -1,0 +1,27 @@
+"""What people call the columns of a table and the fields of a JSON object, best first."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+TOKENS = ("tokens", "token", "words", "word", "form", "char", "character")
+TEXT = ("text", "content", "sentence", "tweet", "message", "body", "document", "data")
+LABELS = (
+    *("nertags", "nertag", "nerlabels", "nerlabel", "ner", "ne", "biotags", "biotag", "bio"),
+    *("iobtag", "iob", "tags", "tag", "labels", "label", "wordlabels", "entities", "entity"),
+    *("spans", "ents", "annotations"),
+)
+# Only these become input columns. Any other may give the label away.
+EXTRA = re.compile(r"[ux]?pos(tags?)?|lemmas?|chunk(tags?)?|(column|feature)[0-9]+")
+SENTENCE_ID = re.compile(r"(sentence|sent)(id|idx|index|no|nr|num|number)?")
+DOCUMENT_ID = re.compile(r"(document|doc|tweet|text|file)(id|idx|index|no|nr|num|number)")
+
+
+def plain(name: str) -> str:
+    """A name without the case, spaces and punctuation on which its spellings differ."""
+    return re.sub(r"[\W_]+", "", name).lower() or name
+
+
+def find(names: Sequence[str], wanted: Iterable[str]) -> int | None:
+    """The index in `names` of the first of `wanted` that is there."""
+    plain_names = [plain(name) for name in names]
+    return next((plain_names.index(n) for n in map(plain, wanted) if n in plain_names), None)
