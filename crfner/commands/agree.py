@@ -21,13 +21,13 @@ def _tables(names: Sequence[str], result: Mapping[str, Any]) -> Iterator[Table]:
     if len(rows) > 1:
         rows.append(["mean", "", percent(result["kappa"]), percent(result["f1"])])
     yield Table("Agreement, %", ["first", "second", "token kappa", "entity F1"], rows, "", 2)
-    rows = [
+    places = [
         [str(place["line"])]
         + [" ".join(f"[{s['text']}]{s['type']}" for s in own) or "-" for own in place["spans"]]
         for place in result["disagreements"]
     ]
-    if rows:
-        yield Table(f"Disagreements: {len(rows):,}", ["line", *names], rows, "", len(names) + 1)
+    if places:
+        yield Table(f"Disagreements: {len(places):,}", ["line", *names], places, "", len(names) + 1)
 
 
 @click.command("agree")

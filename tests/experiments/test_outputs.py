@@ -1,0 +1,101 @@
+"""Tables, figures and the HTML report, above all that users' text stays text in them."""
+
+import csv
+import json
+import re
+from html.parser import HTMLParser
+
+import pytest
+from markdown_it import MarkdownIt
+
+from crfner.corpus.formats.segmented import segmented_sentence
+from crfner.corpus.sentence import Sentence, Span
+from crfner.experiments.figures import Curve, curve_plot, figure, forest_plot
+from crfner.experiments.report import Split, write_report
+from crfner.experiments.tables import Table, interval, mean_and_spread, percent
+from crfner.scoring.evaluation import evaluate, evaluate_segmentation
+from crfner.scoring.seen import Seen
+from crfner.scoring.significance import Difference
+
+AWKWARD = r"=a|b <u>c</u> *d* [e](f) $\g{$ 5% &amp; h_i"
+TABLE = Table(
+    "Results",
+    ["name", "F1", "change", "interval", "weights"],
+    [
+        ["all", mean_and_spread([0.5, 0.7, 0.6]), None, None, 12000],
+        [AWKWARD, mean_and_spread([0.25]), percent(-0.35, "+.2f"), interval(-0.5, 0.125), 7],
+    ],
+)
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+
+    def handle_data(self, text):
+        self.texts.append(text)
+
+
+def test_csv_and_json_hold_numbers_and_no_formulas(tmp_path):
+    TABLE.write(tmp_path, "table")
+    header, _, row = csv.reader((tmp_path / "table.csv").read_text().splitlines())
+    assert header == ["name", "F1", "F1 sd", "change", "interval low", "interval high", "weights"]
+    assert row == ["'" + AWKWARD, "25.0", "", "-35.0", "-50.0", "12.5", "7"]
+    stored = json.loads((tmp_path / "table.json").read_text())
+    assert stored["rows"][0] == ["all", 60, pytest.approx(10), None, None, None, 12000]
+    assert stored["rows"][1][0] == AWKWARD
+
+
+def test_markdown_renders_cells_as_typed():
+    page = Page(MarkdownIt().enable("table").render(TABLE.to_markdown()))
+    assert {AWKWARD, "60.00 ± 10.00", "[-50.00, 12.50]", "12,000"} <= set(page.texts)
+    assert page.tags.count("td") == 10
+
+
+def test_latex_has_no_live_characters_in_cells():
+    row = TABLE.to_latex().splitlines()[7].removesuffix(r"\\")
+    plain = re.sub(r"\\text[a-z]+\{\}|\\[&%$#_{}]|\{[\[*]\}", "", row)
+    assert plain.count("&") == 4
+    assert not set(plain) & set("\\%$#_{}<>|[")
+
+
+def test_plot_labels_are_not_read_as_maths(tmp_path):
+    forest_plot(tmp_path / "forest.svg", {r"$\g{$": Difference(0.1, 0, 0.2, 0.01, 0.02)}, "$a$")
+    assert r"<!-- $\g{$ -->" in (tmp_path / "forest.svg").read_text()
+    curves = {"_first": Curve([1, 2], [3, 4], [2, 3], [4, 5]), "second": Curve([1, 2], [1, 1])}
+    curve_plot(tmp_path / "curves.svg", curves, "title", "x", "y")
+    assert "<!-- _first -->" in (tmp_path / "curves.svg").read_text()
+
+
+def test_a_failed_figure_leaves_the_old_one(tmp_path):
+    (tmp_path / "plot.png").write_text("old")
+    with pytest.raises(ZeroDivisionError), figure(tmp_path / "plot.png", 2, 2):
+        raise ZeroDivisionError
+    assert (tmp_path / "plot.png").read_text() == "old"
+
+
+def test_report_shows_errors_and_keeps_text_as_text(tmp_path):
+    gold = [Sentence(["<u>", "Elm", "St", "<u>"], (Span(1, 3, "<u>"),), line=41)] * 2
+    predicted = [(Span(0, 2, "<u>"),)] * 2
+    split = Split(gold, predicted, evaluate(gold, predicted, subsets=True))
+    history = [{"dev_f1": 0.5, "loss": 3.0}, {"dev_f1": None, "loss": 2.0}]
+    write_report(tmp_path / "r.html", "<u>", "<u>", {"<u>": split}, history, {"<u>": [("<u>", 1)]})
+    html = (tmp_path / "r.html").read_text(encoding="utf-8")
+    page = Page(html)
+    assert not {"u", "script", "link", "img"} & set(page.tags)
+    assert (page.tags.count("svg"), page.tags.count("circle"), page.tags.count("mark")) == (2, 3, 2)
+    assert {"2 boundary", "2 times", "line 41", "Elm St", "<u> Elm"} <= set(page.texts)
+
+
+def test_report_of_a_segmenter(tmp_path):
+    gold, predicted = [segmented_sentence(["在", "上海"])], [segmented_sentence("在上海").spans]
+    split = Split(gold, predicted, evaluate_segmentation(gold, predicted, seen=Seen.of(gold)))
+    write_report(tmp_path / "r.html", "Words", "", {"test": split})
+    texts = Page((tmp_path / "r.html").read_text(encoding="utf-8")).texts
+    assert {"OOV recall", "40.00", "上海", "上", "海", "Errors on test"} <= set(texts)
+    assert "Learning curve" not in texts
