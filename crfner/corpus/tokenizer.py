@@ -252,9 +252,16 @@ def _alternatives(habits: Tokenizer, other_letters: str, marks: str) -> list[str
 
 @cache
 def _foreign_stretch() -> re.Pattern[str]:
-    """Stretches free of ideographs, their punctuation and spaces. Only these can hold a run."""
-    foreign = r"[^\u4e00-\u9fff\x00-\x20\u3000-\u3029\u3041-\u3096\u30a1-\u30ff，：；！？（）“”‘—…]"
-    return re.compile(f"{foreign}{foreign}*")  # unlike with +, `re` skips quickly to the first
+    """Stretches free of ideographs, their punctuation and spaces. Only these can hold a run.
+
+    Group 1 matches when the stretch is simply a word or a number, as nearly all in news are.
+    """
+    native = r"\u4e00-\u9fff\x00-\x20\u3000-\u3029\u3041-\u3096\u30a1-\u30ff"
+    foreign = f"[^{native}，：；！？（）“”‘—…·％／～－℃○]"
+    digit, plain = "[0-9０-９]", "[0-9A-Za-z０-９Ａ-Ｚａ-ｚ]"
+    simple = f"(?<={plain})(?={foreign}){plain}*+(?:(?<={digit})[.．]{digit}++)?(?!{foreign})"
+    # Opening with a bare class lets `re` skip quickly to the next stretch.
+    return re.compile(f"{foreign}(?:({simple})|{foreign}+|(?<!{plain}))")
 
 
 @cache
@@ -268,9 +275,6 @@ def _run_pattern() -> re.Pattern[str]:
     return regex.compile(f"(?:{run}){_EXTENSION}*+", regex.VERSION1)
 
 
-_is_plain_run = re.compile("[0-9A-Za-z０-９Ａ-Ｚａ-ｚ]+|[0-9０-９]+[.．][0-9０-９]+").fullmatch
-
-
 def unbreakable_runs(text: str) -> Iterator[tuple[int, int]]:
     """Stretches of two or more characters that a word segmenter must not cut, in order.
 
@@ -280,9 +284,8 @@ def unbreakable_runs(text: str) -> Iterator[tuple[int, int]]:
     done = 0
     for stretch in _foreign_stretch().finditer(text):
         start, end = stretch.span()
-        if _is_plain_run(text, start, end):
-            if end - start > 1:
-                yield start, end
+        if stretch.lastindex:
+            yield start, end
         else:
             # One step back takes in the ideograph to which a leading mark belongs.
             for run in _run_pattern().finditer(text, max(start - 1, done), end):

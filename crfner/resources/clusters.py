@@ -19,7 +19,7 @@ BROWN_PREFIXES = (4, 6, 10, 20)  # the lengths of Ratinov and Roth (2009)
 # Centres are fitted to this many words, the frequent ones; the rest join the nearest centre.
 _FITTED_WORDS = 40_000
 _KMEANS_ITERATIONS = 20
-_BROWN_LINE = re.compile(r"([01]+)[ \t]+([^\t]*?[^\t ])(?:[ \t]+([0-9]{1,18}))?")
+_BROWN_LINE = re.compile(r"([01]+)(?: *\t *| +)([^\t]*?[^\t ])(?:[ \t]+([0-9]{1,18}))?")
 
 
 class Clusters:
@@ -96,12 +96,10 @@ def cluster_vectors(
 
 def looks_like_brown(lines: list[str]) -> bool:
     """Whether most of these opening lines are a bit string, a word and perhaps a count."""
-    rows = [line.split("\t") if "\t" in line else line.split() for line in map(str.strip, lines)]
-    # The header of a word2vec file, such as "100 50", is not one.
+    rows = [line.split() for line in lines]
+    # The word must be no number, or the header of a word2vec file, "100 50", would pass.
     matching = sum(
-        len(row) in (2, 3)
-        and not row[0].strip("01 ")
-        and (row[-1].strip().isdigit() == (len(row) == 3))
+        len(row) in (2, 3) and not row[0].strip("01") and bool(row[1].strip("0123456789.-"))
         for row in rows
     )
     return 2 * matching >= len(rows) > 0

@@ -56,14 +56,14 @@ def _headings(cells: list[str]) -> list[str]:
 
 
 def _is_header(cells: list[str]) -> bool:
-    """A known heading over the types, or over the phrases and beside another lower-case word."""
+    """One heading is not enough: "Word" may be a phrase, and "label" a type."""
     names = _headings(cells)
     if len(names) < 2:
         return False
     if _PHRASE_HEADINGS.intersection(names) and _TYPE_HEADINGS.intersection(names):
         return True
-    others = {"count", "freq", "frequency", "id", "lat", "latitude", "type", "label"}
-    return not others.isdisjoint(names[1:])
+    others = {"count", "freq", "frequency", "id", "lat", "latitude", "type"}
+    return not others.isdisjoint(names[1:]) and (names[1] == "type" or names[0] in _PHRASE_HEADINGS)
 
 
 def _delimiter(path: StrPath, lines: Lines) -> str | None:
@@ -93,6 +93,7 @@ def _rows(path: StrPath, lines: Lines, delimiter: str) -> Iterator[tuple[int, li
 
 def _read_table(path: StrPath, lines: Lines, delimiter: str) -> Lexicon:
     phrase_column, type_column, width = 0, 1, None
+    # A title may stand above the header.
     for index, (_, cells) in enumerate(_rows(path, lines[:5], delimiter)):
         if _is_header(cells):
             names = _headings(cells)
@@ -102,9 +103,10 @@ def _read_table(path: StrPath, lines: Lines, delimiter: str) -> Lexicon:
                 (i for i, name in enumerate(names) if name in _PHRASE_HEADINGS),
                 int(type_column == 0),
             )
+            if index:
+                cause = "took this line as the header, and skipped those above it"
+                warnings.warn(str(error_at(path, lines[index][0], cause)), CrfnerWarning, 3)
             lines = lines[index + 1 :]
-            break
-        if sum(bool(cell.strip()) for cell in cells) > 1:  # a title may stand above the header
             break
     if width is None:
         # A second column of numbers is jieba's count, and its tag comes third.

@@ -23,7 +23,7 @@ def entries(tmp_path, content, name="list.txt", **options):
         ("Ansel, Port\n#flood\n", [("Ansel, Port", ""), ("#flood", "")]),
         ("Elm St\tROAD\nWord\tAREA\n", [("Elm St", "ROAD"), ("Word", "AREA")]),
         ("name\ttype\tlat\tlon\nElm St\tstreet\t\t\n", [("Elm St", "street")]),
-        ("Places\n\nID;Label;Name\n1;ROAD;Elm St\n;;\n", [("Elm St", "ROAD")]),
+        ("ID;Label;Name\n1;ROAD;Elm St\n;;\n", [("Elm St", "ROAD")]),
         ('name,type\n"Ansel, Port",AREA\n', [("Ansel, Port", "AREA")]),
         ("name\tcount\nElm St\t4\n", [("Elm St", "")]),
         ("云溪镇\t50\tns\n青禾\t3\n", [("云溪镇", "ns"), ("青禾", "")]),
@@ -56,7 +56,9 @@ def test_a_malformed_line_is_named(tmp_path, content):
         entries(tmp_path, content)
 
 
-def test_a_missing_tab_warns_and_an_empty_list_is_refused(tmp_path):
+def test_doubtful_lines_warn_and_an_empty_list_is_refused(tmp_path):
+    with pytest.warns(CrfnerWarning, match=r"list\.txt:2: .*header"):
+        assert entries(tmp_path, "Places\t2020\nname\ttype\nElm\tROAD\n") == [("Elm", "ROAD")]
     with pytest.warns(CrfnerWarning, match=r"list\.txt:2: .*no type"):
         entries(tmp_path, "Elm St\tROAD\nOak St ROAD\n")
     with pytest.raises(CrfnerError, match="no entries"):
