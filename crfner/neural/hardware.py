@@ -2,6 +2,8 @@
 
 import platform
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -31,3 +33,13 @@ def describe_hardware(device: torch.device) -> str:
     processor = named[1] if named else platform.processor() or platform.machine()
     threads = torch.get_num_threads()
     return f"{processor}, {threads} thread{'s' * (threads != 1)}"
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

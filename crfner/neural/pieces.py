@@ -1,6 +1,7 @@
 """Aligning word pieces with a corpus's tokens, and windows over inputs too long for a model."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from crfner.corpus.sentence import Sentence
@@ -24,7 +25,7 @@ def window_bounds(length: int, width: int) -> list[tuple[int, int, int]]:
     if length <= width:
         return [(0, 0, length)]
     starts = [*range(0, length - width, max(1, width // 2)), length - width]
-    cuts = [(start + width + later) // 2 for start, later in zip(starts, starts[1:], strict=False)]
+    cuts = [(start + width + later) // 2 for start, later in pairwise(starts)]
     return list(zip(starts, [0, *cuts], [*cuts, length], strict=True))
 
 

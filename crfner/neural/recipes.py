@@ -12,6 +12,7 @@ from crfner.files import StrPath
 from crfner.model.curriculum import Curriculum
 
 RECORD = "training.json"
+CHECKPOINT = "model.neural"
 MODES = ("joint", "alternating", "pre-train")
 
 
@@ -58,6 +59,41 @@ class TransformerRecipe(Recipe):
     batch_size: int = 32
     learning_rate: float = 5e-5
     model: str = "google-bert/bert-base-uncased"
+
+
+@dataclass(frozen=True)
+class BilstmRecipe(Recipe):
+    """The defaults are NCRF++'s, as Chen et al. (2022) ran it."""
+
+    system = "bilstm"
+    epochs: int = 100
+    batch_size: int = 10
+    learning_rate: float = 0.015
+
+
+@dataclass(frozen=True)
+class JointRecipe(Recipe):
+    """`weight` is lambda in lambda L_seg + L_ner; 0 trains on NER alone."""
+
+    system = "joint"
+    epochs: int = 30
+    batch_size: int = 8
+    learning_rate: float = 0.05
+    mode: str = "joint"
+    weight: float = 0.7
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.mode not in MODES:
+            raise CrfnerError(f"unknown mode {self.mode!r}; choose from {', '.join(MODES)}")
+        if not 0 <= self.weight < math.inf:
+            raise CrfnerError(f"lambda must be 0 or more, not {self.weight}")
+
+
+def run_folders(folder: StrPath) -> list[Path]:
+    """The seed-N folders of a study over seeds, in order; failing those, the folder itself."""
+    found = [path for path in Path(folder).glob("seed-*") if path.name[5:].isdecimal()]
+    return sorted(found, key=lambda path: int(path.name[5:])) or [Path(folder)]
 
 
 def read_record(folder: StrPath) -> dict[str, Any]:

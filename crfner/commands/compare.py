@@ -1,0 +1,77 @@
+"""`crfner compare`: models and predictions from any tool, under one scorer."""
+
+import click
+
+from crfner.commands.options import CorpusReader, corpus_options, json_option
+from crfner.commands.terminal import note, print_json, print_table, printable, progress_bar
+from crfner.files import make_folder
+
+
+def _type_names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for pair in (pair for value in values for pair in value.split(",")):
+        old, _equals, new = (part.strip() for part in pair.partition("="))
+        if not old or not new:
+            raise click.BadParameter(f"{pair!r} is not FROM=TO, such as LOC=location")
+        if names.setdefault(old, new) != new:
+            raise click.BadParameter(f"{old} is mapped to both {names[old]} and {new}")
+    return names
+
+
+@click.command("compare")
+@click.argument("test_path", metavar="TEST")
+@click.argument("names", metavar="SYSTEM...", nargs=-1, required=True)
+@click.option(
+    "--map",
+    "type_names",
+    metavar="FROM=TO,...",
+    multiple=True,
+    callback=_type_names,
+    help="Rename predicted types, as in LOC=location; MISC=O drops one.",
+)
+@click.option(
+    "--train", "train_path", metavar="FILE", help="Also score mentions seen and unseen in FILE."
+)
+@click.option("-o", "--output", metavar="DIR", help="Write the tables and a plot of F1 and cost.")
+@click.option("--device", default="auto", show_default=True, help="For neural systems: cpu, cuda.")
+@corpus_options
+@json_option
+def command(
+    test_path: str,
+    names: tuple[str, ...],
+    type_names: dict[str, str],
+    train_path: str | None,
+    output: str | None,
+    device: str,
+    read_corpus: CorpusReader,
+    as_json: bool,
+) -> None:
+    """Compare systems on TEST: F1, significance, speed and size.
+
+    A SYSTEM is a crfner model, a file of predictions from any tool, a folder from `crfner neural`,
+    or hf:NAME_OR_DIR for a Hugging Face token classifier. Each is tested against the first.
+    """
+    from crfner.experiments.comparison import compare, comparison_tables, write_comparison
+    from crfner.experiments.systems import map_types, prepare_system
+    from crfner.scoring.seen import Seen
+
+    test = read_corpus(test_path)
+    seen = Seen.of(read_corpus(train_path)) if train_path else None
+    pending = [prepare_system(name, test, read_corpus=read_corpus, device=device) for name in names]
+    folder = make_folder(output) if output else None
+    systems = []
+    with progress_bar("Tagging") as progress:
+        for done, (name, run) in enumerate(zip(names, pending, strict=True)):
+            progress(done, len(names), name)
+            systems.append(map_types(run(), type_names, test))
+    results = compare(test, systems, seen)
+    if folder:
+        write_comparison(folder, results)
+        note(f"Wrote the comparison to {folder}")
+    if as_json:
+        print_json({"systems": results})
+        return
+    for table in comparison_tables(results).values():
+        print_table(table.header, table.shown_rows(), table.title)
+        if table.note:
+            click.echo(printable(table.note) + "\n")

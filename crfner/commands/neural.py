@@ -1,0 +1,212 @@
+"""`crfner neural`: train the papers' neural systems."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from crfner.commands.options import Command, CorpusReader, corpus_options, json_option, seed_option
+from crfner.commands.terminal import note, print_json, print_table, progress_bar
+from crfner.model.curriculum import DIFFICULTIES, Curriculum
+from crfner.neural.recipes import (
+    MODES,
+    BilstmRecipe,
+    JointRecipe,
+    Recipe,
+    TransformerRecipe,
+    require_neural,
+)
+
+_POSITIVE = click.IntRange(min=1)
+
+
+def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(function: Command) -> Command:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def _training_options(recipe: Recipe) -> Callable[[Command], Command]:
+    return _together(
+        click.argument("train_path", metavar="TRAIN"),
+        click.option("-o", "--output", metavar="DIR", required=True, help="The run's folder."),
+        click.option("--dev", metavar="FILE", help="Keep the epoch that scores best on FILE."),
+        click.option("--test", metavar="FILE", help="Score the kept checkpoint on FILE."),
+        click.option("--epochs", type=_POSITIVE, default=recipe.epochs, metavar="N"),
+        click.option("--batch-size", type=_POSITIVE, default=recipe.batch_size, metavar="N"),
+        click.option("--learning-rate", default=recipe.learning_rate),
+        click.option("--seeds", type=_POSITIVE, metavar="N", help="Train N, into DIR/seed-*."),
+        click.option("--device", default="auto", help="cpu, cuda, cuda:1; auto prefers a GPU."),
+    )
+
+
+def _curriculum_options(balance: float) -> Callable[[Command], Command]:
+    return _together(
+        click.option(
+            "--curriculum",
+            "difficulty",
+            type=click.Choice(DIFFICULTIES),
+            help="Start with the easier half of the data, and widen.",
+        ),
+        click.option("--anti", is_flag=True, help="Start with the harder half."),
+        click.option(
+            "--balance", default=balance, help="Commonness's weight of complexity against length."
+        ),
+    )
+
+
+_vectors_option = click.option(
+    "--vectors",
+    metavar="SOURCE",
+    help="From `crfner embed`, GloVe, word2vec, fastText or hf:NAME.  [default: random]",
+)
+_common_options = _together(seed_option, corpus_options, json_option)
+
+
+def _curriculum(difficulty: str | None, anti: bool, balance: float) -> Curriculum | None:
+    if anti and not difficulty:
+        raise click.UsageError("--anti reverses a curriculum; choose one with --curriculum")
+    return Curriculum(difficulty, anti, balance=balance) if difficulty else None
+
+
+def _embedding(source: str | None) -> Any:
+    from crfner.resources.embedding import load_embedding
+
+    return load_embedding(source) if source else None
+
+
+def _report(runs: list[Any], as_json: bool) -> None:
+    from crfner.experiments.tables import Table, mean_and_spread, number, percent
+
+    records = [
+        {**run.details, **{name: counts.to_json() for name, counts in run.counts.items()}}
+        for run in runs
+    ]
+    if as_json:
+        print_json({"runs": records})
+        return
+    dev = [record["epochs"][record["best_epoch"] - 1]["dev_f1"] for record in records]
+    test = [record["test"]["micro"]["f1"] if "test" in record else None for record in records]
+    scores = {name: f1s for name, f1s in (("dev F1", dev), ("test F1", test)) if None not in f1s}
+    rows = [
+        [
+            record["folder"],
+            record["best_epoch"],
+            number(sum(epoch["seconds"] for epoch in record["epochs"]), ",.0f"),
+            *(percent(f1s[index]) for f1s in scores.values()),
+        ]
+        for index, record in enumerate(records)
+    ]
+    if len(records) > 1 and scores:
+        rows.append(["mean", None, None, *map(mean_and_spread, scores.values())])
+    table = Table("", ["checkpoint", "epoch kept", "seconds", *scores], rows)
+    print_table(table.header, table.shown_rows())
+
+
+def _train(
+    trainer: Callable[..., dict[str, Any]],
+    make_recipe: Callable[..., Recipe],
+    inputs: dict[str, Any],
+    *,
+    train_path: str,
+    output: str,
+    dev: str | None,
+    test: str | None,
+    seeds: int | None,
+    device: str,
+    read_corpus: CorpusReader,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    from crfner.neural.study import train_seeds
+
+    recipe = make_recipe(**settings)
+    train_set = read_corpus(train_path)
+    dev_set, test_set = (read_corpus(path) if path else None for path in (dev, test))
+    if dev_set is None:
+        note("Without --dev, the last epoch is kept.")
+
+    def train_one(recipe: Recipe, folder: Any) -> dict[str, Any]:
+        with progress_bar(f"Seed {recipe.seed}") as progress:
+            return trainer(
+                recipe, train_set, dev_set, folder, device=device, progress=progress, **inputs
+            )
+
+    runs = train_seeds(train_one, recipe, output, seeds=seeds, test=test_set, device=device)
+    _report(runs, as_json)
+
+
+@click.group("neural", context_settings={"show_default": True})
+def command() -> None:
+    """Train the papers' neural systems, on a CPU or a GPU.
+
+    Needs: pip install 'crfner[neural]'. Repeat an interrupted command to resume it, and give its
+    folder to `crfner compare`.
+    """
+
+
+@command.command("bilstm")
+@_training_options(BilstmRecipe())
+@_vectors_option
+@_curriculum_options(balance=1.0)
+@_common_options
+def bilstm(
+    vectors: str | None, difficulty: str | None, anti: bool, balance: float, **options: Any
+) -> None:
+    """A BiLSTM-CNN-CRF with the settings of NCRF++."""
+    curriculum = _curriculum(difficulty, anti, balance)
+    require_neural()
+    from crfner.neural.bilstm import train_bilstm
+
+    inputs = {"embedding": _embedding(vectors)}
+    _train(train_bilstm, BilstmRecipe, inputs, curriculum=curriculum, **options)
+
+
+@command.command("transformer")
+@_training_options(TransformerRecipe())
+@click.option(
+    "--model",
+    default=TransformerRecipe.model,
+    metavar="NAME|DIR",
+    help="The encoder to start from.",
+)
+@_curriculum_options(balance=0.6)
+@_common_options
+def transformer(
+    model: str, difficulty: str | None, anti: bool, balance: float, **options: Any
+) -> None:
+    """Fine-tune a Hugging Face encoder, and save it in that format."""
+    curriculum = _curriculum(difficulty, anti, balance)
+    require_neural()
+    from crfner.neural.transformer import train_transformer
+
+    model = model.removeprefix("hf:")
+    _train(train_transformer, TransformerRecipe, {}, model=model, curriculum=curriculum, **options)
+
+
+@command.command("joint")
+@_training_options(JointRecipe())
+@click.option("--segmented", metavar="FILE", help="Text with spaces between its words.")
+@click.option("--mode", type=click.Choice(MODES), default=JointRecipe.mode)
+@click.option(
+    "--lambda", "weight", default=JointRecipe.weight, help="Segmentation loss's weight; 0 for none."
+)
+@_vectors_option
+@_common_options
+def joint(segmented: str | None, vectors: str | None, **options: Any) -> None:
+    """Peng and Dredze's LSTM for Chinese NER and word segmentation."""
+    if options["weight"] and not segmented:
+        raise click.UsageError("give segmented text with --segmented, or use --lambda 0")
+    require_neural()
+    from crfner.corpus.reading import read
+    from crfner.neural.joint import train_joint
+
+    encoding = options["read_corpus"].options.encoding
+    inputs = {
+        "segmented": read(segmented, format="segmented", encoding=encoding) if segmented else (),
+        "embedding": _embedding(vectors),
+    }
+    _train(train_joint, JointRecipe, inputs, **options)

@@ -1,0 +1,159 @@
+"""Anything that tags a test set, brought to one form: its predictions and what they cost."""
+
+import os
+import time
+import warnings
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from crfner.archive import is_archive
+from crfner.corpus.pairing import check_same_tokens
+from crfner.corpus.reading import Corpus, read
+from crfner.corpus.schemes import OUTSIDE
+from crfner.corpus.sentence import Sentence, Span
+from crfner.errors import CrfnerWarning, error_at
+from crfner.files import StrPath
+from crfner.neural.recipes import CHECKPOINT, RECORD, read_record, require_neural, run_folders
+
+Prediction = Sequence[Sequence[Span]]
+HUB = "hf:"
+_BASELINE_MODEL = "model.crfner"
+
+
+@dataclass(frozen=True)
+class System:
+    """A cost is None where it is unknown, as for a file of predictions."""
+
+    name: str
+    predictions: Sequence[Prediction]
+    """One for each seed."""
+    tokens_per_second: float | None = None
+    size_bytes: int | None = None
+    training: Mapping[str, Any] = field(default_factory=dict)
+    """Where the system records them: epochs, seconds, vectors, hardware."""
+
+
+def _timed(
+    find_spans: Callable[[Sequence[Sentence]], Prediction], test: Sequence[Sentence], on_cpu: bool
+) -> tuple[Prediction, float | None]:
+    """One pass, after one sentence to finish any lazy loading. CPU time ignores other programs."""
+    unlabelled = [sentence.with_spans(()) for sentence in test]
+    find_spans(unlabelled[:1])
+    clock = time.process_time if on_cpu else time.perf_counter
+    began = clock()
+    prediction = find_spans(unlabelled)
+    seconds = clock() - began
+    return prediction, sum(len(s.tokens) for s in test) / seconds if seconds > 0 else None
+
+
+def _run_model(name: str, path: StrPath, test: Sequence[Sentence]) -> System:
+    from crfner import load
+
+    model = load(path)
+    prediction, speed = _timed(lambda batch: model.find_spans(batch, n_jobs=1), test, True)
+    return System(name, [prediction], speed, os.path.getsize(path))
+
+
+def _training_facts(folders: Sequence[Path]) -> dict[str, Any]:
+    if not all((folder / RECORD).is_file() for folder in folders):
+        return {}
+    records = [read_record(folder) for folder in folders]
+    for folder, record in zip(folders, records, strict=True):
+        done, planned = len(record["epochs"]), record["settings"]["epochs"]
+        if done < planned:
+            message = f"{folder}: training stopped after {done} of {planned} epochs"
+            warnings.warn(message, CrfnerWarning, stacklevel=2)
+    totals = {
+        key: fmean(sum(epoch[key] for epoch in record["epochs"]) for record in records)
+        for key in ("seconds", "cpu_seconds")
+    }
+    return {
+        "epochs": min(len(record["epochs"]) for record in records),
+        "vectors": records[0]["settings"].get("vectors"),
+        "hardware": records[0]["hardware"],
+        **totals,
+    }
+
+
+def _run_neural(name: str, test: Sequence[Sentence], device: str) -> System:
+    require_neural()
+    from crfner.neural.checkpoints import load_checkpoint, size_in_bytes
+    from crfner.neural.hardware import choose_device, one_thread
+
+    place = os.path.expanduser(name.removeprefix(HUB))
+    folders = run_folders(place) if os.path.isdir(place) else []
+    on_cpu = choose_device(device).type == "cpu"
+    predictions, speeds = [], []
+    with one_thread():
+        for source in [os.fspath(folder) for folder in folders] or [place]:
+            tagger = load_checkpoint(source, device)
+            prediction, speed = _timed(tagger.find_spans, test, on_cpu)
+            predictions.append(prediction)
+            speeds += [speed] if speed else []
+    training = _training_facts(folders) if folders else {}
+    speed = fmean(speeds) if speeds else None
+    return System(name, predictions, speed, size_in_bytes(tagger, source), training)
+
+
+def prepare_system(
+    name: str,
+    test: Corpus,
+    *,
+    read_corpus: Callable[[StrPath], Corpus] = read,
+    device: str = "auto",
+) -> Callable[[], System]:
+    """Check a system now and run it later, so that a slip in the last name wastes no time.
+
+    `name` is a crfner model, a file of predictions, a folder from `crfner baseline` or
+    `crfner neural`, or hf:NAME_OR_DIR.
+    """
+    path = Path(name)
+    if (path / _BASELINE_MODEL).is_file() and not name.startswith(HUB):
+        return lambda: _run_model(name, path / _BASELINE_MODEL, test)
+    if name.startswith(HUB) or path.is_dir():
+        marks = (CHECKPOINT, "config.json")
+        for folder in run_folders(path) if path.is_dir() else ():
+            if not any((folder / mark).is_file() for mark in marks):
+                cause = "holds no model; give a folder from `crfner neural` or Hugging Face"
+                raise error_at(folder, None, cause)
+        require_neural()
+        return lambda: _run_neural(name, test, device)
+    if name != "-" and not path.exists():
+        raise error_at(name, None, f"does not exist; for a Hugging Face model write {HUB}{name}")
+    if path.name == CHECKPOINT:
+        raise error_at(name, None, f"is part of a neural run; give its folder, {path.parent}")
+    if path.is_file() and is_archive(path):
+        return lambda: _run_model(name, path, test)
+    predicted = read_corpus(name)
+    check_same_tokens(test, predicted)
+    return lambda: System(name, [[sentence.spans for sentence in predicted]])
+
+
+def map_types(system: System, names: Mapping[str, str], test: Sequence[Sentence]) -> System:
+    """Rename predicted types, dropping those renamed O, and warn of any the test set lacks."""
+    predictions = [
+        [
+            tuple(
+                span._replace(type=renamed)
+                for span in spans
+                if (renamed := names.get(span.type, span.type)) != OUTSIDE
+            )
+            for spans in prediction
+        ]
+        for prediction in system.predictions
+    ]
+    known = {span.type for sentence in test for span in sentence.spans}
+    found = Counter(span.type for spans in predictions[0] for span in spans)
+    if strange := [f"{name} ({found[name]:,})" for name in sorted(found.keys() - known)]:
+        warnings.warn(
+            f"{system.name} predicts types that the test set lacks, which count as errors: "
+            f"{', '.join(strange)}. Rename one with --map FROM=TO, or drop it with --map FROM=O; "
+            f"the test set has {', '.join(sorted(known)) or 'none'}",
+            CrfnerWarning,
+            stacklevel=2,
+        )
+    return replace(system, predictions=predictions)
