@@ -1,4 +1,4 @@
-"""The kernels' unit of memory: float32 rows with a place for each label, padded to whole vectors."""
+"""The kernels' unit of memory: a float32 for each label, padded to whole vectors."""
 
 import math
 

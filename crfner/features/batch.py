@@ -1,0 +1,117 @@
+"""Sentences as one stream of word-type ids, on which every feature is an array operation."""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from crfner.crf.rows import aligned_zeros, starts_of
+from crfner.errors import CrfnerError
+from crfner.features import _lookup
+
+EDGE = "⟨edge⟩"  # what a view sees beyond either end of a sentence
+Result = TypeVar("Result")
+Tabulator = Callable[[list[str]], np.ndarray]
+
+
+def code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<i4")
+
+
+class WordTypes:
+    """Numbers the distinct tokens from 1, and keeps what has been worked out about each.
+
+    Type 0 is the edge. Any number of threads may share one.
+    """
+
+    def __init__(self) -> None:
+        self.words: list[str] = [EDGE]
+        self._ids: dict[str, int] = {}
+        self._by_code_point: np.ndarray | None = None
+        self._tables: dict[Hashable, tuple[np.ndarray, int]] = {}
+        self._lock = threading.RLock()
+
+    def ids_of(self, sentences: Sequence[Sequence[str]], tokens: int) -> np.ndarray:
+        with self._lock:
+            if sentences and all(isinstance(sentence, str) for sentence in sentences):
+                return self._character_ids("".join(sentences))  # type: ignore[arg-type]
+            ids = np.empty(tokens, np.int32)
+            try:
+                _lookup.intern(list(sentences), self._ids, self.words, ids)
+            except TypeError:
+                odd = next(t for sentence in sentences for t in sentence if not isinstance(t, str))
+                raise CrfnerError(f"tokens must be strings, and {odd!r} is not") from None
+            return ids
+
+    def _character_ids(self, text: str) -> np.ndarray:
+        """Through a table by code point, which spares making a string of each character."""
+        if self._by_code_point is None:
+            self._by_code_point = np.zeros(0x110000, np.int32)
+        points = code_points(text)
+        ids = self._by_code_point.take(points)
+        if not ids.all():
+            fresh = list(dict.fromkeys(points[ids == 0].tolist()))
+            self._by_code_point[fresh] = self.ids_of([list(map(chr, fresh))], len(fresh))
+            ids = self._by_code_point.take(points)
+        return ids
+
+    def tabulated(self, key: Hashable, tabulate: Tabulator) -> np.ndarray:
+        """An array with a row for each type so far, and then at least one spare row.
+
+        `tabulate` gives the rows of a list of words, and is asked about each word once.
+        """
+        with self._lock:
+            table, done = self._tables.get(key, (None, 0))
+            count = len(self.words)
+            if table is not None and done == count:
+                return table
+            rows = tabulate(self.words[done:])
+            if table is None or len(table) <= count:
+                shape = (2 * count, *rows.shape[1:])
+                larger = aligned_zeros(*shape).view(rows.dtype)  # float32 or int32
+                if table is not None:
+                    larger[:done] = table[:done]
+                table = larger
+            table[done:count] = rows
+            self._tables[key] = table, count
+            return table
+
+
+class Batch:
+    """The sentences end to end in `stream`, with `gap` edges around each, so that no window or
+    phrase reaches from one sentence into the next. Token t is at `stream[positions[t]]`.
+    """
+
+    def __init__(
+        self,
+        sentences: Sequence[Sequence[str]],
+        types: WordTypes,
+        gap: int,
+        columns: Sequence[Sequence[Sequence[str]]] = (),
+    ) -> None:
+        self.sentences, self.types, self.columns = sentences, types, columns
+        self.lengths = np.fromiter(map(len, sentences), np.int32, len(sentences))
+        self.starts = starts_of(self.lengths)
+        tokens = int(self.starts[-1])
+        gaps = np.arange(gap, gap * (len(sentences) + 1), gap, dtype=np.int32)
+        self.positions: np.ndarray = gaps.repeat(self.lengths) + np.arange(tokens, dtype=np.int32)
+        self.size = tokens + gap * (len(sentences) + 1)
+        self.stream = self.spread(types.ids_of(sentences, tokens))
+        self._remembered: dict[Hashable, Any] = {}
+
+    def spread(self, per_token: np.ndarray) -> np.ndarray:
+        """One code for each token, laid out as the stream is, with 0 at the edges."""
+        stream = np.zeros(self.size, np.int32)
+        stream[self.positions] = per_token
+        return stream
+
+    def by_type(self, key: Hashable, tabulate: Tabulator) -> np.ndarray:
+        """A function of the word, at each place in the stream."""
+        return self.once(key, lambda: self.types.tabulated(key, tabulate).take(self.stream, 0))
+
+    def once(self, key: Hashable, work: Callable[[], Result]) -> Result:
+        """Work that several views share."""
+        if key not in self._remembered:
+            self._remembered[key] = work()
+        return self._remembered[key]

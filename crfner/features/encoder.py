@@ -1,0 +1,271 @@
+"""From sentences to attribute numbers, and from those numbers back to names.
+
+A template's keys are its view's values or, in a conjunction, the tuples of them that training saw.
+It owns a block of attributes: `first + key * slots + slot`. Keys are only ever appended, so the
+weights of an earlier model keep their places within each block.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crfner.crf.design import MAX_DENSE_BLOCKS, DenseBlock, Design
+from crfner.crf.rows import aligned_zeros, ranges
+from crfner.errors import CrfnerError
+from crfner.features.batch import EDGE, Batch, WordTypes
+from crfner.features.feature_set import GroupSpec
+from crfner.features.handcrafted import BUILT_IN_NAMES, built_in_view
+from crfner.features.pairs import PairTable, shifted
+from crfner.features.templates import Pattern, Template
+from crfner.features.views import Group, Resource, Values, View, view_of
+
+_TOKENS_AT_ONCE = 50_000
+
+
+class Block(NamedTuple):
+    group: str
+    template: Template
+    first: int
+    keys: int
+    is_vector: bool
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.first, self.first + self.keys * self.template.slots)
+
+    def weights(self, weights: np.ndarray) -> np.ndarray:
+        """Its weights as (key, slot, label). A vector's keys are its components."""
+        own, slots = weights[self.rows], self.template.slots
+        if self.is_vector:  # the kernels want each slot's components side by side
+            return own.reshape(slots, self.keys, weights.shape[1]).swapaxes(0, 1)
+        return own.reshape(self.keys, slots, weights.shape[1])
+
+
+@dataclass(eq=False)
+class Encoder:
+    groups: Mapping[str, GroupSpec]
+    resources: dict[str, Resource]
+    custom: Sequence[Group] = ()
+    vocabularies: dict[str, dict[str, int]] = field(default_factory=dict)
+    """The number of each value of each view that gives strings."""
+    dimensions: dict[str, int] = field(default_factory=dict)
+    """The length of the vectors of each view that gives those."""
+    conjunctions: dict[Pattern, list[PairTable]] = field(default_factory=dict)
+    """Table k numbers (the key of the first k + 1 views, the value of the next)."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "views"}
+
+    @property
+    def templates(self) -> list[tuple[str, Template]]:
+        return [(name, t) for name, group in self.groups.items() for t in group.templates]
+
+    @cached_property
+    def gap(self) -> int:
+        return max(1, *(template.reach for _, template in self.templates))
+
+    @cached_property
+    def views(self) -> dict[str, View]:
+        """Those that the templates use."""
+        offered = {group.name: view_of(group) for group in self.custom}
+        if taken := [name for name in offered if built_in_view(name)]:
+            raise CrfnerError(f"there is a built-in view called {taken[0]!r}; rename your group")
+        for name, resource in self.resources.items():
+            offered |= {f"{name}.{key}": view for key, view in resource.views(offered).items()}
+        views = {}
+        for group, template in self.templates:
+            for name, _ in template.pattern:
+                view = offered.get(name) or built_in_view(name)
+                if view is None:
+                    raise CrfnerError(
+                        f"group {group!r} uses the unknown view {name!r}; there are "
+                        f"{', '.join([*BUILT_IN_NAMES, *offered])}"
+                    )
+                views[name] = view
+        return views
+
+    def blocks(self) -> list[Block]:
+        blocks, first = [], 0
+        for group, template in self.templates:
+            name = template.pattern[0][0]
+            if len(template.pattern) > 1:
+                keys = len(self.conjunctions[template.pattern][-1])
+            else:
+                keys = self.dimensions.get(name) or len(self.vocabularies[name])
+            blocks.append(Block(group, template, first, keys, name in self.dimensions))
+            first = blocks[-1].rows.stop
+        return blocks
+
+    @property
+    def attributes(self) -> int:
+        return self.blocks()[-1].rows.stop
+
+    def group_of_attributes(self) -> np.ndarray:
+        """For each attribute, the index of its group in `groups`."""
+        index, blocks = {name: i for i, name in enumerate(self.groups)}, self.blocks()
+        sizes = [block.keys * block.template.slots for block in blocks]
+        return np.array([index[block.group] for block in blocks], np.uint8).repeat(sizes)
+
+    def numbered(self, name: str, values: Values, learn: bool = False) -> np.ndarray:
+        """A view's vectors as they are, or its strings' numbers, a row each, filled out with -1."""
+        if isinstance(values, np.ndarray):
+            if learn and name not in self.vocabularies:
+                self.dimensions.setdefault(name, values.shape[1])
+            if self.dimensions.get(name) != values.shape[1]:
+                raise CrfnerError(f"view {name!r} no longer gives the kind of value it gave before")
+            return np.ascontiguousarray(values, np.float32)
+        if name in self.dimensions:
+            if any(value is not None and value is not EDGE for value in values):
+                raise CrfnerError(f"view {name!r} gives strings, but gave vectors in training")
+            return np.zeros((len(values), self.dimensions[name]), np.float32)
+        known = self.vocabularies.setdefault(name, {})
+        several = list in set(map(type, values))
+        rows = [v if type(v) is list else [v] for v in values] if several else []
+        flat = [value for row in rows for value in row] if several else values
+        if learn:
+            for value in dict.fromkeys(flat):
+                if value is not None:
+                    known.setdefault(value, len(known))
+        number = known.get
+        numbers = np.array([number(value, -1) for value in flat], np.int32)
+        if not several:
+            return numbers[:, None]
+        counts = np.fromiter(map(len, rows), np.int64, len(rows))
+        table = np.full((len(rows), max(1, counts.max())), -1, np.int32)
+        table.reshape(-1)[ranges(np.arange(len(rows)) * table.shape[1], counts)] = numbers
+        return table
+
+    def single(self, name: str, table: np.ndarray) -> np.ndarray:
+        """The one column of a view's numbers, as a conjunction needs."""
+        if name in self.dimensions or table.shape[1] > 1:
+            raise CrfnerError(f"view {name!r} must give one string for each token to be joined")
+        return table[:, 0]
+
+    def joined(
+        self, pattern: Pattern, streams: Sequence[np.ndarray], learn: bool = False
+    ) -> np.ndarray:
+        """The key of the conjunction that starts at each place, given each view's numbers."""
+        if pattern not in self.conjunctions:
+            self.conjunctions[pattern] = [PairTable() for _ in pattern[1:]]
+        keys = streams[0]
+        for table, stream, (_, distance) in zip(
+            self.conjunctions[pattern], streams[1:], pattern[1:], strict=True
+        ):
+            keys = (table.add if learn else table.find)(keys, shifted(stream, distance))
+        return keys
+
+    def encode(
+        self,
+        sentences: Sequence[Sequence[str]],
+        columns: Sequence[Sequence[Sequence[str]]] = (),
+        learn: bool = False,
+    ) -> Design:
+        """With `learn`, new values become new attributes, which moves the later blocks along."""
+        batch = Batch(sentences, WordTypes(), self.gap, columns)
+        coded = {}
+        for name, view in self.views.items():
+            codes, values = view(batch)
+            coded[name] = codes, self.numbered(name, values, learn)
+        keys: dict[Pattern, Sequence[np.ndarray]] = {}
+        for pattern in dict.fromkeys(template.pattern for _, template in self.templates):
+            parts = [(name, *coded[name]) for name, _ in pattern]
+            if len(pattern) > 1:
+                streams = [self.single(name, table).take(codes) for name, codes, table in parts]
+                keys[pattern] = [self.joined(pattern, streams, learn)]
+            elif parts[0][0] not in self.dimensions:
+                keys[pattern] = [column.take(parts[0][1]) for column in parts[0][2].T]
+
+        dense: list[DenseBlock] = []
+        readings: list[tuple[np.ndarray, int, int, int]] = []
+        for block in self.blocks():
+            template = block.template
+            for index, offset in enumerate(template.offsets):
+                slot = 0 if template.pooled else index
+                if block.is_vector:
+                    codes, table = coded[template.pattern[0][0]]
+                    rows = np.where(table.any(axis=1), np.arange(len(table), dtype=np.int32), -1)
+                    rows = rows.take(codes.take(batch.positions + offset))
+                    dense.append(DenseBlock(block.first + slot * block.keys, table, rows))
+                else:
+                    where = offset, template.slots, block.first + slot
+                    readings += [(stream, *where) for stream in keys[template.pattern]]
+        if len(dense) > MAX_DENSE_BLOCKS:
+            raise CrfnerError(f"vectors are read at more than {MAX_DENSE_BLOCKS} offsets in all")
+        if self.attributes >= 2**31:
+            raise CrfnerError("the features make more than two billion attributes")
+        offsets, ids = _interleaved(batch.positions, readings)
+        return Design(self.attributes, batch.starts, offsets, ids, None, tuple(dense))
+
+    def names(self, attributes: Iterable[int]) -> list[str]:
+        """Such as lower[-1]|lower[0]=buffalo|bayou."""
+        blocks = self.blocks()
+        values = {name: list(known) for name, known in self.vocabularies.items()}
+        halves: dict[Pattern, list[np.ndarray]] = {}
+        wanted = np.fromiter(attributes, np.int64)
+        homes = np.searchsorted([block.rows.stop for block in blocks], wanted, "right")
+        names = []
+        for attribute, home in zip(wanted.tolist(), homes.tolist(), strict=True):
+            _, template, first, keys, is_vector = blocks[home]
+            if is_vector:
+                slot, component = divmod(attribute - first, keys)
+                names.append(f"{template.label(slot)}#{component}")
+                continue
+            key, slot = divmod(attribute - first, template.slots)
+            pattern, numbers = template.pattern, []
+            if pattern not in halves:
+                halves[pattern] = [table.pairs() for table in self.conjunctions.get(pattern, ())]
+            for pairs in reversed(halves[pattern]):
+                key, last = pairs[:, key].tolist()
+                numbers.append(last)
+            parts = zip(pattern, [key, *reversed(numbers)], strict=True)
+            names.append(f"{template.label(slot)}={'|'.join(values[v][n] for (v, _), n in parts)}")
+        return names
+
+    def copy(self) -> "Encoder":
+        """One that can learn more while this one stays as it is."""
+        return Encoder(
+            self.groups,
+            dict(self.resources),
+            self.custom,
+            {name: dict(known) for name, known in self.vocabularies.items()},
+            dict(self.dimensions),
+            {p: [PairTable(t.pairs()) for t in tables] for p, tables in self.conjunctions.items()},
+        )
+
+    def compacted(self, weights: np.ndarray) -> tuple["Encoder", np.ndarray]:
+        """An encoder and weights without the conjunctions whose weights are all zero."""
+        blocks = self.blocks()
+        used = {p: np.zeros(len(tables[-1]), bool) for p, tables in self.conjunctions.items()}
+        for block in blocks:
+            if block.template.pattern in used:
+                used[block.template.pattern] |= block.weights(weights).any(axis=(1, 2))
+        conjunctions = {
+            pattern: [*tables[:-1], PairTable(tables[-1].pairs()[:, used[pattern]])]
+            for pattern, tables in self.conjunctions.items()
+        }
+        known = self.vocabularies, self.dimensions, conjunctions
+        smaller = Encoder(self.groups, self.resources, self.custom, *known)
+        kept = aligned_zeros(smaller.attributes, weights.shape[1])
+        for old, new in zip(blocks, smaller.blocks(), strict=True):
+            new.weights(kept)[:] = old.weights(weights)[used.get(old.template.pattern, slice(None))]
+        return smaller, kept
+
+
+def _interleaved(
+    positions: np.ndarray, readings: list[tuple[np.ndarray, int, int, int]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each token's attributes, from (keys at each place, offset, slots, first attribute)."""
+    offsets, parts = np.zeros(len(positions) + 1, np.int64), [np.zeros(0, np.int32)]
+    for start in range(0, len(positions), _TOKENS_AT_ONCE):
+        places = positions[start : start + _TOKENS_AT_ONCE].astype(np.intp)
+        table = np.empty((len(readings), len(places)), np.int32)
+        for row, (stream, offset, slots, first) in zip(table, readings, strict=True):
+            keys = stream.take(places + offset)
+            row[:] = np.where(keys < 0, -1, keys * slots + first)
+        present = table >= 0
+        offsets[start + 1 : start + 1 + len(places)] = present.sum(axis=0)
+        parts.append(table.T[present.T])
+    return offsets.cumsum(), np.concatenate(parts)

@@ -1,0 +1,198 @@
+"""A feature set: named groups of templates, the resources they draw on, and training settings."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from crfner.bundled import bundled_folder
+from crfner.corpus.text import read_lines
+from crfner.errors import CrfnerError, error_at
+from crfner.features.templates import Template
+from crfner.features.views import Group
+from crfner.files import StrPath
+
+RESOURCE_KINDS = ("lists", "lexicon", "embedding", "variety", "segmenter")
+_NOT_A_PATH = re.compile(r"(bundled|training)$|(hf|data|prepared):")
+
+
+@dataclass(frozen=True)
+class GroupSpec:
+    templates: tuple[Template, ...]
+    rate: float = 1.0
+    """Multiplies the online trainer's step size."""
+    dropout: float | None = None
+    """In place of the online trainer's own."""
+
+    @classmethod
+    def from_table(cls, name: str, table: Any) -> "GroupSpec":
+        _check_keys(f"group {name!r}", table, ("templates", "rate", "dropout"))
+        texts, rate, dropout = table.get("templates"), table.get("rate", 1.0), table.get("dropout")
+        if not texts or not _is_strings(texts):
+            raise CrfnerError(f'group {name!r} needs a list such as templates = ["lower @ -1..1"]')
+        if not isinstance(rate, int | float) or not 0 < rate < 1e6:
+            raise CrfnerError(f"the rate of group {name!r} must be a number above 0")
+        if dropout is not None and (not isinstance(dropout, int | float) or not 0 <= dropout < 1):
+            raise CrfnerError(f"the dropout of group {name!r} must be at least 0 and below 1")
+        return cls(tuple(map(Template.parse, texts)), rate, dropout)
+
+    def to_table(self) -> dict[str, Any]:
+        table: dict[str, Any] = {"templates": [template.text for template in self.templates]}
+        if self.rate != 1:
+            table["rate"] = self.rate
+        return table if self.dropout is None else {**table, "dropout": self.dropout}
+
+    @property
+    def views(self) -> set[str]:
+        return {name for template in self.templates for name, _ in template.pattern}
+
+
+@dataclass(frozen=True)
+class ResourceSpec:
+    kind: str
+    sources: tuple[str, ...]
+    of: str | None = None
+
+    @classmethod
+    def from_table(cls, name: str, table: Any, folder: Path) -> "ResourceSpec":
+        _check_keys(f"resource {name!r}", table, (*RESOURCE_KINDS, "of"))
+        kinds = [kind for kind in RESOURCE_KINDS if kind in table]
+        if len(kinds) != 1 or not name.isidentifier():
+            raise CrfnerError(f"resource {name!r} needs a plain name and one of {RESOURCE_KINDS}")
+        given = table[kinds[0]]
+        sources = [given] if isinstance(given, str) else given
+        if not sources or not _is_strings(sources) or not isinstance(table.get("of", ""), str):
+            raise CrfnerError(f"resource {name!r} must name its source in quotes")
+        if len(sources) > 1 and kinds[0] not in ("lexicon", "variety"):
+            raise CrfnerError(f"resource {name!r} takes one source; list the others apart")
+        return cls(kinds[0], tuple(_located(s, folder) for s in sources), table.get("of"))
+
+    def to_table(self) -> dict[str, Any]:
+        table = {self.kind: self.sources[0] if len(self.sources) == 1 else list(self.sources)}
+        return table if self.of is None else {**table, "of": self.of}
+
+
+def _located(source: str, folder: Path) -> str:
+    if _NOT_A_PATH.match(source):
+        return source
+    return os.path.abspath(folder / os.path.expanduser(source))
+
+
+def _is_strings(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def _check_keys(what: str, table: object, allowed: Sequence[str] | None = None) -> None:
+    if not isinstance(table, dict):
+        raise CrfnerError(f"{what} must be a table")
+    for key in table:
+        if allowed is not None and key not in allowed:
+            raise CrfnerError(f"{what} has the unknown key {key!r}; it takes {', '.join(allowed)}")
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    name: str
+    groups: Mapping[str, GroupSpec]
+    resources: Mapping[str, ResourceSpec] = field(default_factory=dict)
+    training: Mapping[str, Any] = field(default_factory=dict)
+    custom: tuple[Group, ...] = ()
+
+    def needed_resources(self, groups: Iterable[str] | None = None) -> dict[str, ResourceSpec]:
+        """Those that the groups use, directly or through another, in the order listed."""
+        views = {view for name in groups or self.groups for view in self.groups[name].views}
+        needed = {view.partition(".")[0] for view in views if "." in view}
+        for name, spec in reversed(list(self.resources.items())):
+            if name in needed and spec.of:
+                needed.add(spec.of.partition(".")[0])
+        return {name: spec for name, spec in self.resources.items() if name in needed}
+
+    def without(self, names: Iterable[str]) -> "FeatureSet":
+        dropped = set(names)
+        if unknown := sorted(dropped.difference(self.groups)):
+            raise CrfnerError(
+                f"no group is called {unknown[0]!r}; there are {', '.join(self.groups)}"
+            )
+        return replace(self, groups={n: g for n, g in self.groups.items() if n not in dropped})
+
+    def with_group(self, name: str, *templates: str, rate: float = 1.0) -> "FeatureSet":
+        group = GroupSpec(tuple(map(Template.parse, templates)), rate)
+        return replace(self, groups={**self.groups, name: group})
+
+    def with_resource(self, stem: str, kind: str, source: StrPath) -> tuple["FeatureSet", str]:
+        """Also gives the name chosen for it: `stem`, numbered if that is taken."""
+        names = (f"{stem}{number if number > 1 else ''}" for number in range(1, 10_000))
+        name = next(n for n in names if n not in self.resources and n not in self.groups)
+        spec = ResourceSpec(kind, (_located(os.fspath(source), Path()),))
+        return replace(self, resources={**self.resources, name: spec}), name
+
+    def with_custom(self, groups: Iterable[Group]) -> "FeatureSet":
+        """A group whose function some template already uses gets no templates of its own."""
+        result = replace(self, custom=(*self.custom, *groups))
+        used = {view for spec in self.groups.values() for view in spec.views}
+        for group in result.custom[len(self.custom) :]:
+            if group.name in used:
+                continue
+            if group.name in result.groups:
+                raise CrfnerError(f"there is a group called {group.name!r} already; rename yours")
+            offsets = " ".join(map(str, group.offsets))
+            result = result.with_group(group.name, f"{group.name} @ {offsets}")
+        return result
+
+    def to_tables(self) -> dict[str, Any]:
+        """The whole set as the contents of a TOML file that extends no other."""
+        return {
+            "training": dict(self.training),
+            "resources": {name: spec.to_table() for name, spec in self.needed_resources().items()},
+            "groups": {name: spec.to_table() for name, spec in self.groups.items()},
+        }
+
+
+def bundled_sets() -> list[str]:
+    return sorted(path.stem for path in bundled_folder("features").glob("*.toml"))
+
+
+def read_feature_set(name: StrPath, default: str, within: tuple[Path, ...] = ()) -> FeatureSet:
+    """A bundled set by name, or a TOML file. `default` is the set that "default" stands for."""
+    label = default if name == "default" else os.fspath(name)
+    if label in bundled_sets():
+        path = bundled_folder("features") / f"{label}.toml"
+    else:
+        path = (within[-1].parent if within else Path()) / label
+        if not path.exists():
+            choices = ", ".join(["default", *bundled_sets()])
+            raise error_at(path, None, f"no such file, nor one of the feature sets {choices}")
+    if path.resolve() in within:
+        raise error_at(path, None, "extends itself")
+    try:
+        tables = tomllib.loads("\n".join(line for _, line in read_lines(path)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise error_at(path, None, f"is not valid TOML: {error}") from error
+    base = FeatureSet("", {})
+    if "extends" in tables:
+        base = read_feature_set(str(tables["extends"]), default, (*within, path.resolve()))
+    try:
+        return _extended(base, tables, path)
+    except CrfnerError as error:
+        raise error_at(path, None, str(error)) from error
+
+
+def _extended(base: FeatureSet, tables: dict[str, Any], path: Path) -> FeatureSet:
+    _check_keys("the file", tables, ("extends", "without", "training", "resources", "groups"))
+    if not _is_strings(tables.get("without", [])):
+        raise CrfnerError('without must list groups, as in without = ["affixes"]')
+    for key in ("training", "resources", "groups"):
+        _check_keys(key, tables.setdefault(key, {}))
+    groups = dict(base.without(tables.get("without", [])).groups)
+    for name, table in tables["groups"].items():
+        inherited = groups[name].to_table() if name in groups and isinstance(table, dict) else None
+        groups[name] = GroupSpec.from_table(name, {**inherited, **table} if inherited else table)
+    if not groups:
+        raise CrfnerError('has no groups; add [groups.NAME] tables, or extends = "default"')
+    resources = dict(base.resources)
+    for name, table in tables["resources"].items():
+        resources[name] = ResourceSpec.from_table(name, table, path.parent)
+    return FeatureSet(path.stem, groups, resources, {**base.training, **tables["training"]})

@@ -1,0 +1,131 @@
+"""The built-in views of a token's text.
+
+Stored models name these views, so what one returns must never change. Add another instead.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import cache
+
+from crfner.bundled import bundled_folder
+from crfner.features.views import ColumnView, View, WordView
+
+_RUN = re.compile(r"(.)\1+", re.DOTALL)
+_LONG_RUN = re.compile(r"(.)\1{4,}", re.DOTALL)
+_DIGIT = re.compile(r"\d")
+_URL = re.compile(r"(?:https?://|www\.)\S", re.IGNORECASE)
+_HUMPS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+_SIZED = re.compile(r"(prefix|suffix|grams|column)([1-9][0-9]?)")
+
+
+def fold(word: str) -> str:
+    """Lower case, with full-width and other compatibility forms made plain."""
+    return word.lower() if word.isascii() else unicodedata.normalize("NFKC", word).lower()
+
+
+def lower(word: str) -> str:
+    return "http://" if len(word) > 8 and _URL.match(word) else fold(word)
+
+
+class _Classes(dict[int, str]):
+    """A table for str.translate that fills itself in."""
+
+    def __missing__(self, point: int) -> str:
+        character = unicodedata.normalize("NFKC", chr(point))[0]
+        category = unicodedata.category(character)
+        by_category = {"Lu": "X", "Lt": "X", "Ll": "x", "Nd": "d", "So": "☺", "Sk": "☺"}
+        if category == "Lo":  # no case: the script is the best clue there is
+            shape = unicodedata.name(character, "?")[:3].title()
+        else:
+            shape = "" if category[0] == "M" else by_category.get(category, character)
+        if point < 0x10000:  # a bound on the table's size
+            self[point] = shape
+        return shape
+
+
+_CLASSES = _Classes()
+
+
+def shape(word: str) -> str:
+    """I-10 is X-d, and McKinney XxXx."""
+    if word.isascii():
+        if word.isalpha() and word.islower():
+            return "x"
+        return _RUN.sub(lambda run: run[1], word[:40].translate(_CLASSES))[:8]
+    classes = [_CLASSES[ord(character)] for character in word[:40]]
+    return "".join([c for c, last in zip(classes, ["", *classes], strict=False) if c != last][:8])
+
+
+def long_shape(word: str) -> str:
+    """I-10 is X-dd, and McKinney XxXxxxx: runs are cut at four."""
+    return _LONG_RUN.sub(lambda run: run[1] * 4, word[:16].translate(_CLASSES))
+
+
+def digits(word: str) -> str | None:
+    """The word with its digits made 0, if it has any: fm0000."""
+    return None if word.isalpha() or not _DIGIT.search(word) else _DIGIT.sub("0", lower(word))
+
+
+def tweet(word: str) -> str | None:
+    if len(word) > 1 and word[0] in "@#":
+        return "handle" if word[0] == "@" else "hashtag"
+    return "url" if _URL.match(word) else "retweet" if word == "RT" else None
+
+
+def humps(word: str) -> list[str] | None:
+    """The words run together in a hashtag or name: #MeyerlandFlood."""
+    if word.islower() and word.isalpha():
+        return None
+    parts = [] if _URL.match(word) else _HUMPS.findall(word[:60])
+    return [part.lower() for part in parts[:6]] if len(parts) > 1 or word[:1] in "@#" else None
+
+
+@cache
+def bundled_lists() -> dict[str, list[str]]:
+    """The words of each bundled list, by its name."""
+    paths = sorted(bundled_folder("lexicons").glob("*.txt"))
+    return {path.stem: path.read_text("utf-8").split() for path in paths}
+
+
+@cache
+def bundled_abbreviations() -> dict[str, str]:
+    lines = (bundled_folder("lexicons") / "abbreviations.tsv").read_text("utf-8").splitlines()
+    return dict(line.split("\t") for line in lines)
+
+
+_PER_WORD: dict[str, Callable[[str], object]] = {
+    "bias": lambda word: "1",
+    "word": lambda word: word,
+    "lower": lower,
+    "shape": shape,
+    "longshape": long_shape,
+    "digits": digits,
+    "length": lambda word: str(min(len(word), 12)),
+    "case": lambda word: "upper" if word.isupper() else "title" if word[:1].isupper() else "other",
+    "tweet": tweet,
+    "humps": humps,
+}
+
+
+def _grams(word: str, size: int) -> list[str]:
+    padded = f"<{lower(word)[:16]}>"
+    return list(dict.fromkeys(padded[i : i + size] for i in range(len(padded) - size + 1)))
+
+
+def built_in_view(name: str) -> View | None:
+    if function := _PER_WORD.get(name):
+        return WordView(lambda words: list(map(function, words)))
+    sized = _SIZED.fullmatch(name)
+    if not sized:
+        return None
+    size = int(sized[2])
+    if sized[1] == "column":
+        return ColumnView(size)
+    if sized[1] == "grams":
+        return WordView(lambda words: [_grams(word, size) for word in words])
+    part = slice(size) if sized[1] == "prefix" else slice(-size, None)
+    return WordView(lambda words: [lower(w)[part] if len(w) >= size else None for w in words])
+
+
+BUILT_IN_NAMES = (*_PER_WORD, "prefixN", "suffixN", "gramsN", "columnN")

@@ -1,0 +1,182 @@
+"""Lexicons matched as phrases, by a trie over folded tokens."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from crfner.archive import Document
+from crfner.corpus.sentence import Sentence
+from crfner.crf.rows import starts_of
+from crfner.features import _lookup
+from crfner.features.batch import EDGE, Batch, WordTypes
+from crfner.features.handcrafted import bundled_abbreviations, fold
+from crfner.features.pairs import PairTable
+from crfner.features.views import Coded, View
+
+LENGTH_CLASSES = 8  # as in csrc/lookup_module.c
+FOLDS = 10
+
+
+def _folded(word: str, abbreviations: Mapping[str, str]) -> str:
+    """St, ST. and #street are all street."""
+    word = fold(word)
+    if len(word) < 2:
+        return word if not word.isascii() else abbreviations.get(word, word)
+    word = word.removeprefix("#").removesuffix(".")
+    return abbreviations.get(word, word)
+
+
+def _commonest(nodes: np.ndarray, kinds: np.ndarray, size: int) -> np.ndarray:
+    """For each node, the kind listed with it most often (the first kind, in a tie); else 0."""
+    span = int(kinds.max(initial=0)) + 1
+    keys, counts = np.unique(nodes.astype(np.int64) * span + kinds, return_counts=True)
+    keys = keys[np.lexsort((-keys, counts))]
+    best = np.zeros(size, np.int32)
+    best[keys // span] = keys % span  # of several writes to one node, the last stands
+    return best
+
+
+@dataclass(frozen=True, eq=False)
+class Phrases:
+    """Offers the longest phrase that begins at, lies around or ends at a token: type and length."""
+
+    symbols: list[str]
+    trie: PairTable
+    kinds: np.ndarray
+    """For each node that ends a phrase, 1 + its index in `types`; otherwise 0."""
+    types: list[str]
+    abbreviations: Mapping[str, str]
+    held_out: tuple[np.ndarray, list[np.ndarray]] | None = None
+    """While training data is encoded: each sentence's fold, and `kinds` without each fold."""
+    kind = "lexicon"
+
+    @classmethod
+    def build(
+        cls, phrases: Sequence[Sequence[str]], types: Sequence[str], *, abbreviated: bool = True
+    ) -> "Phrases":
+        return cls._with_ends(phrases, types, bundled_abbreviations() if abbreviated else {})[0]
+
+    @classmethod
+    def _with_ends(
+        cls, phrases: Sequence[Sequence[str]], types: Sequence[str], short: Mapping[str, str]
+    ) -> tuple["Phrases", np.ndarray, np.ndarray]:
+        """Also each phrase's last node and its kind. The trie grows a whole level at a time."""
+        lengths = np.fromiter(map(len, phrases), np.int32, len(phrases))
+        starts, words = starts_of(lengths), WordTypes()
+        tokens = words.ids_of(phrases, int(starts[-1]))
+        symbols: dict[str, int] = {}
+        numbers = [symbols.setdefault(_folded(w, short), len(symbols)) for w in words.words[1:]]
+        tokens = np.array([-1, *numbers], np.int32)[tokens]
+        trie, ends = PairTable(), np.full(len(phrases), -1, np.int32)
+        growing = np.flatnonzero(lengths)
+        for depth in range(int(lengths.max(initial=0))):
+            growing = growing[lengths[growing] > depth]
+            ends[growing] = trie.add(ends[growing] + 1, tokens[starts[growing] + depth])
+        kind_of = {name: index + 1 for index, name in enumerate(dict.fromkeys(types))}
+        kinds = np.fromiter(map(kind_of.__getitem__, types), np.int32, len(types))
+        best = _commonest(ends[ends >= 0], kinds[ends >= 0], len(trie))
+        return cls(list(symbols), trie, best, list(kind_of), short), ends, kinds
+
+    @classmethod
+    def from_labels(cls, sentences: Sequence[Sentence], earlier: "Phrases | None") -> "Phrases":
+        """The labelled mentions, ready to encode these same sentences leave-fold-out.
+
+        A lexicon that held a sentence's own mentions would be right every time in training and be
+        trusted far too much. Folds are runs of sentences, since neighbours share their names, and
+        copies of a sentence share its fold.
+        """
+        first_copy: dict[str, int] = {}
+        firsts = [first_copy.setdefault("\0".join(s.tokens), i) for i, s in enumerate(sentences)]
+        folds = np.array(firsts) * FOLDS // len(sentences)
+        phrases, types = earlier.entries() if earlier else ([], [])
+        owners = np.repeat([-1, *folds], [len(phrases), *(len(s.spans) for s in sentences)])
+        phrases += [s.tokens[start:end] for s in sentences for start, end, _ in s.spans]
+        types += [span.type for sentence in sentences for span in sentence.spans]
+        short = earlier.abbreviations if earlier else bundled_abbreviations()
+        whole, ends, kinds = cls._with_ends(phrases, types, short)
+        without = [
+            _commonest(ends[owners != part], kinds[owners != part], len(whole.trie))
+            for part in range(FOLDS)
+        ]
+        return replace(whole, held_out=(folds, without))
+
+    def entries(self) -> tuple[list[Sequence[str]], list[str]]:
+        """The folded phrases and their types."""
+        paths: list[tuple[str, ...]] = [()]
+        for parent, symbol in self.trie.pairs().T.tolist():
+            paths.append((*paths[parent], self.symbols[symbol]))
+        ends = np.flatnonzero(self.kinds).tolist()
+        return [paths[end + 1] for end in ends], [self.types[self.kinds[end] - 1] for end in ends]
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {symbol: number for number, symbol in enumerate(self.symbols)}
+
+    @cached_property
+    def _names(self) -> tuple[str, ...]:
+        lengths = range(LENGTH_CLASSES)
+        typed = [f"{name}/{length}" for name in self.types for length in lengths]
+        return ("none",) * LENGTH_CLASSES + tuple(typed)
+
+    @cached_property
+    def _tag_names(self) -> tuple[str, ...]:
+        return ("none",) * 4 + tuple(f"{place}-{name}" for name in self.types for place in "BIES")
+
+    def _symbols_of(self, words: list[str]) -> np.ndarray:
+        number, short = self._numbers.get, self.abbreviations
+        return np.array(
+            [-1 if w is EDGE else number(_folded(w, short), -1) for w in words], np.int32
+        )
+
+    def marks(self, batch: Batch) -> np.ndarray:
+        """Shape (3, stream): kind * LENGTH_CLASSES + length, for begin, inside and end."""
+        return batch.once((self, "marks"), lambda: self._match(batch))
+
+    def _match(self, batch: Batch) -> np.ndarray:
+        symbols = batch.by_type(self, self._symbols_of)
+        marks = np.empty((3, len(symbols)), np.int32)
+        if self.held_out is None:
+            _lookup.match_phrases(self.trie.slots, self.kinds, symbols, marks)
+            return marks
+        folds, without = self.held_out
+        fold_at = batch.spread(folds.repeat(batch.lengths))
+        combined = np.zeros_like(marks)
+        for part, kinds in enumerate(without):
+            _lookup.match_phrases(
+                self.trie.slots, kinds, np.where(fold_at == part, symbols, -1), marks
+            )
+            combined += marks
+        return combined
+
+    def _side(self, side: int, batch: Batch) -> Coded:
+        return Coded(self.marks(batch)[side], self._names)
+
+    def _tag(self, batch: Batch) -> Coded:
+        """The token's place in the longest phrase that covers it."""
+        marks = self.marks(batch)
+        side = (marks % LENGTH_CLASSES).argmax(axis=0)
+        kind, length = np.divmod(np.choose(side, marks), LENGTH_CLASSES)
+        return Coded(kind * 4 + np.where(length == 1, 3, side), self._tag_names)
+
+    def views(self, others: Mapping[str, View]) -> dict[str, View]:
+        sides = {name: partial(self._side, i) for i, name in enumerate(("begin", "inside", "end"))}
+        return {**sides, "tag": self._tag}
+
+    def to_document(self, used: set[str]) -> Document:
+        return {
+            "symbols": self.symbols,
+            "trie": self.trie.pairs(),
+            "kinds": self.kinds,
+            "types": self.types,
+            "abbreviations": list(self.abbreviations.items()),
+        }
+
+    @classmethod
+    def from_document(cls, document: Document) -> "Phrases":
+        trie, kinds, types = PairTable(document["trie"]), document["kinds"], document["types"]
+        if kinds.shape != (len(trie),) or not ((kinds >= 0) & (kinds <= len(types))).all():
+            raise ValueError("a lexicon's types do not fit its trie")
+        short = dict(document["abbreviations"])
+        return cls(document["symbols"], trie, kinds.astype(np.int32), types, short)

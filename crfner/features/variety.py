@@ -1,0 +1,88 @@
+"""Accessor variety (Feng et al., 2004): a string that many different tokens precede and follow is
+likely to be a word. It needs no labels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from crfner.archive import Document
+from crfner.features.batch import EDGE, Batch, WordTypes
+from crfner.features.handcrafted import fold
+from crfner.features.pairs import PairTable, shifted
+from crfner.features.views import Coded, View
+
+LONGEST = 4
+_RANKS = tuple(str(rank) for rank in range(32))
+
+
+def _neighbours(ids: np.ndarray, beside: np.ndarray, count: int) -> np.ndarray:
+    """How many different tokens stand beside each string. Every sentence edge counts as another."""
+    distinct = PairTable()
+    distinct.add(ids, beside)
+    at_edges = np.bincount(ids[(ids >= 0) & (beside < 0)], minlength=count)
+    return np.bincount(distinct.pairs()[0], minlength=count) + at_edges
+
+
+@dataclass(frozen=True, eq=False)
+class Variety:
+    """Views av2 to av4: floor(log2(min(left, right variety))) of the string that starts here."""
+
+    symbols: list[str]
+    tables: list[PairTable]
+    ranks: list[np.ndarray]
+    """By the ids of each table, and then a 0 for the strings that it lacks."""
+    kind = "variety"
+
+    @classmethod
+    def count(cls, sentences: Sequence[Sequence[str]]) -> "Variety":
+        batch = Batch(sentences, WordTypes(), 1)
+        symbols = list(dict.fromkeys(map(fold, batch.types.words[1:])))
+        variety = cls(symbols, [], [])
+        ids = stream = batch.by_type(variety, variety._symbols_of)
+        for length in range(2, LONGEST + 1):
+            every, last = PairTable(), shifted(stream, length - 1)
+            found = every.add(ids, last)
+            left = _neighbours(found, np.roll(stream, 1), len(every))
+            least = np.minimum(left, _neighbours(found, shifted(stream, length), len(every)))
+            # A longer string is preceded by no more tokens than its beginning is.
+            kept = left >= 2 if length < LONGEST else least >= 2
+            variety.tables.append(PairTable(every.pairs()[:, kept]))
+            variety.ranks.append(np.append(np.log2(least[kept]), 0).astype(np.uint8))
+            ids = variety.tables[-1].find(ids, last)
+        return variety
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {symbol: number for number, symbol in enumerate(self.symbols)}
+
+    def _symbols_of(self, words: list[str]) -> np.ndarray:
+        return np.array(
+            [-1 if w is EDGE else self._numbers.get(fold(w), -1) for w in words], np.int32
+        )
+
+    def _ids(self, length: int, batch: Batch) -> np.ndarray:
+        stream = batch.by_type(self, self._symbols_of)
+        if length == 1:
+            return stream
+        table, last = self.tables[length - 2], shifted(stream, length - 1)
+        return batch.once((self, length), lambda: table.find(self._ids(length - 1, batch), last))
+
+    def _rank(self, length: int, batch: Batch) -> Coded:
+        return Coded(self.ranks[length - 2].take(self._ids(length, batch)), _RANKS)
+
+    def views(self, others: Mapping[str, View]) -> dict[str, View]:
+        return {f"av{n}": partial(self._rank, n) for n in range(2, len(self.tables) + 2)}
+
+    def to_document(self, used: set[str]) -> Document:
+        tables = [table.pairs() for table in self.tables]
+        return {"symbols": self.symbols, "tables": tables, "ranks": self.ranks}
+
+    @classmethod
+    def from_document(cls, document: Document) -> "Variety":
+        tables, ranks = [PairTable(pairs) for pairs in document["tables"]], document["ranks"]
+        for table, own in zip(tables, ranks, strict=True):
+            if own.dtype != np.uint8 or own.shape != (len(table) + 1,) or own.max() >= len(_RANKS):
+                raise ValueError("accessor varieties do not fit their strings")
+        return cls(document["symbols"], tables, ranks)

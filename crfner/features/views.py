@@ -1,0 +1,156 @@
+"""A view is one way of looking at a token: its suffix, its cluster, the phrase that it begins.
+
+Its value for a token is a string, a list of strings, a number, a vector, or None for nothing.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from crfner.archive import Document
+from crfner.errors import CrfnerError
+from crfner.features.batch import EDGE, Batch, WordTypes
+
+Values = Sequence[Any] | np.ndarray
+
+
+class Coded(NamedTuple):
+    """The value at each place in a batch's stream is `values[codes[place]]`."""
+
+    codes: np.ndarray
+    values: Values
+
+
+class View(Protocol):
+    def __call__(self, batch: Batch) -> Coded: ...
+
+
+class Resource(Protocol):
+    """Something stored in the model that offers views, each named RESOURCE.VIEW."""
+
+    @property
+    def kind(self) -> str: ...
+
+    def views(self, others: Mapping[str, View]) -> dict[str, View]:
+        """`others` are the views of the resources listed before this one."""
+
+    def to_document(self, used: set[str]) -> Document:
+        """What the views named in `used` need."""
+
+
+@dataclass(frozen=True)
+class WordView:
+    """A view of the token's text alone, which is therefore worked out once for each word type."""
+
+    describe: Callable[[list[str]], Values]
+
+    def values_for(self, words: list[str]) -> Values:
+        """As `describe`, for a list that may open with the edge."""
+        if not words or words[0] is not EDGE:
+            return self.describe(words)
+        # Even with no other word, one is needed to learn whether this view gives vectors.
+        values = self.describe(words[1:] or ["a"])[: len(words) - 1]
+        if isinstance(values, np.ndarray):
+            return np.vstack([np.zeros((1, values.shape[1]), np.float32), values])
+        return [EDGE, *values]
+
+    def __call__(self, batch: Batch) -> Coded:
+        return Coded(batch.stream, self.values_for(batch.types.words[:]))
+
+
+def coded_strings(batch: Batch, sentences: Sequence[Sequence[str]]) -> Coded:
+    """A string for each token of the batch."""
+    types = WordTypes()
+    return Coded(batch.spread(types.ids_of(sentences, len(batch.positions))), types.words)
+
+
+@dataclass(frozen=True)
+class ColumnView:
+    number: int
+    """Counts the columns between the token and the label, from 1."""
+
+    def __call__(self, batch: Batch) -> Coded:
+        columns = batch.columns or [()] * len(batch.sentences)
+        for tokens, own in zip(batch.sentences, columns, strict=True):
+            if tokens and (len(own) < self.number or len(own[self.number - 1]) != len(tokens)):
+                raise CrfnerError(
+                    f"the features use column{self.number}, which this input lacks; give it in "
+                    "the columns of a corpus, or train without that feature"
+                )
+        return coded_strings(batch, [own[self.number - 1] for own in columns if own])
+
+
+@dataclass(frozen=True)
+class Group:
+    """A feature group of your own. Give one of two functions.
+
+    `token` takes a token and runs once for each distinct one. `sentence` takes a sentence's tokens
+    and returns a value for each. A value is a string, a list of strings, a bool, a number, a
+    vector or None. It is a feature of the tokens at each of `offsets`: -1 is "the token before".
+    """
+
+    name: str
+    token: Callable[[str], Any] | None = None
+    sentence: Callable[[Sequence[str]], Sequence[Any]] | None = None
+    offsets: Sequence[int] = (0,)
+
+    def __post_init__(self) -> None:
+        if (self.token is None) == (self.sentence is None):
+            raise CrfnerError(f"group {self.name!r} needs one function: token= or sentence=")
+        if not self.name.isidentifier():
+            raise CrfnerError(f"a group's name is letters, digits and _, unlike {self.name!r}")
+
+
+def view_of(group: Group) -> View:
+    def describe(words: list[str]) -> Values:
+        assert group.token is not None
+        return _checked(group.name, [group.token(word) for word in words], words)
+
+    def by_sentence(batch: Batch) -> Coded:
+        assert group.sentence is not None
+        values: list[Any] = [None]
+        for tokens in batch.sentences:
+            own = list(group.sentence(tokens)) if tokens else []
+            if len(own) != len(tokens):
+                raise CrfnerError(
+                    f"group {group.name!r} gave {len(own)} values for the {len(tokens)} tokens "
+                    f"of {' '.join(tokens)[:80]!r}"
+                )
+            values += own
+        words = [EDGE, *(token for tokens in batch.sentences for token in tokens)]
+        return Coded(batch.spread(np.arange(1, len(values))), _checked(group.name, values, words))
+
+    return WordView(describe) if group.token else by_sentence
+
+
+def _checked(name: str, values: list[Any], words: list[str]) -> Values:
+    """A user's values as all strings, or as one matrix of finite numbers."""
+    strings: list[Any] = []
+    vectors: dict[int, np.ndarray] = {}
+    for index, (value, word) in enumerate(zip(values, words, strict=True)):
+        parts = list(value) if isinstance(value, list | tuple | set | np.ndarray) else [value]
+        if value is None or isinstance(value, bool | np.bool_) or not parts:
+            strings.append("yes" if parts and value else None)
+        elif all(isinstance(part, str) for part in parts):
+            strings.append(str(parts[0]) if len(parts) == 1 else sorted(set(parts)))
+        elif all(isinstance(part, Real) for part in parts):
+            with np.errstate(over="ignore"):
+                vectors[index] = np.array(parts, np.float32)
+            if not np.isfinite(vectors[index]).all():
+                raise CrfnerError(f"group {name!r} gave NaN or infinity for the token {word!r}")
+        else:
+            raise CrfnerError(
+                f"group {name!r} gave {value!r} for the token {word!r}; return a string, a list "
+                "of strings, a bool, a number, a vector or None"
+            )
+    if not vectors:
+        return strings
+    sizes = {len(vector) for vector in vectors.values()}
+    if len(sizes) > 1 or any(value is not None for value in strings):
+        raise CrfnerError(f"group {name!r} must give only strings, or only vectors of one length")
+    matrix = np.zeros((len(values), sizes.pop()), np.float32)
+    matrix[list(vectors)] = list(vectors.values())
+    return matrix
