@@ -1,1 +1,63 @@
-"""Linear-chain CRFs for named entities and word segmentation."""
+"""Linear-chain CRFs for named entities and word segmentation.
+
+The names in `__all__` are the public interface. Each is imported when it is first used.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from crfner.version import VERSION
+
+if TYPE_CHECKING:
+    from crfner.corpus.reading import read
+    from crfner.corpus.sentence import Sentence, Span
+    from crfner.errors import CrfnerError, CrfnerWarning
+    from crfner.features.views import Group
+    from crfner.model.curriculum import Curriculum
+    from crfner.model.estimator import CRF, entity_f1_scorer
+    from crfner.model.loading import load
+    from crfner.model.segmenter import Segmenter
+    from crfner.model.tagger import Entity, Tagger
+    from crfner.model.training import train
+
+__version__ = VERSION
+__all__ = [
+    "CRF",
+    "CrfnerError",
+    "CrfnerWarning",
+    "Curriculum",
+    "Entity",
+    "Group",
+    "Segmenter",
+    "Sentence",
+    "Span",
+    "Tagger",
+    "entity_f1_scorer",
+    "load",
+    "read",
+    "train",
+]
+
+_HOMES = {
+    "corpus.reading": ("read",),
+    "corpus.sentence": ("Sentence", "Span"),
+    "errors": ("CrfnerError", "CrfnerWarning"),
+    "features.views": ("Group",),
+    "model.curriculum": ("Curriculum",),
+    "model.estimator": ("CRF", "entity_f1_scorer"),
+    "model.loading": ("load",),
+    "model.segmenter": ("Segmenter",),
+    "model.tagger": ("Entity", "Tagger"),
+    "model.training": ("train",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,172 @@
+"""Fitting weights to a prepared corpus: adapting the settings, and stopping early."""
+
+import math
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from crfner.crf import lattice
+from crfner.crf.design import Design
+from crfner.crf.rows import aligned_zeros
+from crfner.crf.threads import Threads
+from crfner.errors import CrfnerError
+from crfner.model.curriculum import Curriculum, schedule
+from crfner.model.labels import Labels
+from crfner.model.prepared import Encoded, Prepared, Weights
+from crfner.model.settings import Settings
+from crfner.model.stages import Stage, lbfgs_stages, online_stages
+from crfner.scoring.counts import Score
+
+Progress = Callable[[int, int, str], None]
+BACKENDS = ("native", "crfsuite")
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    weights: Weights
+    settings: Settings
+    """With nothing left unset."""
+    stages: list[dict[str, Any]]
+    """Each has "sentences", "loss", "work" (passes over the whole corpus so far) and "dev_f1"."""
+    kept_stage: int
+    """Counting from 1."""
+
+    @property
+    def threshold(self) -> float:
+        return self.settings.threshold or 0.0
+
+
+class _Dev:
+    """F1 on the dev set, without leaving arrays."""
+
+    def __init__(self, dev: Encoded, labels: Labels) -> None:
+        self._design, self._labels = dev.design, labels
+        type_of = {name: index for index, name in enumerate(labels.types)}
+        spans = [
+            (first + start, first + end, type_of.get(name, -1))
+            for first, sentence in zip(dev.design.starts.tolist(), dev.sentences, strict=False)
+            for start, end, name in sentence.spans
+        ]
+        begins, ends, types = np.array(spans, np.int64).reshape(-1, 3).T
+        self._count = len(spans)
+        self._end_and_type = np.full((2, dev.design.tokens), -1)
+        self._end_and_type[:, begins] = ends, types
+
+    def f1(self, weights: Weights, threshold: float) -> float:
+        chain = lattice.make_chain(weights.transitions, self._labels.legal)
+        scores = self._design.scores(weights.states)
+        path = lattice.decode(scores, self._design.starts, chain, threshold)
+        begins, ends = self._labels.extents(path)
+        found = np.stack([ends, self._labels.type_of[path[begins]]])
+        correct = int((self._end_and_type[:, begins] == found).all(axis=0).sum())
+        return Score(self._count, len(begins), correct).f1
+
+
+def adapted(settings: Settings, prepared: Prepared) -> Settings:
+    """Choose what the settings leave open, from the training corpus alone."""
+    gold, chosen = prepared.gold, {}
+    if settings.epochs is None:
+        # A large corpus converges in fewer passes.
+        passes = round(min(50, max(12, 30 * (80_000 / len(gold)) ** 0.3)))
+        chosen["epochs"] = passes if settings.algorithm == "adagrad" else 40
+    if settings.margin is None:
+        # The rarer entities are, the more a model loses by playing safe. Dense labels need no push.
+        outside = float(np.mean(gold == 0)) if prepared.labels.outside else 0.0
+        odds = max(outside, 1e-3) / max(1 - outside, 1e-3)
+        chosen["margin"] = round(min(2.5, max(0.0, 0.7 * math.log(odds))), 2)
+    if settings.threshold is None or not prepared.labels.outside:
+        chosen["threshold"] = 0.0
+    return settings.updated(chosen)
+
+
+def _crfsuite_stages(prepared: Prepared, design: Design, settings: Settings) -> Iterator[Stage]:
+    from crfner.model.crfsuite_backend import train_with_crfsuite
+
+    weights = train_with_crfsuite(
+        design.without_blocks(),
+        prepared.gold,
+        len(prepared.labels),
+        l1=settings.l1,
+        l2=settings.l2,
+        iterations=(settings.epochs or 1) * settings.iterations,
+    )
+    yield Stage(Weights(*weights), 0, math.nan)
+
+
+def fit(
+    prepared: Prepared,
+    settings: Settings | None = None,
+    *,
+    seed: int = 0,
+    curriculum: Curriculum | None = None,
+    groups: Collection[str] | None = None,
+    backend: str = "native",
+    jobs: int | None = 1,
+    progress: Progress | None = None,
+) -> Fitted:
+    """Train, on the named `groups` alone if any are given, and keep the stage best on dev."""
+    settings = settings or prepared.settings
+    if backend == "crfsuite":
+        settings = replace(settings, algorithm="lbfgs")
+    settings = adapted(settings, prepared)
+    design = prepared.train.design
+    if groups is not None:
+        wanted = np.array([name in groups for name in prepared.encoder.groups])
+        design = design.keeping(wanted[prepared.encoder.group_of_attributes()])
+    plan = schedule(prepared.train.sentences, curriculum, settings.epochs or 1, seed)
+    with Threads(jobs) as threads:
+        if backend == "crfsuite":
+            stages = _crfsuite_stages(prepared, design, settings)
+        elif settings.algorithm == "lbfgs":
+            stages = lbfgs_stages(prepared, design, settings, plan, threads)
+        else:
+            stages = online_stages(prepared, design, settings, plan, seed)
+        fitted = _best_of(stages, plan, prepared, settings, progress)
+    states = fitted.weights.states
+    if not (np.isfinite(states.sum()) and np.isfinite(fitted.weights.transitions).all()):
+        raise CrfnerError("training diverged; lower the rate, or scale numeric features down")
+    if settings.algorithm == "adagrad":
+        sparse = np.ones(len(states), bool)
+        for block in prepared.encoder.blocks():
+            sparse[block.rows] = not block.is_vector
+        states[(states < settings.pruning) & (states > -settings.pruning) & sparse[:, None]] = 0
+    return fitted
+
+
+def _best_of(
+    stages: Iterator[Stage],
+    plan: list[np.ndarray],
+    prepared: Prepared,
+    settings: Settings,
+    progress: Progress | None,
+) -> Fitted:
+    dev = _Dev(prepared.dev, prepared.labels) if prepared.dev else None
+    lengths = np.diff(prepared.train.design.starts)
+    # Patience runs only on the full set: a curriculum is not cut short before it gets there.
+    full_from = 1 + sum(len(subset) < len(plan[-1]) for subset in plan)
+    history: list[dict[str, Any]] = []
+    best: Weights | None = None
+    best_f1, kept, work = -1.0, 0, 0.0
+    for number, (subset, stage) in enumerate(zip(plan, stages, strict=False), 1):
+        work += stage.passes * int(lengths[subset].sum()) / len(prepared.gold)
+        record = {"sentences": len(subset), "work": work}
+        losses = {"loss": stage.loss, "first_loss": stage.first_loss}
+        record |= {k: v for k, v in losses.items() if v is not None and math.isfinite(v)}
+        history.append(record)
+        if dev:
+            record["dev_f1"] = dev.f1(stage.weights, settings.threshold or 0.0)
+        if progress:
+            progress(number, len(plan), f"dev F1 {100 * record['dev_f1']:.2f}" if dev else "")
+        if not dev or not settings.patience:
+            best, kept = stage.weights, number
+        elif record["dev_f1"] >= best_f1:
+            states = best.states if best else aligned_zeros(*stage.weights.states.shape)
+            states[:] = stage.weights.states
+            best, kept = Weights(states, stage.weights.transitions.copy()), number
+            best_f1 = record["dev_f1"]
+        elif number - max(kept, full_from) >= settings.patience:
+            break
+    assert best is not None
+    return Fitted(best, settings, history, kept)

@@ -1,0 +1,184 @@
+"""The word segmenter: the same CRF over characters, every one of which lies in a word."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from crfner.archive import Document
+from crfner.corpus.sentence import Sentence, Span
+from crfner.corpus.tokenizer import unbreakable_runs
+from crfner.crf import lattice
+from crfner.crf.rows import ranges
+from crfner.errors import CrfnerError
+from crfner.features.batch import EDGE, Batch, code_points
+from crfner.features.phrases import LENGTH_CLASSES, Phrases
+from crfner.features.views import Coded, View, coded_strings
+from crfner.model.base import Model, Parts, parts_of
+from crfner.model.labels import BEGIN, END, INSIDE, PLACES, SINGLE
+
+
+class Segmenter(Model):
+    """Splits text into words. Any number of threads may use one segmenter at once."""
+
+    task = "segment"
+
+    def __init__(self, parts: Parts) -> None:
+        super().__init__(parts)
+        self._dictionary: Phrases | None = None
+
+    def with_words(self, words: Iterable[str]) -> "Segmenter":
+        """A segmenter that always makes words of these: the leftmost, and of those the longest."""
+        if isinstance(words, str):
+            raise CrfnerError("give a list of words, not one string")
+        pieces = [piece for word in words for piece in word.split()]
+        if self._dictionary:
+            pieces += self._dictionary.entries()[0]  # type: ignore[arg-type]
+        other = Segmenter(self._parts)
+        lengths = [str(len(piece)) for piece in pieces]
+        other._dictionary = Phrases.build(pieces, lengths, abbreviated=False) if pieces else None
+        return other
+
+    def _scored(self, pieces: Sequence[str]) -> tuple[Batch, np.ndarray]:
+        """Scores in which no label cuts a run that must stay whole, or defies the dictionary."""
+        batch = self._parts.compiled.batch(pieces)
+        scores = self._parts.compiled.scores(batch)
+        whole = np.zeros(len(scores) + 1, bool)  # no word may start here
+        if runs := list(unbreakable_runs("\n".join(pieces))):
+            first, last = np.array(runs).T
+            separators = np.searchsorted(
+                batch.starts + np.arange(len(batch.starts)), first, "right"
+            )
+            whole[ranges(first + 2 - separators, last - first - 1)] = True
+            scores[np.flatnonzero(whole)[:, None], [BEGIN, SINGLE]] = -np.inf
+        if self._dictionary:
+            _force_words(self._dictionary, batch, scores, whole)
+        return batch, scores
+
+    def _labelled(self, pieces: Sequence[str]) -> tuple[Batch, np.ndarray]:
+        batch, scores = self._scored(pieces)
+        return batch, lattice.viterbi(scores, batch.starts, self._parts.chain)
+
+    def find_spans(
+        self, sentences: Sequence[Sentence], n_jobs: int | None = 1
+    ) -> list[tuple[Span, ...]]:
+        pieces = [_characters(sentence.tokens) for sentence in sentences]
+
+        def find(run: slice) -> list[tuple[Span, ...]]:
+            batch, labels = self._labelled(pieces[run])
+            return self._parts.labels.decode(labels, batch.starts)
+
+        return self._parts.in_batches(pieces, find, n_jobs)
+
+    def segment(self, text: str) -> list[str]:
+        """The words of a text. Together they are its characters, less the white space."""
+        return self.segment_many([text])[0]
+
+    def segment_many(self, texts: Iterable[str], n_jobs: int | None = 1) -> list[list[str]]:
+        if isinstance(texts, str):
+            raise CrfnerError("give a list of texts; for one, use segment")
+        documents = list(texts)
+
+        def cut(run: slice) -> list[list[str]]:
+            pieces_of = [document.split() for document in documents[run]]
+            pieces = [piece for own in pieces_of for piece in own]
+            batch, labels = self._labelled(pieces)
+            # One string with a space after each word, split in one call: far quicker than slicing.
+            ends = labels >= END
+            spaced = np.empty((len(labels), 2), "<i4")
+            spaced[:, 0], spaced[:, 1] = code_points("".join(pieces)), ord(" ")
+            kept = np.ones(spaced.shape, bool)
+            kept[:, 1] = ends
+            joined = spaced.ravel().compress(kept.ravel()).tobytes()
+            words = joined.decode("utf-32-le", "surrogatepass").split(" ")
+            firsts = batch.starts[list(accumulate(map(len, pieces_of), initial=0))]
+            cuts = np.flatnonzero(ends).searchsorted(firsts).tolist()
+            return [words[first:last] for first, last in pairwise(cuts)]
+
+        return self._parts.in_batches(documents, cut, n_jobs)
+
+
+def _characters(tokens: Sequence[str]) -> str:
+    """One character for each token; a longer token is represented by its first."""
+    return tokens if isinstance(tokens, str) else "".join([token[:1] or " " for token in tokens])
+
+
+def _force_words(dictionary: Phrases, batch: Batch, scores: np.ndarray, whole: np.ndarray) -> None:
+    kinds = dictionary.marks(batch)[0].take(batch.positions) // LENGTH_CLASSES
+    free_from = 0
+    for start in np.flatnonzero(kinds).tolist():
+        end = start + int(dictionary.types[kinds[start] - 1])
+        if start >= free_from and not whole[start] and not whole[end]:
+            places = [SINGLE] if end - start == 1 else [BEGIN, *[INSIDE] * (end - start - 2), END]
+            scores[start:end] = -np.inf
+            scores[range(start, end), places] = 0
+            free_from = end
+
+
+_TAGS = (EDGE, *PLACES)
+_GRADES = (0.6, 0.8, 0.95, 0.99)
+_GRADED_TAGS = (EDGE, *(f"{place}{grade}" for place in PLACES for grade in range(len(_GRADES) + 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class SegmenterViews:
+    """A segmenter inside a character-level tagger, as a source of features."""
+
+    segmenter: Segmenter
+    kind = "segmenter"
+
+    def _analysis(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """Each token's label, and its marginals."""
+
+        def analyse() -> tuple[np.ndarray, np.ndarray]:
+            _, scores = self.segmenter._scored([_characters(each) for each in batch.sentences])
+            problem = scores, batch.starts, parts_of(self.segmenter).chain
+            return lattice.viterbi(*problem), lattice.marginals(*problem)[0]
+
+        return batch.once(self, analyse)
+
+    def _tag(self, batch: Batch) -> Coded:
+        return Coded(batch.spread(self._analysis(batch)[0] + 1), _TAGS)
+
+    def _graded(self, batch: Batch) -> Coded:
+        labels, marginals = self._analysis(batch)
+        grades = np.searchsorted(_GRADES, marginals[np.arange(len(labels)), labels])
+        return Coded(batch.spread(1 + labels * (len(_GRADES) + 1) + grades), _GRADED_TAGS)
+
+    def _marginals(self, batch: Batch) -> Coded:
+        rows = np.vstack([np.zeros((1, len(PLACES)), np.float32), self._analysis(batch)[1]])
+        return Coded(batch.spread(np.arange(1, len(rows))), rows)
+
+    def _words(self, batch: Batch) -> list[Sequence[str]]:
+        tokens = [token for sentence in batch.sentences for token in sentence]
+        begins, ends = parts_of(self.segmenter).labels.extents(self._analysis(batch)[0])
+        return [tokens[b:e] for b, e in zip(begins.tolist(), ends.tolist(), strict=True)]
+
+    def _word(self, batch: Batch) -> Coded:
+        words = [["".join(word)] * len(word) for word in self._words(batch)]
+        return batch.once((self, "word"), lambda: coded_strings(batch, words))
+
+    def _position(self, batch: Batch) -> Coded:
+        units = [[f"{c}{index}" for index, c in enumerate(word)] for word in self._words(batch)]
+        return batch.once((self, "position"), lambda: coded_strings(batch, units))
+
+    def views(self, others: Mapping[str, View]) -> dict[str, View]:
+        return {
+            "tag": self._tag,
+            "graded": self._graded,
+            "marginals": self._marginals,
+            "word": self._word,
+            "position": self._position,
+        }
+
+    def to_document(self, used: set[str]) -> Document:
+        return parts_of(self.segmenter).to_document()
+
+
+def segmenter_in(model: Model) -> Segmenter | None:
+    """The model itself, or else the segmenter that travels inside it."""
+    if isinstance(model, Segmenter):
+        return model
+    resources = parts_of(model).encoder.resources.values()
+    return next((each.segmenter for each in resources if isinstance(each, SegmenterViews)), None)

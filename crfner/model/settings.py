@@ -1,0 +1,66 @@
+"""Training settings: the [training] table of a feature set."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+from crfner.errors import CrfnerError
+
+ALGORITHMS = ("adagrad", "lbfgs")
+_WHOLE_NUMBERS = ("epochs", "iterations", "patience")
+_SHARES = ("dropout", "threshold")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None leaves a setting to be chosen from the corpus."""
+
+    algorithm: str = "adagrad"
+    epochs: int | None = None
+    """The most stages: passes over the data, or budgets of L-BFGS iterations."""
+    patience: int = 10
+    """Stop after this many stages without a better dev F1; 0 keeps the last stage, not the best."""
+    threshold: float | None = None
+    """Entities likelier than this are found; 0 takes the single best path."""
+    # AdaGrad
+    rate: float = 0.1
+    dropout: float = 0.5
+    margin: float | None = None
+    """By how much a token's entity label should beat outside."""
+    tying: float = 1.0
+    """How much labels of one type, or of one place in a span, share their updates."""
+    damping: float = 1.0
+    pruning: float = 0.003
+    """Smaller weights are dropped from the model."""
+    # L-BFGS
+    l1: float = 0.0
+    l2: float = 0.3
+    iterations: int = 5
+    """In each stage."""
+
+    def __post_init__(self) -> None:
+        if self.algorithm not in ALGORITHMS:
+            raise CrfnerError(f"algorithm must be adagrad or lbfgs, not {self.algorithm!r}")
+        for field in fields(self)[1:]:
+            name, value = field.name, getattr(self, field.name)
+            if value is None and field.default is None:
+                continue
+            whole = name in _WHOLE_NUMBERS
+            if isinstance(value, bool) or not isinstance(value, int if whole else int | float):
+                raise CrfnerError(f"{name} must be a {'whole ' * whole}number, not {value!r}")
+            if name in ("epochs", "iterations", "rate", "damping") and not value > 0:
+                raise CrfnerError(f"{name} must be above 0, not {value}")
+            if not 0 <= value < (1 if name in _SHARES else math.inf):
+                limit = "below 1" if name in _SHARES else "finite"
+                raise CrfnerError(f"{name} must be at least 0 and {limit}, not {value}")
+
+    def updated(self, changes: Mapping[str, Any]) -> "Settings":
+        names = [field.name for field in fields(self)]
+        for name in changes:
+            if name not in names:
+                raise CrfnerError(f"no training setting is called {name!r}; see {', '.join(names)}")
+        return replace(self, **changes)
+
+    def to_table(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}

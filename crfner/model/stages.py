@@ -1,0 +1,129 @@
+"""Each trainer as a series of stages, every one starting from the weights that the last left."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from crfner.crf.design import Design
+from crfner.crf.lattice import make_chain, transitions_of
+from crfner.crf.lbfgs import minimise
+from crfner.crf.objective import Objective, usage_of
+from crfner.crf.online import OnlineTrainer, Rules
+from crfner.crf.rows import aligned_zeros, stride_for
+from crfner.crf.threads import Threads
+from crfner.model.labels import Labels
+from crfner.model.prepared import Prepared, Weights
+from crfner.model.settings import Settings
+
+_CONVERGED = 1e-6  # the share of the loss that a stage must remove for another to be worth it
+
+
+class Stage(NamedTuple):
+    weights: Weights
+    """Valid until the next stage is asked for."""
+    passes: int
+    """Over the stage's sentences."""
+    loss: float
+    first_loss: float | None = None
+
+
+def _start(prepared: Prepared) -> Weights:
+    labels = len(prepared.labels)
+    states = aligned_zeros(prepared.train.design.attributes, stride_for(labels))
+    return prepared.start or Weights(states, np.zeros((labels, labels), np.float32))
+
+
+def _tying(labels: Labels, strength: float) -> np.ndarray:
+    """As if each weight were the sum of its own, one for its type and one for its place in a span.
+
+    Gradient descent on those parts moves their sum by this matrix times its gradient. Evidence for
+    B-ROAD then also speaks a little for S-ROAD, and for B-RIVER.
+    """
+    entity = labels.type_of >= 0
+    alike = [np.equal.outer(each, each) for each in (labels.type_of, labels.place_of, entity)]
+    if not labels.outside:
+        alike = [np.equal.outer(each, each) for each in (labels.opens, labels.closes)]
+    matrix = np.eye(len(labels)) + strength * np.mean(alike, axis=0)
+    return matrix / matrix[0, 0]
+
+
+def online_stages(
+    prepared: Prepared,
+    design: Design,
+    settings: Settings,
+    schedule: Sequence[np.ndarray],
+    seed: int,
+) -> Iterator[Stage]:
+    """A stage is an epoch. Its weights are the mean of all so far, later ones counting more."""
+    labels, groups = prepared.labels, prepared.encoder.groups.values()
+    costs = np.zeros((len(labels), len(labels)))
+    if labels.outside:
+        costs[1:, 0] = settings.margin or 0
+    rules = Rules(
+        prepared.encoder.group_of_attributes(),
+        np.array([settings.dropout if g.dropout is None else g.dropout for g in groups]),
+        settings.rate * np.array([group.rate for group in groups]),
+        settings.rate,
+        costs,
+        _tying(labels, settings.tying),
+        settings.damping,
+    )
+    states, transitions = _start(prepared)
+    chain = make_chain(transitions, labels.legal)
+    trainer = OnlineTrainer(design, prepared.gold, states, chain, rules, seed)
+    mean = Weights(aligned_zeros(*states.shape), np.zeros_like(transitions))
+    del states
+    for epoch, sentences in zip(count(1), schedule):
+        loss = trainer.epoch(sentences)
+        share = 2 / (epoch + 1)  # makes epoch k count in proportion to k
+        for average, now in zip(
+            mean, (trainer.weights, transitions_of(trainer.chain)), strict=True
+        ):
+            average *= (1 - share) / share
+            average += now
+            average *= share
+        yield Stage(mean, 1, loss)
+
+
+def lbfgs_stages(
+    prepared: Prepared,
+    design: Design,
+    settings: Settings,
+    schedule: Sequence[np.ndarray],
+    threads: Threads,
+) -> Iterator[Stage]:
+    """A stage is a budget of iterations. They end early once the last subset has converged."""
+    labels, start = len(prepared.labels), _start(prepared)
+    design = design.without_blocks()
+    usage = usage_of(design, prepared.gold, labels)
+    objective = Objective(
+        design,
+        prepared.gold,
+        usage,
+        usage.seen | (start.states[:, :labels] != 0),
+        prepared.labels.legal[:labels],
+        l1=settings.l1,
+        l2=settings.l2,
+        threads=threads,
+        legal=prepared.labels.legal,
+    )
+    x, size = objective.flatten(*start), 0
+    del start, usage
+    for sentences in schedule:
+        if len(sentences) != size:  # subsets only grow; the same one keeps its curvature history
+            size, counted = len(sentences), 0
+            objective.select(sentences)
+            iterates = minimise(objective, x)
+            last = next(iterates)
+        first_loss = last.loss
+        for last in islice(iterates, settings.iterations):  # noqa: B007
+            pass
+        x = last.x.copy()
+        yield Stage(
+            Weights(*objective.unflatten(x)), last.evaluations - counted, last.loss, first_loss
+        )
+        counted = last.evaluations
+        if size == len(schedule[-1]) and first_loss - last.loss <= _CONVERGED * last.loss:
+            return

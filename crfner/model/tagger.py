@@ -1,0 +1,193 @@
+"""The entity tagger."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from crfner.corpus.sentence import Sentence, Span
+from crfner.crf import lattice
+from crfner.errors import CrfnerError
+from crfner.features import _lookup
+from crfner.features.batch import Batch
+from crfner.model.base import Model
+
+Tokens = Sequence[str] | Sentence
+Fixed = Mapping[int, str]
+
+
+class Entity(NamedTuple):
+    """`text` is characters `start` up to `end` of the document."""
+
+    text: str
+    type: str
+    start: int
+    end: int
+    confidence: float
+    """The model's probability of exactly this span and type."""
+
+
+def _unpacked(
+    sentences: Iterable[Tokens], by_character: bool
+) -> tuple[list[Sequence[str]], list[Sequence[Sequence[str]]]]:
+    """Each sentence's tokens, and its extra columns if any sentence has those."""
+    if isinstance(sentences, str):
+        raise CrfnerError("give a list of sentences, each a list of tokens; for text, use extract")
+    given = list(sentences)
+    kinds = set(map(type, given))
+    if str in kinds and not by_character:
+        raise CrfnerError(
+            "a sentence must be a list of tokens, not a string; for text, use extract"
+        )
+    if Sentence not in kinds:
+        return given, []  # type: ignore[return-value]
+    whole = [each if isinstance(each, Sentence) else Sentence(each) for each in given]
+    return [sentence.tokens for sentence in whole], [sentence.columns for sentence in whole]
+
+
+class Tagger(Model):
+    """Finds entities. Any number of threads may use one tagger at once.
+
+    A sentence is a list of tokens, or a Sentence from `read`, which can carry extra columns.
+    """
+
+    task = "ner"
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        return self._parts.labels.types
+
+    def __repr__(self) -> str:
+        return f"<Tagger of {', '.join(self.types)}>"
+
+    def _scored(
+        self,
+        tokens: Sequence[Sequence[str]],
+        columns: Sequence[Sequence[Sequence[str]]],
+        fixed: Sequence[Fixed | None] = (),
+    ) -> tuple[Batch, np.ndarray]:
+        batch = self._parts.compiled.batch(tokens, columns)
+        scores = self._parts.compiled.scores(batch)
+        for index, own in enumerate(fixed):
+            if own:
+                self._fix(scores[batch.starts[index] : batch.starts[index + 1]], own)
+        return batch, scores
+
+    def _fix(self, scores: np.ndarray, fixed: Fixed) -> None:
+        """Rule out, in one sentence's scores, the labels that differ from the fixed tags."""
+        labels = self._parts.labels
+        names = np.array(labels.bio_names)
+        for index, tag in fixed.items():
+            if not 0 <= index < len(scores):
+                raise CrfnerError(f"cannot fix token {index} of a sentence of {len(scores)}")
+            if tag not in labels.bio_names:
+                known = ", ".join(dict.fromkeys(labels.bio_names))
+                raise CrfnerError(f"cannot fix the tag {tag!r}; the model has {known}")
+            if tag[0] == "I" and (not index or fixed.get(index - 1, tag)[1:] != tag[1:]):
+                raise CrfnerError(f"the fixed tag {tag} at token {index} continues no entity")
+            scores[index, : len(names)][names != tag] = -np.inf
+
+    def _decoded(self, batch: Batch, scores: np.ndarray, best_path: bool = False) -> np.ndarray:
+        threshold = 0.0 if best_path else self._parts.threshold
+        return lattice.decode(scores, batch.starts, self._parts.chain, threshold)
+
+    def predict(
+        self,
+        sentences: Iterable[Tokens],
+        n_jobs: int | None = 1,
+        *,
+        fixed: Sequence[Fixed | None] | None = None,
+    ) -> list[list[str]]:
+        """BIO tags for each sentence.
+
+        `fixed` gives, for each sentence, the tags that some tokens must get, such as {2: "B-ROAD"}.
+        Such a sentence gets the best path that has them.
+        """
+        tokens, columns = _unpacked(sentences, self.tokenizer.by_character)
+        if fixed is not None and (isinstance(fixed, Mapping) or len(fixed) != len(tokens)):
+            raise CrfnerError(f"fixed must list a dict or None for each of {len(tokens)} sentences")
+
+        def tag(run: slice) -> list[list[str]]:
+            pinned = fixed[run] if fixed else ()
+            batch, scores = self._scored(tokens[run], columns[run], pinned)
+            labels = self._decoded(batch, scores)
+            if any(pinned):
+                mask = np.repeat([bool(own) for own in pinned], batch.lengths)
+                labels[mask] = self._decoded(batch, scores, best_path=True)[mask]
+            return _lookup.name_lists(batch.starts, labels, self._parts.labels.bio_names)
+
+        return self._parts.in_batches(tokens, tag, n_jobs)
+
+    def predict_nbest(
+        self, sentence: Tokens, n: int = 5, *, fixed: Fixed | None = None
+    ) -> list[tuple[list[str], float]]:
+        """Up to `n` taggings of one sentence with their probabilities, likeliest first."""
+        if n < 1:
+            raise CrfnerError(f"n must be at least 1, not {n}")
+        _, scores = self._scored(*_unpacked([sentence], self.tokenizer.by_character), [fixed])
+        names = self._parts.labels.bio_names
+        paths = lattice.best_paths(scores, self._parts.chain, n)
+        return [([names[label] for label in path], chance) for path, chance in paths]
+
+    def find_spans(
+        self, sentences: Sequence[Sentence], n_jobs: int | None = 1
+    ) -> list[tuple[Span, ...]]:
+        tokens, columns = _unpacked(sentences, self.tokenizer.by_character)
+
+        def find(run: slice) -> list[tuple[Span, ...]]:
+            batch, scores = self._scored(tokens[run], columns[run])
+            return self._parts.labels.decode(self._decoded(batch, scores), batch.starts)
+
+        return self._parts.in_batches(tokens, find, n_jobs)
+
+    def find_confident_spans(
+        self, sentences: Sequence[Sentence], n_jobs: int | None = 1
+    ) -> list[dict[Span, float]]:
+        """As `find_spans`, with each span's probability."""
+        tokens, columns = _unpacked(sentences, self.tokenizer.by_character)
+        labels = self._parts.labels
+
+        def find(run: slice) -> list[dict[Span, float]]:
+            batch, scores = self._scored(tokens[run], columns[run])
+            path = self._decoded(batch, scores)
+            chances = lattice.span_probabilities(
+                scores, batch.starts, self._parts.chain, path, *labels.extents(path)
+            )
+            chance = iter(chances.round(6).tolist())
+            found = labels.decode(path, batch.starts)
+            return [{span: next(chance) for span in spans} for spans in found]
+
+        return self._parts.in_batches(tokens, find, n_jobs)
+
+    def extract(self, text: str) -> list[Entity]:
+        """The entities of raw text, which is split as the training corpus was."""
+        if not isinstance(text, str):
+            raise CrfnerError("extract takes one string; for lists of tokens, use predict")
+        offsets = self.tokenizer.offsets(text)
+        sentence = Sentence([text[start:end] for start, end in offsets])
+        return entities_of(text, offsets, self.find_confident_spans([sentence])[0])
+
+    def attributes(self, sentence: Tokens) -> list[dict[str, float]]:
+        """The named features of each token that the model knows, with their values."""
+        encoder = self._parts.encoder
+        design = encoder.encode(*_unpacked([sentence], self.tokenizer.by_character))
+        design = design.without_blocks()
+        names = encoder.names(design.ids)
+        values = [1.0] * len(names) if design.values is None else design.values.tolist()
+        rows: list[dict[str, float]] = []
+        for first, last in pairwise(design.offsets.tolist()):
+            rows.append({})
+            for name, value in zip(names[first:last], values[first:last], strict=True):
+                rows[-1][name] = rows[-1].get(name, 0.0) + value
+        return rows
+
+
+def entities_of(
+    text: str, offsets: Sequence[tuple[int, int]], spans: Mapping[Span, float]
+) -> list[Entity]:
+    extents = [(offsets[span.start][0], offsets[span.end - 1][1]) for span in spans]
+    return [
+        Entity(text[start:end], span.type, start, end, confidence)
+        for (start, end), (span, confidence) in zip(extents, spans.items(), strict=True)
+    ]
