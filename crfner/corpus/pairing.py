@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate, chain, pairwise
 
 from crfner.corpus.formats.conll import read_conll
 from crfner.corpus.formats.source import Options, Record, Source, quoted
 from crfner.corpus.formats.tags import are_tags, is_integer
 from crfner.corpus.reading import Corpus, check_options, corpus_from_records
 from crfner.corpus.schemes import spans_from_tags, tags_from_spans
-from crfner.corpus.sentence import Sentence
+from crfner.corpus.sentence import Sentence, Span
 from crfner.errors import error_at
 from crfner.files import StrPath
 
-_ROW_FORMATS = ("conll", "csv")
+_ROW_FORMATS = ("conll", "csv", "tsv")
 
 
 def read_conlleval(path: StrPath, options: Options | None = None) -> tuple[Corpus, Corpus]:
@@ -33,10 +34,10 @@ def read_conlleval(path: StrPath, options: Options | None = None) -> tuple[Corpu
     gold = corpus_from_records(source, "conll", [side(r, r.sentence.columns[-1]) for r in records])
     source.repairs = {}
     predicted = corpus_from_records(source, "conll", [side(r, r.tags) for r in records])
-    return gold, in_scheme_of(gold, predicted)
+    return gold, _in_scheme_of(gold, predicted)
 
 
-def in_scheme_of(gold: Corpus, predicted: Corpus) -> Corpus:
+def _in_scheme_of(gold: Corpus, predicted: Corpus) -> Corpus:
     """Judge as IOB2 the predictions of a system that opens nearly every entity with I-.
 
     Taken alone they look like valid IOB1 or IO, and strict scoring would let them all through.
@@ -55,6 +56,46 @@ def in_scheme_of(gold: Corpus, predicted: Corpus) -> Corpus:
         return replace(sentence, malformed=tuple(opened_by_i))
 
     return replace(predicted, sentences=list(map(judged, predicted)), scheme="iob2")
+
+
+def _recut(sentence: Sentence, cuts: Sequence[int]) -> Sentence:
+    """The sentence with tokens that end at `cuts`, which count the characters of its tokens."""
+    own = list(accumulate(map(len, sentence.tokens), initial=0))
+    if len(own) == len(cuts):
+        return sentence
+    characters = "".join(sentence.tokens)
+    index = {cut: number for number, cut in enumerate(cuts)}
+
+    def moved(spans: Sequence[Span]) -> tuple[Span, ...]:
+        return tuple(Span(index[own[start]], index[own[end]], name) for start, end, name in spans)
+
+    tokens = tuple(characters[start:end] for start, end in pairwise(cuts))
+    return Sentence(
+        tokens, moved(sentence.spans), (), moved(sentence.malformed), line=sentence.line
+    )
+
+
+def aligned(*corpora: Corpus) -> list[Corpus]:
+    """Annotations of one text with the same tokens, or a refusal. The first is the reference.
+
+    Span exports have no tokens of their own and are cut at their entities' edges, so where any
+    corpus is one, all are cut wherever any is. Others must already agree.
+    """
+    if any(corpus.scheme is None and corpus.format != "segmented" for corpus in corpora):
+        sentences = [list(corpus) for corpus in corpora]
+        for number, versions in enumerate(zip(*corpora, strict=False)):
+            if len({"".join(version.tokens) for version in versions}) == 1:
+                ends = (accumulate(map(len, version.tokens), initial=0) for version in versions)
+                cuts = sorted(set(chain.from_iterable(ends)))
+                for own, version in zip(sentences, versions, strict=True):
+                    own[number] = _recut(version, cuts)
+        corpora = tuple(
+            replace(c, sentences=own) for c, own in zip(corpora, sentences, strict=True)
+        )
+    reference, *others = corpora
+    for other in others:
+        check_same_tokens(reference, other)
+    return [reference, *(_in_scheme_of(reference, other) for other in others)]
 
 
 def check_same_tokens(expected: Corpus, other: Corpus) -> None:

@@ -25,12 +25,13 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_UNDECODABLE = "\0\udfff"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_REPAIR = "half of a UTF-16 surrogate pair, as a broken emoji leaves, was read as U+FFFD"
 
 
 def _mark_undecodable(error: UnicodeError) -> tuple[str | bytes, int]:
-    """Decode bad bytes as NUL, which no text holds, so that the refusal can name their line.
+    """Decode bad bytes as a mark that no text holds, so that the refusal can name their line.
 
     Encoded surrogate halves pass: the original Weibo corpus has them.
     """
@@ -38,7 +39,7 @@ def _mark_undecodable(error: UnicodeError) -> tuple[str | bytes, int]:
     try:
         return codecs.lookup_error("surrogatepass")(error)
     except UnicodeError:
-        return "\0", error.end
+        return _UNDECODABLE, error.end
 
 
 codecs.register_error("crfner.mark", _mark_undecodable)
@@ -101,7 +102,10 @@ def read_lines(
                     cause = f"the line is over the limit of {MAX_LINE_CHARACTERS:,} characters"
                     raise error_at(name, number, f"{cause}; split it")
                 if "\0" in line:
-                    raise _not_text(name, number, text.encoding)
+                    if _UNDECODABLE in line:
+                        raise _not_text(name, number, text.encoding)
+                    remedy = "remove it or, if the file is UTF-16, give --encoding utf-16-le"
+                    raise error_at(name, number, f"has a NUL character; {remedy}")
                 if not line.isascii() and _SURROGATE.search(line):
                     line = mend_surrogates(line)
                     if on_repair and "\ufffd" in line:

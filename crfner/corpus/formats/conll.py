@@ -86,7 +86,9 @@ class _Splitter:
 
     def fields(self, number: int, line: str, opens_sentence: bool) -> list[str] | None:
         """None for a comment."""
-        if not line.strip() or line.lstrip("\ufeff ").startswith(DOCUMENT_MARKER):
+        if opens_sentence and line[1:2].strip():
+            line = line.removeprefix("\ufeff")  # left where two files were joined
+        if not line.strip() or line.lstrip(" ").startswith(DOCUMENT_MARKER):
             return []
         fields = _split_loosely(line.rstrip(" \t"), self.separator)
         if opens_sentence and _COMMENT.match(line) and not self.is_labelled(fields):

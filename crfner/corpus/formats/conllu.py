@@ -1,7 +1,6 @@
 """CoNLL-U, and the five-column files that Universal NER derives from it."""
 
 import re
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -62,9 +61,11 @@ def _blocks(source: Source, width: int) -> Iterator[tuple[str | None, list[Row]]
         yield text, rows
 
 
-def _record(text: str | None, rows: list[Row], tags: list[str], extra: list[int]) -> Record:
+def _record(
+    source: Source, text: str | None, rows: list[Row], tags: list[str], extra: list[int]
+) -> Record:
     tokens, *columns = (
-        tuple(sys.intern(fields[index]) for _, fields in rows) for index in (_FORM, *extra)
+        tuple(source.share(fields[index]) for _, fields in rows) for index in (_FORM, *extra)
     )
     sentence = Sentence(tokens, columns=tuple(columns), line=rows[0][0])
     if text and (offsets := locate(tokens, text)):
@@ -92,7 +93,7 @@ def read_conllu(source: Source) -> Iterator[Record]:
 
     extra = [_UPOS] if column != _UPOS and any(row[_UPOS] != "_" for row in sample) else []
     for text, rows in _blocks(source, max(_COLUMNS, (column or 0) + 1)):
-        yield _record(text, rows, [tag(fields) for _, fields in rows], extra)
+        yield _record(source, text, rows, [tag(fields) for _, fields in rows], extra)
 
 
 def read_uner(source: Source) -> Iterator[Record]:
@@ -100,4 +101,4 @@ def read_uner(source: Source) -> Iterator[Record]:
     choice = source.options.label_column
     column = column_index(source, 3 if choice is None else choice, 5, "--label-column")
     for text, rows in _blocks(source, max(3, column + 1)):
-        yield _record(text, rows, [fields[column] for _, fields in rows], [])
+        yield _record(source, text, rows, [fields[column] for _, fields in rows], [])

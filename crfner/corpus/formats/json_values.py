@@ -13,13 +13,15 @@ from crfner.limits import MAX_JSON_DEPTH
 Object = dict[str, Any]
 
 _OPENING = re.compile(r"""\s*(\[\s*)*(\{\s*("[^"]*"|'[^']*')\s*:|\[\s*\[\s*"|\[\s*\]\s*$|\[{9})""")
-_SPACE = re.compile(r"\s*")
+_SPACE = re.compile(r"[\s\ufeff]*")  # joined files have byte-order marks inside
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab in a string has only one meaning
 
 
 def looks_like_json(source: Source) -> bool:
-    return bool(_OPENING.match("\n".join(line[:1000] for _, line in source.peek(4))[:4000]))
+    """Also where a comment or a code fence comes first, so that the refusal can say so."""
+    lines = (line[:1000] for _, line in source.peek(4)[:100])
+    return bool(_OPENING.match("\n".join(n for n in lines if not n.startswith(("//", "#", "```")))))
 
 
 def _too_deep(value: object) -> bool:
@@ -69,6 +71,8 @@ def _skip_space(text: str, start: int) -> int:
 def _values(source: Source, text: str, line: int) -> Iterator[tuple[int, Any]]:
     """Values one after another, and the items of lists among them."""
     place, counted, in_list = _skip_space(text, 0), 0, False
+    if source.counts_items:
+        text, line = text.rstrip(), 1
     while place < len(text):
         line += text.count("\n", counted, place)
         counted = place
@@ -78,6 +82,7 @@ def _values(source: Source, text: str, line: int) -> Iterator[tuple[int, Any]]:
         else:
             value, place = _decode(source, text, place, line)
             yield line, value
+            line += source.counts_items
     if in_list:
         raise source.error(line, "the JSON list is never closed; the file may be cut short")
 
@@ -116,5 +121,6 @@ def json_objects(source: Source) -> Iterator[tuple[int, Object]]:
             continue
         if not (line.lstrip().startswith("{") and line.rstrip(" \t,").endswith("}")):
             line = "\n".join(chain([line], (rest for _, rest in lines)))
+            source.counts_items = line.lstrip().startswith("[") and "\n" not in line.strip()
         for at, value in _values(source, line, number):
             yield from _objects(source, at, value)

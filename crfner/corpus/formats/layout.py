@@ -1,7 +1,6 @@
 """A token a row: which column holds what, and where sentences end. For CoNLL and CSV alike."""
 
 import re
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
@@ -127,8 +126,8 @@ def _split_positions(source: Source, sentence: Sentence, lines: Sequence[int]) -
         if not match:
             cause = f"{quoted(token)} is not a character and its position, as other tokens are"
             raise source.error(line, f"{cause}; add the position")
-        characters.append(sys.intern(match[1][0]))
-        positions.append(sys.intern(match[2]))
+        characters.append(source.share(match[1][0]))
+        positions.append(source.share(match[2]))
     return replace(
         sentence, tokens=tuple(characters), columns=(tuple(positions), *sentence.columns)
     )
@@ -140,7 +139,7 @@ def _record(source: Source, layout: Layout, rows: list[Row]) -> Record:
     columns = list(zip(*fields, strict=True))
 
     def column(index: int) -> tuple[str, ...]:
-        return tuple(map(sys.intern, columns[index]))
+        return tuple(map(source.share, columns[index]))
 
     sentence = Sentence(
         column(layout.token), columns=tuple(map(column, layout.extra)), line=lines[0]
@@ -152,26 +151,54 @@ def _record(source: Source, layout: Layout, rows: list[Row]) -> Record:
     return Record(sentence, tags, unbroken if len(unbroken) == len(lines) else lines)
 
 
-def _with_sentence_ends(layout: Layout, rows: Iterable[Row]) -> Iterator[Row]:
-    current = dict.fromkeys(layout.sentence, "")
-    first_number = None
+def _by_sentence_column(
+    source: Source, columns: Sequence[int], rows: Iterable[Row]
+) -> Iterator[Row]:
+    """Put an empty row wherever a column changes. The file's own empty rows are only spacing."""
+    current: tuple[str, ...] = ("",) * len(columns)
+    seen = set()
     for line, fields in rows:
         if not fields:
-            if not layout.sentence:  # beside a sentence column, an empty row is only spacing
-                yield line, fields
             continue
-        changed = {i: fields[i] for i in layout.sentence if fields[i] not in ("", current[i])}
-        current.update(changed)
-        if layout.numbering is not None:
-            first_number = first_number or fields[layout.numbering]
-        if changed or (layout.numbering is not None and fields[layout.numbering] == first_number):
+        key = tuple(fields[index] or value for index, value in zip(columns, current, strict=True))
+        if not any(key) and not seen:
+            source.repair(line, "rows with no sentence number were read as one sentence")
+            seen.add(key)
+        if key != current:
+            for old, new in zip(current, key, strict=True):
+                if old and bool(_SENTENCE_ID.fullmatch(old)) != bool(_SENTENCE_ID.fullmatch(new)):
+                    cause = (
+                        "a sentence number unlike the one before it was taken to start a sentence"
+                    )
+                    source.repair(line, cause)
+            if key in seen:
+                cause = (
+                    "a sentence number that was used further up was taken to start a new sentence"
+                )
+                source.repair(line, cause)
+            if source.labelled:  # input for tagging must stream in flat memory
+                seen.add(key)
+            current = key
             yield line, []
         yield line, fields
 
 
+def _by_numbering(column: int, rows: Iterable[Row]) -> Iterator[Row]:
+    """Put an empty row wherever the count of tokens starts again."""
+    first = None
+    for line, fields in rows:
+        if fields:
+            first = first or fields[column]
+            if fields[column] == first:
+                yield line, []
+        yield line, fields
+
+
 def records_from_rows(source: Source, layout: Layout, rows: Iterable[Row]) -> Iterator[Record]:
-    if layout.sentence or layout.numbering is not None:
-        rows = _with_sentence_ends(layout, rows)
+    if layout.sentence:
+        rows = _by_sentence_column(source, layout.sentence, rows)
+    elif layout.numbering is not None:
+        rows = _by_numbering(layout.numbering, rows)
     token = layout.token
     block: list[Row] = []
     for row in rows:

@@ -1,6 +1,5 @@
 """A sentence an object: tokens with tags, or text with entities as annotation tools export them."""
 
-import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -51,7 +50,7 @@ class Fields:
         usual = (*names.TOKENS, *names.TEXT)
         for value in self._candidates(self.source.options.text_column, usual):
             if _is_list_of(value, str | int | float):
-                return [sys.intern(str(token)) for token in value]
+                return [self.source.share(str(token)) for token in value]
         return None
 
     def text(self) -> str | None:
@@ -79,7 +78,7 @@ class Fields:
                 if not all(is_tag(tag) or is_integer(tag) for tag in value):
                     continue
             if value and _is_list_of(value, str | int | float):
-                return [sys.intern(str(tag).strip()) for tag in value]
+                return [self.source.share(str(tag).strip()) for tag in value]
         return None
 
     def sentence(self, tokens: list[str]) -> Sentence:
@@ -90,7 +89,7 @@ class Fields:
         if isinstance(self._data.get("columns"), list):
             extra += self._data["columns"]
         columns = tuple(
-            tuple(sys.intern(str(value)) for value in column)
+            tuple(self.source.share(str(value)) for value in column)
             for column in extra
             if isinstance(column, list) and len(column) == len(tokens)
         )

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -182,8 +183,24 @@ def _sentence(
     return Sentence(tokens, tuple(spans), text=text, offsets=tuple(offsets), line=marked.line)
 
 
+def _with_one_spelling(source: Source, texts: Sequence[MarkedText]) -> list[MarkedText]:
+    """Of types that differ only in case, the commonest spelling stands for them all."""
+    usual: dict[str, str] = {}
+    for name, _ in Counter(mark.type for marked in texts for mark in marked.marks).most_common():
+        usual.setdefault(name.casefold(), name)
+
+    def respelled(line: int, mark: Mark) -> Mark:
+        name = usual[mark.type.casefold()]
+        if name != mark.type:
+            source.repair(line, f"the type {quoted(mark.type)} was read as {quoted(name)}")
+        return mark._replace(type=name)
+
+    return [t._replace(marks=[respelled(t.line, mark) for mark in t.marks]) for t in texts]
+
+
 def sentences_from_marks(source: Source, texts: Sequence[MarkedText]) -> list[Sentence]:
     """Tokenise the texts, cutting tokens wherever an entity starts or ends inside one."""
+    texts = _with_one_spelling(source, texts)
     usual = _usual_counting(texts)
     sample = "".join("".join(marked.text[:1000].split()) for marked in texts[:1000])
     tokenizer = Tokenizer(by_character=2 * len(UNSPACED.findall(sample)) > len(sample))

@@ -30,7 +30,7 @@ def looks_segmented(source: Source) -> bool:
     lines = [words for _, line in source.peek() if (words := line.split())]
     words = [word for line in lines for word in line]
     unspaced = [word for word in words if UNSPACED.search(word)]
-    return 2 * len(unspaced) > len(words) >= 2 * len(lines) and sum(map(len, unspaced)) <= 6 * len(
+    return 3 * len(unspaced) > len(words) >= 2 * len(lines) and sum(map(len, unspaced)) <= 6 * len(
         unspaced
     )
 

@@ -1,7 +1,6 @@
 """word/TAG text: a sentence a line. The last slash separates, so 1/2/B-QTY is the token 1/2."""
 
 import re
-import sys
 from collections.abc import Iterator
 
 from crfner.corpus.formats.source import Record, Source, quoted
@@ -47,8 +46,8 @@ def read_slash(source: Source) -> Iterator[Record]:
                 raise source.error(number, f"{quoted(item)} has no tag; write it as word/TAG")
             if parts_of_speech:  # People's Daily brackets compounds: [中国/ns 政府/n]nt
                 token, tag = token.removeprefix("[") or token, tag.partition("]")[0] or tag
-            tokens.append(sys.intern(token))
-            tags.append(sys.intern(tag))
+            tokens.append(source.share(token))
+            tags.append(source.share(tag))
         source.check_length(number, len(tokens))
         if tokens and parts_of_speech:
             yield Record(Sentence(tuple(tokens), columns=(tuple(tags),), line=number))

@@ -1,7 +1,8 @@
 """What a format's reader is given, and what it yields."""
 
+import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
@@ -59,6 +60,10 @@ class Source:
         self.options = options
         self.labelled = labelled
         """Whether the reader must find labels. Input for tagging need have none."""
+        self.share: Callable[[str], str] = sys.intern if labelled else str
+        """Makes equal tokens one string. Not in a stream: Python 3.12 never frees them."""
+        self.counts_items = False
+        """Whether places are items of a list, because the whole of it is on one line."""
         self.repairs: dict[str, Repair] = {}
         self._lines = read_lines(path, options.encoding, self.repair)
         self._ahead: list[tuple[int, str]] = []
@@ -97,6 +102,8 @@ class Source:
         return chain(self._ahead, self._lines)
 
     def error(self, line: int | None, cause: str) -> CrfnerError:
+        if self.counts_items and line is not None:
+            return error_at(self.name, None, f"item {line}: {cause}")
         return error_at(self.name, line, cause)
 
     def check_length(self, line: int, tokens: int) -> None:
@@ -114,11 +121,11 @@ class Source:
 
     def warn_of_repairs(self) -> None:
         for repair in self.repairs.values():
-            message = f"{self.name}:{repair.lines[0]}: {repair.cause}"
+            message = str(self.error(repair.lines[0], repair.cause))
             if repair.count > 1:
                 lines = ", ".join(map(str, repair.lines))
                 more = ", ..." if repair.count > len(repair.lines) == _LINES_KEPT else ""
-                noun = "lines" if len(repair.lines) > 1 else "line"
+                noun = ("item" if self.counts_items else "line") + "s" * (len(repair.lines) > 1)
                 message += f" ({repair.count:,} times; {noun} {lines}{more})"
             warnings.warn(message, CrfnerWarning, stacklevel=3)
 

@@ -285,7 +285,13 @@ def read_table(source: Source) -> Iterator[Record]:
     if source.labelled and 2 * sum(" " in cell for cell in tokens) > len(tokens) > 1:
         cause = "has one label for each text; give a tag for each token, or a list of entities"
         raise source.error(table.header_line, cause)
+    if names.SENTENCE_ID.fullmatch(names.plain(table.header[token])) and names_sentences(tokens):
+        cause = f"none of {quoted(table.header)} is a column of tokens"
+        raise source.error(table.header_line, f"{cause}; name it with --text-column")
     layout = _named_layout(table.header, sample, token, label)
+    if all(sample) and not layout.sentence and layout.numbering is None:
+        cause = "with no sentence column and no empty rows, the rows were read as one sentence"
+        source.repair(table.header_line, cause)
     yield from records_from_rows(
         source, layout, _token_rows(source, rows, layout, len(table.header))
     )
