@@ -1,0 +1,102 @@
+"""The named baselines: a data set, the feature set of its name, and a report."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from crfner.corpus.datasets import DATASETS, is_substitute, load_dataset
+from crfner.corpus.reading import Corpus
+from crfner.corpus.sentence import Sentence, checksum
+from crfner.experiments.report import Split, write_report
+from crfner.features.views import Group
+from crfner.files import StrPath, check_writable, make_folder, write_text
+from crfner.model.base import Model
+from crfner.model.fitting import Progress
+from crfner.model.inspection import top_features
+from crfner.model.training import train
+from crfner.scoring.counts import count
+from crfner.scoring.evaluation import evaluate, evaluate_segmentation
+
+BASELINES = ("sample", "harvey", "wnut17", "weibo", "pku")
+OUTPUTS = ("model.crfner", "scores.json", "report.html")
+_TOP_FEATURES = 8
+
+
+def _split(model: Model, gold: Sequence[Sentence], jobs: int) -> Split:
+    predicted = model.find_spans(gold, jobs)
+    measure = evaluate_segmentation if model.task == "segment" else evaluate
+    scores = measure(gold, predicted, subsets=True, seen=model.seen)
+    if any(sentence.malformed for sentence in gold):
+        scores["strict"] = count([s.strict().spans for s in gold], predicted).micro.to_json()
+    return Split(gold, predicted, {**scores, "data": checksum(gold)})
+
+
+def _description(name: str, corpora: Mapping[str, Corpus], record: Mapping[str, Any]) -> str:
+    training = corpora["train"]
+    paragraphs = [
+        f"Trained on the {len(training):,} sentences of {Path(training.path).name} with the "
+        f"feature set {record['features']} and seed {record['seed']}."
+        + " The dev set chose the stage to keep, so its score is a little high."
+        * ("dev" in corpora)
+    ]
+    if name == "sample":
+        paragraphs.append(
+            "The sample is synthetic and model-labelled. It shows that crfner works; its score is "
+            "no benchmark."
+        )
+    else:
+        paragraphs.append(f"Data: {DATASETS[name].credit}.")
+    if is_substitute(training.path):
+        paragraphs.append(
+            "That is not the official training file, so this is no closed-track score."
+        )
+    if prepared := record["prepared_resources"]:
+        paragraphs.append(
+            f"Uses prepared resources that are no public download: {', '.join(prepared)}."
+        )
+    return "\n\n".join(paragraphs)
+
+
+def run_baseline(
+    name: str,
+    output: StrPath,
+    *,
+    features: str | None = None,
+    groups: Sequence[Group] = (),
+    seed: int = 0,
+    jobs: int = 1,
+    progress: Progress,
+) -> dict[str, Any]:
+    """Write OUTPUTS into the folder, and return the scores. The test set's are at the top level."""
+    model_path, scores_path, report_path = (make_folder(output) / file for file in OUTPUTS)
+    for path in (model_path, scores_path, report_path):
+        check_writable(path)
+    corpora = load_dataset(name, lambda message: progress(0, 0, message))
+    started = time.perf_counter()
+    model = train(
+        corpora["train"],
+        corpora.get("dev"),
+        features=features or (None if name == "sample" else name),
+        groups=groups,
+        seed=seed,
+        n_jobs=jobs,
+        progress=progress,
+    )
+    seconds = time.perf_counter() - started
+    splits = {key: _split(model, corpora[key], jobs) for key in ("dev", "test") if key in corpora}
+    description = _description(name, corpora, model.provenance)
+    scores = {
+        "name": name,
+        "description": description,
+        **{key: splits["test"].scores[key] for key in ("micro", "types")},
+        **{key: split.scores for key, split in splits.items()},
+        "training_seconds": seconds,
+        "signature": dict(model.provenance),
+    }
+    model.save(model_path)
+    write_text(scores_path, json.dumps(scores, ensure_ascii=False, indent=2) + "\n")
+    stages, strongest = model.provenance["stages"], top_features(model, _TOP_FEATURES)
+    write_report(report_path, f"crfner baseline: {name}", description, splits, stages, strongest)
+    return scores
