@@ -1,17 +1,18 @@
 """`crfner embed`: make an embedding file from text or ready-made vectors, and look into it."""
 
-import importlib
 from dataclasses import replace
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
+from crfner.commands.models import groups_option, load_model
 from crfner.commands.options import json_option, seed_option
 from crfner.commands.terminal import note, print_json, print_table, progress_bar
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.files import check_writable
 from crfner.limits import MAX_VECTOR_DIMENSIONS
+from crfner.model.segmenter import Segmenter
 from crfner.resources.clusters import CLUSTER_COUNTS
 from crfner.resources.embedding import (
     MAX_WORDS,
@@ -30,7 +31,7 @@ _BUILDING = {"dimensions", "cluster_counts", "max_words", "seed"}
 
 
 def _counts(_: click.Context, __: click.Parameter, value: str) -> tuple[int, ...]:
-    return tuple(_POSITIVE.convert(count, None, None) for count in value.split(","))
+    return tuple(map(_POSITIVE, value.split(",")))
 
 
 def _splitter(model_path: str | None, characters: bool) -> tuple[Split, str]:
@@ -39,8 +40,8 @@ def _splitter(model_path: str | None, characters: bool) -> tuple[Split, str]:
     if model_path is not None:
         if characters:
             raise click.UsageError("--model and --characters each say how to split; give one")
-        model = importlib.import_module("crfner.commands.models").load_model(model_path)
-        if model.task == "segment":
+        model = load_model(model_path)
+        if isinstance(model, Segmenter):
             return lambda line: position_tokens(model.segment(line)), "character-position"
         tokenizer = model.tokenizer
     return tokenizer.split, "character" if tokenizer.by_character else "word"
@@ -142,6 +143,7 @@ def _print(summary: dict[str, Any], shown: list[dict[str, Any]]) -> None:
     metavar="MODEL",
     help="Split text as this model does. A segmenter gives character-position vectors.",
 )
+@groups_option
 @click.option("--characters", is_flag=True, help="Split text into characters.")
 @click.option("--method", type=click.Choice(METHODS), help="[default: word2vec]")
 @click.option(

@@ -30,7 +30,7 @@ class Vectors:
         scales: np.ndarray | None = None,
     ) -> None:
         self._vocabulary = Vocabulary(words)
-        self._codes = np.asarray(matrix, np.float32 if scales is None else np.int8)
+        self._codes: np.ndarray = np.asarray(matrix, np.float32 if scales is None else np.int8)
         self._scales = np.asarray(np.ones(len(words)) if scales is None else scales, np.float32)
         self.pieces = pieces
         if self._codes.ndim != 2 or len(self._codes) != len(words) or not self._codes.size:

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import crfner
 from crfner.corpus.datasets import SAMPLE_FOLDER
 from crfner.resources.embedding import load_embedding
 
@@ -39,6 +40,22 @@ def test_characters(cli):
     embedding = load_embedding("e")
     assert embedding.unit == "character"
     assert {len(word) for word in embedding.vectors.words} == {1}
+
+
+def test_text_is_split_by_a_taggers_tokenizer(cli, folder):
+    (folder / "train").write_text("# O\nrain O\nin O\nAnsel B-AREA\n\n" * 5)
+    crfner.train(crfner.read("train")).save("model")
+    cli("embed", "text", "--model", "model", "-o", "e", "--dimensions", 4)
+    assert {"#", "rain"} <= set(load_embedding("e").vectors.words)
+
+
+def test_a_segmenter_gives_character_positions(cli, folder):
+    crfner.train(crfner.read(SAMPLE_FOLDER / "segmented.txt", format="segmented")).save("model")
+    (folder / "chinese").write_text("大家已经到达云溪镇\n" * 3, "utf-8")
+    cli("embed", "chinese", "--model", "model", "-o", "e", "--dimensions", 4)
+    embedding = load_embedding("e")
+    assert embedding.unit == "character-position"
+    assert {"云0", "溪1", "镇2"} <= set(embedding.vectors.words)
 
 
 @pytest.mark.parametrize(
