@@ -8,6 +8,7 @@ import numpy as np
 
 from crfner.archive import Document
 from crfner.corpus.sentence import Sentence, Span
+from crfner.corpus.text import read_lines
 from crfner.corpus.tokenizer import unbreakable_runs
 from crfner.crf import lattice
 from crfner.crf.rows import ranges
@@ -15,6 +16,7 @@ from crfner.errors import CrfnerError
 from crfner.features.batch import EDGE, Batch, code_points
 from crfner.features.phrases import LENGTH_CLASSES, Phrases
 from crfner.features.views import Coded, View, coded_strings
+from crfner.files import StrPath
 from crfner.model.base import Model, Parts, parts_of
 from crfner.model.labels import BEGIN, END, INSIDE, PLACES, SINGLE
 
@@ -97,6 +99,11 @@ class Segmenter(Model):
             return [words[first:last] for first, last in pairwise(cuts)]
 
         return self._parts.in_batches(documents, cut, n_jobs)
+
+
+def read_dictionary(path: StrPath) -> list[str]:
+    """A word on each line. What follows it, such as jieba's frequency and tag, is ignored."""
+    return [fields[0] for _, line in read_lines(path) if (fields := line.split())]
 
 
 def _characters(tokens: Sequence[str]) -> str:
