@@ -64,6 +64,10 @@ LAYOUTS = {
     "suffixed tags": CLEAN.replace("B-LOC", "LOC-B")
     .replace("I-LOC", "LOC-I")
     .replace("B-PER", "PER-B"),
+    "links after entities": CLEAN.replace(" ", "\t").replace("B-PER", "B-PER\tQ42\tsome name"),
+    "no-break spaces": CLEAN.replace(" O", "\xa0O").replace("I-LOC", "I-LOC\xa0"),
+    "columns from a spreadsheet": rows('"{w}"\t"{t}"', "\t\n"),
+    "spaCy's pipes": "Rain|N|O hit|V|O Port|N|B-LOC Ansel|N|I-LOC\nPeña|N|B-PER left|V|O\n",
     "joined files": CLEAN.replace("Peña", "\ufeffPeña"),
     "Universal NER": "# text = x\n" + rows("{n}\t{w}\t{t}\t-\tann", "\n"),
     "CoNLL-U": "1-2\tRainhit\t_\t_\t_\t_\t_\t_\t_\t_\n"
@@ -142,6 +146,8 @@ REFUSED = {
     ":4: 'LOC' is not a tag": CLEAN.replace("I-LOC", "LOC"),
     "integers.*--labels": "Rain 0\nPort 1\n",
     ":2: has a NUL": CLEAN.replace("hit", "h\0t"),
+    "overlap; keep one": CLEAN.replace("B-PER", "B-PER,B-LOC"),
+    "tag 2 is missing": lines({"tokens": ["a", "b"], "tags": ["O", None]}),
     "zip archive": "PK\x03\x04",
     ":2: is not valid JSON": '{"tokens": ["a"], "tags": ["O"]}\n{"tokens": ["a"], "tags": [O]}\n',
     ":1: is not valid JSON": '// export\n{"tokens": ["a"], "tags": ["O"]}\n',
@@ -274,6 +280,12 @@ def test_columns_that_give_the_label_away_are_not_input(saved):
     assert read(saved("sentence,word,link,pos,tag\n" + rows("{s},{w},Q42,N,{t}")))[1].columns == (
         ("N", "N"),
     )
+
+
+def test_a_type_may_have_spaces_as_label_studio_writes_it(saved):
+    with pytest.warns(CrfnerWarning, match="part of its type"):
+        [sentence] = read(saved("Main -X- _ B-Street Name\nis -X- _ O\nshut -X- _ O\n"))
+    assert sentence.spans == (Span(0, 1, "Street Name"),)
 
 
 def test_a_sorted_or_damaged_sentence_column_is_reported(saved):

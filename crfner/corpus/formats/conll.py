@@ -33,8 +33,9 @@ class _Shape(NamedTuple):
 
 
 def _split_loosely(line: str, separator: str) -> list[str]:
-    """Only ASCII space separates: a no-break or ideographic space can be a token."""
-    return [field.strip(" ") for field in line.replace("\t", separator).split(separator) if field]
+    """A no-break or ideographic space can be a token, so it separates only if nothing else does."""
+    fields = [field.strip(" ") for field in line.replace("\t", separator).split(separator) if field]
+    return fields if len(fields) != 1 or " " in line else line.split() or fields
 
 
 def _shape(source: Source) -> _Shape:
@@ -102,6 +103,13 @@ class _Splitter:
             return spaced  # spaces among tabs
         if line[0] in " \t" and self.layout.token == 0 and self.is_labelled([" ", *spaced]):
             return [" ", *spaced]  # character-level corpora keep the text's spaces as tokens
+        row, surplus = fields[: self.width], fields[self.width :]
+        if surplus and self.is_labelled(row) and not any(map(is_tag, surplus)):
+            if self.separator == "\t":
+                return row  # links after the tags of entities, as in MultiNERD
+            if self.layout.label == self.width - 1 and row[-1][1:2] == "-":
+                self.source.repair(number, "words after a tag were read as part of its type")
+                return [*row[:-1], " ".join(row[-1:] + surplus)]
         token_then_tag = self.width == 2 and self.layout.label == 1
         if token_then_tag and len(spaced) > 2 and is_tag(spaced[-1]) and not is_tag(spaced[-2]):
             self.source.repair(number, "words that share one tag were read as one token")
@@ -124,7 +132,8 @@ class _Splitter:
                 break
             if self.is_labelled(fields) and names.find(fields[1:], names.LABELS) is None:
                 break
-            if len(title) == _TITLE_LINES or (len(fields) < self.width and following.strip()):
+            is_row = len(fields) < self.width or re.match("[A-Z]-", fields[-1])
+            if len(title) == _TITLE_LINES or (is_row and following.strip()):
                 return set()
             title.add(number)
         return title

@@ -16,7 +16,7 @@ _FORM, _UPOS, _MISC = 1, 3, 9
 _WORD_ID = re.compile(r"[0-9]+")
 _OTHER_ID = re.compile(r"[0-9]+[-.][0-9]+")  # a multiword token's range, or an empty node
 # Universal Dependencies has no field for entities, so treebanks put them in MISC, as one of these.
-_ENTITY_KEYS = "NER|NE|name|NamedEntity"
+_ENTITY_KEYS = "NER|NE|name|NamedEntity|Entity(?==[BIESLU]-)"
 
 
 def _sample(source: Source) -> list[list[str]]:

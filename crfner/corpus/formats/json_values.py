@@ -91,6 +91,8 @@ def _objects(source: Source, line: int, value: Any) -> Iterator[tuple[int, Objec
     match value:
         case [str() as text, dict() as fields]:  # spaCy's training pairs
             yield line, {"text": text, **fields}
+        case {"result": list(), "task": {"data": dict() as data}}:  # Label Studio's cloud storage
+            yield line, {"data": data, "annotations": [value]}
         case dict() if not any(isinstance(field, str) for field in value.values()) and (
             items := _wrapped_items(value)
         ):

@@ -1,7 +1,7 @@
 """A token a row: which column holds what, and where sentences end. For CoNLL and CSV alike."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
@@ -76,6 +76,23 @@ def _has_positions(tokens: Sequence[str]) -> bool:
     return orderly > 0.9 * len(positions)
 
 
+def _label_column(
+    source: Source, columns: Mapping[int, Sequence[str]], numbered: bool
+) -> int | None:
+    first, *others = columns
+    tagged = [index for index, column in columns.items() if are_tags(column)]
+    integers = [index for index, column in columns.items() if all(map(is_integer, column))]
+    if integers and source.options.labels:
+        return integers[-1]
+    if not tagged:
+        return (integers or [first, *others])[-1] if source.labelled else None
+    if first in tagged and all(map(is_tag, columns[first])) > all(map(is_tag, columns[tagged[-1]])):
+        return first
+    # CoNLL-2003 puts chunks before entities. Numbered files, such as GermEval's, put the main
+    # layer first and nested entities after it.
+    return next((index for index in tagged if numbered and index != first), tagged[-1])
+
+
 def infer_layout(source: Source, sample: Sequence[Sequence[str]]) -> Layout:
     """The layout of equally long rows that have no header."""
     columns = list(zip(*sample, strict=True))
@@ -99,16 +116,7 @@ def infer_layout(source: Source, sample: Sequence[Sequence[str]]) -> Layout:
 
     free = [index for index in range(first, width) if index != token]
     if label is None and width - first > 1:
-        tagged = [index for index in free if are_tags(columns[index])]
-        # CoNLL-2003 puts chunks before entities. Numbered files (GermEval, Universal NER) put
-        # the main layer first, then nested entities or notes.
-        if numbering is not None and tagged and tagged[-1] > first:
-            label = next(index for index in tagged if index > first)
-        elif tagged:
-            label = tagged[-1]
-        elif source.labelled:
-            numbers = [index for index in free if all(map(is_integer, columns[index]))]
-            label = (numbers or free)[-1]
+        label = _label_column(source, {i: columns[i] for i in free}, numbering is not None)
     if token is None:
         token = next((index for index in free if index != label), first)
     if source.labelled and label in (None, token):
@@ -156,7 +164,7 @@ def _by_sentence_column(
 ) -> Iterator[Row]:
     """Put an empty row wherever a column changes. The file's own empty rows are only spacing."""
     current: tuple[str, ...] = ("",) * len(columns)
-    seen = set()
+    seen: set[tuple[str, ...]] = set()
     for line, fields in rows:
         if not fields:
             continue

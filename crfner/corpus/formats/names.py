@@ -18,7 +18,7 @@ DOCUMENT_ID = re.compile(r"(document|doc|tweet|text|file)(id|idx|index|no|nr|num
 
 def plain(name: str) -> str:
     """A name without the case, spaces and punctuation on which its spellings differ."""
-    return re.sub(r"[\W_]+", "", name).lower() or name
+    return re.sub(r"[\W_]+", "", name.replace("#", "number")).lower() or name
 
 
 def find(names: Sequence[str], wanted: Iterable[str]) -> int | None:

@@ -77,7 +77,13 @@ class Fields:
                 value = value.replace(",", " ").split()
                 if not all(is_tag(tag) or is_integer(tag) for tag in value):
                     continue
-            if value and _is_list_of(value, str | int | float):
+            if value and _is_list_of(value, str | int | float | None):
+                if None in value:
+                    raise self.fault(f"tag {value.index(None) + 1} is missing; write O or a tag")
+                if self.tokens() is None and not any(
+                    is_tag(str(v)) or is_integer(str(v)) for v in value
+                ):
+                    continue  # the classes of the whole text
                 return [self.source.share(str(tag).strip()) for tag in value]
         return None
 
@@ -102,9 +108,6 @@ class Fields:
         if tokens is None:
             text = self.required_text()
             tokens = list(text) if len(text) == len(tags) > len(text.split()) else text.split()
-            if not any(is_tag(tag) or is_integer(tag) for tag in tags):
-                cause = f"the labels {quoted(tags)} are neither tags nor spans"
-                raise self.fault(f"{cause}; export a sequence-labelling project")
         if len(tokens) != len(tags):
             raise self.fault(f"has {len(tokens)} tokens but {len(tags)} tags; give one tag a token")
         return Record(self.sentence(tokens), tags)
@@ -118,10 +121,12 @@ class Fields:
         for value in values:
             if isinstance(value, dict):
                 value = value["entities"] if "entities" in value else _flatten(value)
-            if isinstance(value, list) and value:
+            if isinstance(value, list) and value and not _is_list_of(value, str):
                 return value
-        if any(values) and not any(value == [] or isinstance(value, dict) for value in values):
-            raise self._lacks("list of tags or entities", "--label-column")
+        empty_list = any(value == [] or isinstance(value, dict) for value in values)
+        if any(values) and not empty_list and "answer" not in self.given:
+            cause = f"the labels {quoted(next(filter(None, values)))} are neither tags nor spans"
+            raise self.fault(f"{cause}; name the field that has them with --label-column")
         return [] if values else None
 
     def mark(self, entity: Any) -> Mark:
@@ -162,7 +167,10 @@ class Fields:
             if not _is_list_of(results, dict):
                 raise self.fault("a result is not a list of objects; export the file again")
             values = [r.get("value") for r in results if control in (None, r.get("from_name"))]
-            versions.append([v for v in values if isinstance(v, dict) and "labels" in v])
+            regions = [v for v in values if isinstance(v, dict) and "start" in v]
+            if any(key.endswith("labels") and key != "labels" for v in regions for key in v):
+                raise self.fault("labels HTML or dialogue; only Text with Labels can be read")
+            versions.append([region for region in regions if "labels" in region])
         if len({frozenset(self.mark(value)[:3] for value in v) for v in versions}) > 1:
             cause = "a task has annotations that differ and no ground truth; the first was used"
             self.source.repair(self.line, cause)
@@ -201,7 +209,7 @@ def _flatten(by_type: Object) -> list[Any]:
 
 def records_from_objects(source: Source, objects: Iterable[tuple[int, Object]]) -> list[Record]:
     items: list[Record | MarkedText] = []
-    labelled = False
+    labelled, unlabelled = False, []
     for line, given in objects:
         fields = Fields(source, line, given)
         if given.get("answer") in ("reject", "ignore"):
@@ -213,7 +221,11 @@ def records_from_objects(source: Source, objects: Iterable[tuple[int, Object]]) 
             labelled = True
             continue
         entities = fields.task_entities() if fields.is_task else fields.entities()
-        labelled |= entities is not None or "answer" in given
+        # Prodigy and Label Studio's short export leave the field out of a text with no entities.
+        if entities is not None or given.keys() & {"answer", "annotation_id"}:
+            labelled = True
+        elif not fields.is_task:
+            unlabelled.append(line)
         if fields.is_task and entities is None:
             source.repair(line, "a task with no finished annotation was left out")
         elif not entities and (
@@ -225,6 +237,8 @@ def records_from_objects(source: Source, objects: Iterable[tuple[int, Object]]) 
     if not labelled and (items or source.repairs):
         remedy = "label it first, or name the field that has them with --label-column"
         raise source.error(None, f"has no tags or entities; {remedy}")
+    for line in unlabelled:
+        source.repair(line, "a record with no field of labels was read as having no entities")
     sentences = iter(sentences_from_marks(source, [i for i in items if isinstance(i, MarkedText)]))
     records = [item if isinstance(item, Record) else Record(next(sentences)) for item in items]
     return [record for record in records if record.sentence.tokens]

@@ -75,11 +75,14 @@ def find_header(source: Source) -> Table | None:
 
 
 def find_table(source: Source) -> Table | None:
-    """A table with a header, or one split by commas or semicolons that has a column of tags."""
+    """A table with a header, or one that has a column of tags and is not plain CoNLL."""
     if table := find_header(source):
         return table
     lines = [line for _, line in source.peek() if line.strip(" \t,;")]
-    for delimiter in ",;":
+    # A spreadsheet that saves CoNLL columns puts quotes around commas and quotes, or everything.
+    cells = {cell for line in lines for cell in line.split("\t")}
+    quoting = '"' not in cells and cells & {'""""', '","', '"O"'}
+    for delimiter in "\t,;" if quoting else ",;":
         rows = [_cells(line, delimiter) for line in lines]
         width, count = max(Counter(map(len, rows)).items(), key=lambda x: x[1], default=(0, 0))
         rows = without_header([row for row in rows if len(row) == width])

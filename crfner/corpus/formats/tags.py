@@ -26,6 +26,7 @@ _OUTSIDE_SPELLINGS = frozenset({"O", "o", "0"})
 
 def is_tag(text: str) -> bool:
     """Whether `text` is O or has a scheme's prefix. Bare types cannot be told from words."""
+    text = text.rstrip()
     return text in _OUTSIDE_SPELLINGS or text in PREFIXES or bool(_PREFIXED.fullmatch(text))
 
 
@@ -39,7 +40,9 @@ def are_tags(values: Sequence[str]) -> bool:
     if sum(count for value, count in counts.items() if is_tag(value)) > 0.7 * len(values):
         return True
     outside = counts[OUTSIDE] + counts["o"]
-    return 5 * outside >= len(values) > 0 and all(value[:1].isalpha() for value in counts)
+    if 5 * outside < len(values):  # few enough to be the word O, unless all are in capitals
+        return OUTSIDE in counts and all(value.isupper() for value in counts)
+    return bool(values) and all(value[:1].isalpha() for value in counts)
 
 
 class _Spellings(dict[str, str]):
@@ -48,15 +51,17 @@ class _Spellings(dict[str, str]):
     def __init__(self, source: Source, counts: Counter[str]) -> None:
         self.source = source
         self.repairs: dict[str, str] = {}
-        inside = {tag: count for tag, count in counts.items() if tag not in _OUTSIDE_SPELLINGS}
-        prefixed = sum(count for tag, count in inside.items() if is_tag(tag))
+        inside = {
+            tag: count for tag, count in counts.items() if tag.strip() not in _OUTSIDE_SPELLINGS
+        }
+        prefixed = sum(n for tag, n in inside.items() if is_tag(tag))
         self.prefixed = prefixed > 0 and 2 * prefixed >= sum(inside.values())
         self.suffixed = not self.prefixed and all(map(_SUFFIXED.fullmatch, inside))
         self.numbered = all(map(is_integer, counts))
         # Of types that differ only in case, the commonest spelling stands for them all.
         self.types: dict[str, str] = {}
         for tag, _ in counts.most_common():
-            match = _PREFIXED.fullmatch(tag)
+            match = _PREFIXED.fullmatch(tag.strip())
             if match and match[1].isupper():
                 self.types.setdefault(match[2].casefold(), match[2])
 
@@ -67,8 +72,8 @@ class _Spellings(dict[str, str]):
         if self.numbered or (self.source.options.labels and is_integer(tag)):
             self[tag] = self._named(tag, line)
         else:
-            self[tag] = self._standard(tag, line)
-            if self[tag] != tag and not self.suffixed:
+            self[tag] = self._standard(tag.strip(), line)
+            if self[tag] != tag.strip() and not self.suffixed:
                 self.repairs[tag] = _describe_respelling(tag, self[tag])
 
     def _named(self, tag: str, line: int) -> str:
@@ -89,6 +94,8 @@ class _Spellings(dict[str, str]):
             return f"{match[2]}-{match[1]}"
         if match := _PREFIXED.fullmatch(tag):
             prefix, name = match.groups()
+            if re.search("[,|][BI]-", name):
+                raise self.source.error(line, f"the tags {quoted(tag)} overlap; keep one of them")
             usual = name if prefix.isupper() else name.upper()
             return f"{prefix.upper()}-{self.types.get(name.casefold(), usual)}"
         if tag.upper() in PREFIXES:
