@@ -1,7 +1,7 @@
 """L-BFGS, and its orthant-wise form for an L1 penalty (Andrew and Gao, 2007).
 
 The optimiser sees a loss, a gradient and a guess at the inverse Hessian's diagonal, and nothing of
-CRFs. Attribute counts span five orders of magnitude, so that guess saves most of the iterations.
+CRFs. Attribute counts span five orders of magnitude, which that guess partly evens out.
 """
 
 import math
@@ -14,6 +14,8 @@ import numpy as np
 from crfner.crf import _core
 from crfner.crf.rows import aligned_zeros
 
+# Twice CRFsuite's: a pair costs a few passes over the weights, and saves passes over the corpus.
+MEMORY = 12
 _SUFFICIENT_DECREASE = 1e-4
 
 
@@ -22,6 +24,8 @@ class Function(Protocol):
     scale: np.ndarray
 
     def __call__(self, x: np.ndarray, gradient: np.ndarray) -> float: ...
+
+    def longest_step(self, direction: np.ndarray) -> float: ...
 
 
 class Iterate(NamedTuple):
@@ -45,6 +49,10 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     return _core.add_then_dot(a, 0.0, None, b)
 
 
+def norm(x: np.ndarray) -> float:
+    return math.sqrt(_dot(x, x))
+
+
 def _two_loops(direction: np.ndarray, pairs: deque[_Pair], scale: np.ndarray, size: float) -> None:
     """Multiply by the inverse Hessian that the pairs imply, starting from size * diag(scale).
 
@@ -66,7 +74,7 @@ def _two_loops(direction: np.ndarray, pairs: deque[_Pair], scale: np.ndarray, si
 
 
 def minimise(
-    function: Function, start: np.ndarray, memory: int = 6, max_trials: int = 20
+    function: Function, start: np.ndarray, memory: int = MEMORY, max_trials: int = 20
 ) -> Iterator[Iterate]:
     """Yield the start and then each iterate, until no step lowers the loss.
 
@@ -85,7 +93,7 @@ def minimise(
             direction[:] = descent
             _two_loops(direction, pairs, function.scale, size if pairs else 1.0)
             slope = _dot(direction, descent)
-            step = 1.0 if pairs or slope <= 0 else 1 / math.sqrt(_dot(direction, direction) or 1.0)
+            step = min(1.0, function.longest_step(direction))
             found = False
             for _ in range(max_trials if slope > 0 else 0):
                 if function.l1:
@@ -99,7 +107,7 @@ def minimise(
                 found = new_loss < loss - _SUFFICIENT_DECREASE * max(gain, 0.0)
                 if found or abs(gain) < 1e-9 * abs(loss):
                     break
-                # The minimum of the parabola through both losses and the first slope, within reason.
+                # The minimum of the parabola through both losses and the slope, within reason.
                 excess = new_loss - loss + gain
                 step *= min(0.5, max(0.1, gain / (2 * excess))) if excess > 0 else 0.1
             if found:

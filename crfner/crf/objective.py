@@ -18,6 +18,7 @@ from crfner.crf.threads import Threads
 # gradient, and they are added in order, so the result never depends on the threads.
 MAX_CHUNKS = 8
 _TOKENS_PER_CHUNK = 4096
+_LONGEST_MOVE = 2.0
 _SENTENCE_SLICE_TOKENS = 1_000_000  # the most that one call takes, so that Ctrl-C is heard
 
 
@@ -48,7 +49,8 @@ def seen_transitions(starts: np.ndarray, gold: np.ndarray, labels: int) -> np.nd
 
 class Objective:
     """`states` (attributes, labels) and `transitions` (labels, labels) mark the weights that
-    exist; the others stay 0. `legal` rules moves out, as in `make_chain`.
+    exist; the others stay 0. `legal` rules moves out, as in `make_chain`. If `origin` is set to a
+    parameter vector, x is the change from it, and only that change is penalised.
     """
 
     def __init__(
@@ -66,12 +68,18 @@ class Objective:
         sentence_weights: np.ndarray | None = None,
     ) -> None:
         self.l1, self.l2 = l1, l2
+        self.origin: np.ndarray | None = None
         self._starts, self._gold, self._legal = design.starts, gold, legal
         self._sentence_weights, self._threads = sentence_weights, threads
         self._attributes, self._labels = states.shape
         self._stride = stride_for(self._labels)
         self._pack(design, usage, states)
         self.scale = self._inverse_curvature(usage, states, transitions)
+        self._typical_values = None
+        if design.values is not None:
+            typical = np.sqrt(usage.squares / np.maximum(usage.uses, 1))[:, None]
+            everywhere = np.broadcast_to(typical, states.shape)
+            self._typical_values = self.flatten(everywhere, np.ones(transitions.shape))
         self._parts = aligned_zeros(0, self.size)
         self.select(np.arange(design.sentences))
 
@@ -114,18 +122,28 @@ class Objective:
 
         A weight's curvature is 2 l2 + the sum of value^2 p (1 - p) over its uses. Common
         attributes are mostly used where the model is sure, so it grows more slowly than the uses.
+        The square root also does better than the exact diagonal, which ignores that a common
+        attribute can trade weight with the rare ones beside it at almost no cost.
         """
         uses = np.maximum(usage.uses, 1)
         floor = 2 * self.l2 + 0.01
 
         def inverse(uses: np.ndarray, mean_square: np.ndarray | float) -> np.ndarray:
-            return (1 / (floor + 0.05 * mean_square * uses**0.6)).astype(np.float32)
+            return (1 / (floor + 0.3 * mean_square * np.sqrt(uses))).astype(np.float32)
 
         by_attribute = inverse(uses, usage.squares / uses)[:, None]
         moves = seen_transitions(self._starts, self._gold, self._labels)
         scale = self.flatten(np.broadcast_to(by_attribute, states.shape), inverse(moves + 1.0, 4.0))
         scale *= self.flatten(states, transitions)
         return scale
+
+    def longest_step(self, direction: np.ndarray) -> float:
+        """The loss is nearly linear wherever the model is sure, so curvature measured there can
+        propose steps a thousand times too long. No weight may move a score by more than a little.
+        """
+        if self._typical_values is not None:
+            direction = direction * self._typical_values
+        return _LONGEST_MOVE / max(float(direction.max()), -float(direction.min()), 1e-30)
 
     def select(self, sentences: np.ndarray) -> None:
         """Make the objective that of these sentences alone."""
@@ -161,7 +179,8 @@ class Objective:
 
     def __call__(self, x: np.ndarray, gradient: np.ndarray) -> float:
         """The loss at x, penalties included. `gradient` gets that of all but the L1 term."""
-        chain = make_chain(self._transitions_in(x), self._legal)
+        weights = x if self.origin is None else np.add(x, self.origin, out=gradient)
+        chain = make_chain(self._transitions_in(weights), self._legal)
         by_transitions = np.zeros((len(self._chunks), self._labels, self._stride))
 
         def chunk_loss(index: int) -> float:
@@ -174,7 +193,7 @@ class Objective:
                     self._pairs,
                     self._gold,
                     self._sentence_weights,
-                    x,
+                    weights,
                     len(self._row_owners),
                     self._parts[index],
                     by_transitions[index],

@@ -17,7 +17,7 @@ from crfner.model.crfsuite_file import read_crfsuite
 from crfner.model.weights import NamedWeights
 
 # CRFsuite drops a feature whose values sum to less than this; its default of 0 loses signed ones.
-_KEEP_EVERY_FEATURE = -1e30
+KEEP_EVERY_FEATURE = -1e30
 
 
 def _items(design: Design, first: int, last: int) -> Iterator[list[bytes] | dict[bytes, float]]:
@@ -66,7 +66,7 @@ def train_with_crfsuite(
         "c1": l1,
         "c2": l2,
         "max_iterations": iterations,
-        "feature.minfreq": _KEEP_EVERY_FEATURE,
+        "feature.minfreq": KEEP_EVERY_FEATURE,
         "feature.possible_transitions": True,
     }
     trainer = pycrfsuite.Trainer("lbfgs", settings, verbose=False)
