@@ -13,7 +13,7 @@ from crfner.corpus.formats.source import Options, Source
 from crfner.corpus.pairing import read_conlleval
 from crfner.corpus.reading import FORMATS, Corpus, as_segmented, read_source
 from crfner.corpus.schemes import SCHEMES
-from crfner.corpus.streaming import TEXT, Documents
+from crfner.corpus.streaming import TEXT
 from crfner.corpus.text import read_lines
 from crfner.files import StrPath
 
@@ -34,9 +34,6 @@ class CorpusReader:
 
     def conlleval(self, path: StrPath) -> tuple[Corpus, Corpus]:
         return read_conlleval(path, self.options)
-
-    def documents(self, path: StrPath) -> Documents:
-        return Documents(path, self.options)
 
 
 def _label_names(_: click.Context, __: click.Parameter, value: str | None) -> list[str] | None:

@@ -363,6 +363,25 @@ def test_conllevals_layout_gives_two_corpora(saved):
         read_conlleval(saved(CLEAN))
 
 
+FOUND = [{"text": "left", "type": "X", "start": 5, "end": 9, "confidence": 0.5}]
+TOKENS = {"text": TWO, "tokens": TWO.split(), "entities": FOUND}
+
+
+@pytest.mark.parametrize(
+    "tagged",
+    [
+        {"text": TWO, "label": [[0, 4, "PER"]], "entities": FOUND},
+        {"text": TWO, "entities": [[0, 4, "PER"]], "predicted_entities": FOUND},
+        {**task(TWO, (0, 4, "PER")), "text": TWO, "entities": FOUND},
+        {**TOKENS, "ner_tags": ["B-PER", "O"], "tags": ["O", "B-X"]},
+        {**TOKENS, "tags": ["B-PER", "O"], "predicted_tags": ["O", "B-X"]},
+    ],
+)
+def test_tagged_output_gives_its_predictions_and_not_the_gold_it_kept(saved, tagged):
+    with pytest.warns(CrfnerWarning, match="predictions were read"):
+        assert read(saved(lines(tagged)))[0].spans == (Span(1, 2, "X"),)
+
+
 def test_different_tokens_are_refused_with_both_places(saved):
     gold = read(saved(CLEAN, "gold"))
     with pytest.raises(CrfnerError, match=r"other:8: has 'went' where .*gold:7 has 'left'"):

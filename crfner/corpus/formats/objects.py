@@ -7,6 +7,7 @@ from typing import Any
 from crfner.corpus.formats import names
 from crfner.corpus.formats.json_values import Object, json_objects
 from crfner.corpus.formats.offsets import Mark, MarkedText, locate, sentences_from_marks
+from crfner.corpus.formats.predictions import prefer_predictions
 from crfner.corpus.formats.source import Record, Source, quoted
 from crfner.corpus.formats.tags import is_integer, is_tag
 from crfner.corpus.sentence import Sentence
@@ -245,7 +246,7 @@ def records_from_objects(source: Source, objects: Iterable[tuple[int, Object]]) 
 
 
 def read_json(source: Source) -> Iterator[Record]:
-    yield from records_from_objects(source, json_objects(source))
+    yield from records_from_objects(source, prefer_predictions(source, list(json_objects(source))))
 
 
 def json_flavour(source: Source) -> str:

@@ -1,0 +1,46 @@
+"""The output of `crfner tag`, which keeps its input's labels beside its own predictions.
+
+Reading the input's labels back would score them against themselves, and give a perfect score.
+"""
+
+from crfner.corpus.formats import names
+from crfner.corpus.formats.json_values import Object
+from crfner.corpus.formats.source import Source
+
+_PREFIX = "predicted_"
+
+
+def _newest(given: Object, name: str) -> str:
+    """Tagging adds a prefix to the name of its field for as long as the name is taken."""
+    while _PREFIX + name in given:
+        name = _PREFIX + name
+    return name
+
+
+def _is_tagged(given: Object) -> bool:
+    entities = given.get(_newest(given, "entities"))
+    return isinstance(entities, list) and all(
+        isinstance(entity, dict) and {"type", "confidence"} <= entity.keys() for entity in entities
+    )
+
+
+def _predictions(source: Source, line: int, given: Object) -> Object:
+    ours = {name: _newest(given, name) for name in ("text", "tags", "entities")}
+    if not isinstance(given.get("tokens"), list) or not isinstance(given.get(ours["tags"]), list):
+        del ours["tags"]
+    labels = {key for key in given if names.plain(key.replace(_PREFIX, "")) in names.LABELS}
+    if any(given[key] for key in labels - set(ours.values())):
+        cause = "the predictions were read, not the labels beside them; --label-column chooses"
+        source.repair(line, cause)
+    kept = {key: value for key, value in given.items() if key not in labels}
+    if isinstance(kept.get("data"), dict):  # no longer a Label Studio task
+        kept = {**kept.pop("data"), **kept}
+    return kept | {name: given[key] for name, key in ours.items() if key in given}
+
+
+def prefer_predictions(
+    source: Source, objects: list[tuple[int, Object]]
+) -> list[tuple[int, Object]]:
+    if source.options.label_column is not None or not all(_is_tagged(o) for _, o in objects):
+        return objects
+    return [(line, _predictions(source, line, given)) for line, given in objects]
