@@ -24,6 +24,7 @@ from crfner.corpus.formats.layout import (
 from crfner.corpus.formats.objects import records_from_objects
 from crfner.corpus.formats.source import Record, Source, quoted
 from crfner.corpus.formats.tags import are_tags, is_integer, is_tag
+from crfner.corpus.text import mend_surrogates
 from crfner.errors import CrfnerError
 from crfner.limits import MAX_LINE_CHARACTERS
 
@@ -211,7 +212,8 @@ def _parsed(source: Source, line: int, cell: str) -> Any:
     for parse in (json.loads, ast.literal_eval):
         try:
             with warnings.catch_warnings(action="ignore"):
-                return json.loads(json.dumps(parse(cell.strip())))
+                as_json = json.dumps(parse(cell.strip()), ensure_ascii=False)  # tuples become lists
+            return json.loads(mend_surrogates(as_json))
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
     return cell
