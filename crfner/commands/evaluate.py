@@ -1,21 +1,15 @@
 """`crfner evaluate`: a model's scores on a labelled corpus."""
 
-import hashlib
-
 import click
 
-from crfner.commands.models import load_model
+from crfner.commands.models import groups_option, load_model
 from crfner.commands.options import CorpusReader, corpus_options, jobs_option, json_option
 from crfner.commands.scores import in_mode, mode_option, print_scores, subsets_option
 from crfner.corpus.sentence import checksum
 from crfner.errors import error_at
+from crfner.experiments.signatures import file_checksum
 from crfner.scoring.evaluation import evaluate, evaluate_segmentation, warn_of_foreign_types
 from crfner.version import VERSION
-
-
-def _file_checksum(path: str) -> str:
-    with open(path, "rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
 
 
 @click.command("evaluate")
@@ -23,6 +17,7 @@ def _file_checksum(path: str) -> str:
 @click.argument("test_path", metavar="TEST")
 @subsets_option
 @mode_option
+@groups_option
 @corpus_options
 @jobs_option
 @json_option
@@ -48,7 +43,7 @@ def command(
     warn_of_foreign_types(scores)
     scores["signature"] = {
         "data": checksum(gold),
-        "model": _file_checksum(model_path),
+        "model": file_checksum(model_path),
         "mode": mode,
         "version": VERSION,
     }

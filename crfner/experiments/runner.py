@@ -1,8 +1,6 @@
 """Configurations x seeds, for any model: in parallel, resumable, here or on a Dask cluster."""
 
 import dataclasses
-import hashlib
-import json
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,14 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from crfner.archive import opening_archive, write_archive
 from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.experiments.signatures import sign
 from crfner.experiments.workers import run_all
 from crfner.files import StrPath, make_folder
 from crfner.scoring.counts import Counts
-from crfner.version import VERSION
 
 
 @dataclass(frozen=True)
@@ -34,46 +30,6 @@ class Run:
 
 
 Train = Callable[[Any, Any, int], Run]
-
-
-def _function_identity(function: Any) -> str:
-    """Its name, and a hash of its source where there is any, so that an edit is noticed."""
-    import inspect
-
-    name = getattr(function, "__qualname__", type(function).__qualname__)
-    try:
-        source = inspect.getsource(function)
-    except (OSError, TypeError):
-        return name
-    return f"{name}@{hashlib.sha256(source.encode()).hexdigest()[:8]}"
-
-
-def _describe(value: Any) -> Any:
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, set | frozenset):
-        return sorted(value)
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, np.ndarray):
-        return hashlib.sha256(value.tobytes()).hexdigest()[:16]
-    if callable(value):
-        return _function_identity(value)
-    raise TypeError(f"a {type(value).__name__} cannot be part of a signature")
-
-
-def fingerprint(description: Any) -> str:
-    text = json.dumps(description, default=_describe, sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
-def sign(context: Mapping[str, Any], configuration: Any, seed: int) -> dict[str, Any]:
-    """Everything that decides a run's result, as JSON values, with a hash of it all as "id"."""
-    facts = {**context, "configuration": configuration, "seed": seed, "version": VERSION}
-    signature = json.loads(json.dumps(facts, default=_describe))
-    return {"id": fingerprint(signature), **signature}
 
 
 def _timed(train: Train, data: Any, job: tuple[Any, int]) -> Run:

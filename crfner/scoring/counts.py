@@ -65,3 +65,12 @@ def count(gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]]) -
                 cells += [(row * len(types) + column[span.type]) * 3 + kind for span in spans]
     table = np.bincount(np.array(cells, np.int64), minlength=len(gold) * len(types) * 3)
     return Counts(tuple(types), table.reshape(len(gold), len(types), 3).astype(np.int32))
+
+
+def pooled(parts: Sequence[Counts]) -> Counts:
+    """The sentences of all the parts, end to end, such as the folds of a cross-validation."""
+    types = sorted({name for part in parts for name in part.types})
+    tables = [np.zeros((len(part.table), len(types), 3), np.int32) for part in parts]
+    for table, part in zip(tables, parts, strict=True):
+        table[:, [types.index(name) for name in part.types]] = part.table
+    return Counts(tuple(types), np.concatenate(tables))

@@ -116,6 +116,14 @@ def paired_test(system: Sequence[Counts], baseline: Sequence[Counts]) -> Differe
     return Difference(mean, max(-1.0, mean - margin), min(1.0, mean + margin), p, p)
 
 
+def seed_test(system: Sequence[float], baseline: Sequence[float]) -> Difference:
+    """Student's paired test of a measure with one value a seed. It needs two seeds or more."""
+    gaps = np.subtract(system, baseline)
+    mean = float(gaps.mean())
+    margin, p = _margin_and_p(mean, _from_seeds(gaps) or [_Variance(0, 0)])
+    return Difference(mean, mean - margin, mean + margin, p, p)
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's step-down correction: it bounds the chance of any false finding in the family."""
     adjusted = [1.0] * len(p_values)
@@ -126,13 +134,17 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def paired_tests(
-    pairs: Mapping[str, tuple[Sequence[Counts], Sequence[Counts]]],
-) -> dict[str, Difference]:
-    """A family of (system, baseline) comparisons. Only `p_holm` is corrected for their number."""
-    tests = {name: paired_test(*pair) for name, pair in pairs.items()}
+def corrected(tests: Mapping[str, Difference]) -> dict[str, Difference]:
+    """The tests as one family. Only `p_holm` is corrected for their number, not the intervals."""
     adjusted = holm([test.p for test in tests.values()])
     return {
         name: test._replace(p_holm=p)
         for (name, test), p in zip(tests.items(), adjusted, strict=True)
     }
+
+
+def paired_tests(
+    pairs: Mapping[str, tuple[Sequence[Counts], Sequence[Counts]]],
+) -> dict[str, Difference]:
+    """A corrected family of (system, baseline) comparisons."""
+    return corrected({name: paired_test(*pair) for name, pair in pairs.items()})

@@ -1,0 +1,69 @@
+"""`crfner tune`: search the training settings, and write them into a feature set."""
+
+import os
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from crfner.commands.studies import Request, folder_option, folds_option, study_options
+from crfner.commands.terminal import printable
+from crfner.errors import error_at
+from crfner.experiments.tuning import tune
+from crfner.files import check_writable, write_text
+
+
+def _value(text: str) -> Any:
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text.strip()
+
+
+def _parse_space(
+    _: click.Context, __: click.Parameter, items: tuple[str, ...]
+) -> dict[str, list[Any]]:
+    space: dict[str, list[Any]] = {}
+    for item in items:
+        name, equals, values = item.partition("=")
+        if not equals:
+            raise click.BadParameter(f"write NAME=A,B,..., such as dropout=0.3,0.5, not {item!r}")
+        if name == "patience":
+            raise click.BadParameter("a study never stops early, so search epochs, not patience")
+        space.setdefault(name, []).extend(map(_value, values.split(",")))
+    return space
+
+
+@click.command("tune")
+@click.option("-o", "--output", required=True, metavar="FILE", help="The feature set to write.")
+@click.option(
+    "--search",
+    "space",
+    metavar="NAME=A,B,...",
+    multiple=True,
+    callback=_parse_space,
+    help="A setting and its values. Repeatable.  [default: the trainer's main settings]",
+)
+@click.option(
+    "--trials",
+    type=click.IntRange(1, 100_000),
+    default=24,
+    metavar="N",
+    help="A grid larger than this is sampled.  [default: 24]",
+)
+@folder_option("--results")
+@folds_option
+@study_options
+def command(
+    request: Request, output: str, space: dict[str, list[Any]], trials: int, folds: int | None
+) -> None:
+    """Search training settings, and write a feature set for `train --features`."""
+    check_writable(output)
+    for path in filter(None, (request.train_path, request.dev_path)):
+        if os.path.realpath(path) == os.path.realpath(output):
+            raise error_at(output, None, "is a corpus to be read; write the feature set elsewhere")
+    with request.study(folds=folds) as study:
+        findings = tune(study, space, trials)
+    write_text(output, findings.feature_file())
+    request.report("tuning", findings)
+    click.echo(printable(f"{findings.verdict}\nWrote {output}."), err=request.as_json)

@@ -1,0 +1,171 @@
+"""CRF configurations trained over seeds and splits, with each split's features extracted once."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crfner.corpus.datasets import prepared_file
+from crfner.corpus.sentence import checksum
+from crfner.experiments.runner import Run, Runner
+from crfner.experiments.signatures import file_checksum
+from crfner.experiments.splits import Split
+from crfner.features.feature_set import FeatureSet
+from crfner.model.curriculum import Curriculum
+from crfner.model.fitting import fit
+from crfner.model.prepared import Encoded, Prepared
+from crfner.model.settings import Settings
+from crfner.model.training import prepare
+from crfner.scoring.counts import Counts, count, pooled
+
+
+@dataclass(frozen=True)
+class Configuration:
+    settings: Settings
+    groups: tuple[str, ...] | None = None
+    """None is all of them."""
+    curriculum: Curriculum | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One configuration's runs: `by_seed[s][k]` is seed s on split k."""
+
+    by_seed: Sequence[Sequence[Run]]
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for row in self.by_seed for run in row]
+
+    def counts(self, scored: str) -> list[Counts]:
+        """One for each seed, with the folds pooled."""
+        return [pooled([run.counts[scored] for run in row]) for row in self.by_seed]
+
+    def f1s(self, scored: str) -> list[float]:
+        return [counts.micro.f1 for counts in self.counts(scored)]
+
+    def mean(self, measure: Callable[[Run], float]) -> float:
+        return float(np.mean([measure(run) for run in self.runs]))
+
+
+class _Data(NamedTuple):
+    prepared: Prepared
+    scored: Mapping[str, Encoded]
+
+
+def _train(data: _Data, configuration: Configuration, seed: int) -> Run:
+    prepared = data.prepared
+    fitted = fit(
+        prepared,
+        # The last stage is scored. To keep the best would be to choose on the set that judges.
+        replace(configuration.settings, patience=0),
+        seed=seed,
+        curriculum=configuration.curriculum,
+        groups=configuration.groups,
+    )
+    counts = {
+        name: count(
+            [sentence.spans for sentence in sentences],
+            prepared.find_spans(design, fitted.weights, fitted.threshold),
+        )
+        for name, (sentences, design) in data.scored.items()
+    }
+    groups = list(prepared.encoder.groups)
+    sizes = np.bincount(prepared.encoder.group_of_attributes(), minlength=len(groups))
+    details = {
+        "settings": fitted.settings.to_table(),
+        "stages": fitted.stages,
+        "weights": int(np.count_nonzero(fitted.weights.states)),
+        "attributes": dict(zip(groups, sizes.tolist(), strict=True)),
+    }
+    return Run(counts, details)
+
+
+def _resource_checksums(features: FeatureSet) -> dict[str, str]:
+    """Of the files that may change under one name. Named data sets are pinned."""
+    checksums = {}
+    for spec in features.needed_resources().values():
+        for source in spec.sources:
+            kind, _, relative = source.partition(":")
+            path = prepared_file(relative) if kind == "prepared" else source
+            if path and os.path.isabs(path) and os.path.isfile(path):
+                checksums[source] = file_checksum(path)
+    return checksums
+
+
+@dataclass(frozen=True)
+class Study:
+    """`splits` are one train and dev set, or the folds of a cross-validation."""
+
+    features: FeatureSet
+    splits: Sequence[Split]
+    seeds: Sequence[int]
+    runner: Runner
+    notify: Callable[[str], None] | None = None
+    """Told when a resource is being downloaded or built."""
+
+    @property
+    def settings(self) -> Settings:
+        return Settings().updated(self.features.training)
+
+    @property
+    def scored(self) -> list[str]:
+        return list(self.splits[0].scored)
+
+    @cached_property
+    def _feature_signature(self) -> dict[str, Any]:
+        tables = self.features.to_tables()
+        return {
+            "name": self.features.name,
+            # A list, since the order of the groups decides the attributes' numbers.
+            "groups": list(tables["groups"].items()),
+            "resources": tables["resources"],
+            "files": _resource_checksums(self.features),
+            "own_groups": self.features.custom,
+        }
+
+    def _prepare(self, split: Split, watched: str | None) -> _Data:
+        """From the split's training part alone, so that no lexicon knows a held-out label."""
+        dev = split.scored[watched] if watched else None
+        prepared = prepare(split.train, self.features, dev, notify=self.notify)
+        scored = {name: prepared.encode(sentences) for name, sentences in split.scored.items()}
+        # Workers only fit, so they are sent no resources and none of the user's code.
+        lean = replace(
+            prepared,
+            encoder=replace(prepared.encoder, resources={}, custom=()),
+            features=replace(prepared.features, custom=()),
+        )
+        return _Data(lean, scored)
+
+    def _runner_of(self, part: int) -> Runner:
+        """One that reports progress through all the splits."""
+        report, parts = self.runner.progress, len(self.splits)
+        if report is None:
+            return self.runner
+        return replace(
+            self.runner,
+            progress=lambda done, total, status: report(part * total + done, parts * total, status),
+        )
+
+    def run(
+        self, configurations: Mapping[str, Configuration], watched: str | None = None
+    ) -> dict[str, Outcome]:
+        """`watched` names a scored set on which to record F1 after every stage."""
+        by_split = []
+        for part, split in enumerate(self.splits):
+            corpora = {"train": split.train, **split.scored}
+            context = {
+                "data": {name: checksum(sentences) for name, sentences in corpora.items()},
+                "features": self._feature_signature,
+                "watched": watched,
+            }
+            data = partial(self._prepare, split, watched)
+            runner = self._runner_of(part)
+            by_split.append(runner.run(_train, data, configurations, self.seeds, context))
+        return {
+            name: Outcome(list(zip(*(runs[name] for runs in by_split), strict=True)))
+            for name in configurations
+        }

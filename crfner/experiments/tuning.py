@@ -1,0 +1,124 @@
+"""A search of training settings, and the feature-set file that holds the best."""
+
+import math
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import tomli_w
+
+from crfner.experiments.figures import forest_plot
+from crfner.experiments.findings import (
+    CHANGE_HEADER,
+    change_cells,
+    compare,
+    f1_cells,
+    f1_header,
+    method_note,
+    records,
+)
+from crfner.experiments.study import Configuration, Outcome, Study
+from crfner.experiments.tables import Table, one_line
+from crfner.model.training import task_of
+from crfner.scoring.significance import Difference
+
+Space = Mapping[str, Sequence[Any]]
+UNTUNED = "untuned"
+
+
+def default_space(study: Study) -> Space:
+    settings = study.settings
+    finds_entities = task_of(study.splits[0].train) == "ner"
+    space: dict[str, Sequence[float]]
+    if settings.algorithm == "lbfgs":
+        space = {"l1": (0.0, 0.03, 0.1, 0.3), "l2": (0.01, 0.03, 0.1, 0.3, 1.0)}
+    else:
+        rates = [settings.rate * factor for factor in (0.5, 1, 2)]
+        space = {"rate": rates, "dropout": (0.2, 0.35, 0.5, 0.6)}
+        if finds_entities:
+            space["margin"] = (0.0, 1.0, 2.0, 3.0)
+    return {**space, "threshold": (0.0, 0.3, 0.4, 0.5)} if finds_entities else space
+
+
+def candidates(space: Space, trials: int, seed: int) -> list[dict[str, Any]]:
+    """The whole grid if it has at most `trials` points; otherwise that many of them, at random."""
+    choices = {name: list(dict.fromkeys(values)) for name, values in space.items()}
+    size = math.prod(map(len, choices.values()))
+    points = []
+    for code in sorted(random.Random(seed).sample(range(size), min(size, trials))):
+        point = {}
+        for name, values in choices.items():
+            code, index = divmod(code, len(values))
+            point[name] = values[index]
+        points.append(point)
+    return points
+
+
+@dataclass(frozen=True)
+class Tuning:
+    study: Study
+    changed: Mapping[str, Mapping[str, Any]]
+    """The settings that each configuration changes."""
+    outcomes: Mapping[str, Outcome]
+    """Best first; the untuned settings win a tie."""
+    changes: Mapping[str, Difference]
+
+    @property
+    def best(self) -> str:
+        return next(iter(self.outcomes))
+
+    @property
+    def verdict(self) -> str:
+        if self.best == UNTUNED:
+            return "Nothing tried beat the untuned settings, so they are kept."
+        change = self.changes[self.best]
+        judgement = "is" if change.significant else "is not"
+        return (
+            f"Best: {self.best}. Its gain of {100 * change.mean:.2f} F1 {judgement} significant "
+            f"after {len(self.changes)} trials. The best of many scores is too high: judge the "
+            "result on a test set."
+        )
+
+    def feature_file(self) -> str:
+        """TOML that stands alone, so it keeps its meaning if the set it came from changes."""
+        features = self.study.features
+        tuned = replace(features, training={**features.training, **self.changed[self.best]})
+        heading = f"# The feature set {one_line(features.name)}, with settings by `crfner tune`."
+        return f"{heading}\n\n{tomli_w.dumps(tuned.to_tables())}"
+
+    def tables(self) -> dict[str, Table]:
+        rows = [
+            [name, *f1_cells(self.study, outcome), *change_cells(self.changes.get(name))]
+            for name, outcome in self.outcomes.items()
+        ]
+        header = ["settings", *f1_header(self.study), *CHANGE_HEADER]
+        note = f"{method_note(self.study)} Changes are from the untuned settings."
+        return {"tuning": Table(f"Tuning {self.study.features.name}", header, rows, note)}
+
+    def draw(self, folder: Path) -> None:
+        forest_plot(folder / "tuning.png", self.changes, "Against the untuned settings")
+
+    def to_json(self) -> dict[str, Any]:
+        configurations = records(self.study, self.outcomes, change=self.changes)
+        return {"best": self.changed[self.best], "configurations": configurations}
+
+
+def tune(study: Study, space: Space | None = None, trials: int = 24) -> Tuning:
+    """No trial depends on another's result, so all can run at once."""
+    space = space or default_space(study)
+    for name, values in space.items():
+        for value in values:  # refused now, though the sample might have missed it
+            study.settings.updated({name: value})
+    changed: dict[str, Mapping[str, Any]] = {UNTUNED: {}}
+    for point in candidates(space, trials, study.seeds[0]):
+        changed[" ".join(f"{name}={value}" for name, value in point.items())] = point
+    outcomes = study.run(
+        {name: Configuration(study.settings.updated(point)) for name, point in changed.items()}
+    )
+    scored = study.scored[0]
+    ranked = sorted(outcomes, key=lambda name: -fmean(outcomes[name].f1s(scored)))
+    changes = compare(outcomes, {name: UNTUNED for name in ranked if name != UNTUNED}, scored)
+    return Tuning(study, changed, {name: outcomes[name] for name in ranked}, changes)
