@@ -1,0 +1,85 @@
+"""The corpora, and the attributes that both sides of a comparison are given."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from crfner.corpus.datasets import dataset_files
+from crfner.corpus.reading import read
+from crfner.corpus.schemes import tags_from_spans
+from crfner.corpus.sentence import Sentence
+from crfner.errors import CrfnerWarning
+
+TITLES = {"harvey": "HarveyNER", "weibo": "Weibo", "conll2000": "CoNLL-2000", "pku": "PKU"}
+
+
+def sentences_of(corpus: str, split: str, limit: int | None = None) -> list[Sentence]:
+    path = dataset_files(corpus)[split]
+    with warnings.catch_warnings(action="ignore", category=CrfnerWarning):
+        return list(read(path, format="segmented" if corpus == "pku" else None))[:limit]
+
+
+def tags_of(corpus: str, sentence: Sentence) -> list[str]:
+    scheme = "bioes" if corpus == "pku" else "iob2"
+    return tags_from_spans(sentence.spans, len(sentence.tokens), scheme)
+
+
+def tutorial_dicts(words: Sequence[str], parts: Sequence[str] = ()) -> list[dict[str, Any]]:
+    """The features of sklearn-crfsuite's tutorial; those of parts of speech only if given."""
+    dicts = []
+    for index, word in enumerate(words):
+        features = {
+            "bias": 1.0,
+            "word.lower()": word.lower(),
+            "word[-3:]": word[-3:],
+            "word[-2:]": word[-2:],
+            "word.isupper()": word.isupper(),
+            "word.istitle()": word.istitle(),
+            "word.isdigit()": word.isdigit(),
+        }
+        if parts:
+            features["postag"], features["postag[:2]"] = parts[index], parts[index][:2]
+        if index > 0:
+            before = words[index - 1]
+            features["-1:word.lower()"] = before.lower()
+            features["-1:word.istitle()"] = before.istitle()
+            features["-1:word.isupper()"] = before.isupper()
+            if parts:
+                part = parts[index - 1]
+                features["-1:postag"], features["-1:postag[:2]"] = part, part[:2]
+        else:
+            features["BOS"] = True
+        if index < len(words) - 1:
+            after = words[index + 1]
+            features["+1:word.lower()"] = after.lower()
+            features["+1:word.istitle()"] = after.istitle()
+            features["+1:word.isupper()"] = after.isupper()
+            if parts:
+                part = parts[index + 1]
+                features["+1:postag"], features["+1:postag[:2]"] = part, part[:2]
+        else:
+            features["EOS"] = True
+        dicts.append(features)
+    return dicts
+
+
+def dicts_of(corpus: str, sentence: Sentence) -> list[dict[str, Any]]:
+    return tutorial_dicts(sentence.tokens, sentence.columns[0] if corpus == "conll2000" else ())
+
+
+def _character_windows(characters: Sequence[str]) -> Iterator[list[str]]:
+    """The usual templates for Chinese: a window of five characters, its pairs, and a skip pair."""
+    padded = ["<s>", "<s>", *characters, "</s>", "</s>"]
+    for a, b, c, d, e in zip(*(padded[shift:] for shift in range(5)), strict=False):
+        singles = ["bias", "a" + a, "b" + b, "c" + c, "d" + d, "e" + e]
+        yield [*singles, f"f{a}{b}", f"g{b}{c}", f"h{c}{d}", f"i{d}{e}", f"j{b}{d}"]
+
+
+def attributes_of(corpus: str, sentence: Sentence) -> Iterable[list[str]]:
+    """CRFsuite's leanest input: the names of each token's attributes, with none of value 0."""
+    if corpus in ("weibo", "pku"):
+        return _character_windows(sentence.tokens)
+    return (
+        [f"{k}:{v}" if isinstance(v, str) else k for k, v in token.items() if v is not False]
+        for token in dicts_of(corpus, sentence)
+    )

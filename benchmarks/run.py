@@ -1,0 +1,116 @@
+"""Time crfner and its peers in one run, and write the tables. docs/speed.md gives the method."""
+
+import argparse
+import json
+import os
+import platform
+import re
+import shlex
+import sys
+import tempfile
+import time
+import traceback
+from importlib.metadata import distributions
+from pathlib import Path
+
+from plan import Plan
+from recipes import TITLES
+from tagging import segmenting, startup, tagging
+from training import estimator, scaling, training
+
+from crfner.crf import _core
+from crfner.crf.threads import thread_count
+from crfner.experiments.tables import Table
+from crfner.files import make_folder, write_text
+
+PARTS = {p.__name__: p for p in (training, estimator, tagging, startup, segmenting, scaling)}
+RESULTS = Path(__file__).resolve().parent.parent / "results" / "speed"
+_PACKAGES = ("crfner", "numpy", "python-crfsuite", "sklearn-crfsuite", "jieba", "rjieba")
+
+
+def hardware() -> str:
+    listing = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.+)", listing.read_text() if listing.exists() else "")
+    processor = named[1] if named else platform.processor() or platform.machine()
+    kernels = _core.select_kernels(os.environ.get("CRFNER_KERNELS") != "baseline")
+    installed = {package.name.replace("_", "-"): package.version for package in distributions()}
+    versions = ", ".join(f"{name} {installed[name]}" for name in _PACKAGES if name in installed)
+    return (
+        f"{processor}, {thread_count(-1)} cores, {kernels} kernels; {platform.system()}, "
+        f"Python {platform.python_version()}, {versions}"
+    )
+
+
+def command_of(options: argparse.Namespace) -> str:
+    """What remakes the tables. A model that was passed in is one that this would train."""
+    words = ["python", "benchmarks/run.py", *options.parts]
+    for name in "corpora", "repeats", "limit":
+        if value := getattr(options, name):
+            words += [f"--{name}", *(value if isinstance(value, list) else [str(value)])]
+    return shlex.join(words)
+
+
+def save(folder: Path, part: str, table: Table, command: str) -> None:
+    """Write this part's JSON, and then the page of every part that has been measured."""
+    record = table.to_json() | {"command": command, "hardware": hardware()}
+    write_text(folder / f"{part}.json", json.dumps(record, ensure_ascii=False, indent=1) + "\n")
+    source = f"\n`{command}` on {record['hardware']}.\n"
+    write_text(folder / f"{part}.md", table.to_markdown() + source)
+    pages = [folder / f"{name}.md" for name in PARTS]
+    links = [
+        f"- [{page.read_text('utf-8').splitlines()[0].strip('*')}]({page.name})\n"
+        for page in pages
+        if page.exists()
+    ]
+    opening = "# Speed\n\nGenerated tables. [The method](../../docs/speed.md).\n\n"
+    write_text(folder / "README.md", opening + "".join(links))
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)} (default: all)")
+    parser.add_argument("--corpora", nargs="+", choices=TITLES, help="for training and scaling")
+    parser.add_argument("--repeats", type=int, help="runs of every measurement, even long ones")
+    parser.add_argument("--limit", type=int, help="use only so many sentences, as a quick check")
+    parser.add_argument("--tagger", type=Path, help="a model from `crfner baseline harvey`")
+    parser.add_argument("--segmenter", type=Path, help="a model from `crfner baseline pku`")
+    parser.add_argument("-o", "--output", type=Path, help="default: results/speed")
+    options = parser.parse_args()
+    if unknown := [part for part in options.parts if part not in PARTS]:
+        parser.error(f"there is no part called {unknown[0]}; choose from {', '.join(PARTS)}")
+    if any(value is not None and value < 1 for value in (options.repeats, options.limit)):
+        parser.error("--repeats and --limit must be at least 1")
+    if options.limit and not options.output:
+        parser.error("figures from --limit mean nothing, so they need a folder of their own: -o")
+    if missing := [p for p in (options.tagger, options.segmenter) if p and not p.is_file()]:
+        parser.error(f"there is no model at {missing[0]}")
+    return options
+
+
+def main() -> int:
+    options = parse()
+    folder, failed = make_folder(options.output or RESULTS), []
+    for variable in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS":
+        os.environ[variable] = "1"
+    with tempfile.TemporaryDirectory() as scratch:
+        models = {"harvey": options.tagger, "pku": options.segmenter}
+        corpora = options.corpora or list(TITLES)
+        plan = Plan(Path(scratch), corpora, options.repeats, options.limit, models)
+        for part in options.parts or PARTS:
+            print(f"Measuring {part}...", file=sys.stderr)
+            began = time.perf_counter()
+            try:
+                for table in PARTS[part](plan):  # each has more rows than the last
+                    save(folder, part, table, command_of(options))
+                print(table.to_markdown(), flush=True)
+            except Exception:  # the other parts are still worth having
+                traceback.print_exc()
+                failed.append(part)
+            print(f"{part} took {time.perf_counter() - began:.0f} s", file=sys.stderr)
+    if failed:
+        print(f"Failed: {', '.join(failed)}", file=sys.stderr)
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

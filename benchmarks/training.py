@@ -1,0 +1,127 @@
+"""The tables of training speed."""
+
+from collections.abc import Iterator
+
+from harness import measured, verdict
+from plan import Plan
+from recipes import TITLES
+from trainers import crfner_run, crfsuite_run, estimator_run
+
+from crfner.experiments.tables import Table, number
+
+# (corpus, c1, c2, CRFsuite's cap on iterations): the tutorial's penalties, and CRFsuite's defaults.
+_PROBLEMS = [
+    ("harvey", 0.1, 0.1, 100),
+    ("harvey", 0.0, 1.0, None),
+    ("weibo", 0.1, 0.1, 100),
+    ("conll2000", 0.1, 0.1, 100),
+    ("pku", 0.1, 0.1, 50),
+]
+_GIVE_UP_AFTER = 2000
+_SCALING_ITERATIONS = 3
+
+
+def training(plan: Plan) -> Iterator[Table]:
+    rows = []
+    for corpus, c1, c2, cap in _PROBLEMS:
+        if corpus not in plan.corpora:
+            continue
+        problem = plan.training_file(corpus), c1, c2
+        peer = measured(plan.repeats, crfsuite_run, *problem, cap)
+        sides = [("python-crfsuite", peer, 0)]
+        for jobs, target in enumerate((3, 5) if corpus == "pku" else (5, 8), 1):
+            ours = measured(plan.repeats, crfner_run, *problem, _GIVE_UP_AFTER, peer["loss"], jobs)
+            if ours["weights"] != peer["weights"]:
+                raise RuntimeError(f"the two sides do not have the same weights on {corpus}")
+            sides.append((f"crfner, {jobs} thread{'s' * (jobs > 1)}", ours, target))
+        for name, side, target in sides:
+            ratio = peer["seconds"] / side["seconds"]
+            whole = (peer["seconds"] + peer["loading"]) / (side["seconds"] + side["loading"])
+            met = ratio >= target and side["loss"] <= peer["loss"]
+            met &= side["megabytes"] <= peer["megabytes"]
+            rows.append(
+                [
+                    f"{TITLES[corpus]}, c1 {c1:g}, c2 {c2:g}, {f'cap {cap}' if cap else 'no cap'}",
+                    name,
+                    side["iterations"],
+                    number(side["loss"], ",.1f"),
+                    number(side["seconds"]),
+                    number(ratio, ".1f"),
+                    number(side["loading"]),
+                    number(whole, ".1f"),
+                    number(side["megabytes"], ".0f"),
+                    side["runs"],
+                    verdict(f"{target}x, no more memory", met) if target else "",
+                ]
+            )
+        header = ["problem", "trainer", "iterations", "loss", "training s", "speed-up"]
+        header += ["loading s", "speed-up with loading", "peak MB", "runs", "target"]
+        note = "crfner stops at the first iteration whose loss is at most CRFsuite's last."
+        yield Table("Training to CRFsuite's final loss", header, rows, note, text_columns=2)
+
+
+def estimator(plan: Plan) -> Iterator[Table]:
+    rows = []
+    for name, arguments in {
+        "c1 0.1, c2 0.1, 100 iterations": {"c1": 0.1, "c2": 0.1, "max_iterations": 100},
+        "c2 1, until each stops itself": {},
+    }.items():
+        peer, ours = (
+            measured(plan.repeats, estimator_run, module, "harvey", plan.limit, arguments)
+            for module in ("sklearn_crfsuite", "crfner")
+        )
+        ratio, gap = peer["seconds"] / ours["seconds"], 100 * (ours["loss"] / peer["loss"] - 1)
+        pairs = list(zip(peer["tags"], ours["tags"], strict=True))
+        equal = 100 * sum(one == other for one, other in pairs) / len(pairs)
+        target = verdict("4x", ratio >= 4)
+        if not arguments:
+            target = verdict("loss within 0.1%, 99.5% of tags", abs(gap) <= 0.1 and equal >= 99.5)
+        rows.append(
+            [
+                name,
+                f"{peer['iterations']} / {ours['iterations']}",
+                number(peer["seconds"]),
+                number(ours["seconds"]),
+                number(ratio, ".1f"),
+                number(gap, "+.3f"),
+                number(equal),
+                f"{peer['runs']} / {ours['runs']}",
+                target,
+            ]
+        )
+    header = ["settings", "iterations", "sklearn-crfsuite s", "crfner.CRF s", "speed-up"]
+    header += ["crfner's loss, % more", "test tags equal, %", "runs", "target"]
+    note = "One thread, conversion of the dicts included. Pairs are sklearn-crfsuite / crfner."
+    yield Table("fit on the tutorial's dicts, HarveyNER", header, rows, note)
+
+
+def scaling(plan: Plan) -> Iterator[Table]:
+    rows = []
+    for corpus in plan.corpora:
+        paths = plan.tenfold(corpus)
+        for name, run, more in (
+            ("python-crfsuite", crfsuite_run, ()),
+            ("crfner", crfner_run, (0.0, 1)),
+        ):
+            small, large = (
+                measured(plan.repeats or 1, run, path, 0.1, 0.1, _SCALING_ITERATIONS, *more)
+                for path in paths
+            )
+            # A tiny trial can be below the resolution of CRFsuite's clock, or of a memory page.
+            time, memory = (large[key] / max(small[key], 1e-4) for key in ("pass", "megabytes"))
+            rows.append(
+                [
+                    TITLES[corpus] + (", a tenth and the whole" if corpus == "pku" else ""),
+                    name,
+                    number(large["weights"] / small["weights"], ".1f"),
+                    *(number(1000 * side["pass"], ",.1f") for side in (small, large)),
+                    number(time, ".1f"),
+                    *(number(side["megabytes"], ",.0f") for side in (small, large)),
+                    number(memory, ".1f"),
+                    verdict("about 10 (11)", max(time, memory) <= 11) if more else "",
+                ]
+            )
+        header = ["corpus", "trainer", "weights, ratio", "ms a pass", "ms at 10x", "time, ratio"]
+        header += ["peak MB", "MB at 10x", "memory, ratio", "target"]
+        note = f"One thread, {_SCALING_ITERATIONS} iterations, so neither side's history is full."
+        yield Table("Ten times the corpus", header, rows, note, text_columns=2)
