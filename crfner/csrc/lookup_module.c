@@ -167,9 +167,38 @@ static PyObject *name_lists(PyObject *self, PyObject *args) {
     return repay(&loans, lists);
 }
 
+/* The words of each stretch of `text`. One ends at each character that `ends` marks. */
+static PyObject *word_lists(PyObject *self, PyObject *args) {
+    PyObject *text, *start_object, *end_object;
+    if (!PyArg_ParseTuple(args, "UOO", &text, &start_object, &end_object)) return NULL;
+    OPEN_LOANS(loans);
+    Py_ssize_t stretches, characters;
+    const int32_t *starts = borrow_starts(&loans, start_object, &stretches, &characters);
+    const uint8_t *ends = borrow_sized(&loans, end_object, U8, characters);
+    require(&loans, characters == PyUnicode_GetLength(text), "the stretches must cover the text");
+    int32_t *cuts = loans.failed ? NULL : PyMem_Malloc((characters + 1) * sizeof *cuts);
+    PyObject *lists = loans.failed ? NULL : cuts ? PyList_New(stretches) : PyErr_NoMemory();
+    loans.failed |= !lists;
+    for (Py_ssize_t s = 0; !loans.failed && s < stretches; s++) {
+        /* Listed first, since a branch on each character's mark would be unpredictable. */
+        Py_ssize_t count = 0;
+        for (int32_t t = starts[s]; t < starts[s + 1]; t++) cuts[count] = t + 1, count += ends[t] != 0;
+        PyObject *list = PyList_New(count);
+        if ((loans.failed = !list)) break;
+        PyList_SetItem(lists, s, list);
+        for (Py_ssize_t w = 0; !loans.failed && w < count; w++) {
+            PyObject *word = PyUnicode_Substring(text, w ? cuts[w - 1] : starts[s], cuts[w]);
+            if (!(loans.failed = !word)) PyList_SetItem(list, w, word);
+        }
+    }
+    PyMem_Free(cuts);
+    return repay(&loans, lists);
+}
+
 #define FUNCTION(name) {#name, name, METH_VARARGS, NULL}
 static PyMethodDef functions[] = {
-    FUNCTION(pair_ids), FUNCTION(match_phrases), FUNCTION(intern), FUNCTION(name_lists), {NULL, NULL, 0, NULL},
+    FUNCTION(pair_ids), FUNCTION(match_phrases), FUNCTION(intern), FUNCTION(name_lists),
+    FUNCTION(word_lists), {NULL, NULL, 0, NULL},
 };
 
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_lookup", .m_size = -1, .m_methods = functions};

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from crfner.corpus.tokenizer import unbreakable_runs
 from crfner.crf import lattice
 from crfner.crf.rows import ranges
 from crfner.errors import CrfnerError
-from crfner.features.batch import EDGE, Batch, code_points
+from crfner.features import _lookup
+from crfner.features.batch import EDGE, Batch
 from crfner.features.phrases import LENGTH_CLASSES, Phrases
 from crfner.features.views import Coded, View, coded_strings
 from crfner.files import StrPath
@@ -54,6 +55,7 @@ class Segmenter(Model):
             )
             whole[ranges(first + 2 - separators, last - first - 1)] = True
             scores[np.flatnonzero(whole)[:, None], [BEGIN, SINGLE]] = -np.inf
+        _set_apart(batch, scores, whole)
         if self._dictionary:
             _force_words(self._dictionary, batch, scores, whole)
         return batch, scores
@@ -86,17 +88,8 @@ class Segmenter(Model):
             pieces_of = [document.split() for document in documents[run]]
             pieces = [piece for own in pieces_of for piece in own]
             batch, labels = self._labelled(pieces)
-            # One string with a space after each word, split in one call: far quicker than slicing.
-            ends = labels >= END
-            spaced = np.empty((len(labels), 2), "<i4")
-            spaced[:, 0], spaced[:, 1] = code_points("".join(pieces)), ord(" ")
-            kept = np.ones(spaced.shape, bool)
-            kept[:, 1] = ends
-            joined = spaced.ravel().compress(kept.ravel()).tobytes()
-            words = joined.decode("utf-32-le", "surrogatepass").split(" ")
-            firsts = batch.starts[list(accumulate(map(len, pieces_of), initial=0))]
-            cuts = np.flatnonzero(ends).searchsorted(firsts).tolist()
-            return [words[first:last] for first, last in pairwise(cuts)]
+            starts = batch.starts[list(accumulate(map(len, pieces_of), initial=0))]
+            return _lookup.word_lists("".join(pieces), starts, labels >= END)
 
         return self._parts.in_batches(documents, cut, n_jobs)
 
@@ -111,12 +104,39 @@ def _characters(tokens: Sequence[str]) -> str:
     return tokens if isinstance(tokens, str) else "".join([token[:1] or " " for token in tokens])
 
 
-def _force_words(dictionary: Phrases, batch: Batch, scores: np.ndarray, whole: np.ndarray) -> None:
+def _oddities(characters: list[str]) -> np.ndarray:
+    """2 for an emoji; 1 for a sign that, within an unbreakable run, makes it a link or address."""
+    points = np.array([0 if character is EDGE else ord(character) for character in characters])
+    emoji = ((points >= 0x2600) & (points < 0x27C0)) | ((points >= 0x1F000) & (points < 0x1FB00))
+    return (2 * emoji + np.isin(points, (ord("/"), ord("@")))).astype(np.int32)
+
+
+def _set_apart(batch: Batch, scores: np.ndarray, whole: np.ndarray) -> None:
+    """Make a word of each emoji, link and address, of which training text has few or none."""
+    odd = batch.by_type(_oddities, _oddities)
+    if odd.any():
+        units = np.cumsum(~whole[:-1])  # numbers the unbreakable runs and the other characters
+        marked = np.zeros(len(units) + 1, bool)
+        marked[units[odd.take(batch.positions) + whole[:-1] >= 2]] = True
+        firsts = np.flatnonzero(~whole[:-1] & (marked[units] | marked[units - 1]))
+        scores[firsts[:, None], [INSIDE, END]] = -np.inf
+
+
+def _longest_entries(dictionary: Phrases, batch: Batch) -> np.ndarray:
+    """The length of the longest entry that starts at each character, or 0."""
     kinds = dictionary.marks(batch)[0].take(batch.positions) // LENGTH_CLASSES
+    return np.array([0, *map(int, dictionary.types)]).take(kinds)
+
+
+def _force_words(dictionary: Phrases, batch: Batch, scores: np.ndarray, whole: np.ndarray) -> None:
+    lengths, text = _longest_entries(dictionary, batch), "".join(map(_characters, batch.sentences))
     free_from = 0
-    for start in np.flatnonzero(kinds).tolist():
-        end = start + int(dictionary.types[kinds[start] - 1])
-        if start >= free_from and not whole[start] and not whole[end]:
+    for start in np.flatnonzero((lengths > 0) & ~whole[:-1]).tolist():
+        end = start + int(lengths[start])
+        while start >= free_from and whole[end]:  # it would cut a run, but a shorter one may not
+            shorter = Batch([text[start : end - 1]], batch.types, 1)
+            end = start + int(_longest_entries(dictionary, shorter)[:1].sum())
+        if free_from <= start < end:
             places = [SINGLE] if end - start == 1 else [BEGIN, *[INSIDE] * (end - start - 2), END]
             scores[start:end] = -np.inf
             scores[range(start, end), places] = 0

@@ -7,9 +7,12 @@ data:NAME, which `crfner data` can download; prepared:PATH, under $CRFNER_DATA i
 import hashlib
 import json
 import os
+import tempfile
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from crfner.bundled import bundled_folder
@@ -25,7 +28,7 @@ from crfner.features.variety import Variety
 from crfner.features.views import Resource
 from crfner.features.word_resources import EmbeddingViews, WordLists
 from crfner.files import make_folder
-from crfner.model.base import Model
+from crfner.model.base import Model, parts_of
 from crfner.model.loading import load
 from crfner.model.segmenter import Segmenter, SegmenterViews, segmenter_in
 from crfner.resources.embedding import Embedding, load_embedding, position_tokens, source_kind
@@ -142,7 +145,7 @@ class Opener:
     def _embedding(self, path: str, of: str | None, earlier: Mapping[str, Resource]) -> Embedding:
         if source_kind(path) != "text":
             return load_embedding(path)
-        split: Callable[[str], list[str]] = self.tokenizer.split
+        segmenter = None
         unit = "character" if self.tokenizer.by_character else "word"
         recipe: object = self.tokenizer.to_json()
         if of is not None:
@@ -152,17 +155,33 @@ class Opener:
                 raise CrfnerError(
                     f"an embedding can be of a segmenter's word or position, not {of}"
                 )
-            segment = resource.segmenter.segment
-            split = segment if view == "word" else lambda text: position_tokens(segment(text))
+            segmenter = resource.segmenter
             unit = "word" if view == "word" else "character-position"
-            recipe = [view, resource.segmenter.provenance["data"]]
+            recipe = [view, hashlib.sha256(parts_of(segmenter).weights.data).hexdigest()]
         cached = _cache_path(path, recipe, ".emb")
         if not cached.exists():
             from crfner.resources.unlabelled import train_embedding
 
             self.notify(f"Training {unit} vectors on {path}; they are kept for later runs.")
-            train_embedding([path], split, unit=unit).save(cached)
+            if segmenter is None:
+                train_embedding([path], self.tokenizer.split, unit=unit).save(cached)
+            else:
+                with _segmented(path, segmenter, positions=unit != "word") as tokens:
+                    train_embedding([tokens], str.split, unit=unit).save(cached)
         return load_embedding(cached)
+
+
+@contextmanager
+def _segmented(path: str, segmenter: Segmenter, positions: bool) -> Iterator[Path]:
+    """A scratch copy of a text, split in batches: ten times quicker than a line at a time."""
+    lines = (line for _, line in read_lines(path))
+    with tempfile.TemporaryDirectory(prefix="crfner-") as folder:
+        scratch = Path(folder) / Path(path).name.removesuffix(".gz")
+        with open(scratch, "w", encoding="utf-8") as stream:
+            while batch := list(islice(lines, 2000)):
+                for words in segmenter.segment_many(batch):
+                    stream.write(" ".join(position_tokens(words) if positions else words) + "\n")
+        yield scratch
 
 
 def _cache_path(source: str, recipe: object, suffix: str) -> Path:
