@@ -41,6 +41,7 @@ class OnlineTrainer:
         labels = len(chain) - 2
         self.weights, self.chain = aligned_zeros(*weights.shape), chain.copy()
         self.weights[:] = weights
+        self.rules = rules
         self._design, self._gold = design, gold
         self._random = np.random.default_rng(seed)
         self._state = (

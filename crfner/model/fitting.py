@@ -124,15 +124,20 @@ def fit(
         else:
             stages = online_stages(prepared, design, settings, plan, seed)
         fitted = _best_of(stages, plan, prepared, settings, progress)
-    states = fitted.weights.states
-    if not (np.isfinite(states.sum()) and np.isfinite(fitted.weights.transitions).all()):
+    finish(fitted.weights, prepared, settings)
+    return fitted
+
+
+def finish(weights: Weights, prepared: Prepared, settings: Settings) -> None:
+    """Refuse weights that diverged, and prune the others in place."""
+    states = weights.states
+    if not (np.isfinite(states.sum()) and np.isfinite(weights.transitions).all()):
         raise CrfnerError("training diverged; lower the rate, or scale numeric features down")
     if settings.algorithm == "adagrad":
         sparse = np.ones(len(states), bool)
         for block in prepared.encoder.blocks():
             sparse[block.rows] = not block.is_vector
         states[(states < settings.pruning) & (states > -settings.pruning) & sparse[:, None]] = 0
-    return fitted
 
 
 def _best_of(

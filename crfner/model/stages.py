@@ -49,14 +49,9 @@ def _tying(labels: Labels, strength: float) -> np.ndarray:
     return matrix / matrix[0, 0]
 
 
-def online_stages(
-    prepared: Prepared,
-    design: Design,
-    settings: Settings,
-    schedule: Sequence[np.ndarray],
-    seed: int,
-) -> Iterator[Stage]:
-    """A stage is an epoch. Its weights are the mean of all so far, later ones counting more."""
+def online_trainer(
+    prepared: Prepared, design: Design, settings: Settings, seed: int
+) -> OnlineTrainer:
     labels, groups = prepared.labels, prepared.encoder.groups.values()
     costs = np.zeros((len(labels), len(labels)))
     if labels.outside:
@@ -72,18 +67,31 @@ def online_stages(
     )
     states, transitions = _start(prepared)
     chain = make_chain(transitions, labels.legal)
-    trainer = OnlineTrainer(design, prepared.gold, states, chain, rules, seed)
-    mean = Weights(aligned_zeros(*states.shape), np.zeros_like(transitions))
-    del states
+    return OnlineTrainer(design, prepared.gold, states, chain, rules, seed)
+
+
+def fold_in(means: Sequence[np.ndarray], latest: Sequence[np.ndarray], epoch: int) -> None:
+    """Update running means in place, so that epoch k counts in proportion to k."""
+    share = 2 / (epoch + 1)
+    for mean, now in zip(means, latest, strict=True):
+        mean *= (1 - share) / share
+        mean += now
+        mean *= share
+
+
+def online_stages(
+    prepared: Prepared,
+    design: Design,
+    settings: Settings,
+    schedule: Sequence[np.ndarray],
+    seed: int,
+) -> Iterator[Stage]:
+    """A stage is an epoch. Its weights are the mean of all so far, later ones counting more."""
+    trainer = online_trainer(prepared, design, settings, seed)
+    mean = Weights(aligned_zeros(*trainer.weights.shape), 0 * transitions_of(trainer.chain))
     for epoch, sentences in zip(count(1), schedule):
         loss = trainer.epoch(sentences)
-        share = 2 / (epoch + 1)  # makes epoch k count in proportion to k
-        for average, now in zip(
-            mean, (trainer.weights, transitions_of(trainer.chain)), strict=True
-        ):
-            average *= (1 - share) / share
-            average += now
-            average *= share
+        fold_in(mean, (trainer.weights, transitions_of(trainer.chain)), epoch)
         yield Stage(mean, 1, loss)
 
 

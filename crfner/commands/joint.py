@@ -1,0 +1,114 @@
+"""`crfner joint`."""
+
+import os
+import time
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from crfner.commands.models import (
+    features_option,
+    groups_option,
+    own_groups,
+    settings_option,
+    training_progress,
+)
+from crfner.commands.options import CorpusReader, corpus_options, json_option, seed_option
+from crfner.commands.terminal import note, print_json, printable
+from crfner.corpus.reading import read
+from crfner.errors import error_at
+from crfner.files import check_writable
+from crfner.model.joint import MODES, JointSettings, prepare_joint, train_joint
+from crfner.model.settings import Settings
+from crfner.model.training import choose_features
+
+
+@click.command("joint")
+@click.argument("train_path", metavar="TRAIN")
+@click.option(
+    "--segmented", "segmented_path", required=True, metavar="FILE", help="Words between spaces."
+)
+@click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+@click.option(
+    "--embedding",
+    required=True,
+    metavar="SOURCE",
+    help="Where the shared vectors start: a file from `embed`, vectors, raw text or hf:NAME.",
+)
+@click.option("--dev", "dev_path", metavar="DEV", help="Keep the epoch that tags this best.")
+@click.option("--mode", type=click.Choice(MODES), default=JointSettings.mode, show_default=True)
+@click.option(
+    "--lambda",
+    "weight",
+    default=JointSettings.weight,
+    show_default=True,
+    help="The weight of the segmentation loss; 0 trains the tagger alone.",
+)
+@features_option
+@click.option(
+    "--segment-features",
+    metavar="SET",
+    help="Sparse features for the segmenter too, such as the set `segment`.  [default: none]",
+)
+@groups_option
+@settings_option
+@corpus_options
+@seed_option
+@json_option
+def command(
+    train_path: str,
+    segmented_path: str,
+    output: str,
+    embedding: str,
+    dev_path: str | None,
+    mode: str,
+    weight: float,
+    features: str | None,
+    segment_features: str | None,
+    settings: dict[str, Any],
+    read_corpus: CorpusReader,
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Train a tagger and a segmenter together, over shared character vectors.
+
+    TRAIN is an NER corpus with a character in each token. The one model serves both `tag` and
+    `segment`.
+    """
+    joint = JointSettings(mode, weight)
+    Settings().updated(settings)  # refused in their own name, not the feature set's
+    check_writable(output)
+    for path in filter(None, (train_path, segmented_path, dev_path, embedding)):
+        if os.path.isfile(path) and os.path.isfile(output) and os.path.samefile(path, output):
+            raise error_at(output, None, "is a file to be read; write the model elsewhere")
+    started = time.perf_counter()
+    corpus, dev = read_corpus(train_path), read_corpus(dev_path) if dev_path else None
+    segmented = read(segmented_path, format="segmented", encoding=read_corpus.options.encoding)
+    chosen = choose_features(features, corpus, own_groups())
+    data = prepare_joint(
+        corpus,
+        segmented,
+        embedding,
+        dev,
+        features=replace(chosen, training={**chosen.training, **settings}),
+        segment_features=segment_features,
+        notify=note,
+    )
+    with training_progress() as progress:
+        model = train_joint(data, joint, seed, progress)
+    model.save(output)
+    seconds, record = time.perf_counter() - started, model.provenance
+    if as_json:
+        print_json({"model": output, "seconds": seconds, **record})
+        return
+    click.echo(
+        f"Trained on {len(corpus):,} tagged and {len(segmented):,} segmented sentences"
+        f" ({mode}, lambda {weight:g}) in {seconds:.1f} s."
+    )
+    if dev:
+        stages, kept = record["stages"], record["kept_stage"]
+        click.echo(
+            f"Kept stage {kept} of {len(stages)}: dev F1 {100 * stages[kept - 1]['dev_f1']:.2f}."
+        )
+    click.echo(f"Wrote {printable(output)} ({os.path.getsize(output) / 1e6:.1f} MB).")

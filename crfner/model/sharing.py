@@ -1,0 +1,141 @@
+"""Two CRFs that read one trainable table of character vectors, and a step of descent on both.
+
+    scores[t] = sparse features + sum over offsets o of table[character[t + o]] @ W[o]
+
+With R the gradient of a CRF's loss by its scores, row character[t + o] of the table has the
+gradient R[t] @ W[o].T. Each CRF's own weights are left to the online trainer.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from crfner.corpus.sentence import Sentence
+from crfner.crf.design import DenseBlock, Design
+from crfner.crf.lattice import lattice_gradient, transitions_of
+from crfner.crf.rows import aligned_zeros, ranges, starts_of
+from crfner.features.batch import Batch, WordTypes
+from crfner.features.encoder import Block
+from crfner.model.prepared import Prepared, Weights
+from crfner.model.settings import Settings
+from crfner.model.stages import fold_in, online_trainer
+from crfner.resources.spelling import Vocabulary, fold
+from crfner.resources.vectors import Vectors
+
+SHARED = "shared"
+"""The name of the resource that holds the table, and of the group that reads it."""
+_DAMPING = 1.0
+
+
+def starting_vectors(pretrained: Vectors, sentences: Iterable[Sentence]) -> Vectors:
+    """The pretrained characters, and a row for each other token that the sentences have."""
+    words = [word for word in pretrained.words if len(word) == 1]
+    known = Vocabulary(words)
+    tokens: set[str] = set().union(*(sentence.tokens for sentence in sentences))
+    words += sorted({fold(token) or token for token in tokens if known.find(token) is None})
+    return Vectors(words, pretrained.lookup(words))
+
+
+def shared_block(prepared: Prepared) -> Block:
+    return next(block for block in prepared.encoder.blocks() if block.group == SHARED)
+
+
+def window_rows(sentences: Sequence[Sentence], words: Sequence[str], block: Block) -> np.ndarray:
+    """Shape (offsets, tokens): the table's row for the token at each offset; -1 for none."""
+    batch = Batch([sentence.tokens for sentence in sentences], WordTypes(), block.template.reach)
+    found = map(Vocabulary(words).find, batch.types.words[1:])
+    rows = np.array([-1, *(-1 if row is None else row for row in found)], np.int32)[batch.stream]
+    return np.stack([rows[batch.positions + offset] for offset in block.template.offsets])
+
+
+def reading(design: Design, block: Block, table: np.ndarray, rows: np.ndarray) -> Design:
+    """The design with `table` itself as the block's vectors, so that it sees every update."""
+    firsts = range(block.first, block.rows.stop, block.keys)
+    others = [each for each in design.blocks if each.first not in firsts]
+    own = [DenseBlock(first, table, row) for first, row in zip(firsts, rows, strict=True)]
+    return replace(design, blocks=(*others, *own))
+
+
+class Head:
+    """One task's CRF, whose loss counts `weight` times."""
+
+    def __init__(
+        self,
+        prepared: Prepared,
+        settings: Settings,
+        table: np.ndarray,
+        rows: np.ndarray,
+        weight: float,
+        seed: int,
+    ) -> None:
+        self._block, self._gold = shared_block(prepared), prepared.gold
+        self._table, self._rows, self._weight = table, rows, weight
+        self._design = reading(prepared.train.design, self._block, table, rows)
+        self._random = np.random.default_rng([seed, len(prepared.labels)])
+        # AdaGrad's step on w g is w g / sqrt(damping + sum (w g)^2): that on g, damped by 1 / w^2.
+        damped = replace(settings, damping=min(settings.damping / weight**2, 1e30))
+        self.trainer = online_trainer(prepared, self._design, damped, seed)
+        shape = self.trainer.weights.shape
+        self.mean = Weights(aligned_zeros(*shape), 0 * transitions_of(self.trainer.chain))
+        self._epochs = 0
+
+    def _dropped(self, sentences: np.ndarray) -> tuple[Design, np.ndarray]:
+        """Some sentences under a fresh draw of the sparse features' dropout, and their tokens.
+
+        Without it the sparse features would soon fit the data, leaving the table nothing to learn.
+        """
+        design, rules = self._design, self.trainer.rules
+        lengths = design.starts[sentences + 1] - design.starts[sentences]
+        tokens = ranges(design.starts[sentences], lengths)
+        counts = design.offsets[tokens + 1] - design.offsets[tokens]
+        ids = design.ids[ranges(design.offsets[tokens], counts)]
+        keep = (1 - rules.dropouts).astype(np.float32)[rules.kinds[ids]]
+        values = (self._random.random(len(ids), np.float32) < keep) / keep
+        blocks = tuple(block._replace(rows=block.rows[tokens]) for block in design.blocks)
+        offsets = starts_of(counts).astype(np.int64)
+        return Design(design.attributes, starts_of(lengths), offsets, ids, values, blocks), tokens
+
+    def table_gradient(self, sentences: np.ndarray) -> np.ndarray:
+        """The gradient of these sentences' weighted loss by the table."""
+        from scipy.sparse import csc_array
+
+        design, tokens = self._dropped(sentences)
+        trainer, gold = self.trainer, self._gold[tokens]
+        labels, (size, dimensions) = len(trainer.chain) - 2, self._table.shape
+        scores = design.scores(trainer.weights)
+        scores[:, :labels] += trainer.rules.costs[gold]
+        _, residuals, _ = lattice_gradient(scores, design.starts, gold, trainer.chain)
+        # Residuals are summed by (character, offset) first, which leaves one small product.
+        used, rows = np.unique(self._rows[:, tokens].T.ravel(), return_inverse=True)
+        slots = len(self._rows)
+        cells = (rows.reshape(-1, slots) * slots + np.arange(slots)).ravel()
+        spread = np.ones(len(cells), np.float32), cells, np.arange(0, len(cells) + 1, slots)
+        summed = csc_array(spread, shape=(len(used) * slots, len(tokens))) @ residuals
+        weights = self._block.weights(trainer.weights)[:, :, :labels].reshape(dimensions, -1)
+        gradient = np.zeros((size + 1, dimensions), np.float32)  # the row -1 is thrown away
+        gradient[used] = self._weight * summed.reshape(len(used), -1) @ weights.T
+        return gradient[:-1]
+
+    def end_epoch(self) -> None:
+        self._epochs += 1
+        latest = self.trainer.weights, transitions_of(self.trainer.chain)
+        fold_in(self.mean, latest, self._epochs)
+
+
+class SharedTable:
+    """The table, under AdaGrad with one sum of squares for each character."""
+
+    def __init__(self, start: np.ndarray, rate: float) -> None:
+        self.values, self._rate = start.copy(), rate
+        self._squares = np.full(len(start), _DAMPING, np.float32)
+
+    def step(self, batches: Sequence[tuple[Head, np.ndarray]]) -> list[float]:
+        """Descend the summed losses of each head on its sentences. Returns each one's loss."""
+        gradient = sum(head.table_gradient(sentences) for head, sentences in batches)
+        assert isinstance(gradient, np.ndarray)
+        losses = [head.trainer.epoch(sentences) for head, sentences in batches]
+        self._squares += np.einsum("ij,ij->i", gradient, gradient)
+        gradient *= (self._rate / np.sqrt(self._squares))[:, None]
+        self.values -= gradient
+        return losses
