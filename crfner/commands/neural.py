@@ -53,13 +53,17 @@ def _curriculum_options(balance: float) -> Callable[[Command], Command]:
         ),
         click.option("--anti", is_flag=True, help="Start with the harder half."),
         click.option(
-            "--balance", default=balance, help="Commonness's weight of complexity against length."
+            "--lambda",
+            "balance",
+            default=balance,
+            help="Commonness's weight of complexity against length.",
         ),
     )
 
 
 _vectors_option = click.option(
-    "--vectors",
+    "--embedding",
+    "vectors",
     metavar="SOURCE",
     help="From `crfner embed`, GloVe, word2vec, fastText or hf:NAME.  [default: random]",
 )
@@ -89,7 +93,9 @@ def _report(runs: list[Any], as_json: bool) -> None:
         print_json({"runs": records})
         return
     dev = [record["epochs"][record["best_epoch"] - 1]["dev_f1"] for record in records]
-    test = [record["test"]["micro"]["f1"] if "test" in record else None for record in records]
+    test: list[Any] = [
+        record["test"]["micro"]["f1"] if "test" in record else None for record in records
+    ]
     scores = {name: f1s for name, f1s in (("dev F1", dev), ("test F1", test)) if None not in f1s}
     rows = [
         [

@@ -13,11 +13,11 @@ from typing import Any
 from crfner.archive import is_archive
 from crfner.corpus.pairing import check_same_tokens
 from crfner.corpus.reading import Corpus, read
-from crfner.corpus.schemes import OUTSIDE
+from crfner.corpus.schemes import OUTSIDE, PREFIXES, spans_from_tags, tags_from_spans
 from crfner.corpus.sentence import Sentence, Span
-from crfner.errors import CrfnerWarning, error_at
+from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.files import StrPath
-from crfner.neural.recipes import CHECKPOINT, RECORD, read_record, require_neural, run_folders
+from crfner.neural.recipes import CHECKPOINT, read_record, require_neural, run_folders
 
 Prediction = Sequence[Sequence[Span]]
 HUB = "hf:"
@@ -59,9 +59,10 @@ def _run_model(name: str, path: StrPath, test: Sequence[Sentence]) -> System:
 
 
 def _training_facts(folders: Sequence[Path]) -> dict[str, Any]:
-    if not all((folder / RECORD).is_file() for folder in folders):
+    try:
+        records = [read_record(folder) for folder in folders]
+    except CrfnerError:  # trained by another tool
         return {}
-    records = [read_record(folder) for folder in folders]
     for folder, record in zip(folders, records, strict=True):
         done, planned = len(record["epochs"]), record["settings"]["epochs"]
         if done < planned:
@@ -133,17 +134,20 @@ def prepare_system(
     return lambda: System(name, [[sentence.spans for sentence in predicted]])
 
 
+def _renamed(spans: Sequence[Span], names: Mapping[str, str]) -> tuple[Span, ...]:
+    """A model whose labels are LABEL_0 and so on needs them renamed to whole tags, like B-PER."""
+    tags = tags_from_spans(spans, spans[-1].end if spans else 0)
+    for start, end, old in spans:
+        if new := names.get(old):
+            whole = new == OUTSIDE or (new[0] in PREFIXES and new[1:2] == "-")
+            tags[start:end] = [new if whole else tag[:2] + new for tag in tags[start:end]]
+    return spans_from_tags(tags)
+
+
 def map_types(system: System, names: Mapping[str, str], test: Sequence[Sentence]) -> System:
     """Rename predicted types, dropping those renamed O, and warn of any the test set lacks."""
     predictions = [
-        [
-            tuple(
-                span._replace(type=renamed)
-                for span in spans
-                if (renamed := names.get(span.type, span.type)) != OUTSIDE
-            )
-            for spans in prediction
-        ]
+        [_renamed(spans, names) if names else spans for spans in prediction]
         for prediction in system.predictions
     ]
     known = {span.type for sentence in test for span in sentence.spans}

@@ -30,7 +30,7 @@ def load_checkpoint(source: StrPath, device: str = "auto") -> NeuralTagger:
 
 
 def size_in_bytes(tagger: NeuralTagger, source: StrPath) -> int:
-    """Of our own file; or of a transformer's weights, which its files hold uncompressed."""
+    """Of our own file; or of a transformer's weights as float32."""
     if isinstance(tagger, LstmTagger):
         return Path(source, CHECKPOINT).stat().st_size
     return sum(weights.nbytes for weights in tagger.network.parameters())  # type: ignore[attr-defined]

@@ -160,7 +160,8 @@ def fit(
     }
     if (folder / RECORD).exists():
         stored = read_record(folder)
-        _check_same_run(folder, stored["settings"], settings)
+        if stored["epochs"]:  # a run that never finished an epoch has nothing to lose
+            _check_same_run(folder, stored["settings"], settings)
         if len(stored["epochs"]) == recipe.epochs:
             (folder / RESUME).unlink(missing_ok=True)
             return stored
@@ -178,6 +179,7 @@ def fit(
     }
     if (folder / RESUME).exists():
         record = _resume(folder / RESUME, learner)
+        _check_same_run(folder, record["settings"], settings)
     _write_record(folder, record)
 
     stages = schedule(train, recipe.curriculum, recipe.epochs, recipe.seed)

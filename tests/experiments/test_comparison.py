@@ -7,9 +7,10 @@ import pytest
 from seqeval.metrics import f1_score
 
 import crfner
+from crfner.corpus.schemes import spans_from_tags
 from crfner.corpus.sentence import Sentence, Span
 from crfner.experiments.comparison import compare
-from crfner.experiments.systems import System
+from crfner.experiments.systems import System, map_types
 
 TOKENS = ["water", "on", "Main", "Street", "near", "Katy"]
 GOLD = [["O", "O", "B-Road", "I-Road", "O", "B-Area"]] * 60
@@ -59,6 +60,13 @@ def test_types_are_renamed_or_dropped_and_strange_ones_reported(cli, gold, tmp_p
     assert json.loads(result.stdout)["systems"][0]["micro"]["f1"] == 1
     assert not result.stderr
     assert "FROM=TO" in cli("compare", gold, other, "--map", "LOC", fails=True).stderr
+
+
+def test_numbered_labels_can_be_mapped_to_whole_tags():
+    spans = spans_from_tags(["LABEL_0", "LABEL_1", "LABEL_1", "LABEL_2", "LABEL_0"])
+    names = {"LABEL_0": "O", "LABEL_1": "B-X", "LABEL_2": "I-X"}
+    test = [Sentence("abcde", (Span(1, 2, "X"), Span(2, 4, "X")))]
+    assert map_types(System("numbered", [[spans]]), names, test).predictions == [[test[0].spans]]
 
 
 def test_a_model_has_costs_tables_and_a_plot(cli, gold, tmp_path):

@@ -122,6 +122,7 @@ def test_a_damaged_checkpoint_is_named(tweets, tmp_path):
 def test_divergence_is_reported(tweets, tmp_path):
     with pytest.raises(CrfnerError, match="lower the learning rate"):
         train_bilstm(BilstmRecipe(3, 2, 1e38), tweets, tweets, tmp_path)
+    assert train_bilstm(BilstmRecipe(1), tweets, tweets, tmp_path)["best_epoch"] == 1
 
 
 @pytest.mark.parametrize("system", ["bilstm", "transformer"], indirect=True)
@@ -192,7 +193,7 @@ def test_command_trains_seeds_with_vectors_and_compare_reads_them(cli, files, tm
     vectors.write_text(
         "water 0.1 0.5 0.2\nkaty -0.3 0.1 0.9\nbayou 0.7 0.2 -0.4\nnow 0.3 0.3 0.1\n"
     )
-    options = ["--epochs", 12, "--batch-size", 4, "--learning-rate", 0.05, "--vectors", vectors]
+    options = ["--epochs", 12, "--batch-size", 4, "--learning-rate", 0.05, "--embedding", vectors]
     options += ["--dev", corpus, "--test", corpus, "--curriculum", "commonness", "--anti"]
     command = ["neural", "bilstm", corpus, "-o", runs, "--seeds", 2, *options]
     trained = json.loads(cli(*command, "--json").stdout)["runs"]
