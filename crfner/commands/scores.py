@@ -1,5 +1,8 @@
 """Options and printing for the commands that report scores."""
 
+import shutil
+import sys
+import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -30,10 +33,12 @@ def in_mode(corpus: Corpus, mode: str) -> Corpus:
 
 
 def print_tables(tables: Iterable[Table]) -> None:
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
     for table in tables:
-        print_table(table.header, table.shown_rows(), table.title, table.text_columns)
+        for part in table.within(width):
+            print_table(part.header, part.shown_rows(), part.title, part.text_columns)
         if table.note:
-            click.echo(printable(table.note) + "\n")
+            click.echo(textwrap.fill(printable(table.note), min(width, 100)) + "\n")
 
 
 def print_scores(scores: Mapping[str, Any], as_json: bool = False, title: str = "") -> None:

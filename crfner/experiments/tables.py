@@ -50,6 +50,7 @@ def p_value(p: float) -> Measure:
     return Measure("<0.001" if p < 0.001 else f"{p:.3f}", {"": p})
 
 
+_GUTTER = 3  # spaces between columns in a terminal
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#]")
 _LATEX = str.maketrans(
@@ -109,6 +110,26 @@ class Table:
 
     def shown_rows(self) -> list[list[str]]:
         return [[_shown(cell) for cell in row] for row in self.rows]
+
+    def within(self, width: int) -> list["Table"]:
+        """Parts that fit a terminal, each with the text columns, so that no number is folded."""
+        columns = zip(self.header, *self.shown_rows(), strict=True)
+        widths = [max(map(len, column)) + _GUTTER for column in columns]
+        text = list(range(self.text_columns))
+        parts = [text.copy()]
+        for index in range(self.text_columns, len(widths)):
+            if parts[-1] != text and sum(widths[i] for i in [*parts[-1], index]) - _GUTTER > width:
+                parts.append(text.copy())
+            parts[-1].append(index)
+        return [
+            Table(
+                self.title if part is parts[0] else "",
+                [self.header[index] for index in part],
+                [[row[index] for index in part] for row in self.rows],
+                text_columns=self.text_columns,
+            )
+            for part in parts
+        ]
 
     def _flattened(self) -> tuple[list[str], list[list[Any]]]:
         """A column for each part of each measure."""

@@ -133,7 +133,7 @@ gone. Intervals are 95% and uncorrected; significance is after Holm's correction
 ([method](../../docs/evaluation.md#intervals-and-tests)).
 
 `python results/ablation/remake.py{flags}` makes everything here, this page included.
-It took {seconds:.0f} s, {arguments.jobs} runs at a time, on {processor_name()}. A run that two
+It took {seconds:.0f} s with `--jobs {arguments.jobs}` on {processor_name()}. A run that two
 tables share is trained once. Each table is also here as JSON, CSV and LaTeX, and its `.runs.json`
 has every run's signature.
 """

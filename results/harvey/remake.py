@@ -286,7 +286,7 @@ def main() -> None:
     flags += f" --epochs {arguments.epochs}" * bool(arguments.epochs)
     remade = (
         f"`python results/harvey/remake.py{flags}` makes everything here, this page included. It "
-        f"took {time.perf_counter() - started:.0f} s, {arguments.jobs} runs at a time, on "
+        f"took {time.perf_counter() - started:.0f} s with `--jobs {arguments.jobs}` on "
         f"{processor_name()}."
     )
     write_text(folder / "README.md", readme(findings, tables, directions, by_subset, remade))

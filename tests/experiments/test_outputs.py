@@ -64,6 +64,13 @@ def test_latex_has_no_live_characters_in_cells():
     assert not set(plain) & set("\\%$#_{}<>|[")
 
 
+def test_a_wide_table_is_cut_between_columns():
+    table = Table("T", ["name", "one", "two", "six"], [["a", 1, 2, 6]])
+    assert table.within(22) == [table]
+    assert [part.rows for part in table.within(21)] == [[["a", 1, 2]], [["a", 6]]]
+    assert [part.header[1:] for part in table.within(1)] == [["one"], ["two"], ["six"]]
+
+
 def test_plot_labels_are_not_read_as_maths(tmp_path):
     forest_plot(tmp_path / "forest.svg", {r"$\g{$": Difference(0.1, 0, 0.2, 0.01, 0.02)}, "$a$")
     assert r"<!-- $\g{$ -->" in (tmp_path / "forest.svg").read_text()
