@@ -49,8 +49,7 @@ def seen_transitions(starts: np.ndarray, gold: np.ndarray, labels: int) -> np.nd
 
 class Objective:
     """`states` (attributes, labels) and `transitions` (labels, labels) mark the weights that
-    exist; the others stay 0. `legal` rules moves out, as in `make_chain`. If `origin` is set to a
-    parameter vector, x is the change from it, and only that change is penalised.
+    exist; the others stay 0. `legal` rules moves out, as in `make_chain`.
     """
 
     def __init__(
@@ -69,6 +68,7 @@ class Objective:
     ) -> None:
         self.l1, self.l2 = l1, l2
         self.origin: np.ndarray | None = None
+        self._stiffness: np.ndarray | None = None
         self._starts, self._gold, self._legal = design.starts, gold, legal
         self._sentence_weights, self._threads = sentence_weights, threads
         self._attributes, self._labels = states.shape
@@ -137,6 +137,13 @@ class Objective:
         scale *= self.flatten(states, transitions)
         return scale
 
+    def anchor(self, origin: np.ndarray, stiffness: np.ndarray) -> None:
+        """Make x the change from `origin`. Only that change is penalised, and by a further
+        sum of stiffness x^2, which stands for the data that gave `origin`.
+        """
+        self.origin, self._stiffness = origin, stiffness
+        self.scale /= 1 + 2 * stiffness * self.scale
+
     def longest_step(self, direction: np.ndarray) -> float:
         """The loss is nearly linear wherever the model is sure, so curvature measured there can
         propose steps a thousand times too long. No weight may move a score by more than a little.
@@ -203,4 +210,9 @@ class Objective:
 
         loss = sum(self._threads.map(chunk_loss, range(len(self._chunks))))
         self._transitions_in(self._parts[0])[:] = by_transitions.sum(axis=0)[:, : self._labels]
-        return loss + _core.gather_gradient(gradient, self._parts, x, self.l1, self.l2)
+        loss += _core.gather_gradient(gradient, self._parts, x, self.l1, self.l2)
+        if self._stiffness is not None:
+            pull = self._stiffness * x
+            _core.add_then_dot(gradient, 2.0, pull, pull)
+            loss += _core.add_then_dot(pull, 0.0, None, x)
+        return loss

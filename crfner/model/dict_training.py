@@ -10,7 +10,7 @@ import numpy as np
 from crfner.crf.design import Design
 from crfner.crf.lattice import make_chain, viterbi
 from crfner.crf.lbfgs import MEMORY, minimise, norm
-from crfner.crf.objective import Objective, Usage, usage_of
+from crfner.crf.objective import Objective, Usage, seen_transitions, usage_of
 from crfner.crf.threads import Threads
 from crfner.errors import CrfnerError
 from crfner.model.crfsuite_backend import KEEP_EVERY_FEATURE, append_corpus, run_trainer
@@ -20,6 +20,7 @@ from crfner.model.training_log import TrainingLog, holdout_scores
 from crfner.model.weights import NamedWeights, nonzero_features
 
 _LARGEST_SAMPLE_WEIGHT = 1e9
+_STIFFNESS = 0.15  # chosen on HarveyNER's dev set, with the training set given in five parts
 
 
 class Holdout(NamedTuple):
@@ -130,24 +131,32 @@ def _widened(model: NamedWeights, attributes: int, labels: int) -> tuple[np.ndar
     return states, np.pad(transitions, (0, more))
 
 
-def _objective_and_start(
+class _Problem(NamedTuple):
+    objective: Objective
+    start: np.ndarray
+    weight_count: int
+    evidence: tuple[np.ndarray, np.ndarray]
+
+
+def _problem(
     examples: Examples,
     options: Mapping[str, Any],
     earlier: NamedWeights | None,
+    anchored: bool,
     threads: Threads,
-) -> tuple[Objective, np.ndarray, int]:
-    labels = len(examples.labels)
-    usage = usage_of(examples.design, examples.gold, labels)
-    states = _chosen_states(examples, usage, options)
+) -> _Problem:
+    gold, labels = examples.gold, len(examples.labels)
+    states = _chosen_states(examples, usage_of(examples.design, gold, labels), options)
     transitions = _chosen_transitions(examples, options)
     before = _widened(earlier, *states.shape) if earlier else None
     if before:
         states, transitions = states | (before[0] != 0), transitions | (before[1] != 0)
-    examples.design = without_zeros(examples.design)
+    design = examples.design = without_zeros(examples.design)
+    usage = usage_of(design, gold, labels)
     objective = Objective(
-        examples.design,
-        examples.gold,
-        usage_of(examples.design, examples.gold, labels),
+        design,
+        gold,
+        usage,
         states,
         transitions,
         l1=options.get("c1", 0.0),
@@ -156,7 +165,22 @@ def _objective_and_start(
         sentence_weights=examples.weights,
     )
     start = objective.flatten(*before) if before else np.zeros(objective.size, np.float32)
-    return objective, start, int(states.sum() + transitions.sum())
+
+    # Earlier data resist a change of weight as their loss curves, which is roughly as the mean
+    # squared value times the root of the uses. Evidence is that squared, so that it adds up.
+    evidence = (
+        usage.squares**2 / np.maximum(usage.uses, 1),
+        seen_transitions(design.starts, gold, labels).astype(float),
+    )
+    if anchored and earlier:
+        by_attribute, by_move = (np.zeros_like(part) for part in evidence)
+        if earlier.evidence:
+            known = len(earlier.labels)
+            by_attribute[: len(earlier.attributes)], by_move[:known, :known] = earlier.evidence
+        everywhere = np.broadcast_to(np.sqrt(by_attribute)[:, None], states.shape)
+        objective.anchor(start, _STIFFNESS * objective.flatten(everywhere, np.sqrt(by_move)))
+        start, evidence = np.zeros_like(start), (evidence[0] + by_attribute, evidence[1] + by_move)
+    return _Problem(objective, start, int(states.sum() + transitions.sum()), evidence)
 
 
 def _has_converged(
@@ -182,9 +206,7 @@ def fit_native(
     """Start from `earlier`, if any. If `anchored`, penalise the change from it, not the weights."""
     began = time.perf_counter()
     with Threads(jobs) as threads:
-        objective, start, count = _objective_and_start(examples, options, earlier, threads)
-        if anchored and earlier:
-            objective.origin, start = start, np.zeros_like(start)
+        objective, start, count, evidence = _problem(examples, options, earlier, anchored, threads)
         log = TrainingLog(count, time.perf_counter() - began)
         free, losses, evaluations = objective.scale > 0, [], 1
         began = latest = time.perf_counter()
@@ -218,7 +240,8 @@ def fit_native(
     log.training_seconds = time.perf_counter() - began
     states, transitions = objective.unflatten(x)
     active, features = nonzero_features(states, transitions)
-    return NamedWeights(examples.labels, examples.vocabulary.names(active), features), log
+    names = examples.vocabulary.names(active)
+    return NamedWeights(examples.labels, names, features, (evidence[0][active], evidence[1])), log
 
 
 def fit_with_crfsuite(

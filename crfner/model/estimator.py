@@ -138,7 +138,7 @@ class CRF(BaseEstimator):
         """Learn from more sentences, which may bring new features and labels.
 
         c1 and c2 penalise the change in the weights, so those that the new sentences say nothing
-        about stay as they are.
+        about stay as they are. A weight that much earlier data supports is harder to move.
         """
         return self._train(X, y, None, None, sample_weight, partial=True)
 

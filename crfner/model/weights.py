@@ -17,6 +17,8 @@ class NamedWeights:
     labels: tuple[str, ...]
     attributes: tuple[str, ...]
     features: np.ndarray
+    evidence: tuple[np.ndarray, np.ndarray] | None = None
+    """How much training data lies behind each attribute and each transition, where known."""
 
     def of_kind(self, kind: int) -> np.ndarray:
         return self.features[self.features["kind"] == kind]

@@ -85,6 +85,17 @@ def test_batch_gradient_matches_finite_differences(labels, valued):
         assert gradient.astype(float) @ shift == pytest.approx(slope, rel=1e-3, abs=1e-6)
 
 
+def test_an_anchored_objective_penalises_only_the_change():
+    design, gold = corpus(5, 40)
+    anchored, bare = objective_for(design, gold, 5), objective_for(design, gold, 5, l2=0.0)
+    origin, x, stiffness = np.random.default_rng(0).random((3, bare.size), np.float32)
+    anchored.anchor(origin, stiffness)
+    gradient, expected = np.empty_like(x), np.empty_like(x)
+    loss = bare(origin + x, expected) + (0.3 + stiffness) @ x**2
+    assert anchored(x, gradient) == pytest.approx(loss, rel=1e-5)
+    np.testing.assert_allclose(gradient, expected + 2 * (0.3 + stiffness) * x, atol=1e-4)
+
+
 @pytest.mark.parametrize("l1", [0.0, 0.4])
 def test_lbfgs_reaches_the_optimum_that_scipy_finds(l1):
     design, gold = corpus(5, 60)

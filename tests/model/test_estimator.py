@@ -219,6 +219,15 @@ def test_partial_fit_learns_new_labels_and_keeps_what_it_knew():
     assert model.score(X_TEST, Y_TEST) == pytest.approx(accuracy, abs=0.02)
 
 
+def test_partial_fit_weighs_a_contradiction_against_the_earlier_data(tmp_path):
+    old, new = ([[["a"]], [["b"]]] * 200, [["A"], ["B"]] * 200), ([[["a"]]] * 3, [["B"]] * 3)
+    model = CRF(c2=0.1).fit(*old)
+    model.save_crfsuite(tmp_path / "model")
+    forgetful = CRF.load_crfsuite(tmp_path / "model", c2=0.1)
+    assert forgetful.partial_fit(*new).predict_single([["a"]]) == ["B"]
+    assert model.partial_fit(*new).predict_single([["a"]]) == ["A"]
+
+
 @pytest.mark.parametrize("kind", [np.float32, np.float64, np.int16, ">f8"])
 def test_a_vector_is_its_components_with_every_label(kind):
     chance = np.random.default_rng(0)
