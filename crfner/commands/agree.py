@@ -8,7 +8,7 @@ import click
 from crfner.commands.options import CorpusReader, corpus_options, json_option
 from crfner.commands.scores import print_tables
 from crfner.commands.terminal import print_json
-from crfner.corpus.pairing import check_same_tokens
+from crfner.corpus.pairing import aligned
 from crfner.experiments.tables import Cell, Table, percent
 from crfner.scoring.agreement import agreement
 
@@ -41,9 +41,7 @@ def command(paths: Sequence[str], read_corpus: CorpusReader, as_json: bool) -> N
     """
     if len(paths) < 2:
         raise click.UsageError("give two or more annotations of the same text")
-    corpora = [read_corpus(path) for path in paths]
-    for corpus in corpora[1:]:
-        check_same_tokens(corpora[0], corpus)
+    corpora = aligned(*map(read_corpus, paths))
     names, result = [corpus.path for corpus in corpora], agreement(corpora)
     if as_json:
         print_json({"files": names, **result})

@@ -4,7 +4,7 @@ import click
 
 from crfner.commands.options import CorpusReader, corpus_options, json_option
 from crfner.commands.scores import in_mode, mode_option, print_scores, subsets_option
-from crfner.corpus.pairing import check_same_tokens
+from crfner.corpus.pairing import aligned
 from crfner.corpus.sentence import checksum
 from crfner.scoring.evaluation import evaluate, evaluate_segmentation, warn_of_foreign_types
 from crfner.scoring.seen import Seen
@@ -44,8 +44,7 @@ def command(
     else:
         gold = read_corpus(gold_path)
         reading = {"format": "segmented"} if gold.format == "segmented" else {}
-        predicted = read_corpus(predicted_path, **reading)
-        check_same_tokens(gold, predicted)
+        gold, predicted = aligned(gold, read_corpus(predicted_path, **reading))
     gold, predicted = in_mode(gold, mode), in_mode(predicted, mode)
     seen = None if train_path is None else Seen.of(read_corpus(train_path, **reading))
     measure = evaluate_segmentation if gold.format == "segmented" else evaluate
