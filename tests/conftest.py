@@ -5,7 +5,9 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
+import crfner
 from crfner.commands import main
+from crfner.corpus.datasets import load_dataset
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -34,3 +36,29 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """No test reads or fills the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CRFNER_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def sample():
+    """The bundled corpora, by split."""
+    return load_dataset("sample")
+
+
+@pytest.fixture(scope="session")
+def tagger(sample):
+    return crfner.train(sample["train"], sample["dev"], settings={"epochs": 10})
+
+
+@pytest.fixture(scope="session")
+def tagger_file(tagger, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "model.crfner"
+    tagger.save(path)
+    return path

@@ -53,7 +53,7 @@ def shape(word: str) -> str:
         if word.isalpha() and word.islower():
             return "x"
         return _RUN.sub(lambda run: run[1], word[:40].translate(_CLASSES))[:8]
-    classes = [_CLASSES[ord(character)] for character in word[:40]]
+    classes = [name for character in word[:40] if (name := _CLASSES[ord(character)])]
     return "".join([c for c, last in zip(classes, ["", *classes], strict=False) if c != last][:8])
 
 

@@ -1,4 +1,4 @@
-"""Adding a user's lexicon or embedding to a feature set, with the templates that usually suit it."""
+"""Adding a user's lexicon or embedding to a feature set, with templates that usually suit it."""
 
 from crfner.features.feature_set import FeatureSet
 from crfner.files import StrPath

@@ -153,7 +153,7 @@ def _best_of(
     full_from = 1 + sum(len(subset) < len(plan[-1]) for subset in plan)
     history: list[dict[str, Any]] = []
     best: Weights | None = None
-    best_f1, kept, work = -1.0, 0, 0.0
+    best_f1, kept, improved, work = -1.0, 0, 0, 0.0
     for number, (subset, stage) in enumerate(zip(plan, stages, strict=False), 1):
         work += stage.passes * int(lengths[subset].sum()) / len(prepared.gold)
         record = {"sentences": len(subset), "work": work}
@@ -166,12 +166,15 @@ def _best_of(
             progress(number, len(plan), f"dev F1 {100 * record['dev_f1']:.2f}" if dev else "")
         if not dev or not settings.patience:
             best, kept = stage.weights, number
-        elif record["dev_f1"] >= best_f1:
+            continue
+        if record["dev_f1"] > best_f1:
+            improved = number
+        if record["dev_f1"] >= best_f1:  # of equals, the longer trained
             states = best.states if best else aligned_zeros(*stage.weights.states.shape)
             states[:] = stage.weights.states
             best, kept = Weights(states, stage.weights.transitions.copy()), number
             best_f1 = record["dev_f1"]
-        elif number - max(kept, full_from) >= settings.patience:
+        if number - max(improved, full_from) >= settings.patience:
             break
     assert best is not None
     return Fitted(best, settings, history, kept)

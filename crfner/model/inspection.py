@@ -59,7 +59,7 @@ def summary(model: Model) -> dict[str, Any]:
 
 
 def explain(model: Model, tokens: Sequence[str], count: int) -> list[dict[str, Any]]:
-    """For each token: its label, the likeliest other, and the features that weigh most between them.
+    """For each token: its label, the likeliest other, and the features that most part them.
 
     A feature's weight here is what it adds to the label less what it adds to that rival.
     """

@@ -8,6 +8,7 @@ from crfner.archive import Document, opening_archive
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.rows import aligned_zeros, stride_for
 from crfner.errors import CrfnerError, error_at
+from crfner.features.batch import Batch, WordTypes
 from crfner.features.encoder import Encoder
 from crfner.features.feature_set import GroupSpec
 from crfner.features.pairs import PairTable
@@ -74,7 +75,11 @@ def _encoder(document: Document, groups: Sequence[Group]) -> Encoder:
         raise ValueError("a vocabulary repeats a value")
     if any(len(tables) != len(pattern) - 1 for pattern, tables in encoder.conjunctions.items()):
         raise ValueError("a conjunction lacks a table")
-    encoder.views  # noqa: B018 (an unknown view is refused now, not at the first sentence)
+    # A resource or table that cannot work is refused now, not at the first sentence.
+    trial = Batch([["a"]], WordTypes(), 1)
+    for name, view in encoder.views.items():
+        if "." in name:
+            encoder.numbered(name, view(trial).values)
     return encoder
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from crfner.crf.design import Design
 from crfner.crf.lattice import make_chain, transitions_of
-from crfner.crf.lbfgs import minimise
+from crfner.crf.lbfgs import Function, minimise
 from crfner.crf.objective import Objective, usage_of
 from crfner.crf.online import OnlineTrainer, Rules
 from crfner.crf.rows import aligned_zeros, stride_for
@@ -95,6 +95,26 @@ def online_stages(
         yield Stage(mean, 1, loss)
 
 
+class _Anchored:
+    """The objective with its L2 penalty on the distance from `anchor`, not from zero.
+
+    A convex objective forgets where it started, so without this a continued model would converge
+    to one that knows the new data alone. |x - a|^2 = |x|^2 - 2 x.a + |a|^2.
+    """
+
+    def __init__(self, objective: Objective, anchor: np.ndarray) -> None:
+        self.l1, self.scale = objective.l1, objective.scale
+        self._objective, self._anchor = objective, anchor
+
+    def longest_step(self, direction: np.ndarray) -> float:
+        return self._objective.longest_step(direction)
+
+    def __call__(self, x: np.ndarray, gradient: np.ndarray) -> float:
+        loss, l2 = self._objective(x, gradient), self._objective.l2
+        gradient -= 2 * l2 * self._anchor
+        return loss + l2 * float((self._anchor * (self._anchor - 2 * x)).sum(dtype=np.float64))
+
+
 def lbfgs_stages(
     prepared: Prepared,
     design: Design,
@@ -118,12 +138,13 @@ def lbfgs_stages(
         legal=prepared.labels.legal,
     )
     x, size = objective.flatten(*start), 0
+    function: Function = _Anchored(objective, x) if prepared.start else objective
     del start, usage
     for sentences in schedule:
         if len(sentences) != size:  # subsets only grow; the same one keeps its curvature history
             size, counted = len(sentences), 0
             objective.select(sentences)
-            iterates = minimise(objective, x)
+            iterates = minimise(function, x)
             last = next(iterates)
         first_loss = last.loss
         for last in islice(iterates, settings.iterations):  # noqa: B007

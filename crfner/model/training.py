@@ -61,6 +61,9 @@ def _checked(sentences: Iterable[Sentence], role: str) -> Sequence[Sentence]:
     corpus = [] if isinstance(sentences, str | os.PathLike) else list(sentences)
     if not corpus or not all(isinstance(sentence, Sentence) for sentence in corpus):
         raise CrfnerError(f"the {role} corpus must be one or more sentences, as crfner.read gives")
+    kinds = {type(token) for s in corpus if not isinstance(s.tokens, str) for token in s.tokens}
+    if not all(issubclass(kind, str) for kind in kinds):
+        raise CrfnerError(f"in the {role} corpus, tokens must be strings")
     if not any(sentence.spans for sentence in corpus):
         name = getattr(sentences, "path", f"the {role} corpus")
         raise CrfnerError(f"{name}: has no entities, so it cannot serve for {role}")

@@ -1,0 +1,150 @@
+"""Attributes against ones written out by hand, and the compiled scorer against the encoder."""
+
+import numpy as np
+import pytest
+
+import crfner
+from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.crf.rows import aligned_zeros
+from crfner.features import compiled
+from crfner.features.encoder import Encoder
+from crfner.features.feature_set import FeatureSet, bundled_sets, read_feature_set
+from crfner.features.handcrafted import built_in_view
+from crfner.model.settings import Settings
+from crfner.model.training import choose_features, prepare
+
+
+def named_attributes(templates, sentences):
+    encoder = Encoder(FeatureSet("", {}).with_group("g", *templates).groups, {})
+    design = encoder.encode(sentences, learn=True)
+    return [sorted(encoder.names(ids)) for ids in np.split(design.ids, design.offsets[1:-1])]
+
+
+def test_templates_give_the_attributes_that_they_describe():
+    templates = ["lower @ -1", "shape _ lower+suffix2 @ -1", "word @ any 1..2"]
+    assert named_attributes(templates, [["On", "I-10", "now"], ["Next"]])[1:3] == [
+        [
+            "lower[-1]=on",
+            "shape[-1]|lower[1]|suffix2[1]=Xx|now|ow",
+            "word[1..2]=now",
+            "word[1..2]=⟨edge⟩",
+        ],
+        [
+            "lower[-1]=i-10",
+            "shape[-1]|lower[1]|suffix2[1]=X-d|⟨edge⟩|⟨edge⟩",
+            "word[1..2]=⟨edge⟩",
+            "word[1..2]=⟨edge⟩",
+        ],
+    ]
+
+
+# Stored models depend on these exact values.
+@pytest.mark.parametrize(
+    ("view", "word", "value"),
+    [
+        ("lower", "ＡＢＣ１", "abc1"),
+        ("lower", "https://example.org/A", "http://"),
+        ("shape", "McKinney", "XxXx"),
+        ("shape", "Москва-2", "Xx-d"),
+        ("shape", "Ｉ－１０", "X-d"),
+        ("shape", "北京", "Cjk"),
+        ("shape", "e\u0301te\u0301", "x"),
+        ("longshape", "McKinney77", "XxXxxxxdd"),
+        ("digits", "FM1960", "fm0000"),
+        ("digits", "road", None),
+        ("humps", "#PortAnselFD2", ["port", "ansel", "fd", "2"]),
+        ("tweet", "@name", "handle"),
+        ("case", "NASA", "upper"),
+        ("length", "bayou", "5"),
+        ("prefix3", "Bayou", "bay"),
+        ("suffix4", "St", None),
+        ("grams3", "Oak", ["<oa", "oak", "ak>"]),
+    ],
+)
+def test_built_in_views(view, word, value):
+    assert built_in_view(view).describe([word]) == [value]
+
+
+EVERY_KIND = """
+extends = "default"
+[resources]
+mentions = { lexicon = "training" }
+vectors = { embedding = "vectors.txt" }
+[groups.more]
+templates = ["mentions.tag @ -1..1", "mentions.begin+shape mentions.end", "mentions.inside @ any 1 2",
+             "vectors.vector @ -1 0", "vectors.vector @ any 1..3", "vectors.clusters", "vectors.signs",
+             "vectors.cluster1 lower", "grams3 @ 0 1", "column1 @ -1", "column1 lower"]
+"""
+OWN_GROUPS = [
+    crfner.Group("vowels", token=lambda word: [c for c in word if c in "aeiou"], offsets=(0, 2)),
+    crfner.Group("size", token=lambda word: len(word) / 9 if len(word) > 2 else None),
+    crfner.Group("others", sentence=lambda tokens: [tokens[:2]] * len(tokens), offsets=(-1,)),
+    crfner.Group("place", sentence=lambda tokens: [(i / 9, 1) for i in range(len(tokens))]),
+]
+
+
+def test_compiled_scores_equal_those_of_the_encoded_corpus(sample, tmp_path, monkeypatch):
+    random = np.random.default_rng(0)
+    words = sorted({token for sentence in sample["dev"] for token in sentence.tokens})
+    lines = (f"{word} {' '.join(map(str, random.normal(size=5)))}\n" for word in words)
+    (tmp_path / "vectors.txt").write_text("".join(lines), "utf-8")
+    (tmp_path / "set.toml").write_text(EVERY_KIND)
+    train, test = (
+        [crfner.Sentence(s.tokens, s.spans, (tuple(t[-1] for t in s.tokens),)) for s in sample[key]]
+        for key in ("train", "test")
+    )
+    test.insert(3, crfner.Sentence(()))
+    prepared = prepare(train, choose_features(tmp_path / "set.toml", train, OWN_GROUPS))
+    weights = aligned_zeros(prepared.encoder.attributes, 24)
+    weights[:] = random.normal(size=weights.shape) * (random.random((len(weights), 1)) < 0.2)
+    wanted = prepared.encode(test).design.scores(weights)
+
+    monkeypatch.setattr(compiled, "_CACHE_BYTES", 100_000)  # so that the cache is also emptied
+    smaller, kept = prepared.encoder.compacted(weights)
+    assert len(kept) < len(weights)
+    scorer = compiled.CompiledFeatures(smaller, kept)
+    runs = [test[start : start + 4] for start in range(0, len(test), 4)]
+    batches = (scorer.batch([s.tokens for s in run], [s.columns for s in run]) for run in runs)
+    np.testing.assert_allclose(np.vstack(list(map(scorer.scores, batches))), wanted, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", bundled_sets())
+def test_bundled_sets_are_well_formed(name):
+    features = read_feature_set(name, "words")
+    Settings().updated(features.training)
+    for view in {view for group in features.groups.values() for view in group.views}:
+        assert built_in_view(view) or view.partition(".")[0] in features.resources
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("[groups.a]\ntemplates = [", "not valid TOML"),
+        ('[groups.a]\ntemplates = ["lower @ x"]', "cannot read the template"),
+        ('[groups.a]\ntemplates = ["lower @ -99..0"]', "within ±20"),
+        ('[groups.a]\ntemplates = ["lowr"]', "unknown view 'lowr'"),
+        ('[groups.a]\ntemplates = ["grams3 lower"]', "one string for each token"),
+        ('[groups.a]\ntemplates = ["column1"]', "column1, which this input lacks"),
+        ('[groups.a]\ntemplate = ["lower"]', "unknown key 'template'"),
+        ('extends = "set.toml"', "extends itself"),
+        ('extends = "default"\nwithout = ["nothing"]', "no group is called 'nothing'"),
+        ('extends = "default"\n[training]\nl2 = -1', "l2 must be at least 0"),
+        ('extends = "default"\n[training]\nrate = nan', "rate must be above 0"),
+        ('extends = "default"\n[training]\nepoch = 3', "no training setting is called 'epoch'"),
+        ("", "has no groups"),
+    ],
+)
+def test_a_faulty_feature_set_is_explained(cli, tmp_path, text, complaint):
+    (tmp_path / "set.toml").write_text(text)
+    arguments = "-o", tmp_path / "model", "--features", tmp_path / "set.toml"
+    assert complaint in cli("train", SAMPLE_FOLDER / "dev.conll", *arguments, fails=True).stderr
+    assert not (tmp_path / "model").exists()
+
+
+def test_groups_whose_prepared_files_are_absent_are_dropped_with_a_warning(sample, tmp_path):
+    (tmp_path / "set.toml").write_text(
+        'extends = "default"\nresources.far = { lexicon = "prepared:no/such.tsv" }\n'
+        'groups.far.templates = ["far.tag"]'
+    )
+    with pytest.warns(crfner.CrfnerWarning, match="without the groups far.*no/such.tsv"):
+        assert "far" not in choose_features(tmp_path / "set.toml", sample["dev"]).groups

@@ -1,0 +1,73 @@
+"""The integer machinery against dictionaries and brute force."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crfner import Sentence, Span
+from crfner.features.batch import Batch, WordTypes
+from crfner.features.pairs import PairTable
+from crfner.features.phrases import Phrases
+
+
+def test_pairs_are_numbered_as_a_dictionary_would():
+    left, right = np.random.default_rng(0).integers(-1, 700, (2, 200_000)).astype(np.int32)
+    known = {}
+    pairs = list(zip(left.tolist(), right.tolist(), strict=True))
+    wanted = [known.setdefault(pair, len(known)) if min(pair) >= 0 else -1 for pair in pairs]
+    table = PairTable()
+    assert table.add(left, right).tolist() == wanted
+    swapped = [known.get(pair[::-1], -1) for pair in pairs]
+    assert PairTable(table.pairs()).find(right, left).tolist() == swapped
+
+
+def values(phrases, view, sentences):
+    batch = Batch(sentences, WordTypes(), 1)
+    codes, names = phrases.views({})[view](batch)
+    return [names[code] for code in codes[batch.positions]]
+
+
+runs = st.text("abc", min_size=1, max_size=6)
+
+
+@given(st.lists(runs, min_size=1, max_size=8), st.lists(runs, max_size=4))
+def test_the_longest_phrases_are_those_that_brute_force_finds(entries, sentences):
+    phrases = Phrases.build(entries, ["x"] * len(entries), abbreviated=False)
+    covers = {
+        "begin": lambda start, end, t: start == t,
+        "inside": lambda start, end, t: start < t < end - 1,
+        "end": lambda start, end, t: end - 1 == t,
+    }
+    for view, holds in covers.items():
+        lengths = [
+            max(
+                (
+                    end - start
+                    for end in range(len(text) + 1)
+                    for start in range(end)
+                    if text[start:end] in entries and holds(start, end, t)
+                ),
+                default=0,
+            )
+            for text in sentences
+            for t in range(len(text))
+        ]
+        assert values(phrases, view, sentences) == [f"x/{n}" if n else "none" for n in lengths]
+
+
+@pytest.mark.parametrize("spelling", ["north main street", "N Main St.", "#North MAIN ST"])
+def test_phrases_fold_case_and_abbreviations(spelling):
+    phrases = Phrases.build([["N", "MAIN", "Street"], ["Main"]], ["road", "town"])
+    tags = values(phrases, "tag", [["on", *spelling.split(), "main"]])
+    assert tags == ["none", "B-road", "I-road", "E-road", "S-town"]
+
+
+def test_a_lexicon_of_labels_never_matches_a_sentence_with_its_own_mentions():
+    names = ["shared", "copied", *(f"own{n}" for n in range(16)), "copied", "shared"]
+    sentences = [Sentence([name], (Span(0, 1, "T"),)) for name in names]
+    sentences[-1] = Sentence(["shared", "again"], (Span(0, 1, "T"),))
+    phrases = Phrases.from_labels(sentences, None)
+    tags = values(phrases, "tag", [sentence.tokens for sentence in sentences])
+    assert tags == ["S-T", *["none"] * 18, "S-T", "none"]
+    assert sorted(phrases.entries()[0]) == sorted({(name,) for name in names})

@@ -1,0 +1,144 @@
+import numpy as np
+import pytest
+
+import crfner
+from crfner.crf.lattice import lattice_gradient, make_chain
+from crfner.model.base import parts_of
+from crfner.model.fitting import fit
+from crfner.model.training import choose_features, prepare
+from crfner.scoring.counts import count
+
+QUICK = {"epochs": 4}
+LBFGS = {"algorithm": "lbfgs", "patience": 0}
+
+
+def f1(model, corpus):
+    return count([sentence.spans for sentence in corpus], model.find_spans(corpus)).micro.f1
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"settings": LBFGS},
+        {"settings": {**LBFGS, "l1": 0.05}},
+        {"backend": "crfsuite", "settings": {"epochs": 8}},
+        {"curriculum": "commonness"},
+    ],
+)
+def test_every_trainer_generalises(sample, options):
+    assert f1(crfner.train(sample["train"], **options), sample["test"]) > 0.8
+
+
+@pytest.mark.parametrize("settings", [QUICK, {**LBFGS, "epochs": 1}])
+def test_a_seed_fixes_the_file_whatever_the_jobs(sample, tmp_path, settings):
+    def file(seed, jobs):
+        corpus = list(sample["train"]) * 6  # enough for several chunks
+        crfner.train(corpus, settings=settings, seed=seed, n_jobs=jobs).save(tmp_path / "m")
+        return (tmp_path / "m").read_bytes()
+
+    assert file(1, 1) == file(1, 3) != file(2, 1)
+
+
+def test_the_stage_best_on_dev_is_kept_and_patience_stops_the_rest(sample):
+    model = crfner.train(sample["train"], sample["dev"], settings={"epochs": 200, "patience": 2})
+    scores, kept = [s["dev_f1"] for s in model.provenance["stages"]], model.provenance["kept_stage"]
+    assert scores[kept - 1] == max(scores)
+    assert len(scores) == scores.index(max(scores)) + 1 + 2 < 200
+
+
+@pytest.mark.parametrize("algorithm", ["adagrad", "lbfgs"])
+def test_continuing_adds_attributes_and_labels_and_keeps_what_was_learnt(sample, tagger, algorithm):
+    boats = [
+        crfner.Sentence(["vessel", name, "sailed"], (crfner.Span(1, 2, "BOAT"),))
+        for name in ("Kestrel", "Heron", "Petrel", "Gannet") * 5
+    ]
+    before = tagger.predict(sample["test"])
+    continued = crfner.train(boats, init=tagger, settings={"algorithm": algorithm, "l2": 0.001})
+    assert continued.types == (*tagger.types, "BOAT")
+    assert continued.predict([["vessel", "Tern", "sailed"]]) == [["O", "B-BOAT", "O"]]
+    assert f1(continued, sample["test"]) > 0.6
+    assert continued.seen.copies([boats[0], sample["train"][0]]).all()
+    assert tagger.predict(sample["test"]) == before
+
+
+def test_a_continued_model_starts_exactly_where_the_old_one_was(sample, tagger):
+    old = parts_of(tagger)
+    prepared = prepare(sample["test"], choose_features(None, sample["test"]), init=old)
+    assert prepared.encoder.attributes > old.encoder.attributes
+    wanted = old.compiled.scores(old.compiled.batch([s.tokens for s in sample["test"]]))
+    np.testing.assert_allclose(
+        prepared.train.design.scores(prepared.start.states), wanted, atol=1e-4
+    )
+
+
+def test_stages_are_warm_and_a_converged_curriculum_gives_the_plain_optimum(sample):
+    prepared = prepare(sample["train"], choose_features(None, sample["train"]))
+    settings = prepared.settings.updated({**LBFGS, "epochs": 60})
+    curriculum = crfner.Curriculum("max", full_at=3)
+    plain, staged = fit(prepared, settings), fit(prepared, settings, curriculum=curriculum)
+    assert [stage["sentences"] for stage in staged.stages[:5]] == [120, 169, 207, 240, 240]
+    assert staged.stages[-1]["loss"] == pytest.approx(plain.stages[-1]["loss"], rel=1e-4)
+    np.testing.assert_allclose(staged.weights.states, plain.weights.states, atol=0.02)
+
+    # The fourth stage is the first on the whole set. Its first loss is that of the third's weights.
+    third = fit(prepared, settings.updated({"epochs": 3}), curriculum=curriculum).weights
+    design, chain = prepared.train.design, make_chain(third.transitions, prepared.labels.legal)
+    loss = lattice_gradient(design.scores(third.states), design.starts, prepared.gold, chain)[0]
+    loss += settings.l2 * sum((part**2).sum() for part in third)
+    assert staged.stages[3]["first_loss"] == pytest.approx(loss, rel=1e-4)
+    assert staged.stages[3]["first_loss"] < plain.stages[0]["first_loss"] / 10
+
+
+def test_fitting_some_groups_leaves_the_others_at_zero(sample):
+    prepared = prepare(sample["train"], choose_features(None, sample["train"]))
+    states = fit(prepared, prepared.settings.updated(QUICK), groups=["shapes"]).weights.states
+    assert {b.group for b in prepared.encoder.blocks() if states[b.rows].any()} == {"shapes"}
+
+
+def test_a_group_of_ones_own_is_learnt_and_must_be_supplied_again(tmp_path):
+    words = [f"w{number}" for number in range(400)]
+    secret = crfner.Group("secret", token=lambda word: int(word[1:]) % 7 == 3)
+    corpus = [crfner.Sentence([w], (crfner.Span(0, 1, "X"),) * secret.token(w)) for w in words]
+    crfner.train(corpus[:300], groups=[secret]).save(tmp_path / "m")
+    assert f1(crfner.load(tmp_path / "m", groups=[secret]), corpus[300:]) > 0.9
+    assert f1(crfner.train(corpus[:300]), corpus[300:]) < 0.5
+    with pytest.raises(crfner.CrfnerError, match="your own feature group 'secret'"):
+        crfner.load(tmp_path / "m")
+
+
+@pytest.mark.parametrize(
+    ("group", "complaint"),
+    [
+        ({"token": lambda word: float("nan")}, "NaN or infinity for the token"),
+        ({"token": lambda word: [1.0, 1e60]}, "NaN or infinity for the token"),
+        ({"token": lambda word: [1.0] * len(word)}, "vectors of one length"),
+        ({"token": lambda word: {"a": 1}}, "return a string"),
+        ({"sentence": lambda tokens: ["a"]}, "gave 1 values for the"),
+    ],
+)
+def test_a_faulty_group_is_named(sample, group, complaint):
+    with pytest.raises(crfner.CrfnerError, match=f"'mine'.*{complaint}"):
+        crfner.train(sample["dev"], groups=[crfner.Group("mine", **group)])
+
+
+@pytest.mark.parametrize(
+    ("corpus", "complaint"),
+    [
+        ([], "one or more sentences"),
+        ("train.conll", "as crfner.read gives"),
+        ([crfner.Sentence(["a"])], "has no entities"),
+        ([crfner.Sentence(["a"], (crfner.Span(0, 2, "X"),))], "outside the sentence"),
+        ([crfner.Sentence([1], (crfner.Span(0, 1, "X"),))], "tokens must be strings"),
+        ([crfner.Sentence(["a"], (crfner.Span(0, 1, f"T{n}"),)) for n in range(300)], "limit"),
+    ],
+)
+def test_a_corpus_that_cannot_be_trained_on_is_refused(corpus, complaint):
+    with pytest.raises(crfner.CrfnerError, match=complaint):
+        crfner.train(corpus)
+
+
+def test_crfsuite_refuses_a_warm_start(sample, tagger):
+    for options in ({"init": tagger}, {"curriculum": "max"}):
+        with pytest.raises(crfner.CrfnerError, match="cannot start from given weights"):
+            crfner.train(sample["dev"], backend="crfsuite", **options)
