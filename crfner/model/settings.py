@@ -20,17 +20,19 @@ class Settings:
     epochs: int | None = None
     """The most stages: passes over the data, or budgets of L-BFGS iterations."""
     patience: int = 10
-    """Stop after this many stages without a better dev F1; 0 keeps the last stage, not the best."""
+    """Stop after this many stages without a better dev F1. With 0, dev chooses nothing."""
     threshold: float | None = None
     """Entities likelier than this are found; 0 takes the single best path."""
     # AdaGrad
-    rate: float = 0.1
+    rate: float = 0.15
     dropout: float = 0.5
-    margin: float | None = None
+    margin: float = 0.0
     """By how much a token's entity label should beat outside."""
     tying: float = 1.0
     """How much labels of one type, or of one place in a span, share their updates."""
     damping: float = 1.0
+    temperature: float = 1.4
+    """Divides the trained weights, whose probabilities are otherwise too sure."""
     pruning: float = 0.003
     """Smaller weights are dropped from the model."""
     # L-BFGS
@@ -49,7 +51,7 @@ class Settings:
             whole = name in _WHOLE_NUMBERS
             if isinstance(value, bool) or not isinstance(value, int if whole else int | float):
                 raise CrfnerError(f"{name} must be a {'whole ' * whole}number, not {value!r}")
-            if name in ("epochs", "iterations", "rate", "damping") and not value > 0:
+            if name in ("epochs", "iterations", "rate", "damping", "temperature") and not value > 0:
                 raise CrfnerError(f"{name} must be above 0, not {value}")
             if not 0 <= value < (1 if name in _SHARES else math.inf):
                 limit = "below 1" if name in _SHARES else "finite"

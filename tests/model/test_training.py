@@ -54,7 +54,7 @@ def test_continuing_adds_attributes_and_labels_and_keeps_what_was_learnt(sample,
         for name in ("Kestrel", "Heron", "Petrel", "Gannet") * 5
     ]
     before = tagger.predict(sample["test"])
-    continued = crfner.train(boats, init=tagger, settings={"algorithm": algorithm, "l2": 0.001})
+    continued = crfner.train(boats, init=tagger, settings={"algorithm": algorithm})
     assert continued.types == (*tagger.types, "BOAT")
     assert continued.predict([["vessel", "Tern", "sailed"]]) == [["O", "B-BOAT", "O"]]
     assert f1(continued, sample["test"]) > 0.6
