@@ -131,6 +131,6 @@ def command(
     )
     if dev:
         click.echo(
-            f"Kept stage {kept} of {len(stages)}: dev F1 {100 * stages[kept - 1]['dev_f1']:.2f}."
+            f"Kept stage {kept} of {len(stages)}: dev F1 {100 * record['dev_f1']:.2f}."
         )
     click.echo(f"Wrote {printable(output)} ({os.path.getsize(output) / 1e6:.1f} MB).")

@@ -38,7 +38,7 @@ def _description(name: str, corpora: Mapping[str, Corpus], record: Mapping[str, 
     paragraphs = [
         f"Trained on the {len(training):,} sentences of {Path(training.path).name} with the "
         f"feature set {record['features']} and seed {record['seed']}."
-        + " The dev set chose the stage to keep, so its score is a little high."
+        + " The dev set chose the stage and the threshold, so its score is a little high."
         * ("dev" in corpora)
     ]
     if name == "sample":

@@ -1,6 +1,7 @@
 """Fitting weights to a prepared corpus: adapting the settings, and stopping early."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,6 +22,8 @@ from crfner.scoring.counts import Score
 
 Progress = Callable[[int, int, str], None]
 BACKENDS = ("native", "crfsuite")
+_THRESHOLDS = (0.03, 0.05, 0.07, 0.1, 0.14, 0.19, 0.25, 0.32, 0.4, 0.5)
+_CLEAR_GAIN = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,8 @@ class Fitted:
     """Each has "sentences", "loss", "work" (passes over the whole corpus so far) and "dev_f1"."""
     kept_stage: int
     """Counting from 1."""
+    dev_f1: float | None = None
+    """Of the finished weights, at their threshold."""
 
     @property
     def threshold(self) -> float:
@@ -63,6 +68,13 @@ class _Dev:
         correct = int((self._end_and_type[:, begins] == found).all(axis=0).sum())
         return Score(self._count, len(begins), correct).f1
 
+    def better_threshold(self, weights: Weights, threshold: float) -> float:
+        """Another threshold if it and its neighbours are clearly better: a dev set is noisy."""
+        scores = np.pad([self.f1(weights, each) for each in _THRESHOLDS], 1, "edge")
+        smoothed = np.convolve(scores, [0.25, 0.5, 0.25], "valid")
+        gain = smoothed.max() - np.interp(threshold, _THRESHOLDS, smoothed)
+        return _THRESHOLDS[int(smoothed.argmax())] if gain > _CLEAR_GAIN else threshold
+
 
 def adapted(settings: Settings, prepared: Prepared) -> Settings:
     """Choose what the settings leave open, from the training corpus alone."""
@@ -71,13 +83,14 @@ def adapted(settings: Settings, prepared: Prepared) -> Settings:
         # A large corpus converges in fewer passes.
         passes = round(min(50, max(12, 30 * (80_000 / len(gold)) ** 0.3)))
         chosen["epochs"] = passes if settings.algorithm == "adagrad" else 40
-    if settings.margin is None:
-        # The rarer entities are, the more a model loses by playing safe. Dense labels need no push.
-        outside = float(np.mean(gold == 0)) if prepared.labels.outside else 0.0
-        odds = max(outside, 1e-3) / max(1 - outside, 1e-3)
-        chosen["margin"] = round(min(2.5, max(0.0, 0.7 * math.log(odds))), 2)
-    if settings.threshold is None or not prepared.labels.outside:
+    if not prepared.labels.outside:
         chosen["threshold"] = 0.0
+    elif settings.threshold is None:
+        # The best threshold is about half the F1 to come. That falls as more mentions are new, and
+        # the share of mentions seen just once estimates how many will be (Good and Turing).
+        mentions = Counter(s.mention(span) for s in prepared.train.sentences for span in s.spans)
+        new_share = list(mentions.values()).count(1) / max(1, mentions.total())
+        chosen["threshold"] = round(0.4 - 0.3 * new_share, 2)
     return settings.updated(chosen)
 
 
@@ -110,6 +123,8 @@ def fit(
     settings = settings or prepared.settings
     if backend == "crfsuite":
         settings = replace(settings, algorithm="lbfgs")
+    dev = _Dev(prepared.dev, prepared.labels) if prepared.dev else None
+    tunes = settings.threshold is None and prepared.labels.outside and settings.patience > 0
     settings = adapted(settings, prepared)
     design = prepared.train.design
     if groups is not None:
@@ -123,9 +138,15 @@ def fit(
             stages = lbfgs_stages(prepared, design, settings, plan, threads)
         else:
             stages = online_stages(prepared, design, settings, plan, seed)
-        fitted = _best_of(stages, plan, prepared, settings, progress)
+        fitted = _best_of(stages, plan, prepared, dev, settings, progress)
     finish(fitted.weights, prepared, settings)
-    return fitted
+    if dev is None:
+        return fitted
+    threshold = (
+        dev.better_threshold(fitted.weights, fitted.threshold) if tunes else fitted.threshold
+    )
+    settings = replace(settings, threshold=threshold)
+    return replace(fitted, settings=settings, dev_f1=dev.f1(fitted.weights, threshold))
 
 
 def finish(weights: Weights, prepared: Prepared, settings: Settings) -> None:
@@ -144,10 +165,10 @@ def _best_of(
     stages: Iterator[Stage],
     plan: list[np.ndarray],
     prepared: Prepared,
+    dev: _Dev | None,
     settings: Settings,
     progress: Progress | None,
 ) -> Fitted:
-    dev = _Dev(prepared.dev, prepared.labels) if prepared.dev else None
     lengths = np.diff(prepared.train.design.starts)
     # Patience runs only on the full set: a curriculum is not cut short before it gets there.
     full_from = 1 + sum(len(subset) < len(plan[-1]) for subset in plan)

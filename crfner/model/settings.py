@@ -31,7 +31,7 @@ class Settings:
     tying: float = 1.0
     """How much labels of one type, or of one place in a span, share their updates."""
     damping: float = 1.0
-    temperature: float = 1.4
+    temperature: float = 1.3
     """Divides the trained weights, whose probabilities are otherwise too sure."""
     pruning: float = 0.003
     """Smaller weights are dropped from the model."""

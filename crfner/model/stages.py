@@ -70,13 +70,15 @@ def online_trainer(
     return OnlineTrainer(design, prepared.gold, states, chain, rules, seed)
 
 
-def fold_in(means: Sequence[np.ndarray], latest: Sequence[np.ndarray], epoch: int) -> None:
-    """Update running means in place, so that epoch k counts in proportion to k."""
+def fold_in(
+    means: Sequence[np.ndarray], latest: Sequence[np.ndarray], epoch: int, temperature: float = 1.0
+) -> None:
+    """Update running means of latest / temperature in place. Epoch k counts in proportion to k."""
     share = 2 / (epoch + 1)
     for mean, now in zip(means, latest, strict=True):
-        mean *= (1 - share) / share
+        mean *= (1 - share) / share * temperature
         mean += now
-        mean *= share
+        mean *= share / temperature
 
 
 def online_stages(
@@ -88,10 +90,13 @@ def online_stages(
 ) -> Iterator[Stage]:
     """A stage is an epoch. Its weights are the mean of all so far, later ones counting more."""
     trainer = online_trainer(prepared, design, settings, seed)
+    if prepared.start:  # a stored model's weights were divided by this
+        trainer.weights *= settings.temperature
+        trainer.chain *= settings.temperature
     mean = Weights(aligned_zeros(*trainer.weights.shape), 0 * transitions_of(trainer.chain))
     for epoch, sentences in zip(count(1), schedule):
         loss = trainer.epoch(sentences)
-        fold_in(mean, (trainer.weights, transitions_of(trainer.chain)), epoch)
+        fold_in(mean, (trainer.weights, transitions_of(trainer.chain)), epoch, settings.temperature)
         yield Stage(mean, 1, loss)
 
 

@@ -148,6 +148,7 @@ def assemble(
         "dev": checksum(prepared.dev.sentences) if prepared.dev else None,
         "stages": fitted.stages,
         "kept_stage": fitted.kept_stage,
+        "dev_f1": fitted.dev_f1,
         **notes,
     }
     if init:
