@@ -1,6 +1,7 @@
 """`crfner neural`: train the papers' neural systems."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
@@ -17,6 +18,7 @@ from crfner.neural.recipes import (
     require_neural,
 )
 
+_with_default = partial(click.option, show_default=True)
 _POSITIVE = click.IntRange(min=1)
 
 
@@ -35,11 +37,11 @@ def _training_options(recipe: Recipe) -> Callable[[Command], Command]:
         click.option("-o", "--output", metavar="DIR", required=True, help="The run's folder."),
         click.option("--dev", metavar="FILE", help="Keep the epoch that scores best on FILE."),
         click.option("--test", metavar="FILE", help="Score the kept checkpoint on FILE."),
-        click.option("--epochs", type=_POSITIVE, default=recipe.epochs, metavar="N"),
-        click.option("--batch-size", type=_POSITIVE, default=recipe.batch_size, metavar="N"),
-        click.option("--learning-rate", default=recipe.learning_rate),
+        _with_default("--epochs", type=_POSITIVE, default=recipe.epochs, metavar="N"),
+        _with_default("--batch-size", type=_POSITIVE, default=recipe.batch_size, metavar="N"),
+        _with_default("--learning-rate", default=recipe.learning_rate),
         click.option("--seeds", type=_POSITIVE, metavar="N", help="Train N, into DIR/seed-*."),
-        click.option("--device", default="auto", help="cpu, cuda, cuda:1; auto prefers a GPU."),
+        _with_default("--device", default="auto", help="cpu, cuda, cuda:1; auto prefers a GPU."),
     )
 
 
@@ -52,7 +54,7 @@ def _curriculum_options(balance: float) -> Callable[[Command], Command]:
             help="Start with the easier half of the data, and widen.",
         ),
         click.option("--anti", is_flag=True, help="Start with the harder half."),
-        click.option(
+        _with_default(
             "--lambda",
             "balance",
             default=balance,
@@ -145,7 +147,7 @@ def _train(
     _report(runs, as_json)
 
 
-@click.group("neural", context_settings={"show_default": True})
+@click.group("neural")
 def command() -> None:
     """Train the papers' neural systems, on a CPU or a GPU.
 
@@ -173,7 +175,7 @@ def bilstm(
 
 @command.command("transformer")
 @_training_options(TransformerRecipe())
-@click.option(
+@_with_default(
     "--model",
     default=TransformerRecipe.model,
     metavar="NAME|DIR",
@@ -196,8 +198,8 @@ def transformer(
 @command.command("joint")
 @_training_options(JointRecipe())
 @click.option("--segmented", metavar="FILE", help="Text with spaces between its words.")
-@click.option("--mode", type=click.Choice(MODES), default=JointRecipe.mode)
-@click.option(
+@_with_default("--mode", type=click.Choice(MODES), default=JointRecipe.mode)
+@_with_default(
     "--lambda", "weight", default=JointRecipe.weight, help="Segmentation loss's weight; 0 for none."
 )
 @_vectors_option
