@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,7 @@ def isolated(function: Callable[..., Any], *arguments: Any) -> Any:
     return pickle.loads(done.stdout)
 
 
+@cache
 def measured(repeats: int | None, function: Callable[..., Figures], *arguments: Any) -> Figures:
     """The median of each number over isolated runs: `repeats`, or else three if they are short."""
     runs = [isolated(function, *arguments)]

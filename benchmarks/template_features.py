@@ -1,9 +1,7 @@
-"""A crfner model's features as a careful python-crfsuite user would make them in Python."""
+"""A crfner model's string features, as a careful python-crfsuite user would make them in Python."""
 
 from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from crfner.features.batch import Batch, WordTypes
 from crfner.features.views import WordView
@@ -21,7 +19,6 @@ class TemplateFeatures:
         encoder = parts_of(model).encoder
         self._gap, self._templates = encoder.gap, [template for _, template in encoder.templates]
         self._by_word = {n: v for n, v in encoder.views.items() if isinstance(v, WordView)}
-        self._vectors = set(encoder.dimensions)
         self._ready: dict[tuple[str, ...], dict[str, list[Any]]] = {tuple(s): {} for s in sentences}
         for name in encoder.views.keys() - self._by_word.keys():
             batch = Batch(list(self._ready), WordTypes(), encoder.gap)
@@ -40,14 +37,11 @@ class TemplateFeatures:
             self._words.update(zip(new, zip(*described, strict=True), strict=True))
         by_view = zip(*[self._words[word] for word in tokens], strict=True)
         columns = dict(zip(self._by_word, by_view, strict=True)) | self._ready[tuple(tokens)]
-        return {
-            name: [*(edge := [None if name in self._vectors else _EDGE] * self._gap), *own, *edge]
-            for name, own in columns.items()
-        }
+        edge = [_EDGE] * self._gap
+        return {name: [*edge, *own, *edge] for name, own in columns.items()}
 
-    def __call__(self, tokens: Sequence[str]) -> list[Any]:
+    def __call__(self, tokens: Sequence[str]) -> list[list[str]]:
         columns, items = self._columns(tokens), [[] for _ in tokens]
-        numbers: list[dict[str, float]] = [{} for _ in tokens] if self._vectors else []
         for number, template in enumerate(self._templates):
             (name, _), *others = template.pattern
             values = columns[name]
@@ -57,16 +51,9 @@ class TemplateFeatures:
             for offset in template.offsets:
                 prefix = f"{number}{'' if template.pooled else f'@{offset}'}="
                 window = values[self._gap + offset :]
-                if name in self._vectors:
-                    for own, vector in zip(numbers, window, strict=False):
-                        if isinstance(vector, np.ndarray) and vector.any():
-                            own |= {f"{prefix}{k}": v for k, v in enumerate(vector.tolist())}
-                    continue
                 for item, value in zip(items, window, strict=False):
                     if type(value) is list:
                         item += [prefix + part for part in value]
                     elif value is not None:
                         item.append(prefix + value)
-        if numbers:
-            return [dict.fromkeys(a, 1.0) | b for a, b in zip(items, numbers, strict=True)]
         return items

@@ -85,13 +85,13 @@ def crfner_run(
     }
 
 
-def estimator_run(module: str, corpus: str, limit: int | None, arguments: Figures) -> Figures:
+def estimator_run(module: str, corpus: str, limit: int | None, *arguments: tuple) -> Figures:
     """`fit` on the tutorial's dicts, by the CRF class of `module`."""
     import importlib
 
     from recipes import dicts_of, sentences_of, tags_of
 
-    crf = importlib.import_module(module).CRF(all_possible_transitions=True, **arguments)
+    crf = importlib.import_module(module).CRF(all_possible_transitions=True, **dict(arguments))
     train, test = (sentences_of(corpus, split, limit) for split in ("train", "test"))
     X, y = [dicts_of(corpus, each) for each in train], [tags_of(corpus, each) for each in train]
     figures: Figures = {}

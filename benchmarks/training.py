@@ -9,16 +9,16 @@ from trainers import crfner_run, crfsuite_run, estimator_run
 
 from crfner.experiments.tables import Table, number
 
+_PKU_CAP = 30
 # (corpus, c1, c2, CRFsuite's cap on iterations): the tutorial's penalties, and CRFsuite's defaults.
 _PROBLEMS = [
     ("harvey", 0.1, 0.1, 100),
     ("harvey", 0.0, 1.0, None),
     ("weibo", 0.1, 0.1, 100),
     ("conll2000", 0.1, 0.1, 100),
-    ("pku", 0.1, 0.1, 50),
+    ("pku", 0.1, 0.1, _PKU_CAP),
 ]
 _GIVE_UP_AFTER = 2000
-_SCALING_ITERATIONS = 3
 
 
 def training(plan: Plan) -> Iterator[Table]:
@@ -47,6 +47,7 @@ def training(plan: Plan) -> Iterator[Table]:
                     number(side["loss"], ",.1f"),
                     number(side["seconds"]),
                     number(ratio, ".1f"),
+                    number(peer["pass"] / side["pass"], ".1f"),
                     number(side["loading"]),
                     number(whole, ".1f"),
                     number(side["megabytes"], ".0f"),
@@ -55,8 +56,13 @@ def training(plan: Plan) -> Iterator[Table]:
                 ]
             )
         header = ["problem", "trainer", "iterations", "loss", "training s", "speed-up"]
-        header += ["loading s", "speed-up with loading", "peak MB", "runs", "target"]
-        note = "crfner stops at the first iteration whose loss is at most CRFsuite's last."
+        header += ["speed-up of one pass", "loading s", "speed-up with loading", "peak MB"]
+        header += ["runs", "target"]
+        note = (
+            "crfner stops at the first iteration whose loss is at most CRFsuite's last. It gains "
+            "most in the early iterations, so a low cap, as on PKU, flatters it; the speed-up of "
+            "one pass does not depend on the cap."
+        )
         yield Table("Training to CRFsuite's final loss", header, rows, note, text_columns=2)
 
 
@@ -67,7 +73,7 @@ def estimator(plan: Plan) -> Iterator[Table]:
         "c2 1, until each stops itself": {},
     }.items():
         peer, ours = (
-            measured(plan.repeats, estimator_run, module, "harvey", plan.limit, arguments)
+            measured(plan.repeats, estimator_run, module, "harvey", plan.limit, *arguments.items())
             for module in ("sklearn_crfsuite", "crfner")
         )
         ratio, gap = peer["seconds"] / ours["seconds"], 100 * (ours["loss"] / peer["loss"] - 1)
@@ -99,14 +105,13 @@ def scaling(plan: Plan) -> Iterator[Table]:
     rows = []
     for corpus in plan.corpora:
         paths = plan.tenfold(corpus)
-        for name, run, more in (
-            ("python-crfsuite", crfsuite_run, ()),
-            ("crfner", crfner_run, (0.0, 1)),
+        # CRFsuite's long run on the whole of PKU is the one that `training` has already made.
+        peer = (plan.repeats, _PKU_CAP) if corpus == "pku" else (plan.repeats or 1, 3)
+        for name, run, repeats, *more in (
+            ("python-crfsuite", crfsuite_run, *peer),
+            ("crfner", crfner_run, plan.repeats or 1, 15, 0.0, 1),
         ):
-            small, large = (
-                measured(plan.repeats or 1, run, path, 0.1, 0.1, _SCALING_ITERATIONS, *more)
-                for path in paths
-            )
+            small, large = (measured(repeats, run, path, 0.1, 0.1, *more) for path in paths)
             # A tiny trial can be below the resolution of CRFsuite's clock, or of a memory page.
             time, memory = (large[key] / max(small[key], 1e-4) for key in ("pass", "megabytes"))
             rows.append(
@@ -118,10 +123,15 @@ def scaling(plan: Plan) -> Iterator[Table]:
                     number(time, ".1f"),
                     *(number(side["megabytes"], ",.0f") for side in (small, large)),
                     number(memory, ".1f"),
-                    verdict("about 10 (11)", max(time, memory) <= 11) if more else "",
+                    verdict("about 10, at most 11", max(time, memory) <= 11)
+                    if run is crfner_run
+                    else "",
                 ]
             )
         header = ["corpus", "trainer", "weights, ratio", "ms a pass", "ms at 10x", "time, ratio"]
         header += ["peak MB", "MB at 10x", "memory, ratio", "target"]
-        note = f"One thread, {_SCALING_ITERATIONS} iterations, so neither side's history is full."
+        note = (
+            "One thread. crfner makes 15 iterations, which fill its history. CRFsuite makes 3, "
+            f"to save time ({_PKU_CAP} on PKU), and would need more memory for more."
+        )
         yield Table("Ten times the corpus", header, rows, note, text_columns=2)
