@@ -83,6 +83,11 @@ def adapted(settings: Settings, prepared: Prepared) -> Settings:
         # A large corpus converges in fewer passes.
         passes = round(min(50, max(12, 30 * (80_000 / len(gold)) ** 0.3)))
         chosen["epochs"] = passes if settings.algorithm == "adagrad" else 40
+    if settings.margin is None:
+        # The rarer entities are, the more a model loses by playing safe. Dense labels need no push.
+        outside = np.count_nonzero(gold == 0) if prepared.labels.outside else 0
+        odds = (outside + 1) / (len(gold) - outside + 1)
+        chosen["margin"] = round(min(1.0, max(0.0, 0.35 * math.log(odds))), 2)
     if not prepared.labels.outside:
         chosen["threshold"] = 0.0
     elif settings.threshold is None:
@@ -90,7 +95,7 @@ def adapted(settings: Settings, prepared: Prepared) -> Settings:
         # the share of mentions seen just once estimates how many will be (Good and Turing).
         mentions = Counter(s.mention(span) for s in prepared.train.sentences for span in s.spans)
         new_share = list(mentions.values()).count(1) / max(1, mentions.total())
-        chosen["threshold"] = round(0.4 - 0.3 * new_share, 2)
+        chosen["threshold"] = round(0.34 - 0.26 * new_share, 2)
     return settings.updated(chosen)
 
 

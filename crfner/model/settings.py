@@ -25,8 +25,8 @@ class Settings:
     """Entities likelier than this are found; 0 takes the single best path."""
     # AdaGrad
     rate: float = 0.15
-    dropout: float = 0.5
-    margin: float = 0.0
+    dropout: float = 0.4
+    margin: float | None = None
     """By how much a token's entity label should beat outside."""
     tying: float = 1.0
     """How much labels of one type, or of one place in a span, share their updates."""

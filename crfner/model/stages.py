@@ -55,7 +55,7 @@ def online_trainer(
     labels, groups = prepared.labels, prepared.encoder.groups.values()
     costs = np.zeros((len(labels), len(labels)))
     if labels.outside:
-        costs[1:, 0] = settings.margin
+        costs[1:, 0] = settings.margin or 0
     rules = Rules(
         prepared.encoder.group_of_attributes(),
         np.array([settings.dropout if g.dropout is None else g.dropout for g in groups]),
