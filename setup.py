@@ -1,5 +1,6 @@
 """Builds the C extensions and places the bundled data. The metadata is in pyproject.toml."""
 
+import os
 import sys
 from glob import glob
 
@@ -12,6 +13,8 @@ FLAGS = (
     if sys.platform == "win32"
     else ["-O3", "-g0", "-std=c11", "-fno-math-errno", "-ffp-contract=off", "-fvisibility=hidden"]
 )
+# These come last and so prevail, unlike CFLAGS. The sanitizer tests use them.
+FLAGS += os.environ.get("CRFNER_CFLAGS", "").split()
 
 
 def extension(name: str, *sources: str) -> Extension:

@@ -1,0 +1,111 @@
+"""Replay real calls into the C modules with one argument spoiled: fuzz_binding.py [SEED [CALLS]]
+
+Each must raise or return. Whether it also stayed within its arrays is for the sanitizers to say.
+"""
+
+import random
+import sys
+from collections import defaultdict
+
+import numpy as np
+
+import crfner
+from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.crf import _core
+from crfner.features import _lookup
+from crfner.features.feature_set import FeatureSet, ResourceSpec
+from crfner.model import _dicts
+
+ODD_INTEGERS = [-1, 0, 1, 7, 2**15, 2**31 - 1, -(2**31)]
+ODD_FLOATS = [np.nan, np.inf, -np.inf, 3e38, -3e38, 0.0]
+
+
+def copied(value):
+    """Exactly sized copies, so that a read just past an end is seen."""
+    if isinstance(value, tuple):
+        return tuple(map(copied, value))
+    return value.copy() if isinstance(value, np.ndarray | list | dict) else value
+
+
+def recorded_calls():
+    calls, originals = defaultdict(list), {}
+
+    def recording(function):
+        def record(*arguments):
+            if len(calls[function]) < 12:
+                calls[function].append(copied(arguments))
+            return function(*arguments)
+
+        return record
+
+    for module in (_core, _lookup, _dicts):
+        for name, function in list(vars(module).items()):
+            if callable(function) and name != "select_kernels":
+                originals[module, name] = function
+                setattr(module, name, recording(function))
+    corpus = crfner.read(SAMPLE_FOLDER / "dev.conll")[:6]
+    features = FeatureSet("fuzz", {}, {"m": ResourceSpec("lexicon", ("training",))})
+    features = features.with_group("all", "lower @ -1..1", "shape shape", "m.tag", "size")
+    size = crfner.Group("size", token=lambda word: [len(word) / 9] * 11)
+    for settings in ({"epochs": 1}, {"epochs": 1, "algorithm": "lbfgs", "l1": 0.1, "threshold": 0}):
+        tagger = crfner.train(corpus, corpus, features=features, groups=[size], settings=settings)
+        tagger.predict(corpus)
+        tagger.find_confident_spans(corpus)
+        tagger.predict_nbest(corpus[0])
+    segmented = crfner.read(SAMPLE_FOLDER / "segmented.txt", format="segmented")[:6]
+    crfner.train(segmented, settings={"epochs": 1}).segment_many(["小船靠岸 v2", ""])
+    dicts = [
+        [{"word": t, "size": len(t), "more": {"tail": [t[-1]]}, "v": np.ones(2)} for t in s.tokens]
+        for s in corpus
+    ]
+    estimator = crfner.CRF(max_iterations=2).fit(dicts, [[t[0] for t in s.tokens] for s in corpus])
+    estimator.predict(dicts)
+    assert estimator.attributes_
+    for (module, name), function in originals.items():
+        assert calls[function], f"{name} was never called"
+        setattr(module, name, function)
+    return calls
+
+
+def spoiled(value, chance):
+    if isinstance(value, tuple) and value:
+        index = chance.randrange(len(value))
+        return (*value[:index], spoiled(value[index], chance), *value[index + 1 :])
+    if not isinstance(value, np.ndarray) or not value.size:
+        return chance.choice([*ODD_INTEGERS, *ODD_FLOATS, None, "x", [], [[1]], np.zeros(3, "i4")])
+    if chance.random() < 0.6:
+        odd = ODD_FLOATS if value.dtype.kind == "f" else [*ODD_INTEGERS, int(value.max()) + 1]
+        for _ in range(chance.choice([1, 1, 50])):
+            value.flat[chance.randrange(value.size)] = np.array(chance.choice(odd)).astype(
+                value.dtype
+            )
+        return value
+    shapes = [
+        value[:-1],
+        value[..., :-1],
+        value[:0],
+        value[:1],
+        value[::-1],
+        value.ravel(),
+        value.T,
+    ]
+    other = chance.choice([*shapes, np.concatenate([value, value]), value.astype(np.int8), None])
+    return copied(other)
+
+
+def main(seed=0, count=6000):
+    chance, calls, refused = random.Random(seed), recorded_calls(), 0
+    np.seterr(all="ignore")
+    for number in range(count):
+        _core.select_kernels(number % 2 == 0)
+        function = chance.choice(list(calls))
+        arguments = spoiled(copied(chance.choice(calls[function])), chance)
+        try:
+            function(*arguments)
+        except (ValueError, TypeError, OverflowError, BufferError):
+            refused += 1
+    print(f"{refused} of {count} calls refused by {_core.__file__}")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,65 @@
+"""Imports point one way, and only the commands talk to the user."""
+
+import ast
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import crfner
+
+PACKAGE = Path(crfner.__file__).parent
+LAYERS = [
+    {"version", "errors", "limits", "files", "archive", "bundled"},
+    {"corpus"},
+    {"crf"},
+    {"scoring"},
+    {"resources"},
+    {"features"},
+    {"model"},
+    {"experiments", "neural"},
+    {"commands", "__main__"},
+]
+
+
+def imported_by(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+IMPORTS = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): set(imported_by(path))
+    for path in PACKAGE.rglob("*.py")
+    if path != PACKAGE / "__init__.py" and not path.parent.name.startswith("bundled_")
+}
+
+
+def part(module):
+    return module.split(".")[1]
+
+
+def test_no_layer_imports_a_later_one():
+    rank = {name: index for index, layer in enumerate(LAYERS) for name in layer}
+    for module, names in IMPORTS.items():
+        for name in names & IMPORTS.keys():
+            assert rank[part(name)] <= rank[part(module)], f"{module} imports {name}"
+
+
+def test_there_is_no_cycle():
+    graph = {module: names & IMPORTS.keys() for module, names in IMPORTS.items()}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(graph)
+
+
+def test_terminal_and_torch_libraries_stay_in_their_layers():
+    homes = {"click": "commands", "rich": "commands", "torch": "neural", "transformers": "neural"}
+    for module, names in IMPORTS.items():
+        for library in {name.split(".")[0] for name in names} & homes.keys():
+            assert part(module) == homes[library], f"{module} imports {library}"
+
+
+def test_every_public_name_resolves():
+    assert [getattr(crfner, name).__module__.split(".")[0] for name in crfner.__all__] == [
+        "crfner"
+    ] * len(crfner.__all__)
