@@ -17,16 +17,15 @@ from crfner.crf.rows import aligned_zeros
 # Twice CRFsuite's: a pair costs a few passes over the weights, and saves passes over the corpus.
 MEMORY = 12
 _SUFFICIENT_DECREASE = 1e-4
-_LONGEST_MOVE = 2.0
 
 
 class Function(Protocol):
-    """One may also have `units`: how far each weight moves a score, if that is not by 1."""
-
     l1: float
     scale: np.ndarray
 
     def __call__(self, x: np.ndarray, gradient: np.ndarray) -> float: ...
+
+    def longest_step(self, direction: np.ndarray) -> float: ...
 
 
 class Iterate(NamedTuple):
@@ -74,14 +73,6 @@ def _two_loops(direction: np.ndarray, pairs: deque[_Pair], scale: np.ndarray, si
     _core.add_then_dot(direction, factor, pending, direction)
 
 
-def _longest_step(direction: np.ndarray, units: np.ndarray | None) -> float:
-    """A log loss is nearly linear wherever the model is sure, so curvature measured there can
-    propose steps a thousand times too long. No weight may move a score by more than a little.
-    """
-    moves = direction if units is None else direction * units
-    return _LONGEST_MOVE / max(float(moves.max()), -float(moves.min()), 1e-30)
-
-
 def minimise(
     function: Function, start: np.ndarray, memory: int = MEMORY, max_trials: int = 20
 ) -> Iterator[Iterate]:
@@ -102,7 +93,7 @@ def minimise(
             direction[:] = descent
             _two_loops(direction, pairs, function.scale, size if pairs else 1.0)
             slope = _dot(direction, descent)
-            step = min(1.0, _longest_step(direction, getattr(function, "units", None)))
+            step = min(1.0, function.longest_step(direction))
             found = False
             for _ in range(max_trials if slope > 0 else 0):
                 if function.l1:

@@ -18,6 +18,7 @@ from crfner.crf.threads import Threads
 # gradient, and they are added in order, so the result never depends on the threads.
 MAX_CHUNKS = 8
 _TOKENS_PER_CHUNK = 4096
+_LONGEST_MOVE = 2.0
 _SENTENCE_SLICE_TOKENS = 1_000_000  # the most that one call takes, so that Ctrl-C is heard
 
 
@@ -74,11 +75,11 @@ class Objective:
         self._stride = stride_for(self._labels)
         self._pack(design, usage, states)
         self.scale = self._inverse_curvature(usage, states, transitions)
-        self.units = None
+        self._typical_values = None
         if design.values is not None:
             typical = np.sqrt(usage.squares / np.maximum(usage.uses, 1))[:, None]
             everywhere = np.broadcast_to(typical, states.shape)
-            self.units = self.flatten(everywhere, np.ones(transitions.shape))
+            self._typical_values = self.flatten(everywhere, np.ones(transitions.shape))
         self._parts = aligned_zeros(0, self.size)
         self.select(np.arange(design.sentences))
 
@@ -142,6 +143,14 @@ class Objective:
         """
         self.origin, self._stiffness = origin, stiffness
         self.scale /= 1 + 2 * stiffness * self.scale
+
+    def longest_step(self, direction: np.ndarray) -> float:
+        """The loss is nearly linear wherever the model is sure, so curvature measured there can
+        propose steps a thousand times too long. No weight may move a score by more than a little.
+        """
+        if self._typical_values is not None:
+            direction = direction * self._typical_values
+        return _LONGEST_MOVE / max(float(direction.max()), -float(direction.min()), 1e-30)
 
     def select(self, sentences: np.ndarray) -> None:
         """Make the objective that of these sentences alone."""
