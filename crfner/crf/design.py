@@ -54,6 +54,14 @@ class Design:
         _core.emissions(*self.sparse, self.blocks, weights, scores)
         return scores[:-1]
 
+    def from_sentence(self, first: int) -> "Design":
+        """The sentences from this one on."""
+        token = self.starts[first]
+        blocks = tuple(block._replace(rows=block.rows[token:]) for block in self.blocks)
+        return replace(
+            self, starts=self.starts[first:] - token, offsets=self.offsets[token:], blocks=blocks
+        )
+
     def keeping(self, wanted: np.ndarray) -> "Design":
         """The same corpus with only the attributes in a mask. None is renumbered."""
         kept = wanted[self.ids]

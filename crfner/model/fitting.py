@@ -1,29 +1,25 @@
 """Fitting weights to a prepared corpus: adapting the settings, and stopping early."""
 
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from crfner.crf import lattice
 from crfner.crf.design import Design
 from crfner.crf.rows import aligned_zeros
 from crfner.crf.threads import Threads
 from crfner.errors import CrfnerError
 from crfner.model.curriculum import Curriculum, schedule
-from crfner.model.labels import Labels
+from crfner.model.held_out import HeldOut
 from crfner.model.prepared import Encoded, Prepared, Weights
 from crfner.model.settings import Settings
 from crfner.model.stages import Stage, lbfgs_stages, online_stages
-from crfner.scoring.counts import Score
 
 Progress = Callable[[int, int, str], None]
 BACKENDS = ("native", "crfsuite")
-_THRESHOLDS = (0.03, 0.05, 0.07, 0.1, 0.14, 0.19, 0.25, 0.32, 0.4, 0.5)
-_CLEAR_GAIN = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,39 +39,6 @@ class Fitted:
         return self.settings.threshold or 0.0
 
 
-class _Dev:
-    """F1 on the dev set, without leaving arrays."""
-
-    def __init__(self, dev: Encoded, labels: Labels) -> None:
-        self._design, self._labels = dev.design, labels
-        type_of = {name: index for index, name in enumerate(labels.types)}
-        spans = [
-            (first + start, first + end, type_of.get(name, -1))
-            for first, sentence in zip(dev.design.starts.tolist(), dev.sentences, strict=False)
-            for start, end, name in sentence.spans
-        ]
-        begins, ends, types = np.array(spans, np.int64).reshape(-1, 3).T
-        self._count = len(spans)
-        self._end_and_type = np.full((2, dev.design.tokens), -1)
-        self._end_and_type[:, begins] = ends, types
-
-    def f1(self, weights: Weights, threshold: float) -> float:
-        chain = lattice.make_chain(weights.transitions, self._labels.legal)
-        scores = self._design.scores(weights.states)
-        path = lattice.decode(scores, self._design.starts, chain, threshold)
-        begins, ends = self._labels.extents(path)
-        found = np.stack([ends, self._labels.type_of[path[begins]]])
-        correct = int((self._end_and_type[:, begins] == found).all(axis=0).sum())
-        return Score(self._count, len(begins), correct).f1
-
-    def better_threshold(self, weights: Weights, threshold: float) -> float:
-        """Another threshold if it and its neighbours are clearly better: a dev set is noisy."""
-        scores = np.pad([self.f1(weights, each) for each in _THRESHOLDS], 1, "edge")
-        smoothed = np.convolve(scores, [0.25, 0.5, 0.25], "valid")
-        gain = smoothed.max() - np.interp(threshold, _THRESHOLDS, smoothed)
-        return _THRESHOLDS[int(smoothed.argmax())] if gain > _CLEAR_GAIN else threshold
-
-
 def adapted(settings: Settings, prepared: Prepared) -> Settings:
     """Choose what the settings leave open, from the training corpus alone."""
     gold, chosen = prepared.gold, {}
@@ -90,6 +53,8 @@ def adapted(settings: Settings, prepared: Prepared) -> Settings:
         chosen["margin"] = round(min(1.0, max(0.0, 0.35 * math.log(odds))), 2)
     if not prepared.labels.outside:
         chosen["threshold"] = 0.0
+    elif settings.threshold is None and prepared.start_threshold is not None:
+        chosen["threshold"] = prepared.start_threshold
     elif settings.threshold is None:
         # The best threshold is about half the F1 to come. That falls as more mentions are new, and
         # the share of mentions seen just once estimates how many will be (Good and Turing).
@@ -128,7 +93,7 @@ def fit(
     settings = settings or prepared.settings
     if backend == "crfsuite":
         settings = replace(settings, algorithm="lbfgs")
-    dev = _Dev(prepared.dev, prepared.labels) if prepared.dev else None
+    dev = HeldOut(prepared.dev, prepared.labels) if prepared.dev else None
     tunes = settings.threshold is None and prepared.labels.outside and settings.patience > 0
     settings = adapted(settings, prepared)
     design = prepared.train.design
@@ -137,21 +102,45 @@ def fit(
         design = design.keeping(wanted[prepared.encoder.group_of_attributes()])
     plan = schedule(prepared.train.sentences, curriculum, settings.epochs or 1, seed)
     with Threads(jobs) as threads:
-        if backend == "crfsuite":
-            stages = _crfsuite_stages(prepared, design, settings)
-        elif settings.algorithm == "lbfgs":
-            stages = lbfgs_stages(prepared, design, settings, plan, threads)
-        else:
-            stages = online_stages(prepared, design, settings, plan, seed)
-        fitted = _best_of(stages, plan, prepared, dev, settings, progress)
+
+        def stages_of(plan: list[np.ndarray]) -> Iterator[Stage]:
+            if backend == "crfsuite":
+                return _crfsuite_stages(prepared, design, settings)
+            if settings.algorithm == "lbfgs":
+                return lbfgs_stages(prepared, design, settings, plan, threads)
+            return online_stages(prepared, design, settings, plan, seed)
+
+        if tunes and dev is None and prepared.start is None and backend == "native":
+            settings = _piloted(stages_of, prepared, design, settings)
+        fitted = _best_of(stages_of(plan), plan, prepared, dev, settings, progress)
     finish(fitted.weights, prepared, settings)
     if dev is None:
         return fitted
-    threshold = (
-        dev.better_threshold(fitted.weights, fitted.threshold) if tunes else fitted.threshold
+    if tunes:
+        settings = replace(
+            settings, threshold=dev.better_threshold(fitted.weights, fitted.threshold)
+        )
+        fitted = replace(fitted, settings=settings)
+    return replace(fitted, dev_f1=dev.f1(fitted.weights, fitted.threshold))
+
+
+def _piloted(
+    stages_of: Callable[[list[np.ndarray]], Iterator[Stage]],
+    prepared: Prepared,
+    design: Design,
+    settings: Settings,
+) -> Settings:
+    """Without a dev set, check the threshold on the corpus's last fifth, after a short run on the
+    rest. The guess from counts is far too low where new mentions are easy to recognise."""
+    cut = design.sentences * 4 // 5
+    if not cut:
+        return settings
+    (last,) = deque(stages_of([np.arange(cut)] * math.ceil((settings.epochs or 1) / 3)), maxlen=1)
+    rest = Encoded(prepared.train.sentences[cut:], design.from_sentence(cut))
+    threshold = HeldOut(rest, prepared.labels).better_threshold(
+        last.weights, settings.threshold or 0
     )
-    settings = replace(settings, threshold=threshold)
-    return replace(fitted, settings=settings, dev_f1=dev.f1(fitted.weights, threshold))
+    return replace(settings, threshold=threshold)
 
 
 def finish(weights: Weights, prepared: Prepared, settings: Settings) -> None:
@@ -170,7 +159,7 @@ def _best_of(
     stages: Iterator[Stage],
     plan: list[np.ndarray],
     prepared: Prepared,
-    dev: _Dev | None,
+    dev: HeldOut | None,
     settings: Settings,
     progress: Progress | None,
 ) -> Fitted:

@@ -40,6 +40,7 @@ class Prepared:
     dev: Encoded | None = None
     start: Weights | None = None
     """The weights of the model being continued, in their new places."""
+    start_threshold: float | None = None
 
     def encode(self, sentences: Sequence[Sentence]) -> Encoded:
         """Other sentences, such as a test set, with the attributes that training knows."""

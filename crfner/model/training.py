@@ -112,6 +112,7 @@ def prepare(
         gold,
         None if dev is None else encode(encoder, _checked(dev, "dev")),
         _carried_over(init, encoder, len(labels)) if init else None,
+        init.threshold if init else None,
     )
 
 

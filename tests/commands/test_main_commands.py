@@ -146,7 +146,8 @@ def test_tag_streams_loads_nothing_heavy_and_ends_quietly_when_its_reader_does(t
 def test_stopping_training_leaves_the_old_model(tmp_path, stop):
     (tmp_path / "model").write_text("old")
     (tmp_path / "groups.py").write_text(
-        "import crfner\nsay = crfner.Group('say', token=lambda w: w == 'Corliss' and print(w, flush=True))"
+        "import crfner\n"
+        "say = crfner.Group('say', token=lambda w: w == 'Corliss' and print(w, flush=True))"
     )
     options = "--groups", tmp_path / "groups.py", "--set", "epochs=1000000"
     with subprocess.Popen(

@@ -71,9 +71,11 @@ extends = "default"
 mentions = { lexicon = "training" }
 vectors = { embedding = "vectors.txt" }
 [groups.more]
-templates = ["mentions.tag @ -1..1", "mentions.begin+shape mentions.end", "mentions.inside @ any 1 2",
-             "vectors.vector @ -1 0", "vectors.vector @ any 1..3", "vectors.clusters", "vectors.signs",
-             "vectors.cluster1 lower", "grams3 @ 0 1", "column1 @ -1", "column1 lower"]
+templates = [
+    "mentions.tag @ -1..1", "mentions.begin+shape mentions.end", "mentions.inside @ any 1 2",
+    "vectors.vector @ -1 0", "vectors.vector @ any 1..3", "vectors.clusters", "vectors.signs",
+    "vectors.cluster1 lower", "grams3 @ 0 1", "column1 @ -1", "column1 lower",
+]
 """
 OWN_GROUPS = [
     crfner.Group("vowels", token=lambda word: [c for c in word if c in "aeiou"], offsets=(0, 2)),
