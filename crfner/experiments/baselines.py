@@ -34,10 +34,10 @@ def _split(model: Model, gold: Sequence[Sentence], jobs: int) -> Split:
 
 
 def _description(name: str, corpora: Mapping[str, Corpus], record: Mapping[str, Any]) -> str:
-    training = corpora["train"]
+    training, groups = corpora["train"], ", ".join(record["groups"])
     paragraphs = [
         f"Trained on the {len(training):,} sentences of {Path(training.path).name} with the "
-        f"feature set {record['features']} and seed {record['seed']}."
+        f"feature set {record['features']} ({groups}) and seed {record['seed']}."
         + " The dev set chose the stage and the threshold, so its score is a little high."
         * ("dev" in corpora)
     ]

@@ -8,6 +8,7 @@ weights of an earlier model keep their places within each block.
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,8 +130,7 @@ class Encoder:
             for value in dict.fromkeys(flat):
                 if value is not None:
                     known.setdefault(value, len(known))
-        number = known.get
-        numbers = np.array([number(value, -1) for value in flat], np.int32)
+        numbers = np.fromiter(map(known.get, flat, repeat(-1)), np.int32, len(flat))
         if not several:
             return numbers[:, None]
         counts = np.fromiter(map(len, rows), np.int64, len(rows))

@@ -55,10 +55,12 @@ class ResourceSpec:
     kind: str
     sources: tuple[str, ...]
     of: str | None = None
+    optional: bool = False
+    """If its hub model cannot be fetched, train without the groups that use it."""
 
     @classmethod
     def from_table(cls, name: str, table: Any, folder: Path) -> "ResourceSpec":
-        _check_keys(f"resource {name!r}", table, (*RESOURCE_KINDS, "of"))
+        _check_keys(f"resource {name!r}", table, (*RESOURCE_KINDS, "of", "optional"))
         kinds = [kind for kind in RESOURCE_KINDS if kind in table]
         if len(kinds) != 1 or not name.isidentifier():
             raise CrfnerError(f"resource {name!r} needs a plain name and one of {RESOURCE_KINDS}")
@@ -68,11 +70,15 @@ class ResourceSpec:
             raise CrfnerError(f"resource {name!r} must name its source in quotes")
         if len(sources) > 1 and kinds[0] not in ("lexicon", "variety"):
             raise CrfnerError(f"resource {name!r} takes one source; list the others apart")
-        return cls(kinds[0], tuple(_located(s, folder) for s in sources), table.get("of"))
+        optional = table.get("optional", False)
+        if optional is not False and not (optional is True and sources[0].startswith("hf:")):
+            raise CrfnerError(f"resource {name!r}: optional = true is for hf: sources alone")
+        return cls(kinds[0], tuple(_located(s, folder) for s in sources), table.get("of"), optional)
 
     def to_table(self) -> dict[str, Any]:
-        table = {self.kind: self.sources[0] if len(self.sources) == 1 else list(self.sources)}
-        return table if self.of is None else {**table, "of": self.of}
+        sources = self.sources[0] if len(self.sources) == 1 else list(self.sources)
+        table = {self.kind: sources, "of": self.of, "optional": self.optional}
+        return {key: value for key, value in table.items() if value}
 
 
 def _located(source: str, folder: Path) -> str:

@@ -11,8 +11,8 @@ from functools import cache
 from crfner.bundled import bundled_folder
 from crfner.features.views import ColumnView, View, WordView
 
-_RUN = re.compile(r"(.)\1+", re.DOTALL)
-_LONG_RUN = re.compile(r"(.)\1{4,}", re.DOTALL)
+_REPEAT = re.compile(r"(.)(?=\1)", re.DOTALL)
+_FIFTH_REPEAT = re.compile(r"(.)(?=\1{4})", re.DOTALL)
 _DIGIT = re.compile(r"\d")
 _URL = re.compile(r"(?:https?://|www\.)\S", re.IGNORECASE)
 _HUMPS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
@@ -52,14 +52,14 @@ def shape(word: str) -> str:
     if word.isascii():
         if word.isalpha() and word.islower():
             return "x"
-        return _RUN.sub(lambda run: run[1], word[:40].translate(_CLASSES))[:8]
+        return _REPEAT.sub("", word[:40].translate(_CLASSES))[:8]
     classes = [name for character in word[:40] if (name := _CLASSES[ord(character)])]
     return "".join([c for c, last in zip(classes, ["", *classes], strict=False) if c != last][:8])
 
 
 def long_shape(word: str) -> str:
     """I-10 is X-dd, and McKinney XxXxxxx: runs are cut at four."""
-    return _LONG_RUN.sub(lambda run: run[1] * 4, word[:16].translate(_CLASSES))
+    return _FIFTH_REPEAT.sub("", word[:16].translate(_CLASSES))
 
 
 def digits(word: str) -> str | None:
@@ -70,7 +70,7 @@ def digits(word: str) -> str | None:
 def tweet(word: str) -> str | None:
     if len(word) > 1 and word[0] in "@#":
         return "handle" if word[0] == "@" else "hashtag"
-    return "url" if _URL.match(word) else "retweet" if word == "RT" else None
+    return "url" if len(word) > 4 and _URL.match(word) else "retweet" if word == "RT" else None
 
 
 def humps(word: str) -> list[str] | None:

@@ -39,22 +39,27 @@ _PREPARED = "prepared:"
 _RECIPE = 1  # raise this when the same sources would build something else, to refresh caches
 
 
+def _why_absent(spec: ResourceSpec) -> str | None:
+    relatives = [s.removeprefix(_PREPARED) for s in spec.sources if s.startswith(_PREPARED)]
+    if missing := [relative for relative in relatives if not prepared_file(relative)]:
+        return f"$CRFNER_DATA does not hold {missing[0]}"
+    if spec.optional:
+        try:
+            load_embedding(spec.sources[0])
+        except CrfnerError:
+            return f"{spec.sources[0]} could not be fetched"
+    return None
+
+
 def available(features: FeatureSet) -> FeatureSet:
-    """The set without the groups whose prepared files are not here, with a warning if any go."""
-    absent = {
-        name: source.removeprefix(_PREPARED)
-        for name, spec in features.needed_resources().items()
-        for source in spec.sources
-        if source.startswith(_PREPARED) and not prepared_file(source.removeprefix(_PREPARED))
-    }
+    """The set without the groups whose prepared or optional resources are not to be had."""
+    needed = features.needed_resources()
+    absent = {name: why for name, spec in needed.items() if (why := _why_absent(spec))}
     lost = [name for name in features.groups if absent.keys() & features.needed_resources([name])]
     if lost:
-        warnings.warn(
-            f"training without the groups {', '.join(lost)}, since $CRFNER_DATA does not hold "
-            f"{', '.join(dict.fromkeys(absent.values()))}",
-            CrfnerWarning,
-            stacklevel=2,
-        )
+        reasons = "; ".join(dict.fromkeys(absent.values()))
+        message = f"training without the groups {', '.join(lost)}: {reasons}"
+        warnings.warn(message, CrfnerWarning, stacklevel=2)
     return features.without(lost)
 
 

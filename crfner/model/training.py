@@ -142,6 +142,7 @@ def assemble(
         "version": VERSION,
         "features": features.name,
         "prepared_resources": prepared_sources(features),
+        "groups": list(encoder.groups),
         "label_lexicons": from_labels,
         "requested": prepared.settings.to_table(),
         "settings": fitted.settings.to_table(),

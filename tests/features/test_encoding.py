@@ -148,5 +148,19 @@ def test_groups_whose_prepared_files_are_absent_are_dropped_with_a_warning(sampl
         'extends = "default"\nresources.far = { lexicon = "prepared:no/such.tsv" }\n'
         'groups.far.templates = ["far.tag"]'
     )
-    with pytest.warns(crfner.CrfnerWarning, match="without the groups far.*no/such.tsv"):
+    with pytest.warns(crfner.CrfnerWarning, match=r"without the groups far.*no/such.tsv"):
         assert "far" not in choose_features(tmp_path / "set.toml", sample["dev"]).groups
+
+
+def test_only_an_optional_hub_model_may_be_missing(sample, tmp_path):
+    def train(optional):
+        (tmp_path / "set.toml").write_text(
+            f"extends = 'default'\ngroups.hub.templates = ['hub.vector']\n"
+            f"resources.hub = {{ embedding = 'hf:{tmp_path}', optional = {optional} }}"
+        )
+        return crfner.train(sample["dev"], features=tmp_path / "set.toml", settings={"epochs": 1})
+
+    with pytest.warns(crfner.CrfnerWarning, match="without the groups hub"):
+        assert "hub" not in train("true").provenance["groups"]
+    with pytest.raises(crfner.CrfnerError, match="tokenizer.json"):
+        train("false")
