@@ -17,13 +17,16 @@ from plan import Plan
 from recipes import TITLES
 from tagging import segmenting, startup, tagging
 from training import estimator, scaling, training
+from whole_job import baseline
 
 from crfner.crf import _core
 from crfner.crf.threads import thread_count
 from crfner.experiments.tables import Table
 from crfner.files import make_folder, write_text
 
-PARTS = {p.__name__: p for p in (training, estimator, tagging, startup, segmenting, scaling)}
+PARTS = {
+    p.__name__: p for p in (baseline, training, estimator, tagging, startup, segmenting, scaling)
+}
 RESULTS = Path(__file__).resolve().parent.parent / "results" / "speed"
 _PACKAGES = ("crfner", "numpy", "python-crfsuite", "sklearn-crfsuite", "jieba", "rjieba")
 
