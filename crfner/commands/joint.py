@@ -17,7 +17,6 @@ from crfner.commands.models import (
 from crfner.commands.options import CorpusReader, corpus_options, json_option, seed_option
 from crfner.commands.terminal import note, print_json, printable
 from crfner.corpus.reading import read
-from crfner.errors import error_at
 from crfner.files import check_writable
 from crfner.model.joint import MODES, JointSettings, prepare_joint, train_joint
 from crfner.model.settings import Settings
@@ -78,10 +77,7 @@ def command(
     """
     joint = JointSettings(mode, weight)
     Settings().updated(settings)  # refused in their own name, not the feature set's
-    check_writable(output)
-    for path in filter(None, (train_path, segmented_path, dev_path, embedding)):
-        if os.path.isfile(path) and os.path.isfile(output) and os.path.samefile(path, output):
-            raise error_at(output, None, "is a file to be read; write the model elsewhere")
+    check_writable(output, (train_path, segmented_path, dev_path, embedding, features))
     started = time.perf_counter()
     corpus, dev = read_corpus(train_path), read_corpus(dev_path) if dev_path else None
     segmented = read(segmented_path, format="segmented", encoding=read_corpus.options.encoding)
@@ -108,7 +104,5 @@ def command(
     )
     if dev:
         stages, kept = record["stages"], record["kept_stage"]
-        click.echo(
-            f"Kept stage {kept} of {len(stages)}: dev F1 {100 * stages[kept - 1]['dev_f1']:.2f}."
-        )
+        click.echo(f"Kept stage {kept} of {len(stages)}: dev F1 {100 * record['dev_f1']:.2f}.")
     click.echo(f"Wrote {printable(output)} ({os.path.getsize(output) / 1e6:.1f} MB).")

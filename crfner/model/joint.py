@@ -21,8 +21,9 @@ from crfner.features.templates import Template
 from crfner.features.word_resources import EmbeddingViews
 from crfner.files import StrPath
 from crfner.model.fitting import Fitted, Progress, adapted, finish
+from crfner.model.held_out import HeldOut
 from crfner.model.labels import END
-from crfner.model.prepared import Prepared, Weights
+from crfner.model.prepared import Encoded, Prepared, Weights
 from crfner.model.segmenter import Segmenter, SegmenterViews
 from crfner.model.settings import Settings
 from crfner.model.sharing import (
@@ -40,19 +41,18 @@ from crfner.model.tagger import Tagger
 from crfner.model.training import assemble, choose_features, prepare, task_of
 from crfner.resources.embedding import Embedding
 from crfner.resources.vectors import Vectors
-from crfner.scoring.counts import count
 
 MODES = ("joint", "alternating", "pre-train")
 _MESSAGES_PER_STEP = 32
 _CLAUSES_PER_MESSAGE = 10  # the paper's epoch has 13,500 clauses to 1,350 messages
 _CLAUSE_ENDS = code_points("，。！？；：,!?;")
 _WINDOW = (Template.parse(f"{SHARED}.vector @ -2..2"),)
-_ENTITY_WINDOW = GroupSpec(_WINDOW, dropout=0.3)
-_WORD_WINDOW = GroupSpec(_WINDOW, dropout=0.0)
+_ENTITY_WINDOW = GroupSpec(_WINDOW, rate=2.0, dropout=0.3)
+_WORD_WINDOW = GroupSpec(_WINDOW, rate=2.0, dropout=0.0)
 _NOTHING_BUT_VECTORS = FeatureSet(
     "joint",
     {"bias": GroupSpec((Template.parse("bias"),))},
-    training={"rate": 0.1, "dropout": 0.0, "tying": 1.0, "damping": 1.0},
+    training={"rate": 0.1, "dropout": 0.0, "tying": 1.0, "damping": 1.0, "temperature": 1.0},
 )
 _SEGMENTER = "joint segmenter"  # not an identifier, so no feature set can have taken it
 
@@ -60,9 +60,9 @@ _SEGMENTER = "joint segmenter"  # not an identifier, so no feature set can have 
 @dataclass(frozen=True)
 class JointSettings:
     mode: str = "joint"
-    weight: float = 0.1
+    weight: float = 1.0
     """Lambda. At 0 nothing is learnt from the segmented text, and no segmenter is made."""
-    table_rate: float = 0.05
+    table_rate: float = 0.1
     """The shared table's step size; 0 keeps the pretrained vectors."""
 
     def __post_init__(self) -> None:
@@ -156,6 +156,7 @@ class _Training:
         self, data: JointData, settings: Settings, joint: JointSettings, seed: int
     ) -> None:
         self.table = SharedTable(data.vectors.matrix, joint.table_rate)
+        self.mean_table = np.zeros_like(self.table.values)
         shared, (entities, rows) = self.table.values, data.entities
         self.tagger = Head(entities, settings, shared, rows, 1.0, seed)
         self.messages, self._mode = entities.train.design.sentences, joint.mode
@@ -167,7 +168,7 @@ class _Training:
             self.segmenter = Head(words, self.word_settings, shared, rows, joint.weight, seed)
         self._clauses = _samples(words.train.design.sentences, np.random.default_rng([seed, 2]))
 
-    def epoch(self, entities: bool, words: bool) -> float:
+    def epoch(self, number: int, entities: bool, words: bool) -> float:
         """One pass over the messages, the clauses that go with them, or both. Gives L_ner."""
         order = self._random.permutation(self.messages) if entities else np.arange(self.messages)
         batches = np.array_split(order, math.ceil(len(order) / _MESSAGES_PER_STEP))
@@ -183,6 +184,7 @@ class _Training:
         losses = [self.table.step(step)[-1] for step in steps]
         for head in {head for head, _ in segmenting + tagging}:
             head.end_epoch()
+        fold_in([self.mean_table], [self.table.values], number)
         return sum(losses[len(steps) - len(tagging) :])
 
 
@@ -200,57 +202,62 @@ def _learnt(prepared: Prepared, fitted: Fitted, words: list[str], table: np.ndar
     return Learnt(replace(prepared, encoder=encoder), fitted)
 
 
-def _dev_f1(data: JointData, weights: Weights, table: np.ndarray, threshold: float) -> float:
+def _held_out(data: JointData, table: np.ndarray) -> HeldOut | None:
+    """The dev set, if there is one, reading whatever `table` holds at the time."""
     prepared = data.entities.prepared
-    assert prepared.dev is not None
+    if prepared.dev is None:
+        return None
     block, (sentences, design) = shared_block(prepared), prepared.dev
     design = reading(design, block, table, window_rows(sentences, data.vectors.words, block))
-    found = prepared.find_spans(design, weights, threshold)
-    return count([sentence.spans for sentence in sentences], found).micro.f1
+    return HeldOut(Encoded(sentences, design), prepared.labels)
+
+
+def _judged(data: JointData, fitted: Fitted, table: np.ndarray) -> Fitted:
+    """As in ordinary training, dev may move a threshold that the settings left open."""
+    dev, asked = _held_out(data, table), data.entities.prepared.settings
+    if dev is None:
+        return fitted
+    if asked.threshold is None and asked.patience:
+        threshold = dev.better_threshold(fitted.weights, fitted.threshold)
+        fitted = replace(fitted, settings=replace(fitted.settings, threshold=threshold))
+    return replace(fitted, dev_f1=dev.f1(fitted.weights, fitted.threshold))
 
 
 def fit_joint(
     data: JointData, joint: JointSettings, seed: int = 0, progress: Progress | None = None
 ) -> tuple[Learnt, Learnt | None]:
     """The tagger's weights and the segmenter's, each a mean over epochs as in ordinary training."""
-    prepared = data.entities.prepared
+    prepared, report = data.entities.prepared, progress or (lambda done, total, status: None)
     settings = adapted(prepared.settings, prepared)
     training, epochs = _Training(data, settings, joint, seed), settings.epochs or 1
-    tagger, segmenter, table = (
-        training.tagger,
-        training.segmenter,
-        np.zeros_like(data.vectors.matrix),
-    )
+    tagger, segmenter, table = training.tagger, training.segmenter, training.mean_table
     before = epochs if joint.mode == "pre-train" and segmenter else 0
     for epoch in range(1, before + 1):
-        training.epoch(entities=False, words=True)
-        fold_in([table], [training.table.values], epoch)
-        if progress:
-            progress(epoch, before + epochs, "segmentation")
+        training.epoch(epoch, entities=False, words=True)
+        report(epoch, before + epochs, "segmentation")
     # A pre-trained segmenter keeps the table as it knew it, and not what NER goes on to make of it.
     for_words = _snapshot(segmenter, table) if segmenter else None
 
     history: list[dict[str, Any]] = []
-    choosing, kept = prepared.dev is not None and settings.patience > 0, 0
+    dev, kept, improved, best = _held_out(data, table), 0, 0, -1.0
     for epoch in range(1, epochs + 1):
-        loss = training.epoch(entities=True, words=not before)
-        fold_in([table], [training.table.values], epoch)
-        record = {"sentences": training.messages, "work": float(epoch), "loss": loss}
-        history.append(record)
-        if prepared.dev:
-            record["dev_f1"] = _dev_f1(data, tagger.mean, table, settings.threshold or 0.0)
-        if progress:
-            status = f"dev F1 {100 * record['dev_f1']:.2f}" if prepared.dev else ""
-            progress(before + epoch, before + epochs, status)
-        if not choosing or not kept or record["dev_f1"] >= history[kept - 1]["dev_f1"]:
+        loss = training.epoch(epoch, entities=True, words=not before)
+        history.append({"sentences": training.messages, "work": float(epoch), "loss": loss})
+        if dev:
+            history[-1]["dev_f1"] = f1 = dev.f1(tagger.mean, settings.threshold or 0.0)
+        report(before + epoch, before + epochs, f"dev F1 {100 * f1:.2f}" if dev else "")
+        merit = f1 if dev and settings.patience else epoch
+        if merit >= best:
+            improved, best = (epoch if merit > best else improved), merit
             kept, for_entities = epoch, _snapshot(tagger, table)
             if segmenter and not before:
                 for_words = _snapshot(segmenter, table)
-        elif epoch - kept >= settings.patience:
+        if 0 < settings.patience <= epoch - improved:
             break
 
     words, (weights, table) = data.vectors.words, for_entities
     entities = _learnt(prepared, Fitted(weights, settings, history, kept), words, table)
+    entities = entities._replace(fitted=_judged(data, entities.fitted, table))
     if for_words is None:
         return entities, None
     fitted = Fitted(for_words[0], training.word_settings, [], before or kept)

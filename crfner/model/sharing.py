@@ -78,7 +78,7 @@ class Head:
         self.trainer = online_trainer(prepared, self._design, damped, seed)
         shape = self.trainer.weights.shape
         self.mean = Weights(aligned_zeros(*shape), 0 * transitions_of(self.trainer.chain))
-        self._epochs = 0
+        self._epochs, self._temperature = 0, settings.temperature
 
     def _dropped(self, sentences: np.ndarray) -> tuple[Design, np.ndarray]:
         """Some sentences under a fresh draw of the sparse features' dropout, and their tokens.
@@ -120,7 +120,7 @@ class Head:
     def end_epoch(self) -> None:
         self._epochs += 1
         latest = self.trainer.weights, transitions_of(self.trainer.chain)
-        fold_in(self.mean, latest, self._epochs)
+        fold_in(self.mean, latest, self._epochs, self._temperature)
 
 
 class SharedTable:

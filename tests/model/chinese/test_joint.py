@@ -177,4 +177,4 @@ def test_the_command(toys, cli, embedding, tmp_path):
     assert cli("segment", model, stdin="张三去北京\n").stdout == "张三 去 北京\n"
     found = json.loads(cli("tag", model, "--to", "jsonl", stdin="张三去北京\n").stdout)
     assert [entity["text"] for entity in found["entities"]] == ["张三", "北京"]
-    assert "write the model elsewhere" in cli(*common, "-o", words, fails=True).stderr
+    assert "is also an input" in cli(*common, "-o", words, fails=True).stderr
