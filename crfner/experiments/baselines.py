@@ -39,7 +39,7 @@ def _description(name: str, corpora: Mapping[str, Corpus], record: Mapping[str, 
         f"Trained on the {len(training):,} sentences of {Path(training.path).name} with the "
         f"feature set {record['features']} ({groups}) and seed {record['seed']}."
         + " The dev set chose the stage and the threshold, so its score is a little high."
-        * ("dev" in corpora)
+        * ("dev" in corpora and record["settings"]["patience"] > 0)
     ]
     if name == "sample":
         paragraphs.append(
