@@ -1,7 +1,7 @@
 """Writing files so that a failure never damages what was there."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -20,11 +20,13 @@ def _is_stream(path: StrPath) -> bool:
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 
-def check_writable(path: StrPath) -> None:
-    """Refuse an output path now, rather than after the work that would fill it."""
+def check_writable(path: StrPath, inputs: Iterable[StrPath | None] = ()) -> None:
+    """Refuse an output path now, rather than after the work that would fill it from `inputs`."""
     if _is_stream(path):
         return
     target = Path(os.path.realpath(path))
+    if target.exists() and any(i and os.path.exists(i) and target.samefile(i) for i in inputs):
+        raise error_at(path, None, "is also an input; write the result elsewhere")
     if target.is_dir():
         raise error_at(path, None, "is a folder; give a file name")
     if not target.parent.is_dir():

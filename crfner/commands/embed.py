@@ -185,7 +185,7 @@ def command(
     source adds only its capitalisation statistics.
     """
     if output is not None:
-        check_writable(output)
+        check_writable(output, sources)
     elif not show and all(source_kind(source, how["encoding"]) == "text" for source in sources):
         raise click.UsageError("give -o FILE to keep the vectors trained on this text")
     embedding = _make(sources, **how)

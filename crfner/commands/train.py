@@ -80,15 +80,7 @@ def command(
         raise click.UsageError("--anti reverses a curriculum; name one with --curriculum")
     if init and (features or lexicons or embeddings):
         raise click.UsageError("--init keeps the model's features; give no others")
-    check_writable(output)
-    for path in (train_path, dev_path):
-        if (
-            path
-            and os.path.isfile(path)
-            and os.path.isfile(output)
-            and os.path.samefile(path, output)
-        ):
-            raise error_at(output, None, "is a corpus to be read; write the model elsewhere")
+    check_writable(output, (train_path, dev_path, features, *lexicons, *embeddings))
     started = time.perf_counter()
     earlier = load(init, groups=own_groups()) if init else None
     segmenting = (task or (earlier and earlier.task)) == "segment"

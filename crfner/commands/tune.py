@@ -1,6 +1,5 @@
 """`crfner tune`: search the training settings, and write them into a feature set."""
 
-import os
 from contextlib import suppress
 from typing import Any
 
@@ -8,7 +7,6 @@ import click
 
 from crfner.commands.studies import Request, folder_option, folds_option, study_options
 from crfner.commands.terminal import printable
-from crfner.errors import error_at
 from crfner.experiments.tuning import tune
 from crfner.files import check_writable, write_text
 
@@ -58,10 +56,7 @@ def command(
     request: Request, output: str, space: dict[str, list[Any]], trials: int, folds: int | None
 ) -> None:
     """Search training settings, and write a feature set for `train --features`."""
-    check_writable(output)
-    for path in filter(None, (request.train_path, request.dev_path)):
-        if os.path.realpath(path) == os.path.realpath(output):
-            raise error_at(output, None, "is a corpus to be read; write the feature set elsewhere")
+    check_writable(output, (request.train_path, request.dev_path))
     with request.study(folds=folds) as study:
         findings = tune(study, space, trials)
     write_text(output, findings.feature_file())

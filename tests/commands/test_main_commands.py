@@ -84,7 +84,9 @@ def test_a_bad_corpus_leaves_the_old_model(cli, tmp_path, content, complaint):
 def test_a_bad_output_is_refused_before_the_corpus_is_read(cli, tmp_path):
     assert "does not exist" in cli("train", "absent", "-o", tmp_path / "no/m", fails=True).stderr
     (tmp_path / "c").write_text("a B-X\n")
-    assert "is a corpus" in cli("train", tmp_path / "c", "-o", tmp_path / "c", fails=True).stderr
+    assert (
+        "is also an input" in cli("train", tmp_path / "c", "-o", tmp_path / "c", fails=True).stderr
+    )
 
 
 def test_tag_answers_every_line_blank_ones_too(cli, tagger_file, tagger):
@@ -174,3 +176,11 @@ def test_two_span_exports_of_one_text_are_compared_though_their_edges_differ(cli
     ]
     assert (micro["gold"], micro["predicted"], micro["correct"]) == (2, 2, 1)
     cli("agree", tmp_path / "a.jsonl", tmp_path / "b.jsonl")
+
+
+def test_a_line_over_the_limit_is_refused_by_its_number(cli, tagger_file, monkeypatch):
+    monkeypatch.setattr("crfner.model.tagged.MAX_SENTENCE_TOKENS", 5)
+    assert (
+        ":2: is over the limit"
+        in cli("tag", tagger_file, stdin=f"{LINE}\n{LINE} now", fails=True).stderr
+    )
