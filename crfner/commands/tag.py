@@ -39,7 +39,7 @@ def command(model_path: str, path: str, form: str, read_corpus: CorpusReader) ->
     if form == "html":
         sys.stdout.write(HTML_OPENING)
     for batch in documents.batches():
-        output = "".join(map(write, tag_documents(tagger, batch)))
+        output = "".join(map(write, tag_documents(tagger, batch, documents.name)))
         sys.stdout.write(printable(output) if sys.stdout.isatty() else output)
         sys.stdout.flush()
     if form == "html":

@@ -102,7 +102,10 @@ class Tokenizer:
 
     def offsets(self, text: str) -> list[tuple[int, int]]:
         """Where the tokens start and end. Together they cover all but the white space."""
-        return [match.span() for match in _pattern(self, text.isascii()).finditer(text)]
+        return list(self.each_offset(text))
+
+    def each_offset(self, text: str) -> Iterator[tuple[int, int]]:
+        return (match.span() for match in _pattern(self, text.isascii()).finditer(text))
 
     def split(self, text: str) -> list[str]:
         if self.by_character:

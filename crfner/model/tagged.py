@@ -4,12 +4,15 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from html import escape
+from itertools import islice
 from typing import Any, NamedTuple
 
 from crfner.corpus.schemes import tags_from_spans
 from crfner.corpus.sentence import Sentence
 from crfner.corpus.streaming import Document
 from crfner.corpus.writing import conll_block, text_and_offsets
+from crfner.errors import error_at
+from crfner.limits import MAX_SENTENCE_TOKENS
 from crfner.model.tagger import Entity, Tagger, entities_of
 
 HTML_OPENING = """<!doctype html>
@@ -65,12 +68,15 @@ class Tagged(NamedTuple):
         return "".join([*parts, escape(self.text[done:]), "</p>\n"])
 
 
-def tag_documents(tagger: Tagger, documents: Sequence[Document]) -> list[Tagged]:
+def tag_documents(tagger: Tagger, documents: Sequence[Document], source: str) -> list[Tagged]:
     sentences = []
     for document in documents:
         if document.sentence is None:
             text = document.text or ""
-            offsets = tuple(tagger.tokenizer.offsets(text))
+            offsets = tuple(islice(tagger.tokenizer.each_offset(text), MAX_SENTENCE_TOKENS + 1))
+            if len(offsets) > MAX_SENTENCE_TOKENS:
+                cause = f"is over the limit of {MAX_SENTENCE_TOKENS:,} tokens; break the line up"
+                raise error_at(source, document.line, cause)
             tokens = [text[start:end] for start, end in offsets]
             sentences.append(Sentence(tokens, text=text, offsets=offsets, line=document.line))
         else:
