@@ -39,7 +39,7 @@ setup(
     ext_modules=[
         extension("crfner.crf._core", "core_module.c", "kernels_baseline.c", "kernels_avx2.c"),
         extension("crfner.features._lookup", "lookup_module.c"),
-        extension("crfner.model._dicts", "dicts_module.c"),
+        extension("crfner.estimator._dicts", "dicts_module.c"),
     ],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -50,7 +50,7 @@ def crfner_run(
     from crfner.crf.lbfgs import minimise
     from crfner.crf.objective import Objective, usage_of
     from crfner.crf.threads import Threads
-    from crfner.model.feature_dicts import Vocabulary, without_zeros
+    from crfner.estimator.feature_dicts import Vocabulary, without_zeros
 
     figures: Figures = {}
     before = peak_megabytes()

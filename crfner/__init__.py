@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from crfner.corpus.reading import read
     from crfner.corpus.sentence import Sentence, Span
     from crfner.errors import CrfnerError, CrfnerWarning
+    from crfner.estimator.crf import CRF, entity_f1_scorer
     from crfner.features.views import Group
     from crfner.model.curriculum import Curriculum
-    from crfner.model.estimator import CRF, entity_f1_scorer
     from crfner.model.loading import load
     from crfner.model.segmenter import Segmenter
     from crfner.model.tagger import Entity, Tagger
@@ -44,7 +44,7 @@ _HOMES = {
     "errors": ("CrfnerError", "CrfnerWarning"),
     "features.views": ("Group",),
     "model.curriculum": ("Curriculum",),
-    "model.estimator": ("CRF", "entity_f1_scorer"),
+    "estimator.crf": ("CRF", "entity_f1_scorer"),
     "model.loading": ("load",),
     "model.segmenter": ("Segmenter",),
     "model.tagger": ("Entity", "Tagger"),

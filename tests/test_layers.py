@@ -14,7 +14,8 @@ LAYERS = [
     {"scoring"},
     {"resources"},
     {"features"},
-    {"model"},
+    {"crfsuite"},
+    {"model", "estimator"},
     {"experiments", "neural"},
     {"commands", "__main__"},
 ]

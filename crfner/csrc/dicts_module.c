@@ -1,4 +1,4 @@
-/* crfner.model._dicts: python-crfsuite's feature dicts to integer arrays. _dicts.pyi has the signatures.
+/* crfner.estimator._dicts: python-crfsuite's feature dicts to integer arrays. _dicts.pyi has the signatures.
  *
  * A name is built up in one buffer as the walk descends, and looked up there, so no Python object
  * is made for it. Functions that return int give 0 once a Python error is set. */
@@ -12,7 +12,7 @@
 #define MAX_DEPTH 100
 #define LARGEST_VALUE 1e15 /* its square, summed over a corpus, must fit a float32 */
 
-static const char CAPSULE[] = "crfner.model._dicts.Names";
+static const char CAPSULE[] = "crfner.estimator._dicts.Names";
 
 /* A bytearray that is filled in place, so that the result needs no copy. */
 typedef struct {

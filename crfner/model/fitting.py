@@ -65,7 +65,7 @@ def adapted(settings: Settings, prepared: Prepared) -> Settings:
 
 
 def _crfsuite_stages(prepared: Prepared, design: Design, settings: Settings) -> Iterator[Stage]:
-    from crfner.model.crfsuite_backend import train_with_crfsuite
+    from crfner.crfsuite.backend import train_with_crfsuite
 
     weights = train_with_crfsuite(
         design.without_blocks(),

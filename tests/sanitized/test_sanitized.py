@@ -59,7 +59,7 @@ def test_the_kernels_readers_and_loaders_stay_in_bounds(sanitized):
         "tests/crf/test_lattice.py",
         "tests/features/test_lookup.py",
         "tests/model/test_model_file.py",
-        "tests/model/test_crfsuite_exchange.py",
+        "tests/estimator/test_crfsuite_exchange.py",
         "tests/corpus/test_writing.py::test_damaged_files_are_read_soundly_or_refused",
     ]
     assert " passed" in sanitized("-m", "pytest", "-qx", "--capture=sys", *chosen)

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
+from crfner.crfsuite.cqdb import pack_table, table_size, unpack_table
+from crfner.crfsuite.weights import FEATURE, STATE, TRANSITION, NamedWeights
 from crfner.errors import CrfnerError, error_at
 from crfner.files import StrPath, replacing
 from crfner.limits import MAX_LABELS, MAX_UNPACKED_BYTES
-from crfner.model.cqdb import pack_table, table_size, unpack_table
-from crfner.model.weights import FEATURE, STATE, TRANSITION, NamedWeights
 
 _HEADER = struct.Struct("<4sI4s9I")
 _CHUNK = struct.Struct("<4s2I")

@@ -12,10 +12,10 @@ from crfner.crf.lbfgs import minimise
 from crfner.crf.objective import Objective, usage_of
 from crfner.crf.rows import starts_of
 from crfner.crf.threads import Threads
+from crfner.crfsuite.backend import train_with_crfsuite
+from crfner.crfsuite.model_file import crfsuite_bytes, read_crfsuite
 from crfner.errors import CrfnerError
-from crfner.model.crfsuite_backend import train_with_crfsuite
-from crfner.model.crfsuite_file import crfsuite_bytes, read_crfsuite
-from crfner.model.estimator import CRF
+from crfner.estimator.crf import CRF
 
 
 def peer_model(path, c1=0.0, names=1500):

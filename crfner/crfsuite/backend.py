@@ -12,9 +12,9 @@ import numpy as np
 
 from crfner.crf.design import Design
 from crfner.crf.rows import aligned_zeros, stride_for
+from crfner.crfsuite.model_file import read_crfsuite
+from crfner.crfsuite.weights import NamedWeights
 from crfner.errors import CrfnerError
-from crfner.model.crfsuite_file import read_crfsuite
-from crfner.model.weights import NamedWeights
 
 # CRFsuite drops a feature whose values sum to less than this; its default of 0 loses signed ones.
 KEEP_EVERY_FEATURE = -1e30

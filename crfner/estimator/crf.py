@@ -10,14 +10,14 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from crfner.corpus.schemes import spans_from_tags
+from crfner.crfsuite.model_file import crfsuite_size, read_crfsuite, write_crfsuite
 from crfner.errors import CrfnerError
+from crfner.estimator.feature_dicts import aligned_rows
+from crfner.estimator.fitted import Fitted, ModelFile
+from crfner.estimator.options import checked_algorithm, checked_options
+from crfner.estimator.predictor import Fixed, FixedLabels
+from crfner.estimator.training import Examples, fit_native, fit_with_crfsuite
 from crfner.files import StrPath, check_writable
-from crfner.model.crfsuite_file import crfsuite_size, read_crfsuite, write_crfsuite
-from crfner.model.dict_options import checked_algorithm, checked_options
-from crfner.model.dict_predictor import Fixed, FixedLabels
-from crfner.model.dict_training import Examples, fit_native, fit_with_crfsuite
-from crfner.model.feature_dicts import aligned_rows
-from crfner.model.fitted import Fitted, ModelFile
 from crfner.scoring.counts import count
 
 Sentences = Iterable[Any]

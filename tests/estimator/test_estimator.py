@@ -24,9 +24,9 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn_crfsuite.metrics import flat_accuracy_score
 
 from crfner.errors import CrfnerError
+from crfner.estimator.crf import CRF, entity_f1_scorer
+from crfner.estimator.feature_dicts import Vocabulary
 from crfner.limits import MAX_LABELS
-from crfner.model.estimator import CRF, entity_f1_scorer
-from crfner.model.feature_dicts import Vocabulary
 
 
 def corpus(sentences, seed):

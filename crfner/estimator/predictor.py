@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from crfner.crf.lattice import best_paths, make_chain, marginals, viterbi
+from crfner.crfsuite.weights import NamedWeights
 from crfner.errors import CrfnerError
-from crfner.model.feature_dicts import Vocabulary, aligned_rows
-from crfner.model.weights import NamedWeights
+from crfner.estimator.feature_dicts import Vocabulary, aligned_rows
 
 FixedLabels = Mapping[int, str] | Iterable[str | None] | None
 Fixed = Iterable[FixedLabels] | None

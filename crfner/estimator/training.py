@@ -12,12 +12,12 @@ from crfner.crf.lattice import make_chain, viterbi
 from crfner.crf.lbfgs import MEMORY, minimise, norm
 from crfner.crf.objective import Objective, Usage, seen_transitions, usage_of
 from crfner.crf.threads import Threads
+from crfner.crfsuite.backend import KEEP_EVERY_FEATURE, append_corpus, run_trainer
+from crfner.crfsuite.weights import NamedWeights, nonzero_features
 from crfner.errors import CrfnerError
-from crfner.model.crfsuite_backend import KEEP_EVERY_FEATURE, append_corpus, run_trainer
-from crfner.model.dict_options import for_crfsuite
-from crfner.model.feature_dicts import Vocabulary, encode_labels, without_zeros
-from crfner.model.training_log import TrainingLog, holdout_scores
-from crfner.model.weights import NamedWeights, nonzero_features
+from crfner.estimator.feature_dicts import Vocabulary, encode_labels, without_zeros
+from crfner.estimator.options import for_crfsuite
+from crfner.estimator.training_log import TrainingLog, holdout_scores
 
 _LARGEST_SAMPLE_WEIGHT = 1e9
 _STIFFNESS = 0.15  # chosen on HarveyNER's dev set, with the training set given in five parts

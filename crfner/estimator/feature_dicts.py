@@ -8,8 +8,8 @@ import numpy as np
 
 from crfner.crf.design import Design
 from crfner.errors import CrfnerError
+from crfner.estimator import _dicts
 from crfner.limits import MAX_LABELS, MAX_SENTENCE_TOKENS
-from crfner.model import _dicts
 
 
 def _plain(sentence: Any) -> Any:

@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from crfner.crfsuite.model_file import crfsuite_bytes
+from crfner.crfsuite.weights import STATE, TRANSITION, NamedWeights
+from crfner.estimator.predictor import Predictor
 from crfner.files import StrPath
-from crfner.model.crfsuite_file import crfsuite_bytes
-from crfner.model.dict_predictor import Predictor
-from crfner.model.weights import STATE, TRANSITION, NamedWeights
 
 
 class ModelFile:

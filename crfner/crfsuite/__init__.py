@@ -1,0 +1,1 @@
+"""CRFsuite's model files, and training with python-crfsuite."""

@@ -1,0 +1,1 @@
+"""The stand-in for sklearn-crfsuite: a CRF over feature dicts."""
