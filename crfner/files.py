@@ -24,10 +24,12 @@ def check_writable(path: StrPath, inputs: Iterable[StrPath | None] = ()) -> None
     """Refuse an output path now, rather than after the work that would fill it from `inputs`."""
     if _is_stream(path):
         return
+    if os.fspath(path) == "-":
+        raise error_at(path, None, "this result cannot go to stdout; give a file name")
     target = Path(os.path.realpath(path))
     if target.exists() and any(i and os.path.exists(i) and target.samefile(i) for i in inputs):
         raise error_at(path, None, "is also an input; write the result elsewhere")
-    if target.is_dir():
+    if target.is_dir() or not os.path.basename(path):
         raise error_at(path, None, "is a folder; give a file name")
     if not target.parent.is_dir():
         raise error_at(path, None, f"the folder {target.parent} does not exist; create it first")

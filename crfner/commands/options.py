@@ -14,10 +14,11 @@ from crfner.corpus.pairing import read_conlleval
 from crfner.corpus.reading import FORMATS, Corpus, as_segmented, read_source
 from crfner.corpus.schemes import SCHEMES
 from crfner.corpus.streaming import TEXT
-from crfner.corpus.text import read_lines
+from crfner.corpus.text import STDIN, read_lines
 from crfner.files import StrPath
 
 Command = Callable[..., Any]
+_STDIN_READ = "crfner.stdin_read"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,11 @@ class CorpusReader:
 
     def __call__(self, path: StrPath, **defaults: Any) -> Corpus:
         """`defaults` are keywords of `read`, for the options that the user left out."""
+        if path == STDIN:
+            meta = click.get_current_context().meta
+            if meta.get(_STDIN_READ):
+                raise click.UsageError("stdin (-) can stand for only one of the files")
+            meta[_STDIN_READ] = True
         unset = {name: value for name, value in defaults.items() if not getattr(self.options, name)}
         corpus = read_source(Source(path, replace(self.options, **unset)))
         return as_segmented(corpus) if defaults.get("format") == "segmented" else corpus

@@ -122,7 +122,5 @@ def command(
         f" in {seconds:.1f} s."
     )
     if dev:
-        click.echo(
-            f"Kept stage {kept} of {len(stages)}: dev F1 {100 * record['dev_f1']:.2f}."
-        )
+        click.echo(f"Kept stage {kept} of {len(stages)}: dev F1 {100 * record['dev_f1']:.2f}.")
     click.echo(f"Wrote {printable(output)} ({os.path.getsize(output) / 1e6:.1f} MB).")
