@@ -2,6 +2,7 @@
 
 import runpy
 import tomllib
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,8 +10,8 @@ from typing import Any
 import click
 
 from crfner.commands.terminal import note, progress_bar
-from crfner.errors import error_at
-from crfner.features.views import Group
+from crfner.errors import CrfnerError, error_at
+from crfner.features.views import Group, checked_groups
 from crfner.model.loading import load
 from crfner.model.segmenter import Segmenter
 from crfner.model.tagger import Tagger
@@ -18,10 +19,22 @@ from crfner.model.tagger import Tagger
 _GROUPS = "crfner.groups"
 
 
+def _names_defined_by(path: str) -> dict[str, Any]:
+    try:
+        return runpy.run_path(path)
+    except SyntaxError as error:
+        raise error_at(error.filename or path, error.lineno, f"SyntaxError: {error.msg}") from error
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        line = next((frame.lineno for frame in reversed(frames) if frame.filename == path), None)
+        kind = "" if isinstance(error, CrfnerError) else f"{type(error).__name__}: "
+        raise error_at(path, line, f"{kind}{error}") from error
+
+
 def _run_groups_file(ctx: click.Context, _: click.Parameter, path: str | None) -> None:
     if path is not None:
-        names = runpy.run_path(path)
-        ctx.meta[_GROUPS] = [value for value in names.values() if isinstance(value, Group)]
+        values = _names_defined_by(path).values()
+        ctx.meta[_GROUPS] = list(checked_groups(v for v in values if isinstance(v, Group)))
         if not ctx.meta[_GROUPS]:
             raise error_at(path, None, "defines no group; write name = crfner.Group(...)")
 

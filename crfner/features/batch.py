@@ -27,6 +27,7 @@ class WordTypes:
 
     def __init__(self) -> None:
         self.words: list[str] = [EDGE]
+        self.characters = 0
         self._ids: dict[str, int] = {}
         self._by_code_point: np.ndarray | None = None
         self._tables: dict[Hashable, tuple[np.ndarray, int]] = {}
@@ -36,12 +37,13 @@ class WordTypes:
         with self._lock:
             if sentences and all(isinstance(sentence, str) for sentence in sentences):
                 return self._character_ids("".join(sentences))  # type: ignore[arg-type]
-            ids = np.empty(tokens, np.int32)
+            ids, known = np.empty(tokens, np.int32), len(self.words)
             try:
                 _lookup.intern(list(sentences), self._ids, self.words, ids)
             except TypeError:
                 odd = next(t for sentence in sentences for t in sentence if not isinstance(t, str))
                 raise CrfnerError(f"tokens must be strings, and {odd!r} is not") from None
+            self.characters += sum(map(len, self.words[known:]))
             return ids
 
     def _character_ids(self, text: str) -> np.ndarray:

@@ -13,6 +13,7 @@ import numpy as np
 
 from crfner.crf import _core
 from crfner.crf.rows import aligned_zeros
+from crfner.errors import CrfnerError
 from crfner.features.batch import Batch, WordTypes
 from crfner.features.encoder import Encoder
 from crfner.features.templates import Pattern
@@ -45,8 +46,7 @@ class CompiledFeatures:
         }
         offsets = {offset for window in self._by_word.values() for offset in window.offsets}
         self._word_offsets = np.array(sorted(offsets | {0}), np.int32)
-        row_bytes = 4 * self._stride * len(self._word_offsets) + _BYTES_PER_WORD
-        self._most_types = _CACHE_BYTES // row_bytes
+        self._type_bytes = 4 * self._stride * len(self._word_offsets) + _BYTES_PER_WORD
         self._fixed_tables: dict[str, np.ndarray] = {}
         self.forget()
 
@@ -118,12 +118,25 @@ class CompiledFeatures:
     def batch(
         self, sentences: Sequence[Sequence[str]], columns: Sequence[Sequence[Sequence[str]]] = ()
     ) -> Batch:
-        if len(self._types.words) > self._most_types:
+        types = self._types
+        if len(types.words) * self._type_bytes + types.characters > _CACHE_BYTES:
             self.forget()
         return Batch(sentences, self._types, self._encoder.gap, columns)
 
     def scores(self, batch: Batch) -> np.ndarray:
         """A padded row of scores for each token."""
+        try:
+            return self._scores(batch)
+        except CrfnerError:
+            # The cache may hold a word that a user's group fails on, brought by this call or by
+            # another thread's. It must not fail the sentences that lack it, now or later.
+            self.forget()
+            own = Batch(batch.sentences, WordTypes(), self._encoder.gap, batch.columns)
+            if len(own.types.words) == len(batch.types.words):
+                raise
+        return self._scores(own)
+
+    def _scores(self, batch: Batch) -> np.ndarray:
         positions = batch.positions
         scores = aligned_zeros(len(positions), self._stride)
         word_rows = batch.types.tabulated(self, self._word_rows)

@@ -3,15 +3,15 @@
 Its value for a token is a string, a list of strings, a number, a vector, or None for nothing.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from crfner.archive import Document
-from crfner.errors import CrfnerError
+from crfner.errors import CrfnerError, error_at
 from crfner.features.batch import EDGE, Batch, WordTypes
 
 Values = Sequence[Any] | np.ndarray
@@ -98,22 +98,53 @@ class Group:
     offsets: Sequence[int] = (0,)
 
     def __post_init__(self) -> None:
-        if (self.token is None) == (self.sentence is None):
+        if (self.token is None) == (self.sentence is None) or not callable(
+            self.sentence if self.token is None else self.token
+        ):
             raise CrfnerError(f"group {self.name!r} needs one function: token= or sentence=")
-        if not self.name.isidentifier():
+        if not isinstance(self.name, str) or not self.name.isidentifier():
             raise CrfnerError(f"a group's name is letters, digits and _, unlike {self.name!r}")
+        offsets = tuple(self.offsets) if isinstance(self.offsets, Iterable) else ()
+        if not offsets or not all(isinstance(offset, Integral) for offset in offsets):
+            raise CrfnerError(f"group {self.name!r} must list its offsets, as in offsets=(-1, 0)")
+        object.__setattr__(self, "offsets", tuple(map(int, offsets)))
+
+
+def checked_groups(groups: Iterable[Group]) -> tuple[Group, ...]:
+    """Each once, though a file may define one under two names."""
+    given = list(groups) if isinstance(groups, Iterable) else [None]
+    if not all(isinstance(group, Group) for group in given):
+        raise CrfnerError("groups must be a list of crfner.Group(name, token=function)")
+    distinct = tuple({id(group): group for group in given}.values())
+    names = [group.name for group in distinct]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise CrfnerError(f"two of your groups are called {repeated[0]!r}; rename one")
+    return distinct
+
+
+def _called(name: str, function: Callable[[Any], Any], argument: Any) -> Any:
+    """A user's function, whose failure is reported with its line and its input."""
+    try:
+        return function(argument)
+    except Exception as error:
+        cause = f"group {name!r} failed on {repr(argument)[:80]}: {type(error).__name__}: {error}"
+        inner = error.__traceback__ and error.__traceback__.tb_next
+        if inner is None:  # a built-in function
+            raise CrfnerError(cause) from error
+        raise error_at(inner.tb_frame.f_code.co_filename, inner.tb_lineno, cause) from error
 
 
 def view_of(group: Group) -> View:
     def describe(words: list[str]) -> Values:
         assert group.token is not None
-        return _checked(group.name, [group.token(word) for word in words], words)
+        return _checked(group.name, [_called(group.name, group.token, w) for w in words], words)
 
     def by_sentence(batch: Batch) -> Coded:
         assert group.sentence is not None
         values: list[Any] = [None]
         for tokens in batch.sentences:
-            own = list(group.sentence(tokens)) if tokens else []
+            result = _called(group.name, group.sentence, tokens) if tokens else ()
+            own = _called(group.name, list, result) if isinstance(result, Iterable) else []
             if len(own) != len(tokens):
                 raise CrfnerError(
                     f"group {group.name!r} gave {len(own)} values for the {len(tokens)} tokens "
@@ -131,7 +162,8 @@ def _checked(name: str, values: list[Any], words: list[str]) -> Values:
     strings: list[Any] = []
     vectors: dict[int, np.ndarray] = {}
     for index, (value, word) in enumerate(zip(values, words, strict=True)):
-        parts = list(value) if isinstance(value, list | tuple | set | np.ndarray) else [value]
+        value = value.tolist() if isinstance(value, np.ndarray) else value
+        parts = list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
         if value is None or isinstance(value, bool | np.bool_) or not parts:
             strings.append("yes" if parts and value else None)
         elif all(isinstance(part, str) for part in parts):

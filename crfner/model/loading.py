@@ -14,7 +14,7 @@ from crfner.features.feature_set import GroupSpec
 from crfner.features.pairs import PairTable
 from crfner.features.phrases import Phrases
 from crfner.features.variety import Variety
-from crfner.features.views import Group, Resource
+from crfner.features.views import Group, Resource, checked_groups
 from crfner.features.word_resources import EmbeddingViews, WordLists
 from crfner.files import StrPath
 from crfner.limits import MAX_UNPACKED_BYTES
@@ -34,11 +34,12 @@ _RESOURCES: dict[str, Callable[[Document], Resource]] = {
 
 def load(path: StrPath, *, groups: Iterable[Group] = ()) -> Tagger | Segmenter:
     """Open a model. No code is stored in one, so pass any `groups` of your own that it uses."""
+    own = checked_groups(groups)
     with opening_archive(path, "model") as (kind, document):
         try:
             if kind not in (Tagger.task, Segmenter.task):
                 raise CrfnerError(f"is a crfner {kind} file, not a model that tags or segments")
-            parts = _parts(document, tuple(groups), outside=kind == Tagger.task)
+            parts = _parts(document, own, outside=kind == Tagger.task)
         except CrfnerError as error:
             raise error_at(path, None, str(error)) from error
         return Tagger(parts) if kind == Tagger.task else Segmenter(parts)
