@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import TypeVar
 
 from crfner.errors import CrfnerError
@@ -12,8 +13,10 @@ Result = TypeVar("Result")
 
 def thread_count(jobs: int | None) -> int:
     """None is one thread; -1 is one for each core, -2 all but one, as in scikit-learn."""
-    if jobs == 0:
-        raise CrfnerError("the number of jobs cannot be 0; give a count, or -1 for all cores")
+    if jobs == 0 or not isinstance(jobs, Integral | None):
+        raise CrfnerError(
+            f"the number of jobs cannot be {jobs!r}; give a count, or -1 for all cores"
+        )
     if jobs is None or jobs > 0:
         return jobs or 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

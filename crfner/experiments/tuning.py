@@ -22,6 +22,7 @@ from crfner.experiments.findings import (
 )
 from crfner.experiments.study import Configuration, Outcome, Study
 from crfner.experiments.tables import Table, one_line
+from crfner.model.settings import warn_of_idle
 from crfner.model.training import task_of
 from crfner.scoring.significance import Difference
 
@@ -112,6 +113,8 @@ def tune(study: Study, space: Space | None = None, trials: int = 24) -> Tuning:
     for name, values in space.items():
         for value in values:  # refused now, though the sample might have missed it
             study.settings.updated({name: value})
+    algorithms = space.get("algorithm", [study.settings.algorithm])
+    warn_of_idle(space, algorithms, task_of(study.splits[0].train) == "ner")
     changed: dict[str, Mapping[str, Any]] = {UNTUNED: {}}
     for point in candidates(space, trials, study.seeds[0]):
         changed[" ".join(f"{name}={value}" for name, value in point.items())] = point

@@ -103,7 +103,7 @@ def fit(
     plan = schedule(prepared.train.sentences, curriculum, settings.epochs or 1, seed)
     with Threads(jobs) as threads:
 
-        def stages_of(plan: list[np.ndarray]) -> Iterator[Stage]:
+        def stages_of(plan: list[np.ndarray], settings: Settings = settings) -> Iterator[Stage]:
             if backend == "crfsuite":
                 return _crfsuite_stages(prepared, design, settings)
             if settings.algorithm == "lbfgs":

@@ -1,13 +1,20 @@
 """Training settings: the [training] table of a feature set."""
 
 import math
-from collections.abc import Mapping
+import warnings
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
+from numbers import Integral, Real
 from typing import Any
 
-from crfner.errors import CrfnerError
+from crfner.errors import CrfnerError, CrfnerWarning
 
 ALGORITHMS = ("adagrad", "lbfgs")
+_USED_ONLY_BY = {
+    "adagrad": ("rate", "dropout", "margin", "tying", "damping", "temperature", "pruning"),
+    "lbfgs": ("l1", "l2", "iterations"),
+}
+_MOST_STEPS = 1_000_000
 _WHOLE_NUMBERS = ("epochs", "iterations", "patience")
 _SHARES = ("dropout", "threshold")
 
@@ -49,13 +56,17 @@ class Settings:
             if value is None and field.default is None:
                 continue
             whole = name in _WHOLE_NUMBERS
-            if isinstance(value, bool) or not isinstance(value, int if whole else int | float):
+            if isinstance(value, bool) or not isinstance(value, Integral if whole else Real):
                 raise CrfnerError(f"{name} must be a {'whole ' * whole}number, not {value!r}")
+            value = int(value) if isinstance(value, Integral) else float(value)
+            object.__setattr__(self, name, value)  # NumPy's numbers cannot be stored as JSON
             if name in ("epochs", "iterations", "rate", "damping", "temperature") and not value > 0:
                 raise CrfnerError(f"{name} must be above 0, not {value}")
             if not 0 <= value < (1 if name in _SHARES else math.inf):
                 limit = "below 1" if name in _SHARES else "finite"
                 raise CrfnerError(f"{name} must be at least 0 and {limit}, not {value}")
+            if name in ("epochs", "iterations") and value > _MOST_STEPS:
+                raise CrfnerError(f"{name} must be at most {_MOST_STEPS:,}, not {value}")
 
     def updated(self, changes: Mapping[str, Any]) -> "Settings":
         names = [field.name for field in fields(self)]
@@ -66,3 +77,14 @@ class Settings:
 
     def to_table(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+def warn_of_idle(names: Iterable[str], algorithms: Collection[str], finds_entities: bool) -> None:
+    """Say which of the settings that a user named will change nothing in these `algorithms`."""
+    for name in names:
+        user = next((key for key, own in _USED_ONLY_BY.items() if name in own), None)
+        if user is not None and user not in algorithms:
+            message = f"{name} has no effect here: it is a setting of algorithm={user}"
+            warnings.warn(message, CrfnerWarning, stacklevel=3)
+        elif name in ("margin", "threshold") and not finds_entities:
+            warnings.warn(f"{name} has no effect on a segmenter", CrfnerWarning, stacklevel=3)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,9 @@ from crfner.crf import lattice
 from crfner.errors import CrfnerError
 from crfner.features import _lookup
 from crfner.features.batch import Batch
+from crfner.model.arguments import Tokens, unpacked
 from crfner.model.base import Model
 
-Tokens = Sequence[str] | Sentence
 Fixed = Mapping[int, str]
 
 
@@ -26,24 +27,6 @@ class Entity(NamedTuple):
     end: int
     confidence: float
     """The model's probability of exactly this span and type."""
-
-
-def _unpacked(
-    sentences: Iterable[Tokens], by_character: bool
-) -> tuple[list[Sequence[str]], list[Sequence[Sequence[str]]]]:
-    """Each sentence's tokens, and its extra columns if any sentence has those."""
-    if isinstance(sentences, str):
-        raise CrfnerError("give a list of sentences, each a list of tokens; for text, use extract")
-    given = list(sentences)
-    kinds = set(map(type, given))
-    if str in kinds and not by_character:
-        raise CrfnerError(
-            "a sentence must be a list of tokens, not a string; for text, use extract"
-        )
-    if Sentence not in kinds:
-        return given, []  # type: ignore[return-value]
-    whole = [each if isinstance(each, Sentence) else Sentence(each) for each in given]
-    return [sentence.tokens for sentence in whole], [sentence.columns for sentence in whole]
 
 
 class Tagger(Model):
@@ -70,6 +53,8 @@ class Tagger(Model):
         batch = self._parts.compiled.batch(tokens, columns)
         scores = self._parts.compiled.scores(batch)
         for index, own in enumerate(fixed):
+            if own is not None and not isinstance(own, Mapping):
+                raise CrfnerError(f'fixed tags are a dict such as {{2: "O"}}, not {own!r}')
             if own:
                 self._fix(scores[batch.starts[index] : batch.starts[index + 1]], own)
         return batch, scores
@@ -79,8 +64,8 @@ class Tagger(Model):
         labels = self._parts.labels
         names = np.array(labels.bio_names)
         for index, tag in fixed.items():
-            if not 0 <= index < len(scores):
-                raise CrfnerError(f"cannot fix token {index} of a sentence of {len(scores)}")
+            if not isinstance(index, Integral) or not 0 <= index < len(scores):
+                raise CrfnerError(f"cannot fix token {index!r} of a sentence of {len(scores)}")
             if tag not in labels.bio_names:
                 known = ", ".join(dict.fromkeys(labels.bio_names))
                 raise CrfnerError(f"cannot fix the tag {tag!r}; the model has {known}")
@@ -104,7 +89,8 @@ class Tagger(Model):
         `fixed` gives, for each sentence, the tags that some tokens must get, such as {2: "B-ROAD"}.
         Such a sentence gets the best path that has them.
         """
-        tokens, columns = _unpacked(sentences, self.tokenizer.by_character)
+        tokens, columns = unpacked(sentences, self.tokenizer.by_character)
+        fixed = list(fixed) if fixed is not None and not isinstance(fixed, Mapping) else fixed
         if fixed is not None and (isinstance(fixed, Mapping) or len(fixed) != len(tokens)):
             raise CrfnerError(f"fixed must list a dict or None for each of {len(tokens)} sentences")
 
@@ -123,9 +109,9 @@ class Tagger(Model):
         self, sentence: Tokens, n: int = 5, *, fixed: Fixed | None = None
     ) -> list[tuple[list[str], float]]:
         """Up to `n` taggings of one sentence with their probabilities, likeliest first."""
-        if n < 1:
-            raise CrfnerError(f"n must be at least 1, not {n}")
-        _, scores = self._scored(*_unpacked([sentence], self.tokenizer.by_character), [fixed])
+        if not isinstance(n, Integral) or n < 1:
+            raise CrfnerError(f"n must be a whole number from 1, not {n!r}")
+        _, scores = self._scored(*unpacked([sentence], self.tokenizer.by_character), [fixed])
         names = self._parts.labels.bio_names
         paths = lattice.best_paths(scores, self._parts.chain, n)
         return [([names[label] for label in path], chance) for path, chance in paths]
@@ -133,7 +119,7 @@ class Tagger(Model):
     def find_spans(
         self, sentences: Sequence[Sentence], n_jobs: int | None = 1
     ) -> list[tuple[Span, ...]]:
-        tokens, columns = _unpacked(sentences, self.tokenizer.by_character)
+        tokens, columns = unpacked(sentences, self.tokenizer.by_character)
 
         def find(run: slice) -> list[tuple[Span, ...]]:
             batch, scores = self._scored(tokens[run], columns[run])
@@ -145,7 +131,7 @@ class Tagger(Model):
         self, sentences: Sequence[Sentence], n_jobs: int | None = 1
     ) -> list[dict[Span, float]]:
         """As `find_spans`, with each span's probability."""
-        tokens, columns = _unpacked(sentences, self.tokenizer.by_character)
+        tokens, columns = unpacked(sentences, self.tokenizer.by_character)
         labels = self._parts.labels
 
         def find(run: slice) -> list[dict[Span, float]]:
@@ -171,7 +157,7 @@ class Tagger(Model):
     def attributes(self, sentence: Tokens) -> list[dict[str, float]]:
         """The named features of each token that the model knows, with their values."""
         encoder = self._parts.encoder
-        design = encoder.encode(*_unpacked([sentence], self.tokenizer.by_character))
+        design = encoder.encode(*unpacked([sentence], self.tokenizer.by_character))
         design = design.without_blocks()
         names = encoder.names(design.ids)
         values = [1.0] * len(names) if design.values is None else design.values.tolist()

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,9 @@ from crfner.errors import CrfnerError, CrfnerWarning
 from crfner.features.encoder import Encoder
 from crfner.features.feature_set import FeatureSet, read_feature_set
 from crfner.features.phrases import Phrases
-from crfner.features.views import Group
+from crfner.features.views import Group, checked_groups
 from crfner.files import StrPath
+from crfner.model.arguments import checked_corpus
 from crfner.model.base import Model, Parts, parts_of
 from crfner.model.curriculum import Curriculum
 from crfner.model.fitting import BACKENDS, Fitted, Progress, fit
@@ -25,7 +27,7 @@ from crfner.model.labels import Labels
 from crfner.model.loading import load
 from crfner.model.prepared import Prepared, Weights, encode
 from crfner.model.segmenter import Segmenter
-from crfner.model.settings import Settings
+from crfner.model.settings import Settings, warn_of_idle
 from crfner.model.sources import Notify, Opener, available, prepared_sources
 from crfner.model.tagger import Tagger
 from crfner.scoring.seen import Seen
@@ -48,6 +50,8 @@ def choose_features(
     groups: Iterable[Group] = (),
 ) -> FeatureSet:
     """Read a feature set. "default", or None, is the one that suits the corpus."""
+    if not isinstance(features, str | os.PathLike | FeatureSet | None):
+        raise CrfnerError("features names a bundled set or a TOML file; your own go in groups")
     if not isinstance(features, FeatureSet):
         if task_of(sentences) == Segmenter.task:
             default = "segment"
@@ -57,29 +61,17 @@ def choose_features(
     return available(features.with_custom(groups))
 
 
-def _checked(sentences: Iterable[Sentence], role: str) -> Sequence[Sentence]:
-    corpus = [] if isinstance(sentences, str | os.PathLike) else list(sentences)
-    if not corpus or not all(isinstance(sentence, Sentence) for sentence in corpus):
-        raise CrfnerError(f"the {role} corpus must be one or more sentences, as crfner.read gives")
-    kinds = {type(token) for s in corpus if not isinstance(s.tokens, str) for token in s.tokens}
-    if not all(issubclass(kind, str) for kind in kinds):
-        raise CrfnerError(f"in the {role} corpus, tokens must be strings")
-    if not any(sentence.spans for sentence in corpus):
-        name = getattr(sentences, "path", f"the {role} corpus")
-        raise CrfnerError(f"{name}: has no entities, so it cannot serve for {role}")
-    return corpus
-
-
 def prepare(
     corpus: Iterable[Sentence],
     features: FeatureSet,
     dev: Iterable[Sentence] | None = None,
     *,
     init: Parts | None = None,
+    tokenizer: Tokenizer | None = None,
     notify: Notify | None = None,
 ) -> Prepared:
     """Open the resources and encode the corpora. With `init`, its features grow to fit."""
-    sentences = _checked(corpus, "training")
+    sentences = checked_corpus(corpus, "training")
     if not 0 < len(features.groups) <= MAX_KINDS:
         raise CrfnerError(f"a feature set needs between 1 and {MAX_KINDS} groups")
     try:
@@ -93,7 +85,8 @@ def prepare(
             assert isinstance(earlier, Phrases)
             encoder.resources[name] = Phrases.from_labels(sentences, earlier)
     else:
-        tokenizer, labels = Tokenizer.fit(sentences), Labels((), task_of(sentences) == Tagger.task)
+        tokenizer = tokenizer or Tokenizer.fit(sentences)
+        labels = Labels((), task_of(sentences) == Tagger.task)
         opener = Opener(sentences, tokenizer, train, notify or (lambda message: None))
         encoder = Encoder(features.groups, opener.open_all(features), features.custom)
     labels = labels.extended(sentences)
@@ -110,7 +103,7 @@ def prepare(
         tokenizer,
         encoded,
         gold,
-        None if dev is None else encode(encoder, _checked(dev, "dev")),
+        None if dev is None else encode(encoder, checked_corpus(dev, "dev")),
         _carried_over(init, encoder, len(labels)) if init else None,
         init.threshold if init else None,
     )
@@ -170,6 +163,13 @@ def _warn_of_dev_only_types(prepared: Prepared) -> None:
         warnings.warn(message, CrfnerWarning, stacklevel=3)
 
 
+def _warn_of_another_unit(earlier: Tokenizer, sentences: Sequence[Sentence]) -> None:
+    if earlier.by_character != Tokenizer.fit(sentences).by_character:
+        old, new = ("characters", "words") if earlier.by_character else ("words", "characters")
+        message = f"the model to continue splits text into {old}, but this corpus is of {new}"
+        warnings.warn(message, CrfnerWarning, stacklevel=3)
+
+
 def train(
     corpus: Iterable[Sentence],
     dev: Iterable[Sentence] | None = None,
@@ -190,7 +190,10 @@ def train(
     your own, and `settings` override the set's [training] table. `init` is a model to continue
     from, whose features are kept. `progress(done, total, status)` is called after each stage.
     """
-    sentences, groups = _checked(corpus, "training"), tuple(groups)
+    sentences, groups = checked_corpus(corpus, "training"), checked_groups(groups)
+    if not isinstance(seed, Integral) or seed < 0:
+        raise CrfnerError(f"seed must be a whole number from 0, not {seed!r}")
+    seed = int(seed)
     if backend not in BACKENDS:
         raise CrfnerError(f"backend must be {' or '.join(BACKENDS)}, not {backend!r}")
     if backend == "crfsuite" and (init is not None or curriculum is not None):
@@ -210,11 +213,12 @@ def train(
             raise CrfnerError("a continued model keeps its features; give no others")
         if model.task != task_of(sentences):
             raise CrfnerError(f"the model to continue is for {model.task}, and this corpus is not")
+        _warn_of_another_unit(earlier.tokenizer, sentences)
         name, requested = earlier.provenance["features"], earlier.provenance["requested"]
         chosen = FeatureSet(name, earlier.encoder.groups, {}, requested)
     Settings().updated(settings or {})  # refused in its own name, not the feature set's
     chosen = replace(chosen, training={**chosen.training, **(settings or {})})
-    if isinstance(curriculum, str):
+    if curriculum is not None and not isinstance(curriculum, Curriculum):
         curriculum = Curriculum(curriculum)
 
     def notify(message: str) -> None:
@@ -223,6 +227,8 @@ def train(
 
     prepared = prepare(sentences, chosen, dev, init=earlier, notify=notify)
     _warn_of_dev_only_types(prepared)
+    algorithm = "lbfgs" if backend == "crfsuite" else prepared.settings.algorithm
+    warn_of_idle(settings or (), [algorithm], prepared.labels.outside)
     fitted = fit(
         prepared, seed=seed, curriculum=curriculum, backend=backend, jobs=n_jobs, progress=progress
     )
