@@ -3,7 +3,7 @@
 import dataclasses
 import time
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -119,7 +119,3 @@ class Runner:
     def _report(self, done: int, total: int, status: str) -> None:
         if self.progress:
             self.progress(done, total, status)
-
-
-def counts_of(runs: Sequence[Run], split: str) -> list[Counts]:
-    return [run.counts[split] for run in runs]

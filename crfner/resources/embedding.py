@@ -94,7 +94,9 @@ def source_kind(source: str, encoding: str | None = None) -> str:
 def _read_stored(path: StrPath) -> Embedding:
     with opening_archive(path, _KIND) as (kind, document):
         if kind != _KIND:
-            raise error_at(path, None, f"holds a {kind}, not an embedding from crfner embed")
+            raise error_at(
+                path, None, f"is a crfner {kind} file, not an embedding from crfner embed"
+            )
         return Embedding.from_document(document)
 
 

@@ -99,7 +99,7 @@ def test_other_files_are_refused(tmp_path):
     write_archive(tmp_path / "model", "tagger", {})
     (tmp_path / "text").write_text("Rain is due at 10\n")
     causes = {
-        "model": "holds a tagger",
+        "model": "is a crfner tagger file",
         "text": "crfner embed",
         "none": "cannot be read",
         "": "hf:",
