@@ -25,7 +25,7 @@ from crfner.scoring.significance import estimate, paired_tests
 from crfner.scoring.subsets import names_and_nominals, score_subsets
 
 Result = dict[str, Any]
-_MARKERS = "osD^v"
+_MARKERS = "osD^vPX"
 
 
 def _mean(parts: Sequence[Any]) -> Any:
@@ -188,6 +188,8 @@ def plot_cost(path: StrPath, results: Sequence[Result], title: str = "F1 against
                     (handles[index],) = axes.plot(cost, f1, marker, color=colour)
             known = [value for value in values if value]
             axes.set(xscale="log", xlabel=label, xlim=(min(known) / 4, max(known) * 4))
+            if max(known) < 10 * min(known):
+                axes.xaxis.get_major_locator().set_params(subs=(1, 2, 5))
             axes.xaxis.set_major_formatter(lambda x, _: f"{x:,.0f}" if x >= 1 else f"{x:g}")
             axes.tick_params(axis="x", which="minor", labelbottom=False)
             axes.grid()
