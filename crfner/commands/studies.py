@@ -28,8 +28,8 @@ from crfner.experiments.splits import Split, fold_splits
 from crfner.experiments.study import Study
 from crfner.experiments.tables import Table
 from crfner.files import make_folder, write_text
-from crfner.model.settings import Settings
-from crfner.model.training import choose_features
+from crfner.model.settings import Settings, warn_of_idle
+from crfner.model.training import choose_features, task_of
 
 _DEFAULT_FOLDS = 5
 _FOLDER_HELP = "Write tables and figures here, and keep each run so that the study can resume."
@@ -90,6 +90,8 @@ class Request:
         splits = self._splits(train, test_path, folds)
         features = choose_features(self.features, train, own_groups())
         features = replace(features, training={**features.training, **self.settings})
+        algorithm = features.training.get("algorithm", Settings.algorithm)
+        warn_of_idle(self.settings, [algorithm], task_of(train) == "ner")
         seeds = range(self.seed, self.seed + (self.seeds or (5 if len(splits) == 1 else 1)))
         with progress_bar("Runs") as progress:
             runner = Runner(runs, self.jobs, self.scheduler, progress)

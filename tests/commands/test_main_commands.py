@@ -184,3 +184,35 @@ def test_a_line_over_the_limit_is_refused_by_its_number(cli, tagger_file, monkey
         ":2: is over the limit"
         in cli("tag", tagger_file, stdin=f"{LINE}\n{LINE} now", fails=True).stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("g = (", "SyntaxError"),
+        ("import not_installed", "ModuleNotFoundError"),
+        ("g = crfner.Group('g', token=len, offsets=1)", "group 'g' must list its offsets"),
+        ("g = alias = crfner.Group('g', token=lambda w: w[50])", "group 'g' failed on"),
+    ],
+)
+def test_a_mistake_in_a_groups_file_is_given_its_line(cli, tmp_path, line, complaint):
+    (tmp_path / "own.py").write_text(f"import crfner\n{line}\n")
+    result = cli("train", DEV, "-o", tmp_path / "m", "--groups", tmp_path / "own.py", fails=True)
+    assert f"own.py:2: {complaint}" in result.stderr
+
+
+@pytest.mark.parametrize("output", ["-", "models/"])
+def test_a_model_needs_a_file_name(cli, tmp_path, monkeypatch, output):
+    monkeypatch.chdir(tmp_path)
+    assert "give a file name" in cli("train", DEV, "-o", output, fails=True).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_stdin_cannot_be_two_files(cli):
+    assert "only one" in cli("score", "-", "-", stdin=DEV.read_bytes(), fails=True).stderr
+
+
+def test_a_study_warns_of_settings_that_its_algorithm_ignores(cli, tmp_path):
+    options = "--dev", DEV, "--seeds", 1, "--jobs", 1, "--set", "epochs=1", "--set", "l2=1"
+    messages = cli("tune", DEV, "-o", tmp_path / "t.toml", "--search", "l1=1", *options).stderr
+    assert "l1 has no effect" in messages and "l2 has no effect" in messages
