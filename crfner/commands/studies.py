@@ -22,6 +22,7 @@ from crfner.commands.options import (
 from crfner.commands.scores import print_tables
 from crfner.commands.terminal import note, print_json, progress_bar
 from crfner.corpus.reading import Corpus
+from crfner.corpus.tokenizer import Tokenizer
 from crfner.errors import error_at
 from crfner.experiments.runner import Runner
 from crfner.experiments.splits import Split, fold_splits
@@ -95,7 +96,7 @@ class Request:
         seeds = range(self.seed, self.seed + (self.seeds or (5 if len(splits) == 1 else 1)))
         with progress_bar("Runs") as progress:
             runner = Runner(runs, self.jobs, self.scheduler, progress)
-            yield Study(features, splits, seeds, runner, note)
+            yield Study(features, splits, seeds, runner, note, Tokenizer.fit(train))
 
     def report(self, name: str, findings: Findings) -> None:
         """Write the folder first: a closed pipe must not cost the user their files."""

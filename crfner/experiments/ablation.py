@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from crfner.corpus.tokenizer import Tokenizer
 from crfner.errors import CrfnerError
 from crfner.experiments.figures import Curve, curve_plot, forest_plot
 from crfner.experiments.findings import (
@@ -162,6 +163,7 @@ def learning_curve(study: Study, shares: Sequence[float] = SHARES) -> LearningCu
     whole = Configuration(study.settings, tuple(study.features.groups))
     sentences: dict[str, int] = {}
     outcomes: dict[str, Outcome] = {}
+    study = replace(study, tokenizer=study.tokenizer or Tokenizer.fit(study.splits[0].train))
     for share in shares:
         splits = [Split(subsample(s.train, share, study.seeds[0]), s.scored) for s in study.splits]
         name = f"{100 * share:g}%"

@@ -10,6 +10,7 @@ import numpy as np
 
 from crfner.corpus.datasets import prepared_file
 from crfner.corpus.sentence import checksum
+from crfner.corpus.tokenizer import Tokenizer
 from crfner.experiments.runner import Run, Runner
 from crfner.experiments.signatures import file_checksum
 from crfner.experiments.splits import Split
@@ -106,6 +107,9 @@ class Study:
     runner: Runner
     notify: Callable[[str], None] | None = None
     """Told when a resource is being downloaded or built."""
+    tokenizer: Tokenizer | None = None
+    """Of the whole training corpus. Its parts would each fit one a little different, and vectors
+    on unlabelled text would be trained again for every one."""
 
     @property
     def settings(self) -> Settings:
@@ -130,7 +134,9 @@ class Study:
     def _prepare(self, split: Split, watched: str | None) -> _Data:
         """From the split's training part alone, so that no lexicon knows a held-out label."""
         dev = split.scored[watched] if watched else None
-        prepared = prepare(split.train, self.features, dev, notify=self.notify)
+        prepared = prepare(
+            split.train, self.features, dev, tokenizer=self.tokenizer, notify=self.notify
+        )
         scored = {name: prepared.encode(sentences) for name, sentences in split.scored.items()}
         # Workers only fit, so they are sent no resources and none of the user's code.
         lean = replace(
