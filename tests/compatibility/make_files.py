@@ -1,0 +1,104 @@
+"""Store a file of each kind, with what it answers: python tests/compatibility/make_files.py FOLDER
+
+Run this once for each new format version, into a new folder. Never remake an old folder: its files
+stand for those that users have kept. All are trained on the bundled, invented samples.
+"""
+
+import json
+import pickle
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import crfner
+from crfner.corpus.datasets import SAMPLE_FOLDER
+
+ENGLISH = [
+    "Water is over Corliss Rd. at Sable Creek, #EastMoor!",
+    "@boats FM1960 http://a.b/c é 北",
+]
+CHINESE = ["林晓舟在云溪镇开了一家书店。v2.0", "我们明天去上海看朋友 好吗"]
+EVERY_VIEW = """
+extends = "default"
+training.pruning = 0.02
+[resources]
+mentions.lexicon = "training"
+names.lexicon = "names.tsv"
+strings.variety = "training"
+vectors.embedding = "words.emb"
+paths.embedding = "paths"
+[groups.rest]
+templates = [
+    "length+case", "grams3", "lists.class", "mentions.tag", "names.begin+names.inside+names.end",
+    "strings.av2", "vectors.vector @ 0 1", "vectors.signs", "vectors.cluster1", "vectors.capitals",
+    "paths.clusters",
+]
+"""
+PIPELINE = """
+extends = "default"
+training.pruning = 0.02
+resources.cut.segmenter = "segmenter.crfner"
+groups.cut.templates = ["cut.tag", "cut.graded", "cut.marginals", "cut.word", "cut.position"]
+"""
+
+
+def run(command, folder):
+    call = [sys.executable, "-m", "crfner", *command.split()]
+    return subprocess.run(call, cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+def answers(path):
+    model = crfner.load(path)
+    if isinstance(model, crfner.Segmenter):
+        return {"words": {text: model.segment(text) for text in CHINESE}}
+    texts = CHINESE if model.tokenizer.by_character else ENGLISH
+    return {
+        "entities": {text: model.extract(text) for text in texts},
+        "paths": {text: model.predict_nbest(model.tokenizer.split(text), 2) for text in texts},
+    }
+
+
+def train_all(scratch):
+    for name in ("dev.conll", "chinese.conll", "segmented.txt"):
+        (scratch / name).write_bytes((SAMPLE_FOLDER / name).read_bytes())
+    english = "\n".join(" ".join(s.tokens) for s in crfner.read(scratch / "dev.conll"))
+    inputs = {
+        "english.txt": english,
+        "names.tsv": "Corliss Road\troad\nSable Creek\triver\n",
+        "paths": "0110\tcreek\t9\n0111\troad\t7\n1\twater\t5\n",
+        "every.toml": EVERY_VIEW,
+        "pipeline.toml": PIPELINE,
+    }
+    for name, text in inputs.items():
+        (scratch / name).write_text(text, "utf-8")
+    small = "--dimensions 8 --clusters 4,16 --min-count 2"
+    for command in (
+        f"embed english.txt -o words.emb {small}",
+        f"embed segmented.txt --characters -o characters.emb {small}",
+        "train dev.conll --features every.toml -o tagger.crfner",
+        "train segmented.txt --task segment -o segmenter.crfner",
+        "train chinese.conll --features pipeline.toml -o pipeline.crfner",
+        "joint chinese.conll --segmented segmented.txt --embedding characters.emb "
+        "--set pruning=0.02 -o joint.crfner",
+    ):
+        run(command, scratch)
+
+
+def main(folder):
+    folder.mkdir()
+    with tempfile.TemporaryDirectory() as scratch:
+        train_all(Path(scratch))
+        for path in [*Path(scratch).glob("*.crfner"), Path(scratch, "words.emb")]:
+            (folder / path.name).write_bytes(path.read_bytes())
+    expected = {path.name: answers(path) for path in sorted(folder.glob("*.crfner"))}
+    expected["words.emb"] = json.loads(run("embed words.emb --show creek --json", folder))
+    features = [[{"word": "Sable"}, {"word": "Creek", "size": 0.5}], [{"word": "rain"}]]
+    estimator = crfner.CRF(c2=0.1).fit(features, [["B-RIVER", "I-RIVER"], ["O"]])
+    (folder / "estimator.pickle").write_bytes(pickle.dumps(estimator, 4))
+    expected["estimator.pickle"] = [features, estimator.predict_marginals(features).tolist()]
+    (folder / "expected.json").write_text(json.dumps(expected, ensure_ascii=False), "utf-8")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve())

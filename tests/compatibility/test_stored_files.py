@@ -1,0 +1,59 @@
+"""Files that earlier releases wrote still open, and answer as they did."""
+
+import json
+import pickle
+from pathlib import Path
+
+import pytest
+
+import crfner
+from crfner.corpus.datasets import SAMPLE_FOLDER
+
+FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
+pytestmark = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+
+
+def expected(folder, name):
+    return json.loads((folder / "expected.json").read_text("utf-8"))[name]
+
+
+def nearly(value):
+    """Processors round differently."""
+    if isinstance(value, dict):
+        return {key: nearly(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [nearly(item) for item in value]
+    return pytest.approx(value, rel=1e-3, abs=1e-6) if isinstance(value, float) else value
+
+
+@pytest.mark.parametrize("name", ["tagger.crfner", "pipeline.crfner", "joint.crfner"])
+def test_taggers(folder, name):
+    tagger, wanted = crfner.load(folder / name), expected(folder, name)
+    assert any(wanted["entities"].values())
+    for text, entities in wanted["entities"].items():
+        assert list(map(list, tagger.extract(text))) == nearly(entities)
+        paths = tagger.predict_nbest(tagger.tokenizer.split(text), 2)
+        assert list(map(list, paths)) == nearly(wanted["paths"][text])
+
+
+def test_a_stored_tagger_can_be_continued(folder):
+    corpus = crfner.read(SAMPLE_FOLDER / "test.conll")
+    continued = crfner.train(corpus, init=folder / "tagger.crfner", settings={"epochs": 3})
+    assert continued.predict([["along", "Sable", "Creek"]]) == [["O", "B-RIVER", "I-RIVER"]]
+
+
+def test_segmenter(folder):
+    wanted = expected(folder, "segmenter.crfner")["words"]
+    assert crfner.load(folder / "segmenter.crfner").segment_many(wanted) == list(wanted.values())
+
+
+def test_embedding(folder, cli):
+    shown = json.loads(cli("embed", folder / "words.emb", "--show", "creek", "--json").stdout)
+    wanted = expected(folder, "words.emb")
+    assert {key: shown[key] for key in wanted} == nearly(wanted)
+
+
+def test_pickled_estimator(folder):
+    features, marginals = expected(folder, "estimator.pickle")
+    estimator = pickle.loads((folder / "estimator.pickle").read_bytes())
+    assert estimator.predict_marginals(features).tolist() == nearly(marginals)
