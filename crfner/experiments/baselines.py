@@ -10,18 +10,27 @@ from crfner.corpus.datasets import DATASETS, is_substitute, load_dataset
 from crfner.corpus.reading import Corpus
 from crfner.corpus.sentence import Sentence, checksum
 from crfner.experiments.report import Split, write_report
+from crfner.features.feature_set import FeatureSet
 from crfner.features.views import Group
 from crfner.files import StrPath, check_writable, make_folder, write_text
 from crfner.model.base import Model
 from crfner.model.fitting import Progress
 from crfner.model.inspection import top_features
-from crfner.model.training import train
+from crfner.model.training import choose_features, train
 from crfner.scoring.counts import count
 from crfner.scoring.evaluation import evaluate, evaluate_segmentation
 
 BASELINES = ("sample", "harvey", "wnut17", "weibo", "pku")
 OUTPUTS = ("model.crfner", "scores.json", "report.html")
 _TOP_FEATURES = 8
+
+
+def _own_features(name: str, corpus: Corpus) -> FeatureSet:
+    features = choose_features(None if name == "sample" else name, corpus)
+    kinds = {resource.kind for resource in features.needed_resources().values()}
+    if name == "weibo" and "embedding" not in kinds:  # its settings starve a model without vectors
+        return choose_features("weibo-pipeline", corpus)
+    return features
 
 
 def _split(model: Model, gold: Sequence[Sentence], jobs: int) -> Split:
@@ -78,7 +87,7 @@ def run_baseline(
     model = train(
         corpora["train"],
         corpora.get("dev"),
-        features=features or (None if name == "sample" else name),
+        features=features or _own_features(name, corpora["train"]),
         groups=groups,
         seed=seed,
         n_jobs=jobs,
