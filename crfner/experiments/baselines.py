@@ -94,7 +94,9 @@ def run_baseline(
         progress=progress,
     )
     seconds = time.perf_counter() - started
-    splits = {key: _split(model, corpora[key], jobs) for key in ("dev", "test") if key in corpora}
+    splits: dict[str, Split] = {
+        key: _split(model, corpora[key], jobs) for key in ("dev", "test") if key in corpora
+    }
     description = _description(name, corpora, model.provenance)
     scores = {
         "name": name,

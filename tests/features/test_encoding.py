@@ -162,5 +162,5 @@ def test_only_an_optional_hub_model_may_be_missing(sample, tmp_path):
 
     with pytest.warns(crfner.CrfnerWarning, match="without the groups hub"):
         assert "hub" not in train("true").provenance["groups"]
-    with pytest.raises(crfner.CrfnerError, match="tokenizer.json"):
+    with pytest.raises(crfner.CrfnerError, match="neither tokenizer"):
         train("false")
