@@ -41,8 +41,7 @@ def headline_table(outcomes: Outcomes, fresh: np.ndarray) -> Table:
     systems = {
         "crfner baseline weibo": BASELINE,
         "the same, without the prepared text": UNPREPARED,
-        "the same, without that or the hub": runs.NO_VECTORS,
-        "--features weibo-pipeline: only what crfner data downloads": DOWNLOADS,
+        "the same, with only what crfner data downloads (weibo-pipeline)": DOWNLOADS,
     }
     rows: list[list[Cell]] = []
     for label, name in systems.items():
