@@ -151,7 +151,7 @@ def _train(
 def command() -> None:
     """Train the papers' neural systems, on a CPU or a GPU.
 
-    Needs: pip install 'crfner[neural]'. Repeat an interrupted command to resume it, and give its
+    Needs the extra `neural`. Repeat an interrupted command to resume it, and give its
     folder to `crfner compare`.
     """
 

@@ -52,7 +52,7 @@ def _connect(address: str) -> Any:
         from distributed import Client
     except ImportError as error:
         raise CrfnerError(
-            "a Dask cluster needs the cluster extra: pip install 'crfner[cluster]'"
+            "a Dask cluster needs crfner[cluster]; in a clone: pip install '.[cluster]'"
         ) from error
     try:
         return Client(address, timeout=_CONNECT_SECONDS)

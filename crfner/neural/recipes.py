@@ -20,7 +20,8 @@ def require_neural() -> None:
     missing = [name for name in ("torch", "transformers") if find_spec(name) is None]
     if missing:
         raise CrfnerError(
-            f"neural systems need {' and '.join(missing)}: pip install 'crfner[neural]'"
+            f"neural systems need {' and '.join(missing)}, from the extra crfner[neural]; "
+            "in a clone: pip install '.[neural]'"
         )
 
 

@@ -106,4 +106,7 @@ def test_without_torch_files_compare_and_the_rest_say_what_to_install(gold, tmp_
     for arguments in (["compare", gold, "hf:any"], ["neural", "bilstm", gold, "-o", tmp_path]):
         result = run(*arguments)
         assert result.returncode == 1
-        assert result.stderr == "Error: neural systems need torch: pip install 'crfner[neural]'\n"
+        assert result.stderr == (
+            "Error: neural systems need torch, from the extra crfner[neural]; "
+            "in a clone: pip install '.[neural]'\n"
+        )
