@@ -25,10 +25,9 @@ static Table borrow_table(Loans *loans, PyObject *object, int access) {
     return (Table){array.data, capacity - 1};
 }
 
-/* Fibonacci hashing, with the halves mixed first because both are small and dense. */
+/* Multiply-add-shift. The two products are independent, so they overlap. */
 static inline size_t home(const Table *table, int32_t left, int32_t right) {
-    uint64_t key = ((uint64_t)(uint32_t)left << 32 | (uint32_t)right) * 0x9E3779B97F4A7C15u;
-    return (size_t)((key ^ key >> 32) * 0x9E3779B97F4A7C15u >> 32) & table->mask;
+    return (size_t)(((uint32_t)left * 0x9E3779B97F4A7C15u + (uint32_t)right * 0xC2B2AE3D27D4EB4Fu) >> 32) & table->mask;
 }
 
 /* The key's slot, or the empty one where it belongs; NULL only in a full table. */
@@ -48,8 +47,9 @@ static inline int32_t find(const Table *table, int32_t left, int32_t right) {
 
 /* With count >= 0, unknown pairs get the ids from `count` on. Returns the new count. */
 static int32_t look_up(const Table *table, const int32_t *left, const int32_t *right, int32_t *ids, Py_ssize_t n, int32_t count) {
+    const Py_ssize_t prefetched = table->mask >> 14 ? n - 16 : 0; /* a small table is in the cache */
     for (Py_ssize_t k = 0; k < n; k++) {
-        if (k + 16 < n) PREFETCH(table->slots + home(table, left[k + 16], right[k + 16]));
+        if (k < prefetched) PREFETCH(table->slots + home(table, left[k + 16], right[k + 16]));
         Slot *slot = (left[k] | right[k]) < 0 ? NULL : probe(table, left[k], right[k]);
         if (count >= 0 && count < INT32_MAX && slot && slot->id < 0) *slot = (Slot){left[k], right[k], count++};
         ids[k] = slot ? slot->id : -1;
@@ -76,10 +76,10 @@ static PyObject *pair_ids(PyObject *self, PyObject *args) {
  * and ends at each position, `marks` gets kind * LENGTH_CLASSES + length. */
 static void mark_phrases(const Table *trie, const int32_t *kinds, Py_ssize_t nodes, const int32_t *symbols, Py_ssize_t n, int32_t *marks) {
     int32_t *begins = marks, *insides = marks + n, *ends = marks + 2 * n;
-    memset(marks, 0, 3 * n * sizeof *marks);
-    /* The first two steps from every start are independent look-ups, which overlap in memory.
-     * Their results wait in `begins` and `insides`, and the rest is walked from the right. */
-    look_up(trie, ends, symbols, begins, n, -1);
+    memset(ends, 0, n * sizeof *ends);
+    /* `begins` arrives with the first step from every start, which depends on one word alone. The
+     * second steps are independent look-ups that overlap in memory, and wait in `insides`. The rest
+     * is walked from the right. */
     for (Py_ssize_t k = 0; k < n; k++) insides[k] = begins[k] < 0 || begins[k] >= nodes || k + 1 == n ? -1 : begins[k] + 1;
     if (n) look_up(trie, insides, symbols + 1, insides, n - 1, -1);
     for (Py_ssize_t start = n - 1; start >= 0; start--) {
@@ -169,12 +169,13 @@ static PyObject *name_lists(PyObject *self, PyObject *args) {
 
 /* The words of each stretch of `text`. One ends at each character that `ends` marks. */
 static PyObject *word_lists(PyObject *self, PyObject *args) {
-    PyObject *text, *start_object, *end_object;
-    if (!PyArg_ParseTuple(args, "UOO", &text, &start_object, &end_object)) return NULL;
+    PyObject *text, *start_object, *end_object, *id_object, *singles;
+    if (!PyArg_ParseTuple(args, "UOOOO!", &text, &start_object, &end_object, &id_object, &PyList_Type, &singles)) return NULL;
     OPEN_LOANS(loans);
     Py_ssize_t stretches, characters;
     const int32_t *starts = borrow_starts(&loans, start_object, &stretches, &characters);
     const uint8_t *ends = borrow_sized(&loans, end_object, U8, characters);
+    const int32_t *ids = borrow_sized(&loans, id_object, I32, characters);
     require(&loans, characters == PyUnicode_GetLength(text), "the stretches must cover the text");
     int32_t *cuts = loans.failed ? NULL : PyMem_Malloc((characters + 1) * sizeof *cuts);
     PyObject *lists = loans.failed ? NULL : cuts ? PyList_New(stretches) : PyErr_NoMemory();
@@ -187,7 +188,9 @@ static PyObject *word_lists(PyObject *self, PyObject *args) {
         if ((loans.failed = !list)) break;
         PyList_SetItem(lists, s, list);
         for (Py_ssize_t w = 0; !loans.failed && w < count; w++) {
-            PyObject *word = PyUnicode_Substring(text, w ? cuts[w - 1] : starts[s], cuts[w]);
+            /* Half of all words are one character, and singles[ids[t]] is that string already. */
+            const int32_t first = w ? cuts[w - 1] : starts[s];
+            PyObject *word = cuts[w] - first == 1 ? Py_XNewRef(PyList_GetItem(singles, ids[first])) : PyUnicode_Substring(text, first, cuts[w]);
             if (!(loans.failed = !word)) PyList_SetItem(list, w, word);
         }
     }

@@ -99,7 +99,8 @@ class Batch:
         gaps = np.arange(gap, gap * (len(sentences) + 1), gap, dtype=np.int32)
         self.positions: np.ndarray = gaps.repeat(self.lengths) + np.arange(tokens, dtype=np.int32)
         self.size = tokens + gap * (len(sentences) + 1)
-        self.stream = self.spread(types.ids_of(sentences, tokens))
+        self.ids = types.ids_of(sentences, tokens)
+        self.stream = self.spread(self.ids)
         self._remembered: dict[Hashable, Any] = {}
 
     def spread(self, per_token: np.ndarray) -> np.ndarray:

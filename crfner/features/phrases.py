@@ -17,6 +17,7 @@ from crfner.features.views import Coded, View
 
 LENGTH_CLASSES = 8  # as in csrc/lookup_module.c
 FOLDS = 10
+_TAG_BITS = 26
 
 
 def _folded(word: str, abbreviations: Mapping[str, str]) -> str:
@@ -124,6 +125,14 @@ class Phrases:
     def _tag_names(self) -> tuple[str, ...]:
         return ("none",) * 4 + tuple(f"{place}-{name}" for name in self.types for place in "BIES")
 
+    @cached_property
+    def _ranks(self) -> np.ndarray:
+        """For each side and mark: length, then side, then tag, packed so that the largest wins."""
+        kind, length = np.divmod(np.arange(len(self._names)), LENGTH_CLASSES)
+        side = np.arange(3)[:, None]
+        tag = kind * 4 + np.where(length == 1, 3, side)
+        return ((length * 4 + 2 - side) << _TAG_BITS | tag).astype(np.int32)
+
     def _symbols_of(self, words: list[str]) -> np.ndarray:
         number, short = self._numbers.get, self.abbreviations
         return np.array(
@@ -134,20 +143,26 @@ class Phrases:
         """Shape (3, stream): kind * LENGTH_CLASSES + length, for begin, inside and end."""
         return batch.once((self, "marks"), lambda: self._match(batch))
 
+    def _first_steps(self, words: list[str]) -> np.ndarray:
+        """Each word's symbol, and the node that it leads to from the root."""
+        symbols = self._symbols_of(words)
+        return np.column_stack([symbols, self.trie.find(np.zeros_like(symbols), symbols)])
+
+    def _marks_with(self, kinds: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        marks = np.empty((3, len(steps)), np.int32)
+        marks[0] = steps[:, 1]
+        _lookup.match_phrases(self.trie.slots, kinds, steps[:, 0].copy(), marks)
+        return marks
+
     def _match(self, batch: Batch) -> np.ndarray:
-        symbols = batch.by_type(self, self._symbols_of)
-        marks = np.empty((3, len(symbols)), np.int32)
+        steps = batch.by_type(self, self._first_steps)
         if self.held_out is None:
-            _lookup.match_phrases(self.trie.slots, self.kinds, symbols, marks)
-            return marks
+            return self._marks_with(self.kinds, steps)
         folds, without = self.held_out
-        fold_at = batch.spread(folds.repeat(batch.lengths))
-        combined = np.zeros_like(marks)
+        fold_at = batch.spread(folds.repeat(batch.lengths))[:, None]
+        combined = np.zeros((3, len(steps)), np.int32)
         for part, kinds in enumerate(without):
-            _lookup.match_phrases(
-                self.trie.slots, kinds, np.where(fold_at == part, symbols, -1), marks
-            )
-            combined += marks
+            combined += self._marks_with(kinds, np.where(fold_at == part, steps, -1))
         return combined
 
     def _side(self, side: int, batch: Batch) -> Coded:
@@ -155,10 +170,11 @@ class Phrases:
 
     def _tag(self, batch: Batch) -> Coded:
         """The token's place in the longest phrase that covers it."""
-        marks = self.marks(batch)
-        side = (marks % LENGTH_CLASSES).argmax(axis=0)
-        kind, length = np.divmod(np.choose(side, marks), LENGTH_CLASSES)
-        return Coded(kind * 4 + np.where(length == 1, 3, side), self._tag_names)
+        ranked = [
+            ranks.take(marks) for ranks, marks in zip(self._ranks, self.marks(batch), strict=True)
+        ]
+        best = np.maximum(np.maximum(ranked[0], ranked[1]), ranked[2])
+        return Coded(best & (1 << _TAG_BITS) - 1, self._tag_names)
 
     def views(self, others: Mapping[str, View]) -> dict[str, View]:
         sides = {name: partial(self._side, i) for i, name in enumerate(("begin", "inside", "end"))}

@@ -1,8 +1,10 @@
 """What taggers and segmenters share: weights over encoded features, and how they are stored."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -19,7 +21,8 @@ from crfner.model.labels import Labels
 from crfner.scoring.seen import Seen
 
 Result = TypeVar("Result")
-_BATCH_FLOATS = 200_000  # a batch's scores stay in the processor's cache
+# A batch is large enough to hide Python's share of the work, and its scores take at most 4 MB.
+_BATCH_TOKENS, _BATCH_FLOATS = 50_000, 1_000_000
 
 
 @dataclass(eq=False)
@@ -55,7 +58,7 @@ class Parts:
         jobs: int | None,
     ) -> list[Result]:
         """The results of `work` on runs of the sentences, joined in order."""
-        runs = list(_runs(sentences, _BATCH_FLOATS // self.weights.shape[1]))
+        runs = list(_runs(sentences, min(_BATCH_TOKENS, _BATCH_FLOATS // self.weights.shape[1])))
         self.compiled  # noqa: B018 (built here, not by each thread)
         with Threads(jobs) as threads:
             return [result for results in threads.map(work, runs) for result in results]
@@ -95,12 +98,15 @@ class Parts:
 
 
 def _runs(sentences: Sequence[Sequence[str]], tokens: int) -> Iterator[slice]:
-    start = size = 0
-    for end, length in enumerate(map(len, sentences), 1):
-        size += length + 1
-        if size >= tokens or end == len(sentences):
-            yield slice(start, end)
-            start, size = end, 0
+    """Runs of whole sentences, each of about so many tokens."""
+    ends = list(accumulate(map(len, sentences)))
+    start = 0
+    while start < len(ends):
+        reached = bisect_left(ends, tokens + (ends[start - 1] if start else 0), start)
+        # Empty sentences take room too, for the edges between them.
+        end = min(reached + 1, start + tokens)
+        yield slice(start, end)
+        start = end
 
 
 class Model:

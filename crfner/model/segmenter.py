@@ -89,7 +89,8 @@ class Segmenter(Model):
             pieces = [piece for own in pieces_of for piece in own]
             batch, labels = self._labelled(pieces)
             starts = batch.starts[list(accumulate(map(len, pieces_of), initial=0))]
-            return _lookup.word_lists("".join(pieces), starts, labels >= END)
+            singles = batch.ids, batch.types.words
+            return _lookup.word_lists("".join(pieces), starts, labels >= END, *singles)
 
         return self._parts.in_batches(documents, cut, n_jobs)
 

@@ -102,7 +102,7 @@ def main(seed=0, count=6000):
         arguments = spoiled(copied(chance.choice(calls[function])), chance)
         try:
             function(*arguments)
-        except (ValueError, TypeError, OverflowError, BufferError):
+        except (ValueError, TypeError, OverflowError, BufferError, IndexError):
             refused += 1
     print(f"{refused} of {count} calls refused by {_core.__file__}")
 

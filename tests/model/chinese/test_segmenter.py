@@ -96,11 +96,14 @@ def test_threads_and_batches_change_nothing(toys, segmenter):
 
 
 def test_word_lists_refuses_marks_that_do_not_fit():
+    def word_lists(text, starts, ends):
+        return _lookup.word_lists(text, starts, ends, np.arange(3, dtype=np.int32), list("abc"))
+
     starts = np.array([0, 2, 2, 3], np.int32)
-    assert _lookup.word_lists("abc", starts, np.array([0, 1, 1], bool)) == [["ab"], [], ["c"]]
+    assert word_lists("abc", starts, np.array([0, 1, 1], bool)) == [["ab"], [], ["c"]]
     for text, marks in (("ab", 3), ("abc", 2)):
         with pytest.raises(ValueError, match=r"cover the text|wrong size"):
-            _lookup.word_lists(text, starts, np.ones(marks, bool))
+            word_lists(text, starts, np.ones(marks, bool))
 
 
 def test_the_word_list_lacks_a_sentences_own_words_in_training(toys):
