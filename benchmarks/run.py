@@ -4,7 +4,6 @@ import argparse
 import json
 import os
 import platform
-import re
 import shlex
 import sys
 import tempfile
@@ -21,6 +20,7 @@ from whole_job import baseline
 
 from crfner.crf import _core
 from crfner.crf.threads import thread_count
+from crfner.experiments.machine import processor_name
 from crfner.experiments.tables import Table
 from crfner.files import make_folder, write_text
 
@@ -32,14 +32,11 @@ _PACKAGES = ("crfner", "numpy", "python-crfsuite", "sklearn-crfsuite", "jieba", 
 
 
 def hardware() -> str:
-    listing = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.+)", listing.read_text() if listing.exists() else "")
-    processor = named[1] if named else platform.processor() or platform.machine()
     kernels = _core.select_kernels(os.environ.get("CRFNER_KERNELS") != "baseline")
     installed = {package.name.replace("_", "-"): package.version for package in distributions()}
     versions = ", ".join(f"{name} {installed[name]}" for name in _PACKAGES if name in installed)
     return (
-        f"{processor}, {thread_count(-1)} cores, {kernels} kernels; {platform.system()}, "
+        f"{processor_name()}, {thread_count(-1)} cores, {kernels} kernels; {platform.system()}, "
         f"Python {platform.python_version()}, {versions}"
     )
 

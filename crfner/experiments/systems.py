@@ -17,6 +17,7 @@ from crfner.corpus.schemes import OUTSIDE, PREFIXES, spans_from_tags, tags_from_
 from crfner.corpus.sentence import Sentence, Span
 from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.files import StrPath
+from crfner.model.loading import load
 from crfner.neural.recipes import CHECKPOINT, read_record, require_neural, run_folders
 
 Prediction = Sequence[Sequence[Span]]
@@ -51,8 +52,6 @@ def _timed(
 
 
 def _run_model(name: str, path: StrPath, test: Sequence[Sentence]) -> System:
-    from crfner import load
-
     model = load(path)
     prediction, speed = _timed(lambda batch: model.find_spans(batch, n_jobs=1), test, True)
     return System(name, [prediction], speed, os.path.getsize(path))

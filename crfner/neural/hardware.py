@@ -1,14 +1,12 @@
 """Choosing a device, and saying which one a figure came from."""
 
-import platform
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import torch
 
 from crfner.errors import CrfnerError
+from crfner.experiments.machine import processor_name
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -28,11 +26,8 @@ def describe_hardware(device: torch.device) -> str:
         return torch.cuda.get_device_name(device)
     if device.type != "cpu":
         return device.type
-    listing = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.+)", listing.read_text()) if listing.exists() else None
-    processor = named[1] if named else platform.processor() or platform.machine()
     threads = torch.get_num_threads()
-    return f"{processor}, {threads} thread{'s' * (threads != 1)}"
+    return f"{processor_name()}, {threads} thread{'s' * (threads != 1)}"
 
 
 @contextmanager
