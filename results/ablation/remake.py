@@ -128,6 +128,9 @@ What each group of the feature sets `harvey` and `wnut17` is worth. Every row is
 its last epoch is scored on dev; the test sets are not used. The feature sets were themselves
 developed with these dev sets in view, which favours the groups that were kept.
 
+Every row keeps the whole set's settings and threshold. That handicaps a model with few groups, so
+the add-one gains are overstated, on WNUT-17 greatly.
+
 Groups overlap, so one that can be left out at no cost may still be useful when the others are
 gone. Intervals are 95% and uncorrected; significance is after Holm's correction within a table
 ([method](../../docs/evaluation.md#intervals-and-tests)).
