@@ -98,7 +98,9 @@ input_options = _reading_options((TEXT, *FORMATS))
 
 
 def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    from crfner.crf.threads import thread_count  # commands without --jobs need no C core
+
+    return thread_count(-1)
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
