@@ -103,7 +103,7 @@ def fit(
     plan = schedule(prepared.train.sentences, curriculum, settings.epochs or 1, seed)
     with Threads(jobs) as threads:
 
-        def stages_of(plan: list[np.ndarray], settings: Settings = settings) -> Iterator[Stage]:
+        def stages_of(plan: list[np.ndarray], settings: Settings) -> Iterator[Stage]:
             if backend == "crfsuite":
                 return _crfsuite_stages(prepared, design, settings)
             if settings.algorithm == "lbfgs":
@@ -112,7 +112,7 @@ def fit(
 
         if tunes and dev is None and prepared.start is None and backend == "native":
             settings = _piloted(stages_of, prepared, design, settings)
-        fitted = _best_of(stages_of(plan), plan, prepared, dev, settings, progress)
+        fitted = _best_of(stages_of(plan, settings), plan, prepared, dev, settings, progress)
     finish(fitted.weights, prepared, settings)
     if dev is None:
         return fitted
@@ -125,7 +125,7 @@ def fit(
 
 
 def _piloted(
-    stages_of: Callable[[list[np.ndarray]], Iterator[Stage]],
+    stages_of: Callable[[list[np.ndarray], Settings], Iterator[Stage]],
     prepared: Prepared,
     design: Design,
     settings: Settings,
@@ -135,7 +135,8 @@ def _piloted(
     cut = design.sentences * 4 // 5
     if not cut:
         return settings
-    (last,) = deque(stages_of([np.arange(cut)] * math.ceil((settings.epochs or 1) / 3)), maxlen=1)
+    plan = [np.arange(cut)] * math.ceil((settings.epochs or 1) / 3)
+    (last,) = deque(stages_of(plan, settings), maxlen=1)
     rest = Encoded(prepared.train.sentences[cut:], design.from_sentence(cut))
     threshold = HeldOut(rest, prepared.labels).better_threshold(
         last.weights, settings.threshold or 0
