@@ -16,13 +16,13 @@ class TemplateFeatures:
     """
 
     def __init__(self, model: Model, sentences: Sequence[Sequence[str]]) -> None:
-        encoder = parts_of(model).encoder
-        self._gap, self._templates = encoder.gap, [template for _, template in encoder.templates]
-        self._by_word = {n: v for n, v in encoder.views.items() if isinstance(v, WordView)}
+        space = parts_of(model).space
+        self._gap, self._templates = space.gap, [template for _, template in space.templates]
+        self._by_word = {n: v for n, v in space.views.items() if isinstance(v, WordView)}
         self._ready: dict[tuple[str, ...], dict[str, list[Any]]] = {tuple(s): {} for s in sentences}
-        for name in encoder.views.keys() - self._by_word.keys():
-            batch = Batch(list(self._ready), WordTypes(), encoder.gap)
-            codes, values = encoder.views[name](batch)
+        for name in space.views.keys() - self._by_word.keys():
+            batch = Batch(list(self._ready), WordTypes(), space.gap)
+            codes, values = space.views[name](batch)
             own = iter(codes[batch.positions].tolist())
             for tokens, ready in self._ready.items():
                 ready[name] = [values[next(own)] for _ in tokens]

@@ -50,11 +50,11 @@ def crfner_run(
     from crfner.crf.lbfgs import minimise
     from crfner.crf.objective import Objective, usage_of
     from crfner.crf.threads import Threads
-    from crfner.estimator.feature_dicts import Vocabulary, without_zeros
+    from crfner.estimator.feature_dicts import AttributeIndex, without_zeros
 
     figures: Figures = {}
     before = peak_megabytes()
-    vocabulary, ids, label_ids = Vocabulary(), {}, []
+    vocabulary, ids, label_ids = AttributeIndex(), {}, []
 
     def features() -> Iterator[list[list[bytes]]]:
         for tokens, labels in _sentences(path):

@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from crfner.errors import CrfnerError, CrfnerWarning
     from crfner.estimator.crf import CRF, entity_f1_scorer
     from crfner.features.views import Group
-    from crfner.model.curriculum import Curriculum
     from crfner.model.loading import load
     from crfner.model.segmenter import Segmenter
     from crfner.model.tagger import Entity, Tagger
-    from crfner.model.training import train
+    from crfner.training.curriculum import Curriculum
+    from crfner.training.pipeline import train
 
 __version__ = VERSION
 __all__ = [
@@ -43,12 +43,12 @@ _HOMES = {
     "corpus.sentence": ("Sentence", "Span"),
     "errors": ("CrfnerError", "CrfnerWarning"),
     "features.views": ("Group",),
-    "model.curriculum": ("Curriculum",),
+    "training.curriculum": ("Curriculum",),
     "estimator.crf": ("CRF", "entity_f1_scorer"),
     "model.loading": ("load",),
     "model.segmenter": ("Segmenter",),
     "model.tagger": ("Entity", "Tagger"),
-    "model.training": ("train",),
+    "training.pipeline": ("train",),
 }
 
 

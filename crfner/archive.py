@@ -1,6 +1,6 @@
 """The container behind every stored file: a versioned zip of JSON and arrays.
 
-A document is a tree of JSON values with NumPy arrays at any leaves. The tree goes into
+What is stored is a tree of JSON values with NumPy arrays at any leaves. The tree goes into
 `document.json`, each array into a member of its own, and a SHA-256 of them all into
 `manifest.json`. Nothing is pickled, so opening a file runs no code.
 """
@@ -21,7 +21,7 @@ from crfner.limits import MAX_UNPACKED_BYTES
 from crfner.version import VERSION
 
 FORMAT_VERSION = 1
-Document = dict[str, Any]
+Tree = dict[str, Any]
 
 _ARRAY_TYPES = {"|u1", "|i1", "<u2", "<i2", "<i4", "<i8", "<f2", "<f4", "<f8"}
 # What zipfile, json and the code that rebuilds objects raise when a file is not what it claims.
@@ -47,11 +47,11 @@ def _digest(kind: str, members: dict[str, bytes]) -> str:
     return digest.hexdigest()
 
 
-def write_archive(path: StrPath, kind: str, document: Document) -> None:
-    """Store `document` atomically. Equal documents give equal bytes."""
+def write_archive(path: StrPath, kind: str, tree: Tree) -> None:
+    """Store `tree` atomically. Equal trees give equal bytes."""
     members: dict[str, bytes] = {}
 
-    def store_array(array: object) -> Document:
+    def store_array(array: object) -> Tree:
         if not isinstance(array, np.ndarray):
             raise TypeError(f"cannot store a {type(array).__name__}")
         little_endian = array.astype(array.dtype.newbyteorder("<"), copy=False)
@@ -62,7 +62,7 @@ def write_archive(path: StrPath, kind: str, document: Document) -> None:
         return {"$array": [name, little_endian.dtype.str, array.shape]}
 
     members["document.json"] = json.dumps(
-        document, default=store_array, allow_nan=False, separators=(",", ":")
+        tree, default=store_array, allow_nan=False, separators=(",", ":")
     ).encode()
     manifest = {
         "format": "crfner",
@@ -87,7 +87,7 @@ def is_archive(path: StrPath) -> bool:
     return head[:4] == b"PK\x03\x04" and head[30:] == b"manifest.json"
 
 
-def _unpack(path: StrPath, archive: zipfile.ZipFile) -> tuple[str, Document]:
+def _unpack(path: StrPath, archive: zipfile.ZipFile) -> tuple[str, Tree]:
     entries = archive.infolist()
     if sum(entry.file_size for entry in entries) > MAX_UNPACKED_BYTES:
         raise error_at(
@@ -109,7 +109,7 @@ def _unpack(path: StrPath, archive: zipfile.ZipFile) -> tuple[str, Document]:
     if _digest(manifest["kind"], members) != manifest["sha256"]:
         raise ValueError("the checksum does not match")
 
-    def restore_array(node: Document) -> Any:
+    def restore_array(node: Tree) -> Any:
         if node.keys() != {"$array"}:
             return node
         name, element, shape = node["$array"]
@@ -124,10 +124,10 @@ def _unpack(path: StrPath, archive: zipfile.ZipFile) -> tuple[str, Document]:
 
 
 @contextmanager
-def opening_archive(path: StrPath, what: str) -> Iterator[tuple[str, Document]]:
-    """Yield (kind, document); arrays are read-only. `what` names the expected thing in errors.
+def opening_archive(path: StrPath, what: str) -> Iterator[tuple[str, Tree]]:
+    """Yield (kind, tree); arrays are read-only. `what` names the expected thing in errors.
 
-    Rebuild objects inside the block: whatever a malformed document makes that code raise becomes
+    Rebuild objects inside the block: whatever a malformed tree makes that code raise becomes
     one error that names the file.
     """
     try:

@@ -16,6 +16,7 @@ LAYERS = [
     {"features"},
     {"crfsuite"},
     {"model", "estimator"},
+    {"training"},
     {"experiments", "neural"},
     {"commands", "__main__"},
 ]

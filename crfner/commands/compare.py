@@ -52,12 +52,12 @@ def command(
     or hf:NAME_OR_DIR for a Hugging Face token classifier. Each is tested against the first.
     """
     from crfner.experiments.comparison import compare, comparison_tables, write_comparison
-    from crfner.experiments.systems import map_types, prepare_system
+    from crfner.experiments.systems import map_types, open_system
     from crfner.scoring.seen import Seen
 
     test = read_corpus(test_path)
     seen = Seen.of(read_corpus(train_path)) if train_path else None
-    pending = [prepare_system(name, test, read_corpus=read_corpus, device=device) for name in names]
+    pending = [open_system(name, test, read_corpus=read_corpus, device=device) for name in names]
     folder = make_folder(output) if output else None
     systems = []
     with progress_bar("Tagging") as progress:

@@ -5,7 +5,7 @@ import click
 from crfner.commands.studies import Request, folder_option, study_options
 from crfner.corpus.complexity import CLUES
 from crfner.experiments.curricula import grid, study_curricula
-from crfner.model.curriculum import Curriculum
+from crfner.training.curriculum import Curriculum
 
 
 def _parse_clues(_: click.Context, __: click.Parameter, text: str | None) -> dict[str, int]:

@@ -22,7 +22,7 @@ from crfner.resources.embedding import (
     position_tokens,
     source_kind,
 )
-from crfner.resources.unlabelled import METHODS, Split, count_capitalisation, train_embedding
+from crfner.resources.unlabelled import METHODS, Splitter, count_capitalisation, train_embedding
 
 _POSITIVE = click.IntRange(1, 10**9)
 _SPLITTING = {"model", "characters"}
@@ -34,7 +34,7 @@ def _counts(_: click.Context, __: click.Parameter, value: str) -> tuple[int, ...
     return tuple(map(_POSITIVE, value.split(",")))
 
 
-def _splitter(model_path: str | None, characters: bool) -> tuple[Split, str]:
+def _splitter(model_path: str | None, characters: bool) -> tuple[Splitter, str]:
     """How to split a line, and the unit that results."""
     tokenizer = Tokenizer(by_character=characters)
     if model_path is not None:

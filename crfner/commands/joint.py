@@ -18,9 +18,9 @@ from crfner.commands.options import CorpusReader, corpus_options, json_option, s
 from crfner.commands.terminal import note, print_json, printable
 from crfner.corpus.reading import read
 from crfner.files import check_writable
-from crfner.model.joint import MODES, JointSettings, prepare_joint, train_joint
-from crfner.model.settings import Settings
-from crfner.model.training import choose_features
+from crfner.training.joint import MODES, JointSettings, encode_joint, train_joint
+from crfner.training.pipeline import choose_features
+from crfner.training.settings import Settings
 
 
 @click.command("joint")
@@ -82,7 +82,7 @@ def command(
     corpus, dev = read_corpus(train_path), read_corpus(dev_path) if dev_path else None
     segmented = read(segmented_path, format="segmented", encoding=read_corpus.options.encoding)
     chosen = choose_features(features, corpus, own_groups())
-    data = prepare_joint(
+    data = encode_joint(
         corpus,
         segmented,
         embedding,

@@ -8,7 +8,6 @@ import click
 
 from crfner.commands.options import Command, CorpusReader, corpus_options, json_option, seed_option
 from crfner.commands.terminal import note, print_json, print_table, progress_bar
-from crfner.model.curriculum import DIFFICULTIES, Curriculum
 from crfner.neural.recipes import (
     MODES,
     BilstmRecipe,
@@ -17,6 +16,7 @@ from crfner.neural.recipes import (
     TransformerRecipe,
     require_neural,
 )
+from crfner.training.curriculum import DIFFICULTIES, Curriculum
 
 _with_default = partial(click.option, show_default=True)
 _POSITIVE = click.IntRange(min=1)

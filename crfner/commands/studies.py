@@ -29,8 +29,8 @@ from crfner.experiments.splits import Split, fold_splits
 from crfner.experiments.study import Study
 from crfner.experiments.tables import Table
 from crfner.files import make_folder, write_text
-from crfner.model.settings import Settings, warn_of_idle
-from crfner.model.training import choose_features, task_of
+from crfner.training.pipeline import choose_features, task_of
+from crfner.training.settings import Settings, warn_of_idle
 
 _DEFAULT_FOLDS = 5
 _FOLDER_HELP = "Write tables and figures here, and keep each run so that the study can resume."

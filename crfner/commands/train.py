@@ -24,11 +24,11 @@ from crfner.commands.terminal import print_json, printable
 from crfner.errors import error_at
 from crfner.features.feature_set import FeatureSet
 from crfner.files import check_writable
-from crfner.model.attaching import with_embedding, with_lexicon
-from crfner.model.curriculum import DIFFICULTIES, Curriculum
-from crfner.model.fitting import BACKENDS
 from crfner.model.loading import load
-from crfner.model.training import TASKS, choose_features, train
+from crfner.training.curriculum import DIFFICULTIES, Curriculum
+from crfner.training.feature_choice import with_embedding, with_lexicon
+from crfner.training.loop import BACKENDS
+from crfner.training.pipeline import TASKS, choose_features, train
 
 
 @click.command("train")

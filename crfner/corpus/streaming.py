@@ -18,7 +18,13 @@ from crfner.corpus.formats.json_values import json_objects, looks_like_json
 from crfner.corpus.formats.objects import Fields
 from crfner.corpus.formats.segmented import UNSPACED
 from crfner.corpus.formats.source import SAMPLE_LINES, Options, Source, quoted
-from crfner.corpus.formats.table import Table, column_of, find_header, table_rows, unnamed_table
+from crfner.corpus.formats.table import (
+    TableLayout,
+    column_of,
+    find_header,
+    table_rows,
+    unnamed_table,
+)
 from crfner.corpus.formats.tags import are_tags
 from crfner.corpus.reading import check_options
 from crfner.corpus.sentence import Sentence
@@ -207,7 +213,7 @@ def _json_documents(source: Source) -> Iterator[Document]:
             yield Document(line, "" if tokens == [] else fields.required_text(), fields=given)
 
 
-def _table_of_texts(source: Source) -> Table | None:
+def _table_of_texts(source: Source) -> TableLayout | None:
     """The table, if each of its rows is a document; None if each is a token."""
     table = find_header(source)
     if table is None:
@@ -219,13 +225,13 @@ def _table_of_texts(source: Source) -> Table | None:
         if source.options.text_column is None:
             remedy = "name it with --text-column, or give --format text"
             raise source.error(number, f"none of {quoted(cells)} is a column of text; {remedy}")
-        return Table(table.delimiter, [cell.strip() for cell in cells], number)
+        return TableLayout(table.delimiter, [cell.strip() for cell in cells], number)
     assert table.header is not None
     column = column_of(source, table.header, "--text-column") or 0
     return None if names.plain(table.header[column]) in names.TOKENS else table
 
 
-def _row_documents(source: Source, table: Table) -> Iterator[Document]:
+def _row_documents(source: Source, table: TableLayout) -> Iterator[Document]:
     assert table.header is not None
     column = column_of(source, table.header, "--text-column") or 0
     # Two columns of one name would be one field, so later ones get their number.

@@ -22,7 +22,7 @@ def _check_iterable(sentences: object, argument: str) -> None:
         raise CrfnerError(f"{argument} is {sentences!r:.60}; give a list of sentences")
 
 
-class Vocabulary:
+class AttributeIndex:
     """Attribute names, numbered in the order first seen. Only `grow` changes it."""
 
     def __init__(self, names: tuple[str, ...] = ()) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from crfner.crf.lattice import best_paths, make_chain, marginals, viterbi
 from crfner.crfsuite.weights import NamedWeights
 from crfner.errors import CrfnerError
-from crfner.estimator.feature_dicts import Vocabulary, aligned_rows
+from crfner.estimator.feature_dicts import AttributeIndex, aligned_rows
 
 FixedLabels = Mapping[int, str] | Iterable[str | None] | None
 Fixed = Iterable[FixedLabels] | None
@@ -18,7 +18,7 @@ Fixed = Iterable[FixedLabels] | None
 class Predictor:
     def __init__(self, model: NamedWeights) -> None:
         self.model = model
-        self._vocabulary = Vocabulary(model.attributes)
+        self._vocabulary = AttributeIndex(model.attributes)
         self._states, transitions = model.matrices()
         self._chain = make_chain(transitions)
         self._names = np.array(model.labels, object)

@@ -15,7 +15,7 @@ from crfner.crf.threads import Threads
 from crfner.crfsuite.backend import KEEP_EVERY_FEATURE, append_corpus, run_trainer
 from crfner.crfsuite.weights import NamedWeights, nonzero_features
 from crfner.errors import CrfnerError
-from crfner.estimator.feature_dicts import Vocabulary, encode_labels, without_zeros
+from crfner.estimator.feature_dicts import AttributeIndex, encode_labels, without_zeros
 from crfner.estimator.options import for_crfsuite
 from crfner.estimator.training_log import TrainingLog, holdout_scores
 
@@ -34,7 +34,7 @@ class Holdout(NamedTuple):
 class Examples:
     """Encoded training data. The attributes and labels of an earlier model keep their ids."""
 
-    vocabulary: Vocabulary
+    vocabulary: AttributeIndex
     design: Design
     gold: np.ndarray
     labels: tuple[str, ...]
@@ -43,7 +43,7 @@ class Examples:
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any, earlier: NamedWeights | None) -> "Examples":
-        vocabulary = Vocabulary(earlier.attributes if earlier else ())
+        vocabulary = AttributeIndex(earlier.attributes if earlier else ())
         design = vocabulary.encode(X, grow=True)
         gold, labels = encode_labels(y, design, earlier.labels if earlier else ())
         if not design.tokens:

@@ -9,16 +9,16 @@ from typing import Any
 from crfner.corpus.datasets import DATASETS, is_substitute, load_dataset
 from crfner.corpus.reading import Corpus
 from crfner.corpus.sentence import Sentence, checksum
-from crfner.experiments.report import Split, write_report
+from crfner.experiments.report import ScoredSet, write_report
 from crfner.features.feature_set import FeatureSet
 from crfner.features.views import Group
 from crfner.files import StrPath, check_writable, make_folder, write_text
 from crfner.model.base import Model
-from crfner.model.fitting import Progress
 from crfner.model.inspection import top_features
-from crfner.model.training import choose_features, train
 from crfner.scoring.counts import count
 from crfner.scoring.evaluation import evaluate, evaluate_segmentation
+from crfner.training.loop import Progress
+from crfner.training.pipeline import choose_features, train
 
 BASELINES = ("sample", "harvey", "wnut17", "weibo", "pku")
 OUTPUTS = ("model.crfner", "scores.json", "report.html")
@@ -33,13 +33,13 @@ def _own_features(name: str, corpus: Corpus) -> FeatureSet:
     return features
 
 
-def _split(model: Model, gold: Sequence[Sentence], jobs: int) -> Split:
+def _split(model: Model, gold: Sequence[Sentence], jobs: int) -> ScoredSet:
     predicted = model.find_spans(gold, jobs)
     measure = evaluate_segmentation if model.task == "segment" else evaluate
     scores = measure(gold, predicted, subsets=True, seen=model.seen)
     if any(sentence.malformed for sentence in gold):
         scores["strict"] = count([s.strict().spans for s in gold], predicted).micro.to_json()
-    return Split(gold, predicted, {**scores, "data": checksum(gold)})
+    return ScoredSet(gold, predicted, {**scores, "data": checksum(gold)})
 
 
 def _description(name: str, corpora: Mapping[str, Corpus], record: Mapping[str, Any]) -> str:
@@ -94,7 +94,7 @@ def run_baseline(
         progress=progress,
     )
     seconds = time.perf_counter() - started
-    splits: dict[str, Split] = {
+    splits: dict[str, ScoredSet] = {
         key: _split(model, corpora[key], jobs) for key in ("dev", "test") if key in corpora
     }
     description = _description(name, corpora, model.provenance)

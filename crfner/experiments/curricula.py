@@ -27,8 +27,8 @@ from crfner.experiments.findings import (
 from crfner.experiments.runner import Run
 from crfner.experiments.study import Configuration, Outcome, Study
 from crfner.experiments.tables import Cell, Measure, Table, number, p_value
-from crfner.model.curriculum import DIFFICULTIES, Curriculum
 from crfner.scoring.significance import Difference, corrected, seed_test
+from crfner.training.curriculum import DIFFICULTIES, Curriculum
 
 PLAIN, MATCHED = "none", "none, same work"
 TARGET_SHARE = 0.95

@@ -27,7 +27,7 @@ _KINDS = {
 }
 
 
-class Split(NamedTuple):
+class ScoredSet(NamedTuple):
     gold: Sequence[Sentence]
     predicted: Sequence[Sequence[Span]]
     scores: Mapping[str, Any]
@@ -70,7 +70,7 @@ def _table(table: Table, style: str = "") -> str:
     return _frame(table.header, rows, style, table.text_columns)
 
 
-def _card(name: str, split: Split) -> str:
+def _card(name: str, split: ScoredSet) -> str:
     f1 = estimate([count([sentence.spans for sentence in split.gold], split.predicted)])
     return (
         f'<div class="card">{_text(name)} F1<b>{100 * f1.mean:.2f}</b>95% interval '
@@ -78,7 +78,7 @@ def _card(name: str, split: Split) -> str:
     )
 
 
-def _scores(splits: Mapping[str, Split]) -> str:
+def _scores(splits: Mapping[str, ScoredSet]) -> str:
     scores = {name: split.scores for name, split in splits.items()}
     return (
         _grid((name, _table(type_table(each), "total")) for name, each in scores.items())
@@ -160,7 +160,7 @@ def _highlighted(
     return separator.join([*pieces, "…"] if window.stop < len(tokens) else pieces)
 
 
-def _mistake(split: Split, mistake: Mistake, times: int) -> str:
+def _mistake(split: ScoredSet, mistake: Mistake, times: int) -> str:
     sentence = split.gold[mistake.sentence]
     tokens, involved = sentence.tokens, mistake.gold + mistake.predicted
     window = range(
@@ -182,7 +182,7 @@ def _mistake(split: Split, mistake: Mistake, times: int) -> str:
     )
 
 
-def _mistakes(split: Split) -> str:
+def _mistakes(split: ScoredSet) -> str:
     by_kind: dict[str, list[Mistake]] = {kind: [] for kind in _KINDS}
     for mistake in find_mistakes([sentence.spans for sentence in split.gold], split.predicted):
         by_kind[mistake.kind].append(mistake)
@@ -212,7 +212,7 @@ def write_report(
     path: StrPath,
     title: str,
     description: str,
-    splits: Mapping[str, Split],
+    splits: Mapping[str, ScoredSet],
     history: Sequence[Mapping[str, Any]] = (),
     top_features: Mapping[str, Sequence[tuple[str, float]]] | None = None,
 ) -> None:

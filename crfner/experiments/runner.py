@@ -47,14 +47,14 @@ def _recall(path: Path, signature: Mapping[str, Any]) -> Run | None:
     if not path.exists():
         return None
     try:
-        with opening_archive(path, "run") as (kind, document):
-            if kind != "run" or document["signature"] != signature:
+        with opening_archive(path, "run") as (kind, tree):
+            if kind != "run" or tree["signature"] != signature:
                 raise ValueError("it holds another run")
             counts = {
                 name: Counts(tuple(stored["types"]), stored["table"])
-                for name, stored in document["counts"].items()
+                for name, stored in tree["counts"].items()
             }
-            return Run(counts, document["details"], document["seconds"], signature)
+            return Run(counts, tree["details"], tree["seconds"], signature)
     except CrfnerError:
         warnings.warn(f"{path} is damaged, so that run is done again", CrfnerWarning, stacklevel=2)
         return None
@@ -77,14 +77,14 @@ class Runner:
     def run(
         self,
         train: Train,
-        prepare: Callable[[], Any],
+        load_data: Callable[[], Any],
         configurations: Mapping[str, Any],
         seeds: Iterable[int],
         context: Mapping[str, Any],
     ) -> dict[str, list[Run]]:
         """Each configuration's runs, in the order of `seeds`.
 
-        `train(data, configuration, seed)` does one run. `prepare()` gives the `data` that all
+        `train(data, configuration, seed)` does one run. `load_data()` gives the `data` that all
         share; it is called once, and not at all if every run is already kept. A configuration is
         made of JSON values, dataclasses and functions. `context` describes `data` in the same
         terms: corpus checksums, features, and whatever else would change a result.
@@ -108,7 +108,7 @@ class Runner:
         }
         self._report(len(finished), len(wanted), "preparing" if pending else "")
         work = partial(_timed, train)
-        for key, run in run_all(work, prepare, pending, self.jobs, self.scheduler):
+        for key, run in run_all(work, load_data, pending, self.jobs, self.scheduler):
             name, signature = wanted[key]
             finished[key] = dataclasses.replace(run, signature=signature)
             if folder:

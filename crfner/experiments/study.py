@@ -15,12 +15,12 @@ from crfner.experiments.runner import Run, Runner
 from crfner.experiments.signatures import file_checksum
 from crfner.experiments.splits import Split
 from crfner.features.feature_set import FeatureSet
-from crfner.model.curriculum import Curriculum
-from crfner.model.fitting import fit
-from crfner.model.prepared import Encoded, Prepared
-from crfner.model.settings import Settings
-from crfner.model.training import prepare
 from crfner.scoring.counts import Counts, count, pooled
+from crfner.training.curriculum import Curriculum
+from crfner.training.data import EncodedCorpus, TrainingData
+from crfner.training.loop import fit
+from crfner.training.pipeline import encode_corpora
+from crfner.training.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,14 @@ class Outcome:
 
 
 class _Data(NamedTuple):
-    prepared: Prepared
-    scored: Mapping[str, Encoded]
+    encoded: TrainingData
+    scored: Mapping[str, EncodedCorpus]
 
 
 def _train(data: _Data, configuration: Configuration, seed: int) -> Run:
-    prepared = data.prepared
+    encoded = data.encoded
     fitted = fit(
-        prepared,
+        encoded,
         # The last stage is scored. To keep the best would be to choose on the set that judges.
         replace(configuration.settings, patience=0),
         seed=seed,
@@ -70,12 +70,12 @@ def _train(data: _Data, configuration: Configuration, seed: int) -> Run:
     counts = {
         name: count(
             [sentence.spans for sentence in sentences],
-            prepared.find_spans(design, fitted.weights, fitted.threshold),
+            encoded.find_spans(design, fitted.weights, fitted.threshold),
         )
         for name, (sentences, design) in data.scored.items()
     }
-    groups = list(prepared.encoder.groups)
-    sizes = np.bincount(prepared.encoder.group_of_attributes(), minlength=len(groups))
+    groups = list(encoded.space.groups)
+    sizes = np.bincount(encoded.space.group_of_attributes(), minlength=len(groups))
     details = {
         "settings": fitted.settings.to_table(),
         "stages": fitted.stages,
@@ -131,18 +131,18 @@ class Study:
             "own_groups": self.features.custom,
         }
 
-    def _prepare(self, split: Split, watched: str | None) -> _Data:
+    def _encode(self, split: Split, watched: str | None) -> _Data:
         """From the split's training part alone, so that no lexicon knows a held-out label."""
         dev = split.scored[watched] if watched else None
-        prepared = prepare(
+        encoded = encode_corpora(
             split.train, self.features, dev, tokenizer=self.tokenizer, notify=self.notify
         )
-        scored = {name: prepared.encode(sentences) for name, sentences in split.scored.items()}
+        scored = {name: encoded.encode(sentences) for name, sentences in split.scored.items()}
         # Workers only fit, so they are sent no resources and none of the user's code.
         lean = replace(
-            prepared,
-            encoder=replace(prepared.encoder, resources={}, custom=()),
-            features=replace(prepared.features, custom=()),
+            encoded,
+            space=replace(encoded.space, resources={}, custom=()),
+            features=replace(encoded.features, custom=()),
         )
         return _Data(lean, scored)
 
@@ -168,7 +168,7 @@ class Study:
                 "features": self._feature_signature,
                 "watched": watched,
             }
-            data = partial(self._prepare, split, watched)
+            data = partial(self._encode, split, watched)
             runner = self._runner_of(part)
             by_split.append(runner.run(_train, data, configurations, self.seeds, context))
         return {

@@ -99,7 +99,7 @@ def _run_neural(name: str, test: Sequence[Sentence], device: str) -> System:
     return System(name, predictions, speed, size_in_bytes(tagger, source), training)
 
 
-def prepare_system(
+def open_system(
     name: str,
     test: Corpus,
     *,

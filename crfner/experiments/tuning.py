@@ -22,9 +22,9 @@ from crfner.experiments.findings import (
 )
 from crfner.experiments.study import Configuration, Outcome, Study
 from crfner.experiments.tables import Table, one_line
-from crfner.model.settings import warn_of_idle
-from crfner.model.training import task_of
 from crfner.scoring.significance import Difference
+from crfner.training.pipeline import task_of
+from crfner.training.settings import warn_of_idle
 
 Space = Mapping[str, Sequence[Any]]
 UNTUNED = "untuned"

@@ -78,7 +78,7 @@ def _check_workers(client: Any, address: str) -> None:
 
 
 def _on_cluster(
-    work: Work, prepare: Callable[[], Any], jobs: Mapping[str, Any], address: str
+    work: Work, load_data: Callable[[], Any], jobs: Mapping[str, Any], address: str
 ) -> Iterator[tuple[str, Any]]:
     """Dask reschedules a dead worker's jobs, but cancels those whose data died with it."""
     from joblib import parallel_config
@@ -87,7 +87,7 @@ def _on_cluster(
         from distributed import KilledWorker
 
         _check_workers(client, address)
-        shared, remaining, failures = _Shared(prepare()), dict(jobs), 0
+        shared, remaining, failures = _Shared(load_data()), dict(jobs), 0
         while remaining:
             try:
                 with parallel_config("dask", client=client, scatter=[shared]):
@@ -109,19 +109,19 @@ def _on_cluster(
 
 def run_all(
     work: Work,
-    prepare: Callable[[], Any],
+    load_data: Callable[[], Any],
     jobs: Mapping[str, Any],
     processes: int,
     scheduler: str | None,
 ) -> Iterator[tuple[str, Any]]:
-    """Yield (key, `work(prepare(), job)`) for each job as it finishes, preparing at most once."""
+    """Yield (key, `work(load_data(), job)`) for each job as it finishes, preparing at most once."""
     if not jobs:
         return
     if scheduler is not None:
-        yield from _on_cluster(work, prepare, jobs, scheduler)
+        yield from _on_cluster(work, load_data, jobs, scheduler)
         return
     try:
-        yield from _dispatch(work, _Shared(prepare()), jobs, min(processes, len(jobs)))
+        yield from _dispatch(work, _Shared(load_data()), jobs, min(processes, len(jobs)))
     except BrokenExecutor as error:
         raise CrfnerError(
             "a training process was killed, probably for want of memory; try fewer --jobs"

@@ -1,4 +1,4 @@
-"""An encoder and its weights, rearranged to score tokens without ever listing their attributes.
+"""An space and its weights, rearranged to score tokens without ever listing their attributes.
 
 Everything that depends on one token's text is summed into a row for each (word type, offset), the
 first time that the word is met. Affixes, shapes, clusters and vectors then cost nothing more for
@@ -15,7 +15,7 @@ from crfner.crf import _core
 from crfner.crf.rows import aligned_zeros
 from crfner.errors import CrfnerError
 from crfner.features.batch import Batch, WordTypes
-from crfner.features.encoder import Encoder
+from crfner.features.space import FeatureSpace
 from crfner.features.templates import Pattern
 from crfner.features.views import WordView
 
@@ -31,13 +31,13 @@ class _Window(NamedTuple):
 
 
 class CompiledFeatures:
-    def __init__(self, encoder: Encoder, weights: np.ndarray) -> None:
-        self._encoder, self._stride = encoder, weights.shape[1]
+    def __init__(self, space: FeatureSpace, weights: np.ndarray) -> None:
+        self._space, self._stride = space, weights.shape[1]
         windows = self._windows(weights)
         self._by_word = {
             pattern[0][0]: window
             for pattern, window in windows.items()
-            if len(pattern) == 1 and isinstance(encoder.views[pattern[0][0]], WordView)
+            if len(pattern) == 1 and isinstance(space.views[pattern[0][0]], WordView)
         }
         self._by_place = {
             pattern: window
@@ -56,7 +56,7 @@ class CompiledFeatures:
 
     def _windows(self, weights: np.ndarray) -> dict[Pattern, _Window]:
         """The templates of each pattern summed into one, with bags spelled out by offset."""
-        blocks, windows = self._encoder.blocks(), {}
+        blocks, windows = self._space.blocks(), {}
         for pattern in dict.fromkeys(block.template.pattern for block in blocks):
             own = [block for block in blocks if block.template.pattern == pattern]
             offsets = sorted({offset for block in own for offset in block.template.offsets})
@@ -69,16 +69,16 @@ class CompiledFeatures:
         return windows
 
     def _numbers(self, name: str, words: list[str]) -> np.ndarray:
-        view = self._encoder.views[name]
+        view = self._space.views[name]
         assert isinstance(view, WordView)
-        return self._encoder.numbered(name, view.values_for(words))
+        return self._space.numbered(name, view.values_for(words))
 
     def _single_numbers(self, name: str, words: list[str]) -> np.ndarray:
-        return self._encoder.single(name, self._numbers(name, words))
+        return self._space.single(name, self._numbers(name, words))
 
     def _summed(self, name: str, numbers: np.ndarray, table: np.ndarray) -> np.ndarray:
         """(value, offset, label): the weights that each of a view's values brings."""
-        if name in self._encoder.dimensions:
+        if name in self._space.dimensions:
             # Summed in double precision, so that the order that BLAS picks leaves no trace.
             return np.tensordot(numbers.astype(np.float64), table[:-1], 1).astype(np.float32)
         total = table.take(numbers[:, 0], 0)
@@ -99,21 +99,21 @@ class CompiledFeatures:
         """The codes along the stream of a view that is not of words, and the codes' numbers."""
 
         def work() -> tuple[np.ndarray, np.ndarray]:
-            codes, values = self._encoder.views[name](batch)
+            codes, values = self._space.views[name](batch)
             if not isinstance(values, tuple):  # a tuple is a view's fixed list of values
-                return codes, self._encoder.numbered(name, values)
+                return codes, self._space.numbered(name, values)
             if name not in self._fixed_tables:
-                self._fixed_tables[name] = self._encoder.numbered(name, values)
+                self._fixed_tables[name] = self._space.numbered(name, values)
             return codes, self._fixed_tables[name]
 
         return batch.once((name, "coded"), work)
 
     def _stream(self, name: str, batch: Batch) -> np.ndarray:
         """The number of a view's one value at each place."""
-        if isinstance(self._encoder.views[name], WordView):
+        if isinstance(self._space.views[name], WordView):
             return batch.by_type(name, partial(self._single_numbers, name))
         codes, table = self._coded(name, batch)
-        return batch.once(name, lambda: self._encoder.single(name, table).take(codes))
+        return batch.once(name, lambda: self._space.single(name, table).take(codes))
 
     def batch(
         self, sentences: Sequence[Sequence[str]], columns: Sequence[Sequence[Sequence[str]]] = ()
@@ -121,7 +121,7 @@ class CompiledFeatures:
         types = self._types
         if len(types.words) * self._type_bytes + types.characters > _CACHE_BYTES:
             self.forget()
-        return Batch(sentences, self._types, self._encoder.gap, columns)
+        return Batch(sentences, self._types, self._space.gap, columns)
 
     def scores(self, batch: Batch) -> np.ndarray:
         """A padded row of scores for each token."""
@@ -131,7 +131,7 @@ class CompiledFeatures:
             # The cache may hold a word that a user's group fails on, brought by this call or by
             # another thread's. It must not fail the sentences that lack it, now or later.
             self.forget()
-            own = Batch(batch.sentences, WordTypes(), self._encoder.gap, batch.columns)
+            own = Batch(batch.sentences, WordTypes(), self._space.gap, batch.columns)
             if len(own.types.words) == len(batch.types.words):
                 raise
         return self._scores(own)
@@ -145,10 +145,10 @@ class CompiledFeatures:
             name = pattern[0][0]
             if len(pattern) > 1:
                 streams = [self._stream(view, batch) for view, _ in pattern]
-                keys = self._encoder.joined(pattern, streams)
+                keys = self._space.joined(pattern, streams)
             else:
                 codes, numbers = self._coded(name, batch)
-                if name in self._encoder.dimensions or numbers.shape[1] > 1:
+                if name in self._space.dimensions or numbers.shape[1] > 1:
                     summed = self._summed(name, numbers, table)
                     keys, table = codes, np.concatenate([summed, table[-1:]])
                 else:

@@ -19,13 +19,13 @@ _HUMPS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _SIZED = re.compile(r"(prefix|suffix|grams|column)([1-9][0-9]?)")
 
 
-def fold(word: str) -> str:
+def plain_lower(word: str) -> str:
     """Lower case, with full-width and other compatibility forms made plain."""
     return word.lower() if word.isascii() else unicodedata.normalize("NFKC", word).lower()
 
 
 def lower(word: str) -> str:
-    return "http://" if len(word) > 8 and _URL.match(word) else fold(word)
+    return "http://" if len(word) > 8 and _URL.match(word) else plain_lower(word)
 
 
 class _Classes(dict[int, str]):

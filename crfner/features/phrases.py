@@ -6,12 +6,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from crfner.archive import Document
+from crfner.archive import Tree
 from crfner.corpus.sentence import Sentence
 from crfner.crf.rows import starts_of
 from crfner.features import _lookup
 from crfner.features.batch import EDGE, Batch, WordTypes
-from crfner.features.handcrafted import bundled_abbreviations, fold
+from crfner.features.handcrafted import bundled_abbreviations, plain_lower
 from crfner.features.pairs import PairTable
 from crfner.features.views import Coded, View
 
@@ -20,9 +20,9 @@ FOLDS = 10
 _TAG_BITS = 26
 
 
-def _folded(word: str, abbreviations: Mapping[str, str]) -> str:
+def _match_form(word: str, abbreviations: Mapping[str, str]) -> str:
     """St, ST. and #street are all street."""
-    word = fold(word)
+    word = plain_lower(word)
     if len(word) < 2:
         return word if not word.isascii() else abbreviations.get(word, word)
     word = word.removeprefix("#").removesuffix(".")
@@ -68,7 +68,7 @@ class Phrases:
         starts, words = starts_of(lengths), WordTypes()
         tokens = words.ids_of(phrases, int(starts[-1]))
         symbols: dict[str, int] = {}
-        numbers = [symbols.setdefault(_folded(w, short), len(symbols)) for w in words.words[1:]]
+        numbers = [symbols.setdefault(_match_form(w, short), len(symbols)) for w in words.words[1:]]
         tokens = np.array([-1, *numbers], np.int32)[tokens]
         trie, ends = PairTable(), np.full(len(phrases), -1, np.int32)
         growing = np.flatnonzero(lengths)
@@ -136,7 +136,7 @@ class Phrases:
     def _symbols_of(self, words: list[str]) -> np.ndarray:
         number, short = self._numbers.get, self.abbreviations
         return np.array(
-            [-1 if w is EDGE else number(_folded(w, short), -1) for w in words], np.int32
+            [-1 if w is EDGE else number(_match_form(w, short), -1) for w in words], np.int32
         )
 
     def marks(self, batch: Batch) -> np.ndarray:
@@ -180,7 +180,7 @@ class Phrases:
         sides = {name: partial(self._side, i) for i, name in enumerate(("begin", "inside", "end"))}
         return {**sides, "tag": self._tag}
 
-    def to_document(self, used: set[str]) -> Document:
+    def to_tree(self, used: set[str]) -> Tree:
         return {
             "symbols": self.symbols,
             "trie": self.trie.pairs(),
@@ -190,9 +190,9 @@ class Phrases:
         }
 
     @classmethod
-    def from_document(cls, document: Document) -> "Phrases":
-        trie, kinds, types = PairTable(document["trie"]), document["kinds"], document["types"]
+    def from_tree(cls, tree: Tree) -> "Phrases":
+        trie, kinds, types = PairTable(tree["trie"]), tree["kinds"], tree["types"]
         if kinds.shape != (len(trie),) or not ((kinds >= 0) & (kinds <= len(types))).all():
             raise ValueError("a lexicon's types do not fit its trie")
-        short = dict(document["abbreviations"])
-        return cls(document["symbols"], trie, kinds.astype(np.int32), types, short)
+        short = dict(tree["abbreviations"])
+        return cls(tree["symbols"], trie, kinds.astype(np.int32), types, short)

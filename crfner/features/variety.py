@@ -7,9 +7,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from crfner.archive import Document
+from crfner.archive import Tree
 from crfner.features.batch import EDGE, Batch, WordTypes
-from crfner.features.handcrafted import fold
+from crfner.features.handcrafted import plain_lower
 from crfner.features.pairs import PairTable, shifted
 from crfner.features.views import Coded, View
 
@@ -38,7 +38,7 @@ class Variety:
     @classmethod
     def count(cls, sentences: Sequence[Sequence[str]]) -> "Variety":
         batch = Batch(sentences, WordTypes(), 1)
-        symbols = list(dict.fromkeys(map(fold, batch.types.words[1:])))
+        symbols = list(dict.fromkeys(map(plain_lower, batch.types.words[1:])))
         variety = cls(symbols, [], [])
         ids = stream = batch.by_type(variety, variety._symbols_of)
         for length in range(2, LONGEST + 1):
@@ -59,7 +59,7 @@ class Variety:
 
     def _symbols_of(self, words: list[str]) -> np.ndarray:
         return np.array(
-            [-1 if w is EDGE else self._numbers.get(fold(w), -1) for w in words], np.int32
+            [-1 if w is EDGE else self._numbers.get(plain_lower(w), -1) for w in words], np.int32
         )
 
     def _ids(self, length: int, batch: Batch) -> np.ndarray:
@@ -75,14 +75,14 @@ class Variety:
     def views(self, others: Mapping[str, View]) -> dict[str, View]:
         return {f"av{n}": partial(self._rank, n) for n in range(2, len(self.tables) + 2)}
 
-    def to_document(self, used: set[str]) -> Document:
+    def to_tree(self, used: set[str]) -> Tree:
         tables = [table.pairs() for table in self.tables]
         return {"symbols": self.symbols, "tables": tables, "ranks": self.ranks}
 
     @classmethod
-    def from_document(cls, document: Document) -> "Variety":
-        tables, ranks = [PairTable(pairs) for pairs in document["tables"]], document["ranks"]
+    def from_tree(cls, tree: Tree) -> "Variety":
+        tables, ranks = [PairTable(pairs) for pairs in tree["tables"]], tree["ranks"]
         for table, own in zip(tables, ranks, strict=True):
             if own.dtype != np.uint8 or own.shape != (len(table) + 1,) or own.max() >= len(_RANKS):
                 raise ValueError("accessor varieties do not fit their strings")
-        return cls(document["symbols"], tables, ranks)
+        return cls(tree["symbols"], tables, ranks)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from crfner.archive import Document
+from crfner.archive import Tree
 from crfner.errors import CrfnerError, error_at
 from crfner.features.batch import EDGE, Batch, WordTypes
 
@@ -37,7 +37,7 @@ class Resource(Protocol):
     def views(self, others: Mapping[str, View]) -> dict[str, View]:
         """`others` are the views of the resources listed before this one."""
 
-    def to_document(self, used: set[str]) -> Document:
+    def to_tree(self, used: set[str]) -> Tree:
         """What the views named in `used` need."""
 
 

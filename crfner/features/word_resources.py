@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from crfner.archive import Document
+from crfner.archive import Tree
 from crfner.errors import CrfnerError
 from crfner.features.batch import Batch
-from crfner.features.handcrafted import bundled_lists, fold, shape
+from crfner.features.handcrafted import bundled_lists, plain_lower, shape
 from crfner.features.views import Coded, Values, View, WordView
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class WordLists:
                 homes.setdefault(word, []).append(name)
 
         def names(words: list[str]) -> list[list[str] | None]:
-            return [homes.get(fold(word).rstrip(".")) for word in words]
+            return [homes.get(plain_lower(word).rstrip(".")) for word in words]
 
         def classes(words: list[str]) -> list[str]:
             pairs = zip(words, names(words), strict=True)
@@ -42,12 +42,12 @@ class WordLists:
 
         return {"name": WordView(names), "class": WordView(classes)}
 
-    def to_document(self, used: set[str]) -> Document:
+    def to_tree(self, used: set[str]) -> Tree:
         return {"lists": self.lists}
 
     @classmethod
-    def from_document(cls, document: Document) -> "WordLists":
-        return cls(document["lists"])
+    def from_tree(cls, tree: Tree) -> "WordLists":
+        return cls(tree["lists"])
 
 
 def _signs(vectors: np.ndarray) -> list[list[str]]:
@@ -103,7 +103,7 @@ class EmbeddingViews:
 
         return {name: through(view) for name, view in own.items()}
 
-    def to_document(self, used: set[str]) -> Document:
+    def to_tree(self, used: set[str]) -> Tree:
         needed = self.embedding
         if not used & {"vector", "signs"}:
             needed = replace(needed, vectors=None)
@@ -111,10 +111,10 @@ class EmbeddingViews:
             needed = replace(needed, clusters=None)
         if "capitals" not in used:
             needed = replace(needed, capitalisation=None)
-        return {"embedding": needed.to_document(), "of": self.of}
+        return {"embedding": needed.to_tree(), "of": self.of}
 
     @classmethod
-    def from_document(cls, document: Document) -> "EmbeddingViews":
+    def from_tree(cls, tree: Tree) -> "EmbeddingViews":
         from crfner.resources.embedding import Embedding
 
-        return cls(Embedding.from_document(document["embedding"]), document["of"])
+        return cls(Embedding.from_tree(tree["embedding"]), tree["of"])

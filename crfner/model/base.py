@@ -9,13 +9,13 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from crfner.archive import Document, write_archive
+from crfner.archive import Tree, write_archive
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.lattice import make_chain
 from crfner.crf.threads import Threads
 from crfner.features.compiled import CompiledFeatures
-from crfner.features.encoder import Encoder
+from crfner.features.space import FeatureSpace
 from crfner.files import StrPath
 from crfner.model.labels import Labels
 from crfner.scoring.seen import Seen
@@ -29,7 +29,7 @@ _BATCH_TOKENS, _BATCH_FLOATS = 50_000, 1_000_000
 class Parts:
     """Everything that a model file holds."""
 
-    encoder: Encoder
+    space: FeatureSpace
     labels: Labels
     weights: np.ndarray
     """A padded row for each attribute."""
@@ -49,7 +49,7 @@ class Parts:
 
     @cached_property
     def compiled(self) -> CompiledFeatures:
-        return CompiledFeatures(self.encoder, self.weights)
+        return CompiledFeatures(self.space, self.weights)
 
     def in_batches(
         self,
@@ -63,36 +63,34 @@ class Parts:
         with Threads(jobs) as threads:
             return [result for results in threads.map(work, runs) for result in results]
 
-    def to_document(self) -> Document:
-        encoder = self.encoder
-        used: dict[str, set[str]] = {name: set() for name in encoder.resources}
-        for resource, dot, view in (name.partition(".") for name in encoder.views):
+    def to_tree(self) -> Tree:
+        space = self.space
+        used: dict[str, set[str]] = {name: set() for name in space.resources}
+        for resource, dot, view in (name.partition(".") for name in space.views):
             if dot:
                 used[resource].add(view)
         present = self.weights[:, : len(self.labels)] != 0
         return {
             "types": self.labels.types,
             # Users name groups, resources and views, so those are lists and never JSON keys.
-            "groups": [[name, group.to_table()] for name, group in encoder.groups.items()],
-            "custom_groups": [
-                group.name for group in encoder.custom if group.name in encoder.views
-            ],
+            "groups": [[name, group.to_table()] for name, group in space.groups.items()],
+            "custom_groups": [group.name for group in space.custom if group.name in space.views],
             "resources": [
-                [name, resource.kind, resource.to_document(used[name])]
-                for name, resource in encoder.resources.items()
+                [name, resource.kind, resource.to_tree(used[name])]
+                for name, resource in space.resources.items()
             ],
-            "vocabularies": [[name, list(known)] for name, known in encoder.vocabularies.items()],
-            "dimensions": list(encoder.dimensions.items()),
+            "vocabularies": [[name, list(known)] for name, known in space.vocabularies.items()],
+            "dimensions": list(space.dimensions.items()),
             "conjunctions": [
                 [pattern, [table.pairs() for table in tables]]
-                for pattern, tables in encoder.conjunctions.items()
+                for pattern, tables in space.conjunctions.items()
             ],
             "present": np.packbits(present),
             "weights": self.weights[:, : len(self.labels)][present],
             "transitions": self.transitions,
             "threshold": self.threshold,
             "tokenizer": self.tokenizer.to_json(),
-            "seen": self.seen.to_document(),
+            "seen": self.seen.to_tree(),
             "provenance": self.provenance,
         }
 
@@ -135,7 +133,7 @@ class Model:
         raise NotImplementedError
 
     def save(self, path: StrPath) -> None:
-        write_archive(path, self.task, self._parts.to_document())
+        write_archive(path, self.task, self._parts.to_tree())
 
 
 def parts_of(model: Model) -> Parts:

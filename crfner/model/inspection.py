@@ -16,7 +16,7 @@ def top_features(model: Model, count: int) -> dict[str, list[tuple[str, float]]]
     """Each label's largest weights. A vector's components mean nothing alone, and are left out."""
     parts = parts_of(model)
     named = np.ones(len(parts.weights), bool)
-    for block in parts.encoder.blocks():
+    for block in parts.space.blocks():
         named[block.rows] = not block.is_vector
     weights = parts.weights[:, : len(parts.labels)]
     rows = np.flatnonzero(named & (weights > 0).any(axis=1))
@@ -27,7 +27,7 @@ def top_features(model: Model, count: int) -> dict[str, list[tuple[str, float]]]
         )
         best = best[np.argsort(-column[best], kind="stable")]
         chosen.append(rows[best[column[best] > 0]])
-    names = iter(parts.encoder.names(np.concatenate(chosen)))
+    names = iter(parts.space.names(np.concatenate(chosen)))
     return {
         name: [(next(names), float(weights[row, label])) for row in chosen[label]]
         for label, name in enumerate(parts.labels.names)
@@ -47,7 +47,7 @@ def transitions(model: Model) -> dict[str, dict[str, float]]:
 def summary(model: Model) -> dict[str, Any]:
     parts = parts_of(model)
     weights: Counter[str] = Counter()
-    for block in parts.encoder.blocks():
+    for block in parts.space.blocks():
         weights[block.group] += int(np.count_nonzero(parts.weights[block.rows]))
     return {
         "task": model.task,
@@ -66,10 +66,10 @@ def explain(model: Model, tokens: Sequence[str], count: int) -> list[dict[str, A
     parts = parts_of(model)
     sentence = Sentence(tokens)
     path = parts.labels.encode([sentence.with_spans(model.find_spans([sentence])[0])])
-    design = parts.encoder.encode([tokens]).without_blocks()
+    design = parts.space.encode([tokens]).without_blocks()
     marginals, _ = lattice.marginals(design.scores(parts.weights), design.starts, parts.chain)
     # A vector's components are named view[offset]#k, and are added up under view[offset].
-    names = [n if "=" in n else n.rpartition("#")[0] for n in parts.encoder.names(design.ids)]
+    names = [n if "=" in n else n.rpartition("#")[0] for n in parts.space.names(design.ids)]
     values = np.ones(len(names)) if design.values is None else design.values
     explained = []
     for index, (token, label) in enumerate(zip(tokens, path.tolist(), strict=True)):

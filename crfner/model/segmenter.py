@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from crfner.archive import Document
+from crfner.archive import Tree
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.text import read_lines
 from crfner.corpus.tokenizer import unbreakable_runs
@@ -85,7 +85,7 @@ class Segmenter(Model):
         documents = list(texts)
 
         def cut(run: slice) -> list[list[str]]:
-            pieces_of = [document.split() for document in documents[run]]
+            pieces_of = [tree.split() for tree in documents[run]]
             pieces = [piece for own in pieces_of for piece in own]
             batch, labels = self._labelled(pieces)
             starts = batch.starts[list(accumulate(map(len, pieces_of), initial=0))]
@@ -200,13 +200,13 @@ class SegmenterViews:
             "position": self._position,
         }
 
-    def to_document(self, used: set[str]) -> Document:
-        return parts_of(self.segmenter).to_document()
+    def to_tree(self, used: set[str]) -> Tree:
+        return parts_of(self.segmenter).to_tree()
 
 
 def segmenter_in(model: Model) -> Segmenter | None:
     """The model itself, or else the segmenter that travels inside it."""
     if isinstance(model, Segmenter):
         return model
-    resources = parts_of(model).encoder.resources.values()
+    resources = parts_of(model).space.resources.values()
     return next((each.segmenter for each in resources if isinstance(each, SegmenterViews)), None)

@@ -156,10 +156,10 @@ class Tagger(Model):
 
     def attributes(self, sentence: Tokens) -> list[dict[str, float]]:
         """The named features of each token that the model knows, with their values."""
-        encoder = self._parts.encoder
-        design = encoder.encode(*unpacked([sentence], self.tokenizer.by_character))
+        space = self._parts.space
+        design = space.encode(*unpacked([sentence], self.tokenizer.by_character))
         design = design.without_blocks()
-        names = encoder.names(design.ids)
+        names = space.names(design.ids)
         values = [1.0] * len(names) if design.values is None else design.values.tolist()
         rows: list[dict[str, float]] = []
         for first, last in pairwise(design.offsets.tolist()):

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from crfner.archive import Document
+from crfner.archive import Tree
 from crfner.corpus.sentence import Sentence, Span
 from crfner.files import StrPath
 from crfner.model.labels import Labels
@@ -95,17 +95,17 @@ class BilstmTagger(LstmTagger):
     def entities(self, encoded: _Encoded, batch: np.ndarray) -> list[tuple[Span, ...]]:
         return self.crf.decode(self(encoded, batch), encoded.lengths[batch])
 
-    def structure(self) -> Document:
+    def structure(self) -> Tree:
         vectors = self.words.vectors
         return {
             "words": self.words.words,
             "types": self.crf.labels.types,
-            "vectors": vectors and vectors.to_document(),
+            "vectors": vectors and vectors.to_tree(),
         }
 
     @classmethod
-    def from_structure(cls, structure: Document) -> "BilstmTagger":
-        vectors = structure["vectors"] and Vectors.from_document(structure["vectors"])
+    def from_structure(cls, structure: Tree) -> "BilstmTagger":
+        vectors = structure["vectors"] and Vectors.from_tree(structure["vectors"])
         return cls(structure["words"], Labels(tuple(structure["types"])), vectors)
 
 

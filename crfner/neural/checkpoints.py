@@ -22,10 +22,10 @@ def load_checkpoint(source: StrPath, device: str = "auto") -> NeuralTagger:
         from crfner.neural.transformer import load_transformer  # takes seconds
 
         return load_transformer(source, device)
-    with opening_archive(path, "neural checkpoint") as (kind, document):
+    with opening_archive(path, "neural checkpoint") as (kind, tree):
         if kind not in _TAGGERS:
             raise error_at(path, None, f"holds a {kind}, not a neural checkpoint")
-        tagger = _TAGGERS[kind].from_document(document)
+        tagger = _TAGGERS[kind].from_tree(tree)
     return tagger.to(choose_device(device))
 
 

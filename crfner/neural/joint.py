@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from crfner.archive import Document
+from crfner.archive import Tree
 from crfner.corpus.sentence import WORD, Sentence, Span, checksum
 from crfner.errors import CrfnerError
 from crfner.files import StrPath
@@ -24,7 +24,7 @@ from crfner.neural.loop import Learner, Progress, bucketed, fit
 from crfner.neural.lstm_tagger import LstmTagger, Numbered, vectors_of
 from crfner.neural.recipes import JointRecipe
 from crfner.resources.embedding import Embedding
-from crfner.resources.spelling import fold
+from crfner.resources.spelling import canonical
 from crfner.resources.vectors import Vectors
 
 _RANDOM_DIM = 100
@@ -54,7 +54,7 @@ def clauses(sentences: Sequence[Sentence]) -> list[Sentence]:
 class _Encoded(Numbered):
     def __init__(self, sentences: Sequence[Sentence], table: TunedVectors) -> None:
         super().__init__(sentences)
-        keys = [fold(character) for character in self.words]
+        keys = [canonical(character) for character in self.words]
         self.rows, self.fixed = table.rows_of(keys), table.fixed(keys)
         self.edge = len(table.words) + 1
 
@@ -124,18 +124,18 @@ class JointTagger(LstmTagger):
 
         return self._decode(sentences, words)
 
-    def structure(self) -> Document:
+    def structure(self) -> Tree:
         vectors = self.characters.vectors
         return {
             "characters": self.characters.words,
             "attributes": self.attributes,
             "types": self.entity_crf.labels.types,
-            "vectors": vectors and vectors.to_document(),
+            "vectors": vectors and vectors.to_tree(),
         }
 
     @classmethod
-    def from_structure(cls, structure: Document) -> "JointTagger":
-        vectors = structure["vectors"] and Vectors.from_document(structure["vectors"])
+    def from_structure(cls, structure: Tree) -> "JointTagger":
+        vectors = structure["vectors"] and Vectors.from_tree(structure["vectors"])
         characters = _character_table(structure["characters"], vectors)
         return cls(characters, structure["attributes"], Labels(tuple(structure["types"])))
 
@@ -163,7 +163,7 @@ class _Training(Learner):
         device: torch.device,
     ) -> None:
         segmented = clauses(segmented) if recipe.weight else []
-        alphabet = dict.fromkeys(map(fold, Numbered([*train, *segmented]).words))
+        alphabet = dict.fromkeys(map(canonical, Numbered([*train, *segmented]).words))
         table, labels = _character_table(list(alphabet), vectors), Labels.of(train)
         self.recipe = recipe
         self.messages, self.entity_gold = _Encoded(train, table), labels.encode(train)

@@ -19,10 +19,10 @@ import torch
 from crfner.corpus.sentence import Sentence, Span, checksum
 from crfner.errors import CrfnerError, error_at
 from crfner.files import StrPath, make_folder, replacing, write_text
-from crfner.model.curriculum import schedule
 from crfner.neural.hardware import choose_device, describe_hardware
 from crfner.neural.recipes import RECORD, Recipe, read_record
 from crfner.scoring.counts import count
+from crfner.training.curriculum import schedule
 from crfner.version import VERSION
 
 RESUME = "resume.pt"

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from crfner.archive import Document, write_archive
+from crfner.archive import Tree, write_archive
 from crfner.corpus.sentence import Sentence, Span
 from crfner.crf.rows import ranges, starts_of
 from crfner.errors import CrfnerError
@@ -57,12 +57,12 @@ class LstmTagger(torch.nn.Module, ABC):
     def entities(self, encoded: Any, batch: np.ndarray) -> list[tuple[Span, ...]]: ...
 
     @abstractmethod
-    def structure(self) -> Document:
+    def structure(self) -> Tree:
         """All but the weights, as `from_structure` takes it."""
 
     @classmethod
     @abstractmethod
-    def from_structure(cls, structure: Document) -> "LstmTagger": ...
+    def from_structure(cls, structure: Tree) -> "LstmTagger": ...
 
     def find_spans(self, sentences: Sequence[Sentence]) -> list[tuple[Span, ...]]:
         return self._decode(sentences, self.entities)
@@ -84,13 +84,13 @@ class LstmTagger(torch.nn.Module, ABC):
 
     def save(self, folder: StrPath) -> None:
         weights = {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
-        document = {"structure": self.structure(), "weights": weights}
-        write_archive(make_folder(folder) / CHECKPOINT, self.kind, document)
+        tree = {"structure": self.structure(), "weights": weights}
+        write_archive(make_folder(folder) / CHECKPOINT, self.kind, tree)
 
     @classmethod
-    def from_document(cls, document: Document) -> "LstmTagger":
-        tagger = cls.from_structure(document["structure"])
-        tagger.load_state_dict({k: torch.tensor(array) for k, array in document["weights"].items()})
+    def from_tree(cls, tree: Tree) -> "LstmTagger":
+        tagger = cls.from_structure(tree["structure"])
+        tagger.load_state_dict({k: torch.tensor(array) for k, array in tree["weights"].items()})
         return tagger
 
 

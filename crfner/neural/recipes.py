@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from crfner.errors import CrfnerError, error_at
 from crfner.files import StrPath
-from crfner.model.curriculum import Curriculum
+from crfner.training.curriculum import Curriculum
 
 RECORD = "training.json"
 CHECKPOINT = "model.neural"

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from crfner.archive import Document
+from crfner.archive import Tree
 from crfner.resources.spelling import Vocabulary
 
 BUCKETS = ("never", "rarely", "sometimes", "mostly", "always")
@@ -38,12 +38,12 @@ class Capitalisation:
         rows = (self._vocabulary.rows.get(word.lower().removeprefix("#")) for word in words)
         return [None if row is None else BUCKETS[self._buckets[row]] for row in rows]
 
-    def to_document(self) -> Document:
+    def to_tree(self) -> Tree:
         return {"words": self._vocabulary.words, "buckets": self._buckets}
 
     @classmethod
-    def from_document(cls, document: Document) -> "Capitalisation":
-        return cls(document["words"], document["buckets"])
+    def from_tree(cls, tree: Tree) -> "Capitalisation":
+        return cls(tree["words"], tree["buckets"])
 
 
 class CapitalisationCounter:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from crfner.archive import Document
+from crfner.archive import Tree
 from crfner.corpus.text import read_lines
 from crfner.errors import error_at
 from crfner.files import StrPath
@@ -60,12 +60,12 @@ class Clusters:
         members = np.flatnonzero(self.table[:, -1] == self.table[row, -1])
         return [self.words[member] for member in members[members != row][:count]]
 
-    def to_document(self) -> Document:
+    def to_tree(self) -> Tree:
         return {"words": self.words, "names": self.names, "table": self.table.astype(np.int32)}
 
     @classmethod
-    def from_document(cls, document: Document) -> "Clusters":
-        return cls(document["words"], document["names"], document["table"])
+    def from_tree(cls, tree: Tree) -> "Clusters":
+        return cls(tree["words"], tree["names"], tree["table"])
 
 
 def cluster_vectors(

@@ -2,18 +2,17 @@
 
 import hashlib
 import os
-import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from crfner.archive import Document, is_archive, opening_archive, write_archive
+from crfner.archive import Tree, is_archive, opening_archive, write_archive
 from crfner.corpus.datasets import cache_folder
 from crfner.corpus.text import read_lines
-from crfner.errors import CrfnerError, CrfnerWarning, error_at
-from crfner.files import StrPath, make_folder
+from crfner.errors import error_at
+from crfner.files import StrPath
+from crfner.resources.cache import cached
 from crfner.resources.capitalisation import Capitalisation
 from crfner.resources.clusters import (
     CLUSTER_COUNTS,
@@ -49,27 +48,27 @@ class Embedding:
     """What it is to be asked about: one of UNITS."""
 
     def save(self, path: StrPath) -> None:
-        write_archive(path, _KIND, self.to_document())
+        write_archive(path, _KIND, self.to_tree())
 
-    def to_document(self) -> Document:
-        document: Document = {"description": self.description, "unit": self.unit}
+    def to_tree(self) -> Tree:
+        tree: Tree = {"description": self.description, "unit": self.unit}
         for name in ("vectors", "clusters", "capitalisation"):
             if (part := getattr(self, name)) is not None:
-                document[name] = part.to_document()
-        return document
+                tree[name] = part.to_tree()
+        return tree
 
     @classmethod
-    def from_document(cls, document: Document) -> "Embedding":
-        if document["unit"] not in UNITS:
-            raise ValueError(f"unknown unit {document['unit']!r}")
-        vectors, clusters = document.get("vectors"), document.get("clusters")
-        capitalisation = document.get("capitalisation")
+    def from_tree(cls, tree: Tree) -> "Embedding":
+        if tree["unit"] not in UNITS:
+            raise ValueError(f"unknown unit {tree['unit']!r}")
+        vectors, clusters = tree.get("vectors"), tree.get("clusters")
+        capitalisation = tree.get("capitalisation")
         return cls(
-            None if vectors is None else Vectors.from_document(vectors),
-            None if clusters is None else Clusters.from_document(clusters),
-            None if capitalisation is None else Capitalisation.from_document(capitalisation),
-            str(document["description"]),
-            document["unit"],
+            None if vectors is None else Vectors.from_tree(vectors),
+            None if clusters is None else Clusters.from_tree(clusters),
+            None if capitalisation is None else Capitalisation.from_tree(capitalisation),
+            str(tree["description"]),
+            tree["unit"],
         )
 
 
@@ -91,13 +90,13 @@ def source_kind(source: str, encoding: str | None = None) -> str:
     return "vectors" if looks_like_vectors(lines) else "text"
 
 
-def _read_stored(path: StrPath) -> Embedding:
-    with opening_archive(path, _KIND) as (kind, document):
+def read_embedding(path: StrPath) -> Embedding:
+    with opening_archive(path, _KIND) as (kind, tree):
         if kind != _KIND:
             raise error_at(
                 path, None, f"is a crfner {kind} file, not an embedding from crfner embed"
             )
-        return Embedding.from_document(document)
+        return Embedding.from_tree(tree)
 
 
 def build_embedding(
@@ -112,7 +111,7 @@ def build_embedding(
     """Read a ready-made source. Raw vectors are reduced and clustered; the rest is kept as is."""
     kind, name = source_kind(source, encoding), Path(source).name
     if kind == "embedding":
-        return _read_stored(source)
+        return read_embedding(source)
     if kind == "brown":
         return Embedding(None, read_brown(source, encoding), None, f"Brown clusters from {name}")
     if kind == "text":
@@ -155,13 +154,4 @@ def load_embedding(source: StrPath) -> Embedding:
     source = os.fspath(source)
     if source_kind(source) not in ("hf", "vectors"):
         return build_embedding(source)
-    cached = _cache_path(source)
-    with suppress(CrfnerError):  # missing or damaged, so build it
-        return _read_stored(cached)
-    embedding = build_embedding(source)
-    try:
-        make_folder(cached.parent)
-        embedding.save(cached)
-    except CrfnerError as error:
-        warnings.warn(f"{source} will be rebuilt next time: {error}", CrfnerWarning, stacklevel=2)
-    return embedding
+    return cached(_cache_path(source), read_embedding, lambda: build_embedding(source))

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crfner.archive import Document
+from crfner.archive import Tree
 
 CONTINUATION = "\t"  # no token holds white space
 SCHEMES = ("wordpiece", "byte-bpe", "bpe", "unigram")
@@ -57,18 +57,18 @@ class Pieces:
             found += _merged([bytes([byte]) for byte in content], rows, self.scores)
         return found
 
-    def to_document(self) -> Document:
+    def to_tree(self) -> Tree:
         return {"scheme": self.scheme, "lower_case": self.lower_case, "scores": self.scores}
 
     @classmethod
-    def from_document(cls, document: Document, row_count: int) -> "Pieces":
-        scheme, scores = document["scheme"], document["scores"]
+    def from_tree(cls, tree: Tree, row_count: int) -> "Pieces":
+        scheme, scores = tree["scheme"], tree["scores"]
         if scheme not in SCHEMES:
             raise ValueError(f"unknown word-piece scheme {scheme!r}")
         if scheme != "wordpiece" and np.shape(scores) != (row_count,):
             raise ValueError("the word pieces and their scores differ in number")
         scores = None if scheme == "wordpiece" else np.asarray(scores, np.float32)
-        return cls(scheme, bool(document["lower_case"]), scores)
+        return cls(scheme, bool(tree["lower_case"]), scores)
 
 
 def _stands_alone(character: str) -> bool:

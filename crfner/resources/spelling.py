@@ -17,7 +17,7 @@ def is_link(token: str) -> bool:
     return _LINK_START.match(token) is not None
 
 
-def fold(token: str) -> str:
+def canonical(token: str) -> str:
     """The form in which our own resources keep a token: one case and width, no handle or link."""
     if token[:1] == "@" and len(token) > 1:
         return HANDLE
@@ -36,22 +36,22 @@ def zero_digits(token: str) -> str:
 def _spellings(token: str) -> Iterator[str]:
     """Other forms under which a resource may list `token`, nearest first."""
     yield token.lower()
-    folded = fold(token)
-    yield folded
-    if folded == HANDLE:
+    form = canonical(token)
+    yield form
+    if form == HANDLE:
         yield from ("<user>", "<@MENTION>")  # as in GloVe's and CMU's tweet resources
-    elif folded == LINK:
+    elif form == LINK:
         yield from ("<url>", "<URL-t.co>")
     else:
-        yield folded.capitalize()
-        if folded[:1] == "#" and len(folded) > 1:
-            yield from (token[1:], folded[1:])
-        if not folded.isalpha():
-            yield zero_digits(folded)
-        if _STRETCHED.search(folded):  # "sooooo"
-            yield from (_STRETCHED.sub(r"\1\1", folded), _STRETCHED.sub(r"\1", folded))
-        if len(folded) > 3:
-            yield f"#{folded}"
+        yield form.capitalize()
+        if form[:1] == "#" and len(form) > 1:
+            yield from (token[1:], form[1:])
+        if not form.isalpha():
+            yield zero_digits(form)
+        if _STRETCHED.search(form):  # "sooooo"
+            yield from (_STRETCHED.sub(r"\1\1", form), _STRETCHED.sub(r"\1", form))
+        if len(form) > 3:
+            yield f"#{form}"
 
 
 class Vocabulary:

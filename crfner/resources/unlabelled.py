@@ -11,17 +11,19 @@ from crfner.files import StrPath
 from crfner.resources.capitalisation import Capitalisation, CapitalisationCounter
 from crfner.resources.clusters import CLUSTER_COUNTS, cluster_vectors
 from crfner.resources.embedding import MAX_WORDS, Embedding
-from crfner.resources.spelling import fold, zero_digits
+from crfner.resources.spelling import canonical, zero_digits
 from crfner.resources.vectors import Vectors
 
 METHODS = ("word2vec", "fasttext")
 _LONGEST_SENTENCE = 10_000  # gensim ignores tokens beyond this
 _FASTTEXT_BUCKETS = 500_000  # a quarter of fastText's own, which costs 800 MB at 100 dimensions
 
-Split = Callable[[str], list[str]]
+Splitter = Callable[[str], list[str]]
 
 
-def _sentences(paths: Sequence[StrPath], split: Split, encoding: str | None) -> Iterator[list[str]]:
+def _sentences(
+    paths: Sequence[StrPath], split: Splitter, encoding: str | None
+) -> Iterator[list[str]]:
     for path in paths:
         for _, line in read_lines(path, encoding):
             tokens = split(line)
@@ -30,7 +32,7 @@ def _sentences(paths: Sequence[StrPath], split: Split, encoding: str | None) -> 
 
 
 def count_capitalisation(
-    paths: Sequence[StrPath], split: Split, encoding: str | None = None
+    paths: Sequence[StrPath], split: Splitter, encoding: str | None = None
 ) -> Capitalisation | None:
     counter = CapitalisationCounter()
     for tokens in _sentences(paths, split, encoding):
@@ -54,7 +56,7 @@ class _Epochs:
 
 def train_embedding(
     paths: Sequence[StrPath],
-    split: Split,
+    split: Splitter,
     *,
     unit: str = "word",
     method: str = "word2vec",
@@ -94,7 +96,9 @@ def train_embedding(
             for tokens in _sentences(paths, split, encoding):
                 if unit == "word":
                     capitalisation.add(tokens)
-                line = " ".join(map(str.lower if unit == "character-position" else fold, tokens))
+                line = " ".join(
+                    map(str.lower if unit == "character-position" else canonical, tokens)
+                )
                 counts.update(line.split())
                 stream.write(line + "\n")
                 sentence_count += 1

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from crfner.archive import Document
+from crfner.archive import Tree
 from crfner.resources.pieces import CONTINUATION, Pieces
 from crfner.resources.spelling import LINK, Vocabulary, is_link
 
@@ -109,20 +109,20 @@ class Vectors:
         nearest = np.argsort(-cosines, kind="stable")[:count]
         return [(self.words[rows[index]], float(cosines[index])) for index in nearest]
 
-    def to_document(self) -> Document:
+    def to_tree(self) -> Tree:
         return {
             "words": self.words,
             "matrix": self._codes,
             "scales": self._scales if self._codes.dtype == np.int8 else None,
-            "pieces": self.pieces.to_document() if self.pieces else None,
+            "pieces": self.pieces.to_tree() if self.pieces else None,
         }
 
     @classmethod
-    def from_document(cls, document: Document) -> "Vectors":
-        words, matrix, scales = document["words"], document["matrix"], document["scales"]
+    def from_tree(cls, tree: Tree) -> "Vectors":
+        words, matrix, scales = tree["words"], tree["matrix"], tree["scales"]
         if matrix.dtype != (np.float32 if scales is None else np.int8):
             raise ValueError(f"vectors cannot be stored as {matrix.dtype}")
-        pieces = document["pieces"]
+        pieces = tree["pieces"]
         if pieces is not None:
-            pieces = Pieces.from_document(pieces, len(words))
+            pieces = Pieces.from_tree(pieces, len(words))
         return cls(words, matrix, pieces, scales)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crfner.archive import Document
+from crfner.archive import Tree
 from crfner.corpus.sentence import Sentence, Span
 
 # Joining makes a string of characters and a list of the same characters equal.
@@ -66,12 +66,12 @@ class Seen:
                 (old if next(known) else new)[index].append(span)
         return old, new
 
-    def to_document(self) -> Document:
+    def to_tree(self) -> Tree:
         return {"sentences": self.sentences, "mentions": self.mentions}
 
     @classmethod
-    def from_document(cls, document: Document) -> "Seen":
-        arrays = document["sentences"], document["mentions"]
+    def from_tree(cls, tree: Tree) -> "Seen":
+        arrays = tree["sentences"], tree["mentions"]
         if any(array.ndim != 1 or array.dtype != np.int64 for array in arrays):
             raise ValueError("the training hashes are not lists of 64-bit integers")
         return cls(*arrays)

@@ -17,9 +17,9 @@ from crfner.experiments.splits import Split
 from crfner.experiments.study import Study
 from crfner.features.feature_set import FeatureSet
 from crfner.files import make_folder, write_text
-from crfner.model.sources import prepared_sources
-from crfner.model.training import choose_features
 from crfner.scoring.significance import Difference
+from crfner.training.pipeline import choose_features
+from crfner.training.sources import prepared_sources
 
 CORPORA = {"harvey": "HarveyNER", "wnut17": "WNUT-17"}
 CURVE = "learning-curve"

@@ -12,12 +12,12 @@ from crfner.experiments.machine import processor_name
 from crfner.experiments.tables import Cell, Table, interval, mean_and_spread, number
 from crfner.features.feature_set import FeatureSet
 from crfner.files import write_text
-from crfner.model.fitting import fit
-from crfner.model.sources import prepared_sources
 from crfner.model.tagger import Tagger
-from crfner.model.training import assemble, choose_features, prepare
 from crfner.scoring.counts import Counts, count
 from crfner.scoring.significance import estimate
+from crfner.training.loop import fit
+from crfner.training.pipeline import assemble, choose_features, encode_corpora
+from crfner.training.sources import prepared_sources
 
 FOLDER = Path(__file__).parent
 SEEDS = range(5)
@@ -55,7 +55,7 @@ def systems(name: str, corpus: Corpus) -> dict[str, FeatureSet]:
 
 def measure(features: FeatureSet, data: Mapping[str, Corpus]) -> tuple[list[Cell], list[dict]]:
     """As `crfner baseline` trains, but with the corpus encoded once for all the seeds."""
-    prepared = prepare(data["train"], features, data["dev"], notify=note)
+    prepared = encode_corpora(data["train"], features, data["dev"], notify=note)
     runs: dict[str, list[Counts]] = {"dev": [], "test": [], "new": []}
     signatures, seconds = [], 0.0
     for seed in SEEDS:

@@ -22,13 +22,13 @@ from crfner.experiments.splits import Split
 from crfner.experiments.study import Study
 from crfner.experiments.tables import Measure, Table, mean_and_spread
 from crfner.files import make_folder, write_text
-from crfner.model.curriculum import Curriculum
-from crfner.model.training import choose_features
 from crfner.scoring.counts import Counts
 from crfner.scoring.seen import Seen
 from crfner.scoring.significance import Difference, estimate, paired_tests
 from crfner.scoring.statistics import describe_entities
 from crfner.scoring.subsets import sentence_subsets
+from crfner.training.curriculum import Curriculum
+from crfner.training.pipeline import choose_features
 
 COLUMNS = ("POINT", "AREA", "ROAD", "RIVER", "micro")
 RATES = ("precision", "recall", "f1")

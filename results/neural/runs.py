@@ -18,7 +18,7 @@ import torch
 from crfner.corpus.datasets import dataset_files, prepared_file
 from crfner.corpus.reading import Corpus
 from crfner.corpus.sentence import Span
-from crfner.experiments.systems import System, prepare_system
+from crfner.experiments.systems import System, open_system
 from crfner.files import write_text
 from crfner.neural.hardware import describe_hardware, one_thread
 from crfner.neural.recipes import RECORD
@@ -115,7 +115,7 @@ def _recall(path: Path) -> System | None:
 
 
 def _predict(name: str, source: str, test: Corpus, cache: Path) -> System:
-    system = dataclasses.replace(prepare_system(source, test, device="cpu")(), name=name)
+    system = dataclasses.replace(open_system(source, test, device="cpu")(), name=name)
     write_text(cache, json.dumps(vars(system)))
     return system
 
@@ -143,7 +143,7 @@ def crf_system(dataset: str, test: Corpus, runs: Path) -> System:
     for seed in range(CRF_SEEDS):
         folder = runs / f"crf-{dataset}" / f"seed-{seed}"
         seconds.append(crfner("baseline", dataset, "-o", folder, "--seed", seed, "--jobs", 1))
-        systems.append(prepare_system(str(folder), test)())
+        systems.append(open_system(str(folder), test)())
     with one_thread():
         hardware = describe_hardware(torch.device("cpu")).removesuffix(", 1 thread")
     return System(

@@ -19,10 +19,10 @@ from crfner.experiments.splits import Split
 from crfner.experiments.study import Configuration, Study
 from crfner.experiments.tables import Table, interval, mean_and_spread, number
 from crfner.files import make_folder, write_text
-from crfner.model.training import choose_features
 from crfner.scoring.counts import count
 from crfner.scoring.evaluation import evaluate_segmentation
 from crfner.scoring.significance import estimate
+from crfner.training.pipeline import choose_features
 
 HERE = Path(__file__).parent
 BASE = ("characters", "bigrams", "classes", "wordlist")

@@ -19,11 +19,11 @@ from crfner.experiments.splits import Split
 from crfner.experiments.study import Outcome
 from crfner.experiments.tables import Cell, Table, interval, mean_and_spread, number
 from crfner.files import make_folder, write_text
-from crfner.model.joint import MODES
 from crfner.scoring.counts import Counts
 from crfner.scoring.seen import Seen
 from crfner.scoring.significance import Difference, estimate
 from crfner.scoring.subsets import names_and_nominals
+from crfner.training.joint import MODES
 
 Outcomes = dict[str, Outcome]
 STEPS = {name: other for name, (_, other) in LADDER.items()}

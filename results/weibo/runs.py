@@ -9,9 +9,9 @@ from crfner.corpus.sentence import checksum
 from crfner.experiments.runner import Run, Runner
 from crfner.experiments.splits import Split
 from crfner.experiments.study import Configuration, Outcome, Study
-from crfner.model.joint import MODES, JointSettings, Learnt, fit_joint, prepare_joint
-from crfner.model.training import choose_features
 from crfner.scoring.counts import Counts, count
+from crfner.training.joint import MODES, JointSettings, Learnt, encode_joint, fit_joint
+from crfner.training.pipeline import choose_features
 
 CHARACTERS = ("characters", "bigrams", "classes")
 SEGMENTED = (*CHARACTERS, "segmentation", "marginals")
@@ -82,9 +82,9 @@ def joint_outcomes(split: Split, pku: dict, seeds: range, runner: Runner) -> dic
     for groups, sparse, configurations in families:
         features = weibo.without(set(weibo.groups) - set(groups))
         options = {"features": features, "segment_features": sparse, "notify": note}
-        prepare = partial(prepare_joint, split.train, pku["train"], UNLABELLED, **options)
+        load_data = partial(encode_joint, split.train, pku["train"], UNLABELLED, **options)
         context = {"data": checksums, "features": features.to_tables(), "sparse": sparse}
-        runs = runner.run(train, prepare, configurations, seeds, context)
+        runs = runner.run(train, load_data, configurations, seeds, context)
         outcomes |= {name: Outcome([[run] for run in row]) for name, row in runs.items()}
     return outcomes
 

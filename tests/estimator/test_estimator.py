@@ -25,7 +25,7 @@ from sklearn_crfsuite.metrics import flat_accuracy_score
 
 from crfner.errors import CrfnerError
 from crfner.estimator.crf import CRF, entity_f1_scorer
-from crfner.estimator.feature_dicts import Vocabulary
+from crfner.estimator.feature_dicts import AttributeIndex
 from crfner.limits import MAX_LABELS
 
 
@@ -113,7 +113,7 @@ def test_dicts_become_the_attributes_that_crfsuite_makes():
     ]
     expected = pycrfsuite.ItemSequence(tokens)
     for sentence in tokens, expected, iter(tokens), [*tokens[:5], MappingProxyType({})]:
-        vocabulary = Vocabulary()
+        vocabulary = AttributeIndex()
         design = vocabulary.encode([sentence], grow=True)
         entries = list(zip(vocabulary.names(design.ids), design.values.tolist(), strict=True))
         bounds = zip(design.offsets, design.offsets[1:], strict=False)

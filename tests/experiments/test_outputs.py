@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from crfner.corpus.formats.segmented import segmented_sentence
 from crfner.corpus.sentence import Sentence, Span
 from crfner.experiments.figures import Curve, curve_plot, figure, forest_plot
-from crfner.experiments.report import Split, write_report
+from crfner.experiments.report import ScoredSet, write_report
 from crfner.experiments.tables import Table, interval, mean_and_spread, percent
 from crfner.scoring.evaluation import evaluate, evaluate_segmentation
 from crfner.scoring.seen import Seen
@@ -89,7 +89,7 @@ def test_a_failed_figure_leaves_the_old_one(tmp_path):
 def test_report_shows_errors_and_keeps_text_as_text(tmp_path):
     gold = [Sentence(["<u>", "Elm", "St", "<u>"], (Span(1, 3, "<u>"),), line=41)] * 2
     predicted = [(Span(0, 2, "<u>"),)] * 2
-    split = Split(gold, predicted, evaluate(gold, predicted, subsets=True))
+    split = ScoredSet(gold, predicted, evaluate(gold, predicted, subsets=True))
     history = [{"dev_f1": 0.5, "loss": 3.0}, {"dev_f1": None, "loss": 2.0}]
     write_report(tmp_path / "r.html", "<u>", "<u>", {"<u>": split}, history, {"<u>": [("<u>", 1)]})
     html = (tmp_path / "r.html").read_text(encoding="utf-8")
@@ -101,7 +101,7 @@ def test_report_shows_errors_and_keeps_text_as_text(tmp_path):
 
 def test_report_of_a_segmenter(tmp_path):
     gold, predicted = [segmented_sentence(["在", "上海"])], [segmented_sentence("在上海").spans]
-    split = Split(gold, predicted, evaluate_segmentation(gold, predicted, seen=Seen.of(gold)))
+    split = ScoredSet(gold, predicted, evaluate_segmentation(gold, predicted, seen=Seen.of(gold)))
     write_report(tmp_path / "r.html", "Words", "", {"test": split})
     texts = Page((tmp_path / "r.html").read_text(encoding="utf-8")).texts
     assert {"OOV recall", "40.00", "上海", "上", "海", "Errors on test"} <= set(texts)

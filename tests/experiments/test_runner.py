@@ -11,8 +11,8 @@ import pytest
 from crfner.errors import CrfnerError, CrfnerWarning
 from crfner.experiments import workers
 from crfner.experiments.runner import Run, Runner
-from crfner.model.curriculum import Curriculum
 from crfner.scoring.counts import Counts
+from crfner.training.curriculum import Curriculum
 
 GRID = {"low": {"skill": 0.3}, "high": {"skill": 0.8}}
 
@@ -29,8 +29,8 @@ def make_trainer(pause=0.0):
     return train
 
 
-def study(runner, train=None, grid=GRID, seeds=(0, 1, 2), data="a", prepare=lambda: np.ones(500)):
-    return runner.run(train or make_trainer(), prepare, grid, seeds, {"data": data})
+def study(runner, train=None, grid=GRID, seeds=(0, 1, 2), data="a", load_data=lambda: np.ones(500)):
+    return runner.run(train or make_trainer(), load_data, grid, seeds, {"data": data})
 
 
 def numbers(runs):
@@ -57,7 +57,7 @@ def test_an_interrupted_study_resumes(tmp_path):
     resumed = study(Runner(tmp_path), recording(second))
     assert (len(first), second) == (4, [(0.8, 1), (0.8, 2)])
     assert numbers(resumed) == numbers(study(Runner()))
-    assert numbers(study(Runner(tmp_path), prepare=pytest.fail)) == numbers(resumed)
+    assert numbers(study(Runner(tmp_path), load_data=pytest.fail)) == numbers(resumed)
 
 
 def test_only_an_equal_signature_reuses_a_run(tmp_path):

@@ -79,13 +79,13 @@ def make_study(path, splits=None, runner=None):
 
 @pytest.fixture
 def preparations(monkeypatch):
-    calls, prepare = [], study_module.prepare
+    calls, encode_corpora = [], study_module.encode_corpora
 
     def recording(sentences, *arguments, **keywords):
-        calls.append(prepare(sentences, *arguments, **keywords))
+        calls.append(encode_corpora(sentences, *arguments, **keywords))
         return calls[-1]
 
-    monkeypatch.setattr(study_module, "prepare", recording)
+    monkeypatch.setattr(study_module, "encode_corpora", recording)
     return calls
 
 
@@ -162,7 +162,7 @@ def test_label_lexicons_know_only_their_own_training_sentences(tmp_path, prepara
     assert len(preparations) == 4
     for prepared in preparations:
         mentions = {s.mention(span) for s in prepared.train.sentences for span in s.spans}
-        phrases, _ = prepared.encoder.resources["seen"].entries()
+        phrases, _ = prepared.space.resources["seen"].entries()
         assert set(phrases) == {tuple(map(str.lower, mention)) for mention in mentions}
 
 

@@ -1,4 +1,4 @@
-"""Attributes against ones written out by hand, and the compiled scorer against the encoder."""
+"""Attributes against ones written out by hand, and the compiled scorer against the space."""
 
 import numpy as np
 import pytest
@@ -7,17 +7,17 @@ import crfner
 from crfner.corpus.datasets import SAMPLE_FOLDER
 from crfner.crf.rows import aligned_zeros
 from crfner.features import compiled
-from crfner.features.encoder import Encoder
 from crfner.features.feature_set import FeatureSet, bundled_sets, read_feature_set
 from crfner.features.handcrafted import built_in_view
-from crfner.model.settings import Settings
-from crfner.model.training import choose_features, prepare
+from crfner.features.space import FeatureSpace
+from crfner.training.pipeline import choose_features, encode_corpora
+from crfner.training.settings import Settings
 
 
 def named_attributes(templates, sentences):
-    encoder = Encoder(FeatureSet("", {}).with_group("g", *templates).groups, {})
-    design = encoder.encode(sentences, learn=True)
-    return [sorted(encoder.names(ids)) for ids in np.split(design.ids, design.offsets[1:-1])]
+    space = FeatureSpace(FeatureSet("", {}).with_group("g", *templates).groups, {})
+    design = space.encode(sentences, learn=True)
+    return [sorted(space.names(ids)) for ids in np.split(design.ids, design.offsets[1:-1])]
 
 
 def test_templates_give_the_attributes_that_they_describe():
@@ -96,13 +96,13 @@ def test_compiled_scores_equal_those_of_the_encoded_corpus(sample, tmp_path, mon
         for key in ("train", "test")
     )
     test.insert(3, crfner.Sentence(()))
-    prepared = prepare(train, choose_features(tmp_path / "set.toml", train, OWN_GROUPS))
-    weights = aligned_zeros(prepared.encoder.attributes, 24)
+    prepared = encode_corpora(train, choose_features(tmp_path / "set.toml", train, OWN_GROUPS))
+    weights = aligned_zeros(prepared.space.attributes, 24)
     weights[:] = random.normal(size=weights.shape) * (random.random((len(weights), 1)) < 0.2)
     wanted = prepared.encode(test).design.scores(weights)
 
     monkeypatch.setattr(compiled, "_CACHE_BYTES", 100_000)  # so that the cache is also emptied
-    smaller, kept = prepared.encoder.compacted(weights)
+    smaller, kept = prepared.space.compacted(weights)
     assert len(kept) < len(weights)
     scorer = compiled.CompiledFeatures(smaller, kept)
     runs = [test[start : start + 4] for start in range(0, len(test), 4)]

@@ -7,7 +7,7 @@ import pytest
 from crfner.corpus.reading import read
 from crfner.corpus.sentence import Sentence, Span
 from crfner.errors import CrfnerError
-from crfner.model.curriculum import Curriculum, rarity, root_pacing, schedule
+from crfner.training.curriculum import Curriculum, rarity, root_pacing, schedule
 
 
 @pytest.fixture(scope="module")

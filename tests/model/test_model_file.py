@@ -69,7 +69,7 @@ def places_in(node):
 
 
 def test_a_malformed_document_with_a_good_checksum_is_refused_or_harmless(small, tmp_path):
-    chance, original, refusals = random.Random(0), parts_of(small[0]).to_document(), 0
+    chance, original, refusals = random.Random(0), parts_of(small[0]).to_tree(), 0
     for _ in range(300):
         document = copy.deepcopy(original)
         holder, key = chance.choice(list(places_in(document)))

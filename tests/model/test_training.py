@@ -4,9 +4,9 @@ import pytest
 import crfner
 from crfner.crf.lattice import lattice_gradient, make_chain
 from crfner.model.base import parts_of
-from crfner.model.fitting import fit
-from crfner.model.training import choose_features, prepare
 from crfner.scoring.counts import count
+from crfner.training.loop import fit
+from crfner.training.pipeline import choose_features, encode_corpora
 
 QUICK = {"epochs": 4}
 LBFGS = {"algorithm": "lbfgs", "patience": 0}
@@ -64,36 +64,34 @@ def test_continuing_adds_attributes_and_labels_and_keeps_what_was_learnt(sample,
 
 def test_a_continued_model_starts_exactly_where_the_old_one_was(sample, tagger):
     old = parts_of(tagger)
-    prepared = prepare(sample["test"], choose_features(None, sample["test"]), init=old)
-    assert prepared.encoder.attributes > old.encoder.attributes
+    data = encode_corpora(sample["test"], choose_features(None, sample["test"]), init=old)
+    assert data.space.attributes > old.space.attributes
     wanted = old.compiled.scores(old.compiled.batch([s.tokens for s in sample["test"]]))
-    np.testing.assert_allclose(
-        prepared.train.design.scores(prepared.start.states), wanted, atol=1e-4
-    )
+    np.testing.assert_allclose(data.train.design.scores(data.start.states), wanted, atol=1e-4)
 
 
 def test_stages_are_warm_and_a_converged_curriculum_gives_the_plain_optimum(sample):
-    prepared = prepare(sample["train"], choose_features(None, sample["train"]))
-    settings = prepared.settings.updated({**LBFGS, "epochs": 60})
+    data = encode_corpora(sample["train"], choose_features(None, sample["train"]))
+    settings = data.settings.updated({**LBFGS, "epochs": 60})
     curriculum = crfner.Curriculum("max", full_at=3)
-    plain, staged = fit(prepared, settings), fit(prepared, settings, curriculum=curriculum)
+    plain, staged = fit(data, settings), fit(data, settings, curriculum=curriculum)
     assert [stage["sentences"] for stage in staged.stages[:5]] == [120, 169, 207, 240, 240]
     assert staged.stages[-1]["loss"] == pytest.approx(plain.stages[-1]["loss"], rel=1e-4)
     np.testing.assert_allclose(staged.weights.states, plain.weights.states, atol=0.02)
 
     # The fourth stage is the first on the whole set. Its first loss is that of the third's weights.
-    third = fit(prepared, settings.updated({"epochs": 3}), curriculum=curriculum).weights
-    design, chain = prepared.train.design, make_chain(third.transitions, prepared.labels.legal)
-    loss = lattice_gradient(design.scores(third.states), design.starts, prepared.gold, chain)[0]
+    third = fit(data, settings.updated({"epochs": 3}), curriculum=curriculum).weights
+    design, chain = data.train.design, make_chain(third.transitions, data.labels.legal)
+    loss = lattice_gradient(design.scores(third.states), design.starts, data.gold, chain)[0]
     loss += settings.l2 * sum((part**2).sum() for part in third)
     assert staged.stages[3]["first_loss"] == pytest.approx(loss, rel=1e-4)
     assert staged.stages[3]["first_loss"] < plain.stages[0]["first_loss"] / 10
 
 
 def test_fitting_some_groups_leaves_the_others_at_zero(sample):
-    prepared = prepare(sample["train"], choose_features(None, sample["train"]))
-    states = fit(prepared, prepared.settings.updated(QUICK), groups=["shapes"]).weights.states
-    assert {b.group for b in prepared.encoder.blocks() if states[b.rows].any()} == {"shapes"}
+    data = encode_corpora(sample["train"], choose_features(None, sample["train"]))
+    states = fit(data, data.settings.updated(QUICK), groups=["shapes"]).weights.states
+    assert {b.group for b in data.space.blocks() if states[b.rows].any()} == {"shapes"}
 
 
 def test_a_group_of_ones_own_is_learnt_and_must_be_supplied_again(tmp_path):

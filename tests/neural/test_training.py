@@ -9,7 +9,6 @@ torch = pytest.importorskip("torch")
 from crfner.corpus.reading import read  # noqa: E402
 from crfner.corpus.sentence import Sentence, Span  # noqa: E402
 from crfner.errors import CrfnerError  # noqa: E402
-from crfner.model.curriculum import Curriculum  # noqa: E402
 from crfner.neural import bilstm, joint  # noqa: E402
 from crfner.neural.bilstm import train_bilstm  # noqa: E402
 from crfner.neural.checkpoints import load_checkpoint  # noqa: E402
@@ -17,6 +16,7 @@ from crfner.neural.loop import fit  # noqa: E402
 from crfner.neural.recipes import BilstmRecipe, JointRecipe, TransformerRecipe  # noqa: E402
 from crfner.neural.transformer import train_transformer  # noqa: E402
 from crfner.scoring.counts import count  # noqa: E402
+from crfner.training.curriculum import Curriculum  # noqa: E402
 
 CPU = torch.device("cpu")
 

@@ -36,7 +36,7 @@ def test_kmeans_recovers_planted_groups():
 def test_brown_paths(tmp_path):
     path = tmp_path / "paths"
     path.write_text("0110101\tbayou\t7\n0110101\tcreek\t9\n10\t<@MENTION>\t5\n11\t2020\t1\n")
-    clusters = Clusters.from_document(load_embedding(path).clusters.to_document())
+    clusters = Clusters.from_tree(load_embedding(path).clusters.to_tree())
     assert clusters.lookup(["Bayou", "@jo", "2020"]) == [
         ["p4=0110", "p6=011010", "p10=0110101", "p20=0110101"],
         ["p4=10", "p6=10", "p10=10", "p20=10"],
@@ -44,7 +44,7 @@ def test_brown_paths(tmp_path):
     ]
     assert clusters.neighbours("bayou") == ["creek"]
     with pytest.raises(ValueError, match="no name"):
-        Clusters.from_document(clusters.to_document() | {"names": ["p4=0"]})
+        Clusters.from_tree(clusters.to_tree() | {"names": ["p4=0"]})
 
 
 @pytest.mark.parametrize("line", ["012\tcreek\t3", "01", "01 creek many", "11\tbayou\t2"])

@@ -40,7 +40,7 @@ def test_an_unknown_word_is_the_mean_of_its_pieces(tmp_path, scheme):
     words = ["the", "Harrowgate", "underwaters", "Winslade-Odell", "café", "北京", "Route63"]
     expected = [table[tokenizer.encode(word, add_special_tokens=False).ids] for word in words]
     assert_allclose(vectors.lookup(words), [rows.mean(axis=0) for rows in expected], atol=1e-6)
-    restored = Vectors.from_document(vectors.to_document())
+    restored = Vectors.from_tree(vectors.to_tree())
     assert_array_equal([restored.lookup([word])[0] for word in words], vectors.lookup(words))
 
 

@@ -61,7 +61,7 @@ def test_storing_changes_no_number(tmp_path, reduce):
     Embedding(vectors).save(tmp_path / "e")
     restored = load_embedding(tmp_path / "e").vectors
     assert_array_equal(restored.lookup(vectors.words), vectors.lookup(vectors.words))
-    assert (vectors.to_document()["matrix"].dtype == np.int8) == reduce
+    assert (vectors.to_tree()["matrix"].dtype == np.int8) == reduce
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_storing_changes_no_number(tmp_path, reduce):
 )
 def test_documents_are_validated(damage):
     with pytest.raises(ValueError, match=r"words|vectors|pieces"):
-        Vectors.from_document(random_vectors().reduced(4).to_document() | damage)
+        Vectors.from_tree(random_vectors().reduced(4).to_tree() | damage)
 
 
 def test_neighbours_go_by_cosine():

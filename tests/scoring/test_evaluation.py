@@ -68,9 +68,9 @@ def test_kinds_of_mistake(gold, predicted, kinds):
 
 def test_seen_and_unseen_mentions_and_copies(tmp_path):
     train = [tagged("on Main St", "O B-X I-X")]
-    write_archive(tmp_path / "seen", "seen", Seen.of(train).to_document())
+    write_archive(tmp_path / "seen", "seen", Seen.of(train).to_tree())
     with opening_archive(tmp_path / "seen", "file") as (_, document):
-        seen = Seen.from_document(document)
+        seen = Seen.from_tree(document)
     gold = [*train, tagged("Main St floods", "B-Y I-Y O"), tagged("Elm St", "B-X I-X")]
     predicted = [gold[0].spans, (Span(0, 1, "Y"),), gold[2].spans]
     subsets = evaluate(gold, predicted, subsets=True, seen=seen)["subsets"]

@@ -35,7 +35,7 @@ _UNCLOSED = re.compile(r'"(?:[^"]|"")*+')
 _SEVERAL_VALUES = re.compile(r"\s*[\[{].+|\S+[ ,]\S.*", re.DOTALL)
 
 
-class Table(NamedTuple):
+class TableLayout(NamedTuple):
     delimiter: str
     header: list[str] | None = None
     header_line: int = 0
@@ -61,7 +61,7 @@ def _chosen(header: Sequence[str], choice: int | str | None, usual: Iterable[str
     return names.find(header, usual if choice is None or is_integer(str(choice)) else [str(choice)])
 
 
-def find_header(source: Source) -> Table | None:
+def find_header(source: Source) -> TableLayout | None:
     """The first line that names a column of tokens or text and, if need be, one of labels."""
     options = source.options
     for number, line in islice(source.look_ahead(), _HEADER_LINES):
@@ -71,11 +71,11 @@ def find_header(source: Source) -> Table | None:
         text = _chosen(cells, options.text_column, (*names.TOKENS, *names.TEXT))
         label = _chosen(cells, options.label_column, names.LABELS)
         if text is not None and (label not in (None, text) or not source.labelled):
-            return Table(_delimiter(line), cells, number)
+            return TableLayout(_delimiter(line), cells, number)
     return None
 
 
-def find_table(source: Source) -> Table | None:
+def find_table(source: Source) -> TableLayout | None:
     """A table with a header, or one that has a column of tags and is not plain CoNLL."""
     if table := find_header(source):
         return table
@@ -88,7 +88,7 @@ def find_table(source: Source) -> Table | None:
         width, count = max(Counter(map(len, rows)).items(), key=lambda x: x[1], default=(0, 0))
         rows = without_header([row for row in rows if len(row) == width])
         if width > 1 and count > 0.8 * len(lines) and any(map(are_tags, zip(*rows, strict=True))):
-            return Table(delimiter)
+            return TableLayout(delimiter)
     return None
 
 
@@ -96,7 +96,9 @@ def _unquote(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
 
 
-def table_rows(source: Source, table: Table, lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
+def table_rows(
+    source: Source, table: TableLayout, lines: Iterable[tuple[int, str]]
+) -> Iterator[Row]:
     """The rows below the header, with their cells as written. An empty row has none."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     delimiter, header, _ = table
@@ -159,7 +161,7 @@ def _token_rows(source: Source, rows: Iterable[Row], layout: Layout, width: int)
         yield line, cells
 
 
-def _sample(source: Source, table: Table) -> list[list[str]]:
+def _sample(source: Source, table: TableLayout) -> list[list[str]]:
     """The first rows, empty ones included. Their faults are reported when they are read."""
     rows = []
     lines = source.peek()
@@ -235,7 +237,9 @@ def _sentence_rows(
     return records_from_objects(source, ((n, as_object(n, cells)) for n, cells in rows if cells))
 
 
-def _headerless_records(source: Source, table: Table, sample: list[list[str]]) -> Iterator[Record]:
+def _headerless_records(
+    source: Source, table: TableLayout, sample: list[list[str]]
+) -> Iterator[Record]:
     filled = [row for row in sample if row]
     width = Counter(map(len, filled)).most_common(1)[0][0]
     filled = [row for row in filled if len(row) == width]
@@ -248,7 +252,7 @@ def _headerless_records(source: Source, table: Table, sample: list[list[str]]) -
     return records_from_rows(source, layout, _token_rows(source, rows, layout, width))
 
 
-def unnamed_table(source: Source) -> Table:
+def unnamed_table(source: Source) -> TableLayout:
     """The table of a file that is said to be one, although no line has the names looked for."""
     number, line = source.first_line()
     delimiter = _delimiter(line)
@@ -262,7 +266,7 @@ def unnamed_table(source: Source) -> Table:
         ):
             cause = f"has no column {quoted(choice)}; give {option}-column one of {quoted(cells)}"
             raise source.error(number, cause)
-    return Table(delimiter)
+    return TableLayout(delimiter)
 
 
 def read_table(source: Source) -> Iterator[Record]:

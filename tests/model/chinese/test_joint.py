@@ -8,14 +8,14 @@ from scipy.special import logsumexp
 from crfner.corpus.schemes import tags_from_spans
 from crfner.crf.lattice import transitions_of
 from crfner.errors import CrfnerError
-from crfner.model import sharing
 from crfner.model.base import parts_of
-from crfner.model.joint import MODES, JointSettings, fit_joint, prepare_joint, train_joint
 from crfner.model.loading import load
-from crfner.model.prepared import Weights
 from crfner.model.segmenter import segmenter_in
-from crfner.model.settings import Settings
-from crfner.model.training import choose_features
+from crfner.training import shared_embeddings
+from crfner.training.data import Weights
+from crfner.training.joint import MODES, JointSettings, encode_joint, fit_joint, train_joint
+from crfner.training.pipeline import choose_features
+from crfner.training.settings import Settings
 
 
 @pytest.fixture(scope="module")
@@ -27,12 +27,12 @@ def prepared(toys, embedding, words=None, dev=None, **options):
     messages = toys.tagged(100)
     features = replace(choose_features(None, messages), training={"epochs": 8})
     words = words or toys.segmented(200, seed=1)
-    return prepare_joint(messages, words, embedding, dev, features=features, **options)
+    return encode_joint(messages, words, embedding, dev, features=features, **options)
 
 
 def plain_loss(task, chosen, margin, states, transitions, table, words):
     """-log P(gold) in double precision, from the text, sharing no kernel with the trainer."""
-    own, block = task.prepared, sharing.shared_block(task.prepared)
+    own, block = task.prepared, shared_embeddings.shared_block(task.prepared)
     design, legal = own.train.design, np.where(own.labels.legal, 0, -np.inf)
     labels, window = len(transitions), block.weights(states)
     places = [(s.tokens, at) for s in own.train.sentences for at in range(len(s.tokens))]
@@ -63,21 +63,21 @@ def test_a_step_follows_the_finite_difference_gradient_of_the_joint_loss(
     """Under heavy damping an AdaGrad step is the gradient times a constant, so it can be read."""
     data, weight, step, damping = prepared(toys, embedding), 0.7, 1e-3, 1e10
     words = [word.replace("，", ",") for word in data.vectors.words]
-    monkeypatch.setattr(sharing, "_DAMPING", damping)
+    monkeypatch.setattr(shared_embeddings, "_DAMPING", damping)
     rate, random = step * damping**0.5, np.random.default_rng(0)
-    table = sharing.SharedTable(data.vectors.matrix, rate)
+    table = shared_embeddings.SharedTable(data.vectors.matrix, rate)
     plans = [(data.entities, np.array([3]), 1.0, 1.5), (data.words, np.array([5]), weight, 0.0)]
     heads = []
     for task, _, share, margin in plans:
         own = task.prepared
-        groups = {n: replace(g, dropout=0.0, rate=1.0) for n, g in own.encoder.groups.items()}
-        own.encoder.groups = groups
+        groups = {n: replace(g, dropout=0.0, rate=1.0) for n, g in own.space.groups.items()}
+        own.space.groups = groups
         labels = len(own.labels)
-        states = np.zeros((own.encoder.attributes, 4 if labels == 4 else 16), np.float32)
+        states = np.zeros((own.space.attributes, 4 if labels == 4 else 16), np.float32)
         states[:, :labels] = random.normal(0, 0.3, (len(states), labels))
         own = replace(own, start=Weights(states, random.normal(0, 0.3, (labels, labels))))
         settings = Settings(rate=rate, damping=damping, tying=0, margin=margin)
-        heads.append(sharing.Head(own, settings, table.values, task.rows, share, 0))
+        heads.append(shared_embeddings.Head(own, settings, table.values, task.rows, share, 0))
 
     def parameters():
         own = [(head.trainer.weights, transitions_of(head.trainer.chain)) for head in heads]
@@ -106,7 +106,7 @@ def test_a_step_follows_the_finite_difference_gradient_of_the_joint_loss(
 
 def learnt(data, *settings, seed=0):
     entities, words = fit_joint(data, JointSettings(*settings), seed)
-    table = entities.prepared.encoder.resources[sharing.SHARED].embedding.vectors.matrix
+    table = entities.prepared.space.resources[shared_embeddings.SHARED].embedding.vectors.matrix
     return np.concatenate([array.ravel() for array in (*entities.fitted.weights, table)]), words
 
 
@@ -143,7 +143,7 @@ def test_one_file_segments_and_tags(toys, embedding, tmp_path, mode, sparse):
     tagger = load(tmp_path / "joint.crfner")
     assert tagger.find_spans(dev) == [sentence.spans for sentence in dev]
     assert segmenter_in(tagger).segment("我们很喜欢哈尔滨") == ["我们", "很", "喜欢", "哈尔滨"]
-    vectors = parts_of(tagger).encoder.resources[sharing.SHARED].embedding.vectors
+    vectors = parts_of(tagger).space.resources[shared_embeddings.SHARED].embedding.vectors
     assert not data.vectors.lookup(["很"]).any()  # it was not pretrained
     assert vectors.lookup(["很"]).any()
 
@@ -151,12 +151,12 @@ def test_one_file_segments_and_tags(toys, embedding, tmp_path, mode, sparse):
 def test_unsuitable_input_is_refused(toys, embedding):
     messages, words = toys.tagged(20), toys.segmented(20)
     with pytest.raises(CrfnerError, match="spaces between its words"):
-        prepare_joint(messages, messages, embedding)
+        encode_joint(messages, messages, embedding)
     with pytest.raises(CrfnerError, match="a character in each token"):
-        prepare_joint(words, words, embedding)
+        encode_joint(words, words, embedding)
     lbfgs = replace(choose_features(None, messages), training={"algorithm": "lbfgs"})
     with pytest.raises(CrfnerError, match="adagrad only"):
-        prepare_joint(messages, words, embedding, features=lbfgs)
+        encode_joint(messages, words, embedding, features=lbfgs)
     for weight in (-1, float("nan"), float("inf")):
         with pytest.raises(CrfnerError, match="lambda must be"):
             JointSettings(weight=weight)

@@ -6,8 +6,8 @@ import numpy as np
 
 from crfner.crf import lattice
 from crfner.model.labels import Labels
-from crfner.model.prepared import Encoded, Weights
 from crfner.scoring.counts import Score
+from crfner.training.data import EncodedCorpus, Weights
 
 _THRESHOLDS = (0.03, 0.05, 0.07, 0.1, 0.14, 0.19, 0.25, 0.32, 0.4, 0.5)
 
@@ -15,7 +15,7 @@ _THRESHOLDS = (0.03, 0.05, 0.07, 0.1, 0.14, 0.19, 0.25, 0.32, 0.4, 0.5)
 class HeldOut:
     """F1 on sentences that training has not seen, without leaving arrays."""
 
-    def __init__(self, dev: Encoded, labels: Labels) -> None:
+    def __init__(self, dev: EncodedCorpus, labels: Labels) -> None:
         self._design, self._labels = dev.design, labels
         type_of = {name: index for index, name in enumerate(labels.types)}
         spans = [

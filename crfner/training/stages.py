@@ -14,8 +14,8 @@ from crfner.crf.online import OnlineTrainer, Rules
 from crfner.crf.rows import aligned_zeros, stride_for
 from crfner.crf.threads import Threads
 from crfner.model.labels import Labels
-from crfner.model.prepared import Prepared, Weights
-from crfner.model.settings import Settings
+from crfner.training.data import TrainingData, Weights
+from crfner.training.settings import Settings
 
 _CONVERGED = 1e-6  # the share of the loss that a stage must remove for another to be worth it
 
@@ -29,10 +29,10 @@ class Stage(NamedTuple):
     first_loss: float | None = None
 
 
-def _start(prepared: Prepared) -> Weights:
-    labels = len(prepared.labels)
-    states = aligned_zeros(prepared.train.design.attributes, stride_for(labels))
-    return prepared.start or Weights(states, np.zeros((labels, labels), np.float32))
+def _start(data: TrainingData) -> Weights:
+    labels = len(data.labels)
+    states = aligned_zeros(data.train.design.attributes, stride_for(labels))
+    return data.start or Weights(states, np.zeros((labels, labels), np.float32))
 
 
 def _tying(labels: Labels, strength: float) -> np.ndarray:
@@ -50,14 +50,14 @@ def _tying(labels: Labels, strength: float) -> np.ndarray:
 
 
 def online_trainer(
-    prepared: Prepared, design: Design, settings: Settings, seed: int
+    data: TrainingData, design: Design, settings: Settings, seed: int
 ) -> OnlineTrainer:
-    labels, groups = prepared.labels, prepared.encoder.groups.values()
+    labels, groups = data.labels, data.space.groups.values()
     costs = np.zeros((len(labels), len(labels)))
     if labels.outside:
         costs[1:, 0] = settings.margin or 0
     rules = Rules(
-        prepared.encoder.group_of_attributes(),
+        data.space.group_of_attributes(),
         np.array([settings.dropout if g.dropout is None else g.dropout for g in groups]),
         settings.rate * np.array([group.rate for group in groups]),
         settings.rate,
@@ -65,12 +65,12 @@ def online_trainer(
         _tying(labels, settings.tying),
         settings.damping,
     )
-    states, transitions = _start(prepared)
+    states, transitions = _start(data)
     chain = make_chain(transitions, labels.legal)
-    return OnlineTrainer(design, prepared.gold, states, chain, rules, seed)
+    return OnlineTrainer(design, data.gold, states, chain, rules, seed)
 
 
-def fold_in(
+def update_means(
     means: Sequence[np.ndarray], latest: Sequence[np.ndarray], epoch: int, temperature: float = 1.0
 ) -> None:
     """Update running means of latest / temperature in place. Epoch k counts in proportion to k."""
@@ -82,21 +82,23 @@ def fold_in(
 
 
 def online_stages(
-    prepared: Prepared,
+    data: TrainingData,
     design: Design,
     settings: Settings,
     schedule: Sequence[np.ndarray],
     seed: int,
 ) -> Iterator[Stage]:
     """A stage is an epoch. Its weights are the mean of all so far, later ones counting more."""
-    trainer = online_trainer(prepared, design, settings, seed)
-    if prepared.start:  # a stored model's weights were divided by this
+    trainer = online_trainer(data, design, settings, seed)
+    if data.start:  # a stored model's weights were divided by this
         trainer.weights *= settings.temperature
         trainer.chain *= settings.temperature
     mean = Weights(aligned_zeros(*trainer.weights.shape), 0 * transitions_of(trainer.chain))
     for epoch, sentences in zip(count(1), schedule):
         loss = trainer.epoch(sentences)
-        fold_in(mean, (trainer.weights, transitions_of(trainer.chain)), epoch, settings.temperature)
+        update_means(
+            mean, (trainer.weights, transitions_of(trainer.chain)), epoch, settings.temperature
+        )
         yield Stage(mean, 1, loss)
 
 
@@ -121,29 +123,29 @@ class _Anchored:
 
 
 def lbfgs_stages(
-    prepared: Prepared,
+    data: TrainingData,
     design: Design,
     settings: Settings,
     schedule: Sequence[np.ndarray],
     threads: Threads,
 ) -> Iterator[Stage]:
     """A stage is a budget of iterations. They end early once the last subset has converged."""
-    labels, start = len(prepared.labels), _start(prepared)
+    labels, start = len(data.labels), _start(data)
     design = design.without_blocks()
-    usage = usage_of(design, prepared.gold, labels)
+    usage = usage_of(design, data.gold, labels)
     objective = Objective(
         design,
-        prepared.gold,
+        data.gold,
         usage,
         usage.seen | (start.states[:, :labels] != 0),
-        prepared.labels.legal[:labels],
+        data.labels.legal[:labels],
         l1=settings.l1,
         l2=settings.l2,
         threads=threads,
-        legal=prepared.labels.legal,
+        legal=data.labels.legal,
     )
     x, size = objective.flatten(*start), 0
-    function: Function = _Anchored(objective, x) if prepared.start else objective
+    function: Function = _Anchored(objective, x) if data.start else objective
     del start, usage
     for sentences in schedule:
         if len(sentences) != size:  # subsets only grow; the same one keeps its curvature history

@@ -1,4 +1,4 @@
-"""From a corpus to a model: choose the features, prepare, fit, and assemble."""
+"""From a corpus to a model: choose the features, encode_corpora, fit, and assemble."""
 
 import os
 import warnings
@@ -14,23 +14,23 @@ from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.online import MAX_KINDS
 from crfner.crf.rows import aligned_zeros, stride_for
 from crfner.errors import CrfnerError, CrfnerWarning
-from crfner.features.encoder import Encoder
 from crfner.features.feature_set import FeatureSet, read_feature_set
 from crfner.features.phrases import Phrases
+from crfner.features.space import FeatureSpace
 from crfner.features.views import Group, checked_groups
 from crfner.files import StrPath
 from crfner.model.arguments import checked_corpus
 from crfner.model.base import Model, Parts, parts_of
-from crfner.model.curriculum import Curriculum
-from crfner.model.fitting import BACKENDS, Fitted, Progress, fit
 from crfner.model.labels import Labels
 from crfner.model.loading import load
-from crfner.model.prepared import Prepared, Weights, encode
 from crfner.model.segmenter import Segmenter
-from crfner.model.settings import Settings, warn_of_idle
-from crfner.model.sources import Notify, Opener, available, prepared_sources
 from crfner.model.tagger import Tagger
 from crfner.scoring.seen import Seen
+from crfner.training.curriculum import Curriculum
+from crfner.training.data import TrainingData, Weights, encode
+from crfner.training.loop import BACKENDS, FitResult, Progress, fit
+from crfner.training.settings import Settings, warn_of_idle
+from crfner.training.sources import Notify, Opener, available, prepared_sources
 from crfner.version import VERSION
 
 TASKS = (Tagger.task, Segmenter.task)
@@ -61,7 +61,7 @@ def choose_features(
     return available(features.with_custom(groups))
 
 
-def prepare(
+def encode_corpora(
     corpus: Iterable[Sentence],
     features: FeatureSet,
     dev: Iterable[Sentence] | None = None,
@@ -69,7 +69,7 @@ def prepare(
     init: Parts | None = None,
     tokenizer: Tokenizer | None = None,
     notify: Notify | None = None,
-) -> Prepared:
+) -> TrainingData:
     """Open the resources and encode the corpora. With `init`, its features grow to fit."""
     sentences = checked_corpus(corpus, "training")
     if not 0 < len(features.groups) <= MAX_KINDS:
@@ -79,41 +79,41 @@ def prepare(
     except CrfnerError as error:
         raise CrfnerError(f"feature set {features.name}: {error}") from error
     if init:
-        tokenizer, labels, encoder = init.tokenizer, init.labels, init.encoder.copy()
+        tokenizer, labels, space = init.tokenizer, init.labels, init.space.copy()
         for name in init.provenance["label_lexicons"]:
-            earlier = encoder.resources[name]
+            earlier = space.resources[name]
             assert isinstance(earlier, Phrases)
-            encoder.resources[name] = Phrases.from_labels(sentences, earlier)
+            space.resources[name] = Phrases.from_labels(sentences, earlier)
     else:
         tokenizer = tokenizer or Tokenizer.fit(sentences)
         labels = Labels((), task_of(sentences) == Tagger.task)
         opener = Opener(sentences, tokenizer, train, notify or (lambda message: None))
-        encoder = Encoder(features.groups, opener.open_all(features), features.custom)
+        space = FeatureSpace(features.groups, opener.open_all(features), features.custom)
     labels = labels.extended(sentences)
-    gold, encoded = labels.encode(sentences), encode(encoder, sentences, learn=True)
-    encoder = encoder.copy()
-    for name, resource in encoder.resources.items():
+    gold, encoded = labels.encode(sentences), encode(space, sentences, learn=True)
+    space = space.copy()
+    for name, resource in space.resources.items():
         if isinstance(resource, Phrases):  # from here on, a lexicon of labels is whole
-            encoder.resources[name] = replace(resource, held_out=None)
-    return Prepared(
+            space.resources[name] = replace(resource, held_out=None)
+    return TrainingData(
         features,
         settings,
-        encoder,
+        space,
         labels,
         tokenizer,
         encoded,
         gold,
-        None if dev is None else encode(encoder, checked_corpus(dev, "dev")),
-        _carried_over(init, encoder, len(labels)) if init else None,
+        None if dev is None else encode(space, checked_corpus(dev, "dev")),
+        _carried_over(init, space, len(labels)) if init else None,
         init.threshold if init else None,
     )
 
 
-def _carried_over(init: Parts, encoder: Encoder, labels: int) -> Weights:
+def _carried_over(init: Parts, space: FeatureSpace, labels: int) -> Weights:
     """An earlier model's weights, with zeros for the attributes and labels that are new."""
     old = len(init.labels)
-    states = aligned_zeros(encoder.attributes, stride_for(labels))
-    for before, after in zip(init.encoder.blocks(), encoder.blocks(), strict=True):
+    states = aligned_zeros(space.attributes, stride_for(labels))
+    for before, after in zip(init.space.blocks(), space.blocks(), strict=True):
         after.weights(states)[: before.keys, :, :old] = before.weights(init.weights)[:, :, :old]
     transitions = np.zeros((labels, labels), np.float32)
     transitions[:old, :old] = init.transitions
@@ -121,11 +121,11 @@ def _carried_over(init: Parts, encoder: Encoder, labels: int) -> Weights:
 
 
 def assemble(
-    prepared: Prepared, fitted: Fitted, notes: Mapping[str, Any], init: Parts | None = None
+    data: TrainingData, fitted: FitResult, notes: Mapping[str, Any], init: Parts | None = None
 ) -> Parts:
     """The parts of a model. `notes` join its provenance."""
-    encoder, states = prepared.encoder.compacted(fitted.weights.states)
-    features, seen = prepared.features, Seen.of(prepared.train.sentences)
+    space, states = data.space.compacted(fitted.weights.states)
+    features, seen = data.features, Seen.of(data.train.sentences)
     from_labels = [
         name
         for name, spec in features.needed_resources().items()
@@ -135,12 +135,12 @@ def assemble(
         "version": VERSION,
         "features": features.name,
         "prepared_resources": prepared_sources(features),
-        "groups": list(encoder.groups),
+        "groups": list(space.groups),
         "label_lexicons": from_labels,
-        "requested": prepared.settings.to_table(),
+        "requested": data.settings.to_table(),
         "settings": fitted.settings.to_table(),
-        "data": checksum(prepared.train.sentences),
-        "dev": checksum(prepared.dev.sentences) if prepared.dev else None,
+        "data": checksum(data.train.sentences),
+        "dev": checksum(data.dev.sentences) if data.dev else None,
         "stages": fitted.stages,
         "kept_stage": fitted.kept_stage,
         "dev_f1": fitted.dev_f1,
@@ -153,12 +153,12 @@ def assemble(
         }
         provenance["continued_from"] = init.provenance["data"]
     weights = states, fitted.weights.transitions, fitted.threshold
-    return Parts(encoder, prepared.labels, *weights, prepared.tokenizer, seen, provenance)
+    return Parts(space, data.labels, *weights, data.tokenizer, seen, provenance)
 
 
-def _warn_of_dev_only_types(prepared: Prepared) -> None:
-    dev = prepared.dev.sentences if prepared.dev else ()
-    if unknown := {span.type for s in dev for span in s.spans}.difference(prepared.labels.types):
+def _warn_of_dev_only_types(data: TrainingData) -> None:
+    dev = data.dev.sentences if data.dev else ()
+    if unknown := {span.type for s in dev for span in s.spans}.difference(data.labels.types):
         message = f"the dev corpus has types that training lacks: {', '.join(sorted(unknown))}"
         warnings.warn(message, CrfnerWarning, stacklevel=3)
 
@@ -208,14 +208,14 @@ def train(
         model = init if isinstance(init, Model) else load(init, groups=groups)
         earlier = parts_of(model)
         if features is not None or {g.name for g in groups} - {
-            g.name for g in earlier.encoder.custom
+            g.name for g in earlier.space.custom
         }:
             raise CrfnerError("a continued model keeps its features; give no others")
         if model.task != task_of(sentences):
             raise CrfnerError(f"the model to continue is for {model.task}, and this corpus is not")
         _warn_of_another_unit(earlier.tokenizer, sentences)
         name, requested = earlier.provenance["features"], earlier.provenance["requested"]
-        chosen = FeatureSet(name, earlier.encoder.groups, {}, requested)
+        chosen = FeatureSet(name, earlier.space.groups, {}, requested)
     Settings().updated(settings or {})  # refused in its own name, not the feature set's
     chosen = replace(chosen, training={**chosen.training, **(settings or {})})
     if curriculum is not None and not isinstance(curriculum, Curriculum):
@@ -225,13 +225,13 @@ def train(
         if progress:
             progress(0, 0, message)
 
-    prepared = prepare(sentences, chosen, dev, init=earlier, notify=notify)
-    _warn_of_dev_only_types(prepared)
-    algorithm = "lbfgs" if backend == "crfsuite" else prepared.settings.algorithm
-    warn_of_idle(settings or (), [algorithm], prepared.labels.outside)
+    data = encode_corpora(sentences, chosen, dev, init=earlier, notify=notify)
+    _warn_of_dev_only_types(data)
+    algorithm = "lbfgs" if backend == "crfsuite" else data.settings.algorithm
+    warn_of_idle(settings or (), [algorithm], data.labels.outside)
     fitted = fit(
-        prepared, seed=seed, curriculum=curriculum, backend=backend, jobs=n_jobs, progress=progress
+        data, seed=seed, curriculum=curriculum, backend=backend, jobs=n_jobs, progress=progress
     )
     notes = {"seed": seed, "backend": backend, "curriculum": curriculum and curriculum.name}
-    parts = assemble(prepared, fitted, notes, earlier)
+    parts = assemble(data, fitted, notes, earlier)
     return Tagger(parts) if parts.labels.outside else Segmenter(parts)

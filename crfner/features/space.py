@@ -46,7 +46,7 @@ class Block(NamedTuple):
 
 
 @dataclass(eq=False)
-class Encoder:
+class FeatureSpace:
     groups: Mapping[str, GroupSpec]
     resources: dict[str, Resource]
     custom: Sequence[Group] = ()
@@ -224,9 +224,9 @@ class Encoder:
             names.append(f"{template.label(slot)}={'|'.join(values[v][n] for (v, _), n in parts)}")
         return names
 
-    def copy(self) -> "Encoder":
+    def copy(self) -> "FeatureSpace":
         """One that can learn more while this one stays as it is."""
-        return Encoder(
+        return FeatureSpace(
             self.groups,
             dict(self.resources),
             self.custom,
@@ -235,8 +235,8 @@ class Encoder:
             {p: [PairTable(t.pairs()) for t in tables] for p, tables in self.conjunctions.items()},
         )
 
-    def compacted(self, weights: np.ndarray) -> tuple["Encoder", np.ndarray]:
-        """An encoder and weights without the conjunctions whose weights are all zero."""
+    def compacted(self, weights: np.ndarray) -> tuple["FeatureSpace", np.ndarray]:
+        """An space and weights without the conjunctions whose weights are all zero."""
         blocks = self.blocks()
         used = {p: np.zeros(len(tables[-1]), bool) for p, tables in self.conjunctions.items()}
         for block in blocks:
@@ -247,7 +247,7 @@ class Encoder:
             for pattern, tables in self.conjunctions.items()
         }
         known = self.vocabularies, self.dimensions, conjunctions
-        smaller = Encoder(self.groups, self.resources, self.custom, *known)
+        smaller = FeatureSpace(self.groups, self.resources, self.custom, *known)
         kept = aligned_zeros(smaller.attributes, weights.shape[1])
         for old, new in zip(blocks, smaller.blocks(), strict=True):
             new.weights(kept)[:] = old.weights(weights)[used.get(old.template.pattern, slice(None))]

@@ -1,4 +1,4 @@
-"""Fitting weights to a prepared corpus: adapting the settings, and stopping early."""
+"""Fitting weights to a data corpus: adapting the settings, and stopping early."""
 
 import math
 from collections import Counter, deque
@@ -12,18 +12,18 @@ from crfner.crf.design import Design
 from crfner.crf.rows import aligned_zeros
 from crfner.crf.threads import Threads
 from crfner.errors import CrfnerError
-from crfner.model.curriculum import Curriculum, schedule
-from crfner.model.held_out import HeldOut
-from crfner.model.prepared import Encoded, Prepared, Weights
-from crfner.model.settings import Settings
-from crfner.model.stages import Stage, lbfgs_stages, online_stages
+from crfner.training.curriculum import Curriculum, schedule
+from crfner.training.data import EncodedCorpus, TrainingData, Weights
+from crfner.training.settings import Settings
+from crfner.training.stages import Stage, lbfgs_stages, online_stages
+from crfner.training.thresholds import HeldOut
 
 Progress = Callable[[int, int, str], None]
 BACKENDS = ("native", "crfsuite")
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
+class FitResult:
     weights: Weights
     settings: Settings
     """With nothing left unset."""
@@ -39,38 +39,38 @@ class Fitted:
         return self.settings.threshold or 0.0
 
 
-def adapted(settings: Settings, prepared: Prepared) -> Settings:
+def adapted(settings: Settings, data: TrainingData) -> Settings:
     """Choose what the settings leave open, from the training corpus alone."""
-    gold, chosen = prepared.gold, {}
+    gold, chosen = data.gold, {}
     if settings.epochs is None:
         # A large corpus converges in fewer passes.
         passes = round(min(50, max(12, 30 * (80_000 / len(gold)) ** 0.3)))
         chosen["epochs"] = passes if settings.algorithm == "adagrad" else 40
     if settings.margin is None:
         # The rarer entities are, the more a model loses by playing safe. Dense labels need no push.
-        outside = np.count_nonzero(gold == 0) if prepared.labels.outside else 0
+        outside = np.count_nonzero(gold == 0) if data.labels.outside else 0
         odds = (outside + 1) / (len(gold) - outside + 1)
         chosen["margin"] = round(min(1.0, max(0.0, 0.35 * math.log(odds))), 2)
-    if not prepared.labels.outside:
+    if not data.labels.outside:
         chosen["threshold"] = 0.0
-    elif settings.threshold is None and prepared.start_threshold is not None:
-        chosen["threshold"] = prepared.start_threshold
+    elif settings.threshold is None and data.start_threshold is not None:
+        chosen["threshold"] = data.start_threshold
     elif settings.threshold is None:
         # The best threshold is about half the F1 to come. That falls as more mentions are new, and
         # the share of mentions seen just once estimates how many will be (Good and Turing).
-        mentions = Counter(s.mention(span) for s in prepared.train.sentences for span in s.spans)
+        mentions = Counter(s.mention(span) for s in data.train.sentences for span in s.spans)
         new_share = list(mentions.values()).count(1) / max(1, mentions.total())
         chosen["threshold"] = round(0.34 - 0.26 * new_share, 2)
     return settings.updated(chosen)
 
 
-def _crfsuite_stages(prepared: Prepared, design: Design, settings: Settings) -> Iterator[Stage]:
+def _crfsuite_stages(data: TrainingData, design: Design, settings: Settings) -> Iterator[Stage]:
     from crfner.crfsuite.backend import train_with_crfsuite
 
     weights = train_with_crfsuite(
         design.without_blocks(),
-        prepared.gold,
-        len(prepared.labels),
+        data.gold,
+        len(data.labels),
         l1=settings.l1,
         l2=settings.l2,
         iterations=(settings.epochs or 1) * settings.iterations,
@@ -79,7 +79,7 @@ def _crfsuite_stages(prepared: Prepared, design: Design, settings: Settings) -> 
 
 
 def fit(
-    prepared: Prepared,
+    data: TrainingData,
     settings: Settings | None = None,
     *,
     seed: int = 0,
@@ -88,32 +88,32 @@ def fit(
     backend: str = "native",
     jobs: int | None = 1,
     progress: Progress | None = None,
-) -> Fitted:
+) -> FitResult:
     """Train, on the named `groups` alone if any are given, and keep the stage best on dev."""
-    settings = settings or prepared.settings
+    settings = settings or data.settings
     if backend == "crfsuite":
         settings = replace(settings, algorithm="lbfgs")
-    dev = HeldOut(prepared.dev, prepared.labels) if prepared.dev else None
-    tunes = settings.threshold is None and prepared.labels.outside and settings.patience > 0
-    settings = adapted(settings, prepared)
-    design = prepared.train.design
+    dev = HeldOut(data.dev, data.labels) if data.dev else None
+    tunes = settings.threshold is None and data.labels.outside and settings.patience > 0
+    settings = adapted(settings, data)
+    design = data.train.design
     if groups is not None:
-        wanted = np.array([name in groups for name in prepared.encoder.groups])
-        design = design.keeping(wanted[prepared.encoder.group_of_attributes()])
-    plan = schedule(prepared.train.sentences, curriculum, settings.epochs or 1, seed)
+        wanted = np.array([name in groups for name in data.space.groups])
+        design = design.keeping(wanted[data.space.group_of_attributes()])
+    plan = schedule(data.train.sentences, curriculum, settings.epochs or 1, seed)
     with Threads(jobs) as threads:
 
         def stages_of(plan: list[np.ndarray], settings: Settings) -> Iterator[Stage]:
             if backend == "crfsuite":
-                return _crfsuite_stages(prepared, design, settings)
+                return _crfsuite_stages(data, design, settings)
             if settings.algorithm == "lbfgs":
-                return lbfgs_stages(prepared, design, settings, plan, threads)
-            return online_stages(prepared, design, settings, plan, seed)
+                return lbfgs_stages(data, design, settings, plan, threads)
+            return online_stages(data, design, settings, plan, seed)
 
-        if tunes and dev is None and prepared.start is None and backend == "native":
-            settings = _piloted(stages_of, prepared, design, settings)
-        fitted = _best_of(stages_of(plan, settings), plan, prepared, dev, settings, progress)
-    finish(fitted.weights, prepared, settings)
+        if tunes and dev is None and data.start is None and backend == "native":
+            settings = _piloted(stages_of, data, design, settings)
+        fitted = _best_of(stages_of(plan, settings), plan, data, dev, settings, progress)
+    finish(fitted.weights, data, settings)
     if dev is None:
         return fitted
     if tunes:
@@ -126,7 +126,7 @@ def fit(
 
 def _piloted(
     stages_of: Callable[[list[np.ndarray], Settings], Iterator[Stage]],
-    prepared: Prepared,
+    data: TrainingData,
     design: Design,
     settings: Settings,
 ) -> Settings:
@@ -137,21 +137,19 @@ def _piloted(
         return settings
     plan = [np.arange(cut)] * math.ceil((settings.epochs or 1) / 3)
     (last,) = deque(stages_of(plan, settings), maxlen=1)
-    rest = Encoded(prepared.train.sentences[cut:], design.from_sentence(cut))
-    threshold = HeldOut(rest, prepared.labels).better_threshold(
-        last.weights, settings.threshold or 0
-    )
+    rest = EncodedCorpus(data.train.sentences[cut:], design.from_sentence(cut))
+    threshold = HeldOut(rest, data.labels).better_threshold(last.weights, settings.threshold or 0)
     return replace(settings, threshold=threshold)
 
 
-def finish(weights: Weights, prepared: Prepared, settings: Settings) -> None:
+def finish(weights: Weights, data: TrainingData, settings: Settings) -> None:
     """Refuse weights that diverged, and prune the others in place."""
     states = weights.states
     if not (np.isfinite(states.sum()) and np.isfinite(weights.transitions).all()):
         raise CrfnerError("training diverged; lower the rate, or scale numeric features down")
     if settings.algorithm == "adagrad":
         sparse = np.ones(len(states), bool)
-        for block in prepared.encoder.blocks():
+        for block in data.space.blocks():
             sparse[block.rows] = not block.is_vector
         states[(states < settings.pruning) & (states > -settings.pruning) & sparse[:, None]] = 0
 
@@ -159,19 +157,19 @@ def finish(weights: Weights, prepared: Prepared, settings: Settings) -> None:
 def _best_of(
     stages: Iterator[Stage],
     plan: list[np.ndarray],
-    prepared: Prepared,
+    data: TrainingData,
     dev: HeldOut | None,
     settings: Settings,
     progress: Progress | None,
-) -> Fitted:
-    lengths = np.diff(prepared.train.design.starts)
+) -> FitResult:
+    lengths = np.diff(data.train.design.starts)
     # Patience runs only on the full set: a curriculum is not cut short before it gets there.
     full_from = 1 + sum(len(subset) < len(plan[-1]) for subset in plan)
     history: list[dict[str, Any]] = []
     best: Weights | None = None
     best_f1, kept, improved, work = -1.0, 0, 0, 0.0
     for number, (subset, stage) in enumerate(zip(plan, stages, strict=False), 1):
-        work += stage.passes * int(lengths[subset].sum()) / len(prepared.gold)
+        work += stage.passes * int(lengths[subset].sum()) / len(data.gold)
         record = {"sentences": len(subset), "work": work}
         losses = {"loss": stage.loss, "first_loss": stage.first_loss}
         record |= {k: v for k, v in losses.items() if v is not None and math.isfinite(v)}
@@ -193,4 +191,4 @@ def _best_of(
         if number - max(improved, full_from) >= settings.patience:
             break
     assert best is not None
-    return Fitted(best, settings, history, kept)
+    return FitResult(best, settings, history, kept)

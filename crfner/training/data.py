@@ -10,13 +10,13 @@ from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf import lattice
 from crfner.crf.design import Design
-from crfner.features.encoder import Encoder
 from crfner.features.feature_set import FeatureSet
+from crfner.features.space import FeatureSpace
 from crfner.model.labels import Labels
-from crfner.model.settings import Settings
+from crfner.training.settings import Settings
 
 
-class Encoded(NamedTuple):
+class EncodedCorpus(NamedTuple):
     sentences: Sequence[Sentence]
     design: Design
 
@@ -28,23 +28,23 @@ class Weights(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
+class TrainingData:
     features: FeatureSet
     settings: Settings
     """The feature set's own."""
-    encoder: Encoder
+    space: FeatureSpace
     labels: Labels
     tokenizer: Tokenizer
-    train: Encoded
+    train: EncodedCorpus
     gold: np.ndarray
-    dev: Encoded | None = None
+    dev: EncodedCorpus | None = None
     start: Weights | None = None
     """The weights of the model being continued, in their new places."""
     start_threshold: float | None = None
 
-    def encode(self, sentences: Sequence[Sentence]) -> Encoded:
+    def encode(self, sentences: Sequence[Sentence]) -> EncodedCorpus:
         """Other sentences, such as a test set, with the attributes that training knows."""
-        return encode(self.encoder, sentences)
+        return encode(self.space, sentences)
 
     def find_spans(
         self, design: Design, weights: Weights, threshold: float
@@ -54,6 +54,8 @@ class Prepared:
         return self.labels.decode(path, design.starts)
 
 
-def encode(encoder: Encoder, sentences: Sequence[Sentence], learn: bool = False) -> Encoded:
+def encode(
+    space: FeatureSpace, sentences: Sequence[Sentence], learn: bool = False
+) -> EncodedCorpus:
     tokens, columns = [s.tokens for s in sentences], [s.columns for s in sentences]
-    return Encoded(sentences, encoder.encode(tokens, columns, learn))
+    return EncodedCorpus(sentences, space.encode(tokens, columns, learn))

@@ -20,13 +20,16 @@ from crfner.features.feature_set import FeatureSet, GroupSpec
 from crfner.features.templates import Template
 from crfner.features.word_resources import EmbeddingViews
 from crfner.files import StrPath
-from crfner.model.fitting import Fitted, Progress, adapted, finish
-from crfner.model.held_out import HeldOut
 from crfner.model.labels import END
-from crfner.model.prepared import Encoded, Prepared, Weights
 from crfner.model.segmenter import Segmenter, SegmenterViews
-from crfner.model.settings import Settings
-from crfner.model.sharing import (
+from crfner.model.tagger import Tagger
+from crfner.resources.embedding import Embedding
+from crfner.resources.vectors import Vectors
+from crfner.training.data import EncodedCorpus, TrainingData, Weights
+from crfner.training.loop import FitResult, Progress, adapted, finish
+from crfner.training.pipeline import assemble, choose_features, encode_corpora, task_of
+from crfner.training.settings import Settings
+from crfner.training.shared_embeddings import (
     SHARED,
     Head,
     SharedTable,
@@ -35,12 +38,9 @@ from crfner.model.sharing import (
     starting_vectors,
     window_rows,
 )
-from crfner.model.sources import Notify, available
-from crfner.model.stages import fold_in
-from crfner.model.tagger import Tagger
-from crfner.model.training import assemble, choose_features, prepare, task_of
-from crfner.resources.embedding import Embedding
-from crfner.resources.vectors import Vectors
+from crfner.training.sources import Notify, available
+from crfner.training.stages import update_means
+from crfner.training.thresholds import HeldOut
 
 MODES = ("joint", "alternating", "pre-train")
 _MESSAGES_PER_STEP = 32
@@ -74,7 +74,7 @@ class JointSettings:
 
 
 class Task(NamedTuple):
-    prepared: Prepared
+    prepared: TrainingData
     rows: np.ndarray
     """Of the table, as `window_rows` gives them."""
 
@@ -86,9 +86,9 @@ class JointData(NamedTuple):
 
 
 class Learnt(NamedTuple):
-    prepared: Prepared
-    """Its encoder holds the tuned vectors."""
-    fitted: Fitted
+    prepared: TrainingData
+    """Its space holds the tuned vectors."""
+    fitted: FitResult
 
 
 def _sharing(features: FeatureSet, source: StrPath, window: GroupSpec) -> FeatureSet:
@@ -103,7 +103,7 @@ def _sharing(features: FeatureSet, source: StrPath, window: GroupSpec) -> Featur
     return features
 
 
-def _in_clauses(prepared: Prepared) -> Prepared:
+def _in_clauses(prepared: TrainingData) -> TrainingData:
     """The same tokens and features, with a sentence cut after each comma or stronger stop."""
     design = prepared.train.design
     text = "".join(token[0] for sentence in prepared.train.sentences for token in sentence.tokens)
@@ -112,7 +112,7 @@ def _in_clauses(prepared: Prepared) -> Prepared:
     return replace(prepared, train=prepared.train._replace(design=replace(design, starts=starts)))
 
 
-def prepare_joint(
+def encode_joint(
     corpus: Iterable[Sentence],
     segmented: Iterable[Sentence],
     embedding: StrPath,
@@ -129,10 +129,12 @@ def prepare_joint(
     if task_of(messages) != Tagger.task or not Tokenizer.fit(messages).by_character:
         raise CrfnerError("joint training needs an NER corpus with a character in each token")
     chosen = _sharing(choose_features(features, messages), embedding, _ENTITY_WINDOW)
-    entities = prepare(messages, chosen, dev, notify=notify)
+    entities = encode_corpora(messages, chosen, dev, notify=notify)
     chosen = choose_features(segment_features or _NOTHING_BUT_VECTORS, texts)
-    words = _in_clauses(prepare(texts, _sharing(chosen, embedding, _WORD_WINDOW), notify=notify))
-    source = entities.encoder.resources[SHARED]
+    words = _in_clauses(
+        encode_corpora(texts, _sharing(chosen, embedding, _WORD_WINDOW), notify=notify)
+    )
+    source = entities.space.resources[SHARED]
     assert isinstance(source, EmbeddingViews)
     assert source.embedding.vectors is not None  # or its view would have been refused
     vectors = starting_vectors(source.embedding.vectors, [*messages, *texts])
@@ -184,7 +186,7 @@ class _Training:
         losses = [self.table.step(step)[-1] for step in steps]
         for head in {head for head, _ in segmenting + tagging}:
             head.end_epoch()
-        fold_in([self.mean_table], [self.table.values], number)
+        update_means([self.mean_table], [self.table.values], number)
         return sum(losses[len(steps) - len(tagging) :])
 
 
@@ -194,12 +196,14 @@ def _snapshot(head: Head, table: np.ndarray) -> tuple[Weights, np.ndarray]:
     return Weights(states, head.mean.transitions.copy()), table.copy()
 
 
-def _learnt(prepared: Prepared, fitted: Fitted, words: list[str], table: np.ndarray) -> Learnt:
+def _learnt(
+    prepared: TrainingData, fitted: FitResult, words: list[str], table: np.ndarray
+) -> Learnt:
     finish(fitted.weights, prepared, fitted.settings)
-    encoder = prepared.encoder.copy()
+    space = prepared.space.copy()
     tuned = Embedding(Vectors(words, table), None, None, "tuned by joint training", "character")
-    encoder.resources[SHARED] = EmbeddingViews(tuned)
-    return Learnt(replace(prepared, encoder=encoder), fitted)
+    space.resources[SHARED] = EmbeddingViews(tuned)
+    return Learnt(replace(prepared, space=space), fitted)
 
 
 def _held_out(data: JointData, table: np.ndarray) -> HeldOut | None:
@@ -209,10 +213,10 @@ def _held_out(data: JointData, table: np.ndarray) -> HeldOut | None:
         return None
     block, (sentences, design) = shared_block(prepared), prepared.dev
     design = reading(design, block, table, window_rows(sentences, data.vectors.words, block))
-    return HeldOut(Encoded(sentences, design), prepared.labels)
+    return HeldOut(EncodedCorpus(sentences, design), prepared.labels)
 
 
-def _judged(data: JointData, fitted: Fitted, table: np.ndarray) -> Fitted:
+def _judged(data: JointData, fitted: FitResult, table: np.ndarray) -> FitResult:
     """As in ordinary training, dev may move a threshold that the settings left open."""
     dev, asked = _held_out(data, table), data.entities.prepared.settings
     if dev is None:
@@ -256,11 +260,11 @@ def fit_joint(
             break
 
     words, (weights, table) = data.vectors.words, for_entities
-    entities = _learnt(prepared, Fitted(weights, settings, history, kept), words, table)
+    entities = _learnt(prepared, FitResult(weights, settings, history, kept), words, table)
     entities = entities._replace(fitted=_judged(data, entities.fitted, table))
     if for_words is None:
         return entities, None
-    fitted = Fitted(for_words[0], training.word_settings, [], before or kept)
+    fitted = FitResult(for_words[0], training.word_settings, [], before or kept)
     return entities, _learnt(data.words.prepared, fitted, words, for_words[1])
 
 
@@ -273,6 +277,6 @@ def train_joint(
     if words:
         # First, so that it is the one that segments even if a pipeline's segmenter is there too.
         inside = SegmenterViews(Segmenter(assemble(*words, notes)))
-        encoder = entities.prepared.encoder
-        encoder.resources = {_SEGMENTER: inside, **encoder.resources}
+        space = entities.prepared.space
+        space.resources = {_SEGMENTER: inside, **space.resources}
     return Tagger(assemble(*entities, notes))

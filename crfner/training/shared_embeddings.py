@@ -16,12 +16,12 @@ from crfner.crf.design import DenseBlock, Design
 from crfner.crf.lattice import lattice_gradient, transitions_of
 from crfner.crf.rows import aligned_zeros, ranges, starts_of
 from crfner.features.batch import Batch, WordTypes
-from crfner.features.encoder import Block
-from crfner.model.prepared import Prepared, Weights
-from crfner.model.settings import Settings
-from crfner.model.stages import fold_in, online_trainer
-from crfner.resources.spelling import Vocabulary, fold
+from crfner.features.space import Block
+from crfner.resources.spelling import Vocabulary, canonical
 from crfner.resources.vectors import Vectors
+from crfner.training.data import TrainingData, Weights
+from crfner.training.settings import Settings
+from crfner.training.stages import online_trainer, update_means
 
 SHARED = "shared"
 """The name of the resource that holds the table, and of the group that reads it."""
@@ -33,12 +33,12 @@ def starting_vectors(pretrained: Vectors, sentences: Iterable[Sentence]) -> Vect
     words = [word for word in pretrained.words if len(word) == 1]
     known = Vocabulary(words)
     tokens: set[str] = set().union(*(sentence.tokens for sentence in sentences))
-    words += sorted({fold(token) or token for token in tokens if known.find(token) is None})
+    words += sorted({canonical(token) or token for token in tokens if known.find(token) is None})
     return Vectors(words, pretrained.lookup(words))
 
 
-def shared_block(prepared: Prepared) -> Block:
-    return next(block for block in prepared.encoder.blocks() if block.group == SHARED)
+def shared_block(data: TrainingData) -> Block:
+    return next(block for block in data.space.blocks() if block.group == SHARED)
 
 
 def window_rows(sentences: Sequence[Sentence], words: Sequence[str], block: Block) -> np.ndarray:
@@ -62,20 +62,20 @@ class Head:
 
     def __init__(
         self,
-        prepared: Prepared,
+        data: TrainingData,
         settings: Settings,
         table: np.ndarray,
         rows: np.ndarray,
         weight: float,
         seed: int,
     ) -> None:
-        self._block, self._gold = shared_block(prepared), prepared.gold
+        self._block, self._gold = shared_block(data), data.gold
         self._table, self._rows, self._weight = table, rows, weight
-        self._design = reading(prepared.train.design, self._block, table, rows)
-        self._random = np.random.default_rng([seed, len(prepared.labels)])
+        self._design = reading(data.train.design, self._block, table, rows)
+        self._random = np.random.default_rng([seed, len(data.labels)])
         # AdaGrad's step on w g is w g / sqrt(damping + sum (w g)^2): that on g, damped by 1 / w^2.
         damped = replace(settings, damping=min(settings.damping / weight**2, 1e30))
-        self.trainer = online_trainer(prepared, self._design, damped, seed)
+        self.trainer = online_trainer(data, self._design, damped, seed)
         shape = self.trainer.weights.shape
         self.mean = Weights(aligned_zeros(*shape), 0 * transitions_of(self.trainer.chain))
         self._epochs, self._temperature = 0, settings.temperature
@@ -120,7 +120,7 @@ class Head:
     def end_epoch(self) -> None:
         self._epochs += 1
         latest = self.trainer.weights, transitions_of(self.trainer.chain)
-        fold_in(self.mean, latest, self._epochs, self._temperature)
+        update_means(self.mean, latest, self._epochs, self._temperature)
 
 
 class SharedTable:
