@@ -8,7 +8,7 @@ import crfner
 
 PACKAGE = Path(crfner.__file__).parent
 LAYERS = [
-    {"version", "errors", "limits", "files", "archive", "bundled"},
+    {"version", "errors", "limits", "files", "archive", "bundled", "machine"},
     {"corpus"},
     {"crf"},
     {"scoring"},
@@ -17,7 +17,8 @@ LAYERS = [
     {"crfsuite"},
     {"model", "estimator"},
     {"training"},
-    {"experiments", "neural"},
+    {"neural"},
+    {"experiments"},
     {"commands", "__main__"},
 ]
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import torch
 
 from crfner.errors import CrfnerError
-from crfner.experiments.machine import processor_name
+from crfner.machine import processor_name
 
 
 def choose_device(name: str = "auto") -> torch.device:

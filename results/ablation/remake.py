@@ -11,12 +11,12 @@ from pathlib import Path
 from crfner.commands.terminal import note, progress_bar
 from crfner.corpus.datasets import load_dataset
 from crfner.experiments.ablation import DESIGNS, Ablation, LearningCurve, ablate, learning_curve
-from crfner.experiments.machine import processor_name
 from crfner.experiments.runner import Runner
 from crfner.experiments.splits import Split
 from crfner.experiments.study import Study
 from crfner.features.feature_set import FeatureSet
 from crfner.files import make_folder, write_text
+from crfner.machine import processor_name
 from crfner.scoring.significance import Difference
 from crfner.training.pipeline import choose_features
 from crfner.training.sources import prepared_sources

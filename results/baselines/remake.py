@@ -8,10 +8,10 @@ from pathlib import Path
 from crfner.commands.terminal import note
 from crfner.corpus.datasets import load_dataset
 from crfner.corpus.reading import Corpus
-from crfner.experiments.machine import processor_name
 from crfner.experiments.tables import Cell, Table, interval, mean_and_spread, number
 from crfner.features.feature_set import FeatureSet
 from crfner.files import write_text
+from crfner.machine import processor_name
 from crfner.model.tagger import Tagger
 from crfner.scoring.counts import Counts, count
 from crfner.scoring.significance import estimate

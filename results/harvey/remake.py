@@ -16,12 +16,12 @@ from crfner.corpus.sentence import Sentence
 from crfner.experiments.curricula import PLAIN, CurriculumStudy, grid, study_curricula
 from crfner.experiments.figures import COLOURS, draw_bars, figure
 from crfner.experiments.findings import CHANGE_HEADER, change_cells, compare
-from crfner.experiments.machine import processor_name
 from crfner.experiments.runner import Runner
 from crfner.experiments.splits import Split
 from crfner.experiments.study import Study
 from crfner.experiments.tables import Measure, Table, mean_and_spread
 from crfner.files import make_folder, write_text
+from crfner.machine import processor_name
 from crfner.scoring.counts import Counts
 from crfner.scoring.seen import Seen
 from crfner.scoring.significance import Difference, estimate, paired_tests
