@@ -13,7 +13,6 @@ from recipes import sentences_of, tags_of, tutorial_dicts
 from template_features import TemplateFeatures
 
 import crfner
-from crfner.model.base import parts_of
 from crfner.scoring.counts import count
 
 # Enough for L1 to have thinned the weights, which is all that matters to the speed of tagging.
@@ -40,7 +39,7 @@ def crfner_tagging(model: Path, limit: int | None, repeats: int | None) -> Figur
     tagger, test = crfner.load(model), _tokens("test", limit)
     ways = {
         "warm": lambda: tagger.predict(test, n_jobs=1),
-        "cold": lambda: (parts_of(tagger).compiled.forget(), tagger.predict(test, n_jobs=1)),
+        "cold": lambda: (tagger.compiled.forget(), tagger.predict(test, n_jobs=1)),
         "single": lambda: [tagger.predict([tokens]) for tokens in test],
     }
     return _rates(ways, test, repeats or _ROUNDS)

@@ -5,7 +5,7 @@ from typing import Any
 
 from crfner.features.batch import Batch, WordTypes
 from crfner.features.views import WordView
-from crfner.model.base import Model, parts_of
+from crfner.model.predictor import Model
 
 _EDGE = "<edge>"
 
@@ -16,7 +16,7 @@ class TemplateFeatures:
     """
 
     def __init__(self, model: Model, sentences: Sequence[Sequence[str]]) -> None:
-        space = parts_of(model).space
+        space = model.space
         self._gap, self._templates = space.gap, [template for _, template in space.templates]
         self._by_word = {n: v for n, v in space.views.items() if isinstance(v, WordView)}
         self._ready: dict[tuple[str, ...], dict[str, list[Any]]] = {tuple(s): {} for s in sentences}

@@ -6,6 +6,7 @@ The names in `__all__` are the public interface. Each is imported when it is fir
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from crfner import legacy  # noqa: F401 (importing it keeps old module names working)
 from crfner.version import VERSION
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from crfner.errors import CrfnerError, CrfnerWarning
     from crfner.estimator.crf import CRF, entity_f1_scorer
     from crfner.features.views import Group
-    from crfner.model.loading import load
+    from crfner.model import load
     from crfner.model.segmenter import Segmenter
     from crfner.model.tagger import Entity, Tagger
     from crfner.training.curriculum import Curriculum
@@ -45,7 +46,7 @@ _HOMES = {
     "features.views": ("Group",),
     "training.curriculum": ("Curriculum",),
     "estimator.crf": ("CRF", "entity_f1_scorer"),
-    "model.loading": ("load",),
+    "model": ("load",),
     "model.segmenter": ("Segmenter",),
     "model.tagger": ("Entity", "Tagger"),
     "training.pipeline": ("train",),

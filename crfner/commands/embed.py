@@ -12,14 +12,13 @@ from crfner.commands.terminal import note, print_json, print_table, progress_bar
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.files import check_writable
 from crfner.limits import MAX_VECTOR_DIMENSIONS
-from crfner.model.segmenter import Segmenter
+from crfner.model.segmenter import Segmenter, position_tokens
 from crfner.resources.clusters import CLUSTER_COUNTS
 from crfner.resources.embedding import (
     MAX_WORDS,
     Embedding,
     build_embedding,
     load_embedding,
-    position_tokens,
     source_kind,
 )
 from crfner.resources.unlabelled import METHODS, Splitter, count_capitalisation, train_embedding

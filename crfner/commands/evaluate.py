@@ -8,7 +8,7 @@ from crfner.commands.scores import in_mode, mode_option, print_scores, subsets_o
 from crfner.corpus.sentence import checksum
 from crfner.errors import error_at
 from crfner.experiments.signatures import file_checksum
-from crfner.scoring.evaluation import evaluate, evaluate_segmentation, warn_of_foreign_types
+from crfner.scoring.evaluation import warn_of_foreign_types
 from crfner.version import VERSION
 
 
@@ -33,13 +33,14 @@ def command(
     """Score a model on a labelled corpus: entities by type, or words and OOV recall."""
     model = load_model(model_path)
     if model.task == "segment":
-        gold, measure = read_corpus(test_path, format="segmented"), evaluate_segmentation
+        gold = read_corpus(test_path, format="segmented")
     else:
-        gold, measure = in_mode(read_corpus(test_path), mode), evaluate
+        gold = in_mode(read_corpus(test_path), mode)
         if gold.format == "segmented":
             cause = f"is segmented text, but {model_path} finds entities; give an NER corpus"
             raise error_at(gold.path, None, cause)
-    scores = measure(gold, model.find_spans(gold, n_jobs=jobs), subsets=subsets, seen=model.seen)
+    predicted = model.find_spans(gold, n_jobs=jobs)
+    scores = model.labelling.evaluate(gold, predicted, subsets=subsets, seen=model.seen)
     warn_of_foreign_types(scores)
     scores["signature"] = {
         "data": checksum(gold),

@@ -2,7 +2,6 @@
 
 import os
 import time
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -18,8 +17,9 @@ from crfner.commands.options import CorpusReader, corpus_options, json_option, s
 from crfner.commands.terminal import note, print_json, printable
 from crfner.corpus.reading import read
 from crfner.files import check_writable
+from crfner.training.corpus import training_corpus
+from crfner.training.feature_choice import choose_features
 from crfner.training.joint import MODES, JointSettings, encode_joint, train_joint
-from crfner.training.pipeline import choose_features
 from crfner.training.settings import Settings
 
 
@@ -81,13 +81,14 @@ def command(
     started = time.perf_counter()
     corpus, dev = read_corpus(train_path), read_corpus(dev_path) if dev_path else None
     segmented = read(segmented_path, format="segmented", encoding=read_corpus.options.encoding)
-    chosen = choose_features(features, corpus, own_groups())
+    checked = training_corpus(corpus)
+    chosen = choose_features(features, checked, own_groups())
     data = encode_joint(
-        corpus,
+        checked,
         segmented,
         embedding,
         dev,
-        features=replace(chosen, training={**chosen.training, **settings}),
+        features=chosen.with_settings(settings),
         segment_features=segment_features,
         notify=note,
     )

@@ -12,7 +12,7 @@ import click
 from crfner.commands.terminal import note, progress_bar
 from crfner.errors import CrfnerError, error_at
 from crfner.features.views import Group, checked_groups
-from crfner.model.loading import load
+from crfner.model import load
 from crfner.model.segmenter import Segmenter
 from crfner.model.tagger import Tagger
 

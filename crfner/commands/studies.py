@@ -4,7 +4,7 @@ import functools
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -22,14 +22,14 @@ from crfner.commands.options import (
 from crfner.commands.scores import print_tables
 from crfner.commands.terminal import note, print_json, progress_bar
 from crfner.corpus.reading import Corpus
-from crfner.corpus.tokenizer import Tokenizer
 from crfner.errors import error_at
 from crfner.experiments.runner import Runner
 from crfner.experiments.splits import Split, fold_splits
 from crfner.experiments.study import Study
 from crfner.experiments.tables import Table
 from crfner.files import make_folder, write_text
-from crfner.training.pipeline import choose_features, task_of
+from crfner.training.corpus import training_corpus
+from crfner.training.feature_choice import choose_features
 from crfner.training.settings import Settings, warn_of_idle
 
 _DEFAULT_FOLDS = 5
@@ -89,14 +89,14 @@ class Request:
         runs = None if self.folder is None else make_folder(self.folder) / "runs"
         train = self.read_corpus(self.train_path)
         splits = self._splits(train, test_path, folds)
-        features = choose_features(self.features, train, own_groups())
-        features = replace(features, training={**features.training, **self.settings})
+        corpus = training_corpus(train)
+        features = choose_features(self.features, corpus, own_groups()).with_settings(self.settings)
         algorithm = features.training.get("algorithm", Settings.algorithm)
-        warn_of_idle(self.settings, [algorithm], task_of(train) == "ner")
+        warn_of_idle(self.settings, [algorithm], corpus.task)
         seeds = range(self.seed, self.seed + (self.seeds or (5 if len(splits) == 1 else 1)))
         with progress_bar("Runs") as progress:
             runner = Runner(runs, self.jobs, self.scheduler, progress)
-            yield Study(features, splits, seeds, runner, note, Tokenizer.fit(train))
+            yield Study(features, splits, seeds, runner, note, corpus.tokenizer)
 
     def report(self, name: str, findings: Findings) -> None:
         """Write the folder first: a closed pipe must not cost the user their files."""

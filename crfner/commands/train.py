@@ -24,11 +24,12 @@ from crfner.commands.terminal import print_json, printable
 from crfner.errors import error_at
 from crfner.features.feature_set import FeatureSet
 from crfner.files import check_writable
-from crfner.model.loading import load
+from crfner.model import load
+from crfner.model.tasks import TASKS
+from crfner.training.corpus import training_corpus
 from crfner.training.curriculum import DIFFICULTIES, Curriculum
-from crfner.training.feature_choice import with_embedding, with_lexicon
-from crfner.training.loop import BACKENDS
-from crfner.training.pipeline import TASKS, choose_features, train
+from crfner.training.feature_choice import choose_features
+from crfner.training.pipeline import BACKENDS, train
 
 
 @click.command("train")
@@ -36,7 +37,7 @@ from crfner.training.pipeline import TASKS, choose_features, train
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
 @click.option("--dev", "dev_path", metavar="DEV", help="Keep the stage that scores best on this.")
 @click.option(
-    "--task", type=click.Choice(TASKS), help="[default: ner, unless the text is segmented]"
+    "--task", type=click.Choice(list(TASKS)), help="[default: ner, unless the text is segmented]"
 )
 @features_option
 @groups_option
@@ -90,16 +91,17 @@ def command(
     like_training = {"format": "segmented"} if corpus.format == "segmented" else {}
     dev = read_corpus(dev_path, **like_training) if dev_path else None
 
+    checked = training_corpus(corpus)
     chosen: FeatureSet | None = None
     if earlier is None:
-        chosen = choose_features(features, corpus, own_groups())
+        chosen = choose_features(features, checked, own_groups())
         for lexicon in lexicons:
-            chosen = with_lexicon(chosen, lexicon)
+            chosen = chosen.with_source("lexicon", lexicon)
         for embedding in embeddings:
-            chosen = with_embedding(chosen, embedding)
+            chosen = chosen.with_source("embedding", embedding)
     with training_progress() as progress:
         model = train(
-            corpus,
+            checked,
             dev,
             features=chosen,
             groups=own_groups() if earlier else (),

@@ -68,7 +68,9 @@ class Objective:
     ) -> None:
         self.l1, self.l2 = l1, l2
         self.origin: np.ndarray | None = None
-        self._stiffness: np.ndarray | None = None
+        """If set, x is the change from these weights."""
+        self._spring: tuple[np.ndarray | float, np.ndarray | float] | None = None
+        """The x that an anchor pulls towards, and how stiffly."""
         self._starts, self._gold, self._legal = design.starts, gold, legal
         self._sentence_weights, self._threads = sentence_weights, threads
         self._attributes, self._labels = states.shape
@@ -137,12 +139,19 @@ class Objective:
         scale *= self.flatten(states, transitions)
         return scale
 
-    def anchor(self, origin: np.ndarray, stiffness: np.ndarray) -> None:
-        """Make x the change from `origin`. Only that change is penalised, and by a further
-        sum of stiffness x^2, which stands for the data that gave `origin`.
+    def anchor(
+        self, earlier: np.ndarray, stiffness: np.ndarray | float = 0.0, *, l1_on_change: bool
+    ) -> np.ndarray:
+        """Put (l2 + stiffness) |w - earlier|^2 in place of the L2 penalty. Gives the x to start at.
+
+        A convex objective forgets where it started, so without this a continued model would
+        converge to one that knows the new data alone. `stiffness` stands for the earlier data.
+        The L1 penalty is always on x, so for `l1_on_change` x becomes w - earlier.
         """
-        self.origin, self._stiffness = origin, stiffness
+        self.origin = earlier if l1_on_change else None
+        self._spring = 0.0 if l1_on_change else earlier, self.l2 + stiffness
         self.scale /= 1 + 2 * stiffness * self.scale
+        return np.zeros_like(earlier) if l1_on_change else earlier
 
     def longest_step(self, direction: np.ndarray) -> float:
         """The loss is nearly linear wherever the model is sure, so curvature measured there can
@@ -210,9 +219,11 @@ class Objective:
 
         loss = sum(self._threads.map(chunk_loss, range(len(self._chunks))))
         self._transitions_in(self._parts[0])[:] = by_transitions.sum(axis=0)[:, : self._labels]
-        loss += _core.gather_gradient(gradient, self._parts, x, self.l1, self.l2)
-        if self._stiffness is not None:
-            pull = self._stiffness * x
-            _core.add_then_dot(gradient, 2.0, pull, pull)
-            loss += _core.add_then_dot(pull, 0.0, None, x)
-        return loss
+        if self._spring is None:
+            return loss + _core.gather_gradient(gradient, self._parts, x, self.l1, self.l2)
+        loss += _core.gather_gradient(gradient, self._parts, x, self.l1, 0.0)
+        rest, stiffness = self._spring
+        stretch = x - rest
+        pull = stiffness * stretch
+        _core.add_then_dot(gradient, 2.0, pull, pull)
+        return loss + _core.add_then_dot(pull, 0.0, None, stretch)

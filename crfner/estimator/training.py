@@ -178,8 +178,9 @@ def _problem(
             known = len(earlier.labels)
             by_attribute[: len(earlier.attributes)], by_move[:known, :known] = earlier.evidence
         everywhere = np.broadcast_to(np.sqrt(by_attribute)[:, None], states.shape)
-        objective.anchor(start, _STIFFNESS * objective.flatten(everywhere, np.sqrt(by_move)))
-        start, evidence = np.zeros_like(start), (evidence[0] + by_attribute, evidence[1] + by_move)
+        stiffness = _STIFFNESS * objective.flatten(everywhere, np.sqrt(by_move))
+        start = objective.anchor(start, stiffness, l1_on_change=True)
+        evidence = evidence[0] + by_attribute, evidence[1] + by_move
     return _Problem(objective, start, int(states.sum() + transitions.sum()), evidence)
 
 

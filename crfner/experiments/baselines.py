@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +13,20 @@ from crfner.experiments.report import ScoredSet, write_report
 from crfner.features.feature_set import FeatureSet
 from crfner.features.views import Group
 from crfner.files import StrPath, check_writable, make_folder, write_text
-from crfner.model.base import Model
 from crfner.model.inspection import top_features
+from crfner.model.predictor import Model
 from crfner.scoring.counts import count
-from crfner.scoring.evaluation import evaluate, evaluate_segmentation
+from crfner.training.corpus import training_corpus
+from crfner.training.feature_choice import choose_features
 from crfner.training.loop import Progress
-from crfner.training.pipeline import choose_features, train
+from crfner.training.pipeline import train
 
 BASELINES = ("sample", "harvey", "wnut17", "weibo", "pku")
 OUTPUTS = ("model.crfner", "scores.json", "report.html")
 _TOP_FEATURES = 8
 
 
-def _own_features(name: str, corpus: Corpus) -> FeatureSet:
+def _own_features(name: str, corpus: Iterable[Sentence]) -> FeatureSet:
     features = choose_features(None if name == "sample" else name, corpus)
     kinds = {resource.kind for resource in features.needed_resources().values()}
     if name == "weibo" and "embedding" not in kinds:  # its settings starve a model without vectors
@@ -35,8 +36,7 @@ def _own_features(name: str, corpus: Corpus) -> FeatureSet:
 
 def _split(model: Model, gold: Sequence[Sentence], jobs: int) -> ScoredSet:
     predicted = model.find_spans(gold, jobs)
-    measure = evaluate_segmentation if model.task == "segment" else evaluate
-    scores = measure(gold, predicted, subsets=True, seen=model.seen)
+    scores = model.labelling.evaluate(gold, predicted, subsets=True, seen=model.seen)
     if any(sentence.malformed for sentence in gold):
         scores["strict"] = count([s.strict().spans for s in gold], predicted).micro.to_json()
     return ScoredSet(gold, predicted, {**scores, "data": checksum(gold)})
@@ -84,10 +84,11 @@ def run_baseline(
         check_writable(path)
     corpora = load_dataset(name, lambda message: progress(0, 0, message))
     started = time.perf_counter()
+    corpus = training_corpus(corpora["train"])
     model = train(
-        corpora["train"],
+        corpus,
         corpora.get("dev"),
-        features=features or _own_features(name, corpora["train"]),
+        features=features or _own_features(name, corpus),
         groups=groups,
         seed=seed,
         n_jobs=jobs,

@@ -69,10 +69,10 @@ def _train(data: _Data, configuration: Configuration, seed: int) -> Run:
     )
     counts = {
         name: count(
-            [sentence.spans for sentence in sentences],
-            encoded.find_spans(design, fitted.weights, fitted.threshold),
+            [sentence.spans for sentence in corpus.sentences],
+            encoded.find_spans(corpus, fitted.weights, fitted.threshold),
         )
-        for name, (sentences, design) in data.scored.items()
+        for name, corpus in data.scored.items()
     }
     groups = list(encoded.space.groups)
     sizes = np.bincount(encoded.space.group_of_attributes(), minlength=len(groups))

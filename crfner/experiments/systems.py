@@ -17,7 +17,7 @@ from crfner.corpus.schemes import OUTSIDE, PREFIXES, spans_from_tags, tags_from_
 from crfner.corpus.sentence import Sentence, Span
 from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.files import StrPath
-from crfner.model.loading import load
+from crfner.model import load
 from crfner.neural.recipes import CHECKPOINT, read_record, require_neural, run_folders
 
 Prediction = Sequence[Sequence[Span]]

@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -23,7 +23,7 @@ from crfner.experiments.findings import (
 from crfner.experiments.study import Configuration, Outcome, Study
 from crfner.experiments.tables import Table, one_line
 from crfner.scoring.significance import Difference
-from crfner.training.pipeline import task_of
+from crfner.training.corpus import task_of
 from crfner.training.settings import warn_of_idle
 
 Space = Mapping[str, Sequence[Any]]
@@ -32,16 +32,16 @@ UNTUNED = "untuned"
 
 def default_space(study: Study) -> Space:
     settings = study.settings
-    finds_entities = task_of(study.splits[0].train) == "ner"
+    idle = task_of(study.splits[0].train).idle_settings
     space: dict[str, Sequence[float]]
     if settings.algorithm == "lbfgs":
         space = {"l1": (0.0, 0.03, 0.1, 0.3), "l2": (0.01, 0.03, 0.1, 0.3, 1.0)}
     else:
         rates = [settings.rate * factor for factor in (0.5, 1, 2)]
         space = {"rate": rates, "dropout": (0.2, 0.35, 0.5, 0.6)}
-        if finds_entities:
-            space["margin"] = (0.0, 1.0, 2.0, 3.0)
-    return {**space, "threshold": (0.0, 0.3, 0.4, 0.5)} if finds_entities else space
+        space["margin"] = (0.0, 1.0, 2.0, 3.0)
+    space["threshold"] = (0.0, 0.3, 0.4, 0.5)
+    return {name: values for name, values in space.items() if name not in idle}
 
 
 def candidates(space: Space, trials: int, seed: int) -> list[dict[str, Any]]:
@@ -86,7 +86,7 @@ class Tuning:
     def feature_file(self) -> str:
         """TOML that stands alone, so it keeps its meaning if the set it came from changes."""
         features = self.study.features
-        tuned = replace(features, training={**features.training, **self.changed[self.best]})
+        tuned = features.with_settings(self.changed[self.best])
         heading = f"# The feature set {one_line(features.name)}, with settings by `crfner tune`."
         return f"{heading}\n\n{tomli_w.dumps(tuned.to_tables())}"
 
@@ -114,7 +114,7 @@ def tune(study: Study, space: Space | None = None, trials: int = 24) -> Tuning:
         for value in values:  # refused now, though the sample might have missed it
             study.settings.updated({name: value})
     algorithms = space.get("algorithm", [study.settings.algorithm])
-    warn_of_idle(space, algorithms, task_of(study.splits[0].train) == "ner")
+    warn_of_idle(space, algorithms, task_of(study.splits[0].train))
     changed: dict[str, Mapping[str, Any]] = {UNTUNED: {}}
     for point in candidates(space, trials, study.seeds[0]):
         changed[" ".join(f"{name}={value}" for name, value in point.items())] = point

@@ -1,4 +1,4 @@
-"""An space and its weights, rearranged to score tokens without ever listing their attributes.
+"""A feature space and its weights, rearranged to score tokens without listing their attributes.
 
 Everything that depends on one token's text is summed into a row for each (word type, offset), the
 first time that the word is met. Affixes, shapes, clusters and vectors then cost nothing more for

@@ -1,7 +1,6 @@
 """A feature set: named groups of templates, the resources they draw on, and training settings."""
 
 import os
-import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,12 +10,11 @@ from typing import Any
 from crfner.bundled import bundled_folder
 from crfner.corpus.text import read_lines
 from crfner.errors import CrfnerError, error_at
+from crfner.features.resource import ResourceSpec, resource_class, resource_kinds
+from crfner.features.sources import PREPARED, absolute
 from crfner.features.templates import Template
 from crfner.features.views import Group
 from crfner.files import StrPath
-
-RESOURCE_KINDS = ("lists", "lexicon", "embedding", "variety", "segmenter")
-_NOT_A_PATH = re.compile(r"(bundled|training)$|(hf|data|prepared):")
 
 
 @dataclass(frozen=True)
@@ -50,41 +48,32 @@ class GroupSpec:
         return {name for template in self.templates for name, _ in template.pattern}
 
 
-@dataclass(frozen=True)
-class ResourceSpec:
-    kind: str
-    sources: tuple[str, ...]
-    of: str | None = None
-    optional: bool = False
-    """If its hub model cannot be fetched, train without the groups that use it."""
-
-    @classmethod
-    def from_table(cls, name: str, table: Any, folder: Path) -> "ResourceSpec":
-        _check_keys(f"resource {name!r}", table, (*RESOURCE_KINDS, "of", "optional"))
-        kinds = [kind for kind in RESOURCE_KINDS if kind in table]
-        if len(kinds) != 1 or not name.isidentifier():
-            raise CrfnerError(f"resource {name!r} needs a plain name and one of {RESOURCE_KINDS}")
-        given = table[kinds[0]]
-        sources = [given] if isinstance(given, str) else given
-        if not sources or not _is_strings(sources) or not isinstance(table.get("of", ""), str):
-            raise CrfnerError(f"resource {name!r} must name its source in quotes")
-        if len(sources) > 1 and kinds[0] not in ("lexicon", "variety"):
-            raise CrfnerError(f"resource {name!r} takes one source; list the others apart")
-        optional = table.get("optional", False)
-        if optional is not False and not (optional is True and sources[0].startswith("hf:")):
-            raise CrfnerError(f"resource {name!r}: optional = true is for hf: sources alone")
-        return cls(kinds[0], tuple(_located(s, folder) for s in sources), table.get("of"), optional)
-
-    def to_table(self) -> dict[str, Any]:
-        sources = self.sources[0] if len(self.sources) == 1 else list(self.sources)
-        table = {self.kind: sources, "of": self.of, "optional": self.optional}
-        return {key: value for key, value in table.items() if value}
+def _resource_from_table(name: str, table: Any, folder: Path) -> ResourceSpec:
+    what, known = f"resource {name!r}", resource_kinds()
+    _check_keys(what, table)
+    kinds = [kind for kind in known if kind in table]
+    own = [option for kind in kinds for option in resource_class(kind).option_names]
+    _check_keys(what, table, (*known, "of", "optional", *own))
+    if len(kinds) != 1 or not name.isidentifier():
+        raise CrfnerError(f"{what} needs a plain name and one of {', '.join(known)}")
+    kind, given = kinds[0], table[kinds[0]]
+    sources = [given] if isinstance(given, str) else given
+    if not sources or not _is_strings(sources) or not isinstance(table.get("of", ""), str):
+        raise CrfnerError(f"{what} must name its source in quotes")
+    if len(sources) > 1 and not resource_class(kind).takes_several_sources:
+        raise CrfnerError(f"{what} takes one source; list the others apart")
+    optional = table.get("optional", False)
+    if optional is not False and not (optional is True and sources[0].startswith("hf:")):
+        raise CrfnerError(f"{what}: optional = true is for hf: sources alone")
+    located = tuple(absolute(source, folder) for source in sources)
+    options = {option: table[option] for option in own if option in table}
+    return ResourceSpec(kind, located, table.get("of"), optional, options)
 
 
-def _located(source: str, folder: Path) -> str:
-    if _NOT_A_PATH.match(source):
-        return source
-    return os.path.abspath(folder / os.path.expanduser(source))
+def _resource_to_table(spec: ResourceSpec) -> dict[str, Any]:
+    sources = spec.sources[0] if len(spec.sources) == 1 else list(spec.sources)
+    table = {spec.kind: sources, "of": spec.of, "optional": spec.optional}
+    return {key: value for key, value in table.items() if value} | dict(spec.options)
 
 
 def _is_strings(value: object) -> bool:
@@ -116,6 +105,14 @@ class FeatureSet:
                 needed.add(spec.of.partition(".")[0])
         return {name: spec for name, spec in self.resources.items() if name in needed}
 
+    def prepared_files(self, groups: Iterable[str] | None = None) -> list[str]:
+        """The files that the groups use and that nobody can download."""
+        sources = (s for spec in self.needed_resources(groups).values() for s in spec.sources)
+        return sorted({s.removeprefix(PREPARED) for s in sources if s.startswith(PREPARED)})
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "FeatureSet":
+        return replace(self, training={**self.training, **settings})
+
     def without(self, names: Iterable[str]) -> "FeatureSet":
         dropped = set(names)
         if unknown := sorted(dropped.difference(self.groups)):
@@ -132,8 +129,15 @@ class FeatureSet:
         """Also gives the name chosen for it: `stem`, numbered if that is taken."""
         names = (f"{stem}{number if number > 1 else ''}" for number in range(1, 10_000))
         name = next(n for n in names if n not in self.resources and n not in self.groups)
-        spec = ResourceSpec(kind, (_located(os.fspath(source), Path()),))
+        spec = ResourceSpec(kind, (absolute(os.fspath(source), Path()),))
         return replace(self, resources={**self.resources, name: spec}), name
+
+    def with_source(self, kind: str, source: StrPath) -> "FeatureSet":
+        """With a new resource, and the groups that usually suit it."""
+        result, name = self.with_resource(kind, kind, source)
+        for group, templates in resource_class(kind).usual_groups(name, os.fspath(source)).items():
+            result = result.with_group(group, *templates)
+        return result
 
     def with_custom(self, groups: Iterable[Group]) -> "FeatureSet":
         """A group whose function some template already uses gets no templates of its own."""
@@ -152,7 +156,9 @@ class FeatureSet:
         """The whole set as the contents of a TOML file that extends no other."""
         return {
             "training": dict(self.training),
-            "resources": {name: spec.to_table() for name, spec in self.needed_resources().items()},
+            "resources": {
+                name: _resource_to_table(spec) for name, spec in self.needed_resources().items()
+            },
             "groups": {name: spec.to_table() for name, spec in self.groups.items()},
         }
 
@@ -200,5 +206,5 @@ def _extended(base: FeatureSet, tables: dict[str, Any], path: Path) -> FeatureSe
         raise CrfnerError('has no groups; add [groups.NAME] tables, or extends = "default"')
     resources = dict(base.resources)
     for name, table in tables["resources"].items():
-        resources[name] = ResourceSpec.from_table(name, table, path.parent)
+        resources[name] = _resource_from_table(name, table, path.parent)
     return FeatureSet(path.stem, groups, resources, {**base.training, **tables["training"]})

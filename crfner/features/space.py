@@ -20,8 +20,9 @@ from crfner.features.batch import EDGE, Batch, WordTypes
 from crfner.features.feature_set import GroupSpec
 from crfner.features.handcrafted import BUILT_IN_NAMES, built_in_view
 from crfner.features.pairs import PairTable, shifted
+from crfner.features.resource import Resource
 from crfner.features.templates import Pattern, Template
-from crfner.features.views import Group, Resource, Values, View, view_of
+from crfner.features.views import Group, Values, View, view_of
 
 _TOKENS_AT_ONCE = 50_000
 
@@ -236,7 +237,7 @@ class FeatureSpace:
         )
 
     def compacted(self, weights: np.ndarray) -> tuple["FeatureSpace", np.ndarray]:
-        """An space and weights without the conjunctions whose weights are all zero."""
+        """A space and weights without the conjunctions whose weights are all zero."""
         blocks = self.blocks()
         used = {p: np.zeros(len(tables[-1]), bool) for p, tables in self.conjunctions.items()}
         for block in blocks:

@@ -3,14 +3,13 @@
 Its value for a token is a string, a list of strings, a number, a vector, or None for nothing.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from crfner.archive import Tree
 from crfner.errors import CrfnerError, error_at
 from crfner.features.batch import EDGE, Batch, WordTypes
 
@@ -26,19 +25,6 @@ class Coded(NamedTuple):
 
 class View(Protocol):
     def __call__(self, batch: Batch) -> Coded: ...
-
-
-class Resource(Protocol):
-    """Something stored in the model that offers views, each named RESOURCE.VIEW."""
-
-    @property
-    def kind(self) -> str: ...
-
-    def views(self, others: Mapping[str, View]) -> dict[str, View]:
-        """`others` are the views of the resources listed before this one."""
-
-    def to_tree(self, used: set[str]) -> Tree:
-        """What the views named in `used` need."""
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,16 @@ import numpy as np
 
 from crfner.corpus.sentence import Sentence
 from crfner.crf import lattice
-from crfner.model.base import Model, parts_of
+from crfner.model.predictor import Model
 from crfner.model.segmenter import segmenter_in
 
 
 def top_features(model: Model, count: int) -> dict[str, list[tuple[str, float]]]:
     """Each label's largest weights. A vector's components mean nothing alone, and are left out."""
-    parts = parts_of(model)
-    named = np.ones(len(parts.weights), bool)
-    for block in parts.space.blocks():
+    named = np.ones(len(model.weights), bool)
+    for block in model.space.blocks():
         named[block.rows] = not block.is_vector
-    weights = parts.weights[:, : len(parts.labels)]
+    weights = model.weights[:, : len(model.labelling)]
     rows = np.flatnonzero(named & (weights > 0).any(axis=1))
     chosen = []
     for column in np.ascontiguousarray(weights[rows].T):
@@ -27,34 +26,32 @@ def top_features(model: Model, count: int) -> dict[str, list[tuple[str, float]]]
         )
         best = best[np.argsort(-column[best], kind="stable")]
         chosen.append(rows[best[column[best] > 0]])
-    names = iter(parts.space.names(np.concatenate(chosen)))
+    names = iter(model.space.names(np.concatenate(chosen)))
     return {
         name: [(next(names), float(weights[row, label])) for row in chosen[label]]
-        for label, name in enumerate(parts.labels.names)
+        for label, name in enumerate(model.labelling.names)
     }
 
 
 def transitions(model: Model) -> dict[str, dict[str, float]]:
     """The weight of each legal move, by the label that it leaves and then the one it reaches."""
-    parts = parts_of(model)
-    names, legal = parts.labels.names, parts.labels.legal
+    names, legal = model.labelling.names, model.labelling.legal
     return {
-        source: {names[j]: float(parts.transitions[i, j]) for j in np.flatnonzero(legal[i])}
+        source: {names[j]: float(model.transitions[i, j]) for j in np.flatnonzero(legal[i])}
         for i, source in enumerate(names)
     }
 
 
 def summary(model: Model) -> dict[str, Any]:
-    parts = parts_of(model)
     weights: Counter[str] = Counter()
-    for block in parts.space.blocks():
-        weights[block.group] += int(np.count_nonzero(parts.weights[block.rows]))
+    for block in model.space.blocks():
+        weights[block.group] += int(np.count_nonzero(model.weights[block.rows]))
     return {
         "task": model.task,
         "segments": segmenter_in(model) is not None,
-        "types": list(parts.labels.types),
+        "types": list(model.labelling.types),
         "weights": dict(weights),
-        "provenance": dict(parts.provenance),
+        "provenance": dict(model.provenance),
     }
 
 
@@ -63,34 +60,33 @@ def explain(model: Model, tokens: Sequence[str], count: int) -> list[dict[str, A
 
     A feature's weight here is what it adds to the label less what it adds to that rival.
     """
-    parts = parts_of(model)
     sentence = Sentence(tokens)
-    path = parts.labels.encode([sentence.with_spans(model.find_spans([sentence])[0])])
-    design = parts.space.encode([tokens]).without_blocks()
-    marginals, _ = lattice.marginals(design.scores(parts.weights), design.starts, parts.chain)
+    path = model.labelling.encode([sentence.with_spans(model.find_spans([sentence])[0])])
+    design = model.space.encode([tokens]).without_blocks()
+    marginals, _ = lattice.marginals(design.scores(model.weights), design.starts, model.chain)
     # A vector's components are named view[offset]#k, and are added up under view[offset].
-    names = [n if "=" in n else n.rpartition("#")[0] for n in parts.space.names(design.ids)]
+    names = [n if "=" in n else n.rpartition("#")[0] for n in model.space.names(design.ids)]
     values = np.ones(len(names)) if design.values is None else design.values
     explained = []
     for index, (token, label) in enumerate(zip(tokens, path.tolist(), strict=True)):
         rival = next(int(j) for j in np.argsort(-marginals[index]) if j != label)
         pulls: dict[str, float] = {}
         for entry in range(design.offsets[index], design.offsets[index + 1]):
-            row = parts.weights[design.ids[entry]] * values[entry]
+            row = model.weights[design.ids[entry]] * values[entry]
             pulls[names[entry]] = pulls.get(names[entry], 0.0) + float(row[label] - row[rival])
         for step, name in ((-1, "label before"), (1, "label after")):
             if 0 <= index + step < len(path):
-                moves = parts.transitions if step < 0 else parts.transitions.T
+                moves = model.transitions if step < 0 else model.transitions.T
                 row = moves[path[index + step]]
-                pulls[f"{name}={parts.labels.names[path[index + step]]}"] = float(
+                pulls[f"{name}={model.labelling.names[path[index + step]]}"] = float(
                     row[label] - row[rival]
                 )
         explained.append(
             {
                 "token": token,
-                "label": parts.labels.names[label],
+                "label": model.labelling.names[label],
                 "probability": float(marginals[index, label]),
-                "rival": parts.labels.names[rival],
+                "rival": model.labelling.names[rival],
                 "rival_probability": float(marginals[index, rival]),
                 "features": sorted(pulls.items(), key=lambda pull: -abs(pull[1]))[:count],
             }

@@ -1,8 +1,10 @@
 """The word segmenter: the same CRF over characters, every one of which lies in a word."""
 
+import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,24 +14,27 @@ from crfner.corpus.text import read_lines
 from crfner.corpus.tokenizer import unbreakable_runs
 from crfner.crf import lattice
 from crfner.crf.rows import ranges
-from crfner.errors import CrfnerError
+from crfner.errors import CrfnerError, error_at
 from crfner.features import _lookup
 from crfner.features.batch import EDGE, Batch
-from crfner.features.phrases import LENGTH_CLASSES, Phrases
-from crfner.features.views import Coded, View, coded_strings
+from crfner.features.kinds.lexicon import LENGTH_CLASSES, Phrases
+from crfner.features.resource import Context, Resource, ResourceSpec, Units
+from crfner.features.sources import source_path
+from crfner.features.views import Coded, Group, View, coded_strings
 from crfner.files import StrPath
-from crfner.model.base import Model, Parts, parts_of
-from crfner.model.labels import BEGIN, END, INSIDE, PLACES, SINGLE
+from crfner.model.model_file import read_model
+from crfner.model.predictor import Model
+from crfner.model.tasks import BEGIN, END, INSIDE, PLACES, SINGLE, WordTask
 
 
 class Segmenter(Model):
     """Splits text into words. Any number of threads may use one segmenter at once."""
 
-    task = "segment"
+    task = WordTask.name
+    _dictionary: Phrases | None = None
 
-    def __init__(self, parts: Parts) -> None:
-        super().__init__(parts)
-        self._dictionary: Phrases | None = None
+    def __reduce__(self) -> tuple[Any, ...]:
+        return *super().__reduce__(), {"_dictionary": self._dictionary}
 
     def with_words(self, words: Iterable[str]) -> "Segmenter":
         """A segmenter that always makes words of these: the leftmost, and of those the longest."""
@@ -38,15 +43,15 @@ class Segmenter(Model):
         pieces = [piece for word in words for piece in word.split()]
         if self._dictionary:
             pieces += self._dictionary.entries()[0]  # type: ignore[arg-type]
-        other = Segmenter(self._parts)
+        other = replace(self)
         lengths = [str(len(piece)) for piece in pieces]
         other._dictionary = Phrases.build(pieces, lengths, abbreviated=False) if pieces else None
         return other
 
     def _scored(self, pieces: Sequence[str]) -> tuple[Batch, np.ndarray]:
         """Scores in which no label cuts a run that must stay whole, or defies the dictionary."""
-        batch = self._parts.compiled.batch(pieces)
-        scores = self._parts.compiled.scores(batch)
+        batch = self.compiled.batch(pieces)
+        scores = self.compiled.scores(batch)
         whole = np.zeros(len(scores) + 1, bool)  # no word may start here
         if runs := list(unbreakable_runs("\n".join(pieces))):
             first, last = np.array(runs).T
@@ -62,7 +67,7 @@ class Segmenter(Model):
 
     def _labelled(self, pieces: Sequence[str]) -> tuple[Batch, np.ndarray]:
         batch, scores = self._scored(pieces)
-        return batch, lattice.viterbi(scores, batch.starts, self._parts.chain)
+        return batch, self._decoded(batch, scores)
 
     def find_spans(
         self, sentences: Sequence[Sentence], n_jobs: int | None = 1
@@ -71,9 +76,9 @@ class Segmenter(Model):
 
         def find(run: slice) -> list[tuple[Span, ...]]:
             batch, labels = self._labelled(pieces[run])
-            return self._parts.labels.decode(labels, batch.starts)
+            return self.labelling.spans(labels, batch.starts)
 
-        return self._parts.in_batches(pieces, find, n_jobs)
+        return self._in_batches(pieces, find, n_jobs)
 
     def segment(self, text: str) -> list[str]:
         """The words of a text. Together they are its characters, less the white space."""
@@ -92,7 +97,12 @@ class Segmenter(Model):
             singles = batch.ids, batch.types.words
             return _lookup.word_lists("".join(pieces), starts, labels >= END, *singles)
 
-        return self._parts.in_batches(documents, cut, n_jobs)
+        return self._in_batches(documents, cut, n_jobs)
+
+
+def position_tokens(words: Sequence[Sequence[str]]) -> list[str]:
+    """The units of a character-position embedding: ["北京", "市"] gives 北0, 京1, 市0."""
+    return [f"{character}{index}" for word in words for index, character in enumerate(word)]
 
 
 def read_dictionary(path: StrPath) -> list[str]:
@@ -150,18 +160,38 @@ _GRADED_TAGS = (EDGE, *(f"{place}{grade}" for place in PLACES for grade in range
 
 
 @dataclass(frozen=True, eq=False)
-class SegmenterViews:
+class SegmenterViews(Resource):
     """A segmenter inside a character-level tagger, as a source of features."""
 
     segmenter: Segmenter
     kind = "segmenter"
+
+    @classmethod
+    def open(cls, spec: ResourceSpec, context: Context) -> Self:
+        if not context.tokenizer.by_character:
+            raise CrfnerError("a segmenter's features need a corpus with a character in each token")
+        source = spec.sources[0]
+        segmenter = segmenter_in(read_model(source_path(source, context.notify)))
+        if segmenter is None:
+            raise error_at(source, None, "is not a segmenter; train one with --task segment")
+        return cls(segmenter)
+
+    def units(self, view: str) -> Units | None:
+        recipe = [view, hashlib.sha256(self.segmenter.weights.data).hexdigest()]
+        cut = self.segmenter.segment_many
+        return {
+            "word": Units("word", recipe, cut),
+            "position": Units(
+                "character-position", recipe, lambda lines: list(map(position_tokens, cut(lines)))
+            ),
+        }.get(view)
 
     def _analysis(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Each token's label, and its marginals."""
 
         def analyse() -> tuple[np.ndarray, np.ndarray]:
             _, scores = self.segmenter._scored([_characters(each) for each in batch.sentences])
-            problem = scores, batch.starts, parts_of(self.segmenter).chain
+            problem = scores, batch.starts, self.segmenter.chain
             return lattice.viterbi(*problem), lattice.marginals(*problem)[0]
 
         return batch.once(self, analyse)
@@ -180,7 +210,7 @@ class SegmenterViews:
 
     def _words(self, batch: Batch) -> list[Sequence[str]]:
         tokens = [token for sentence in batch.sentences for token in sentence]
-        begins, ends = parts_of(self.segmenter).labels.extents(self._analysis(batch)[0])
+        begins, ends = self.segmenter.labelling.extents(self._analysis(batch)[0])
         return [tokens[b:e] for b, e in zip(begins.tolist(), ends.tolist(), strict=True)]
 
     def _word(self, batch: Batch) -> Coded:
@@ -188,7 +218,7 @@ class SegmenterViews:
         return batch.once((self, "word"), lambda: coded_strings(batch, words))
 
     def _position(self, batch: Batch) -> Coded:
-        units = [[f"{c}{index}" for index, c in enumerate(word)] for word in self._words(batch)]
+        units = [position_tokens([word]) for word in self._words(batch)]
         return batch.once((self, "position"), lambda: coded_strings(batch, units))
 
     def views(self, others: Mapping[str, View]) -> dict[str, View]:
@@ -201,12 +231,16 @@ class SegmenterViews:
         }
 
     def to_tree(self, used: set[str]) -> Tree:
-        return parts_of(self.segmenter).to_tree()
+        return self.segmenter.to_tree()
+
+    @classmethod
+    def from_tree(cls, tree: Tree, groups: Sequence[Group]) -> Self:
+        return cls(Segmenter.from_tree(tree, groups))
 
 
 def segmenter_in(model: Model) -> Segmenter | None:
     """The model itself, or else the segmenter that travels inside it."""
     if isinstance(model, Segmenter):
         return model
-    resources = parts_of(model).space.resources.values()
+    resources = model.space.resources.values()
     return next((each.segmenter for each in resources if isinstance(each, SegmenterViews)), None)

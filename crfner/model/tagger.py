@@ -13,7 +13,8 @@ from crfner.errors import CrfnerError
 from crfner.features import _lookup
 from crfner.features.batch import Batch
 from crfner.model.arguments import Tokens, unpacked
-from crfner.model.base import Model
+from crfner.model.predictor import Model
+from crfner.model.tasks import EntityTask
 
 Fixed = Mapping[int, str]
 
@@ -35,11 +36,12 @@ class Tagger(Model):
     A sentence is a list of tokens, or a Sentence from `read`, which can carry extra columns.
     """
 
-    task = "ner"
+    task = EntityTask.name
+    labelling: EntityTask
 
     @property
     def types(self) -> tuple[str, ...]:
-        return self._parts.labels.types
+        return self.labelling.types
 
     def __repr__(self) -> str:
         return f"<Tagger of {', '.join(self.types)}>"
@@ -50,8 +52,8 @@ class Tagger(Model):
         columns: Sequence[Sequence[Sequence[str]]],
         fixed: Sequence[Fixed | None] = (),
     ) -> tuple[Batch, np.ndarray]:
-        batch = self._parts.compiled.batch(tokens, columns)
-        scores = self._parts.compiled.scores(batch)
+        batch = self.compiled.batch(tokens, columns)
+        scores = self.compiled.scores(batch)
         for index, own in enumerate(fixed):
             if own is not None and not isinstance(own, Mapping):
                 raise CrfnerError(f'fixed tags are a dict such as {{2: "O"}}, not {own!r}')
@@ -61,7 +63,7 @@ class Tagger(Model):
 
     def _fix(self, scores: np.ndarray, fixed: Fixed) -> None:
         """Rule out, in one sentence's scores, the labels that differ from the fixed tags."""
-        labels = self._parts.labels
+        labels = self.labelling
         names = np.array(labels.bio_names)
         for index, tag in fixed.items():
             if not isinstance(index, Integral) or not 0 <= index < len(scores):
@@ -72,10 +74,6 @@ class Tagger(Model):
             if tag[0] == "I" and (not index or fixed.get(index - 1, tag)[1:] != tag[1:]):
                 raise CrfnerError(f"the fixed tag {tag} at token {index} continues no entity")
             scores[index, : len(names)][names != tag] = -np.inf
-
-    def _decoded(self, batch: Batch, scores: np.ndarray, best_path: bool = False) -> np.ndarray:
-        threshold = 0.0 if best_path else self._parts.threshold
-        return lattice.decode(scores, batch.starts, self._parts.chain, threshold)
 
     def predict(
         self,
@@ -100,10 +98,10 @@ class Tagger(Model):
             labels = self._decoded(batch, scores)
             if any(pinned):
                 mask = np.repeat([bool(own) for own in pinned], batch.lengths)
-                labels[mask] = self._decoded(batch, scores, best_path=True)[mask]
-            return _lookup.name_lists(batch.starts, labels, self._parts.labels.bio_names)
+                labels[mask] = lattice.viterbi(scores, batch.starts, self.chain)[mask]
+            return _lookup.name_lists(batch.starts, labels, self.labelling.bio_names)
 
-        return self._parts.in_batches(tokens, tag, n_jobs)
+        return self._in_batches(tokens, tag, n_jobs)
 
     def predict_nbest(
         self, sentence: Tokens, n: int = 5, *, fixed: Fixed | None = None
@@ -112,8 +110,8 @@ class Tagger(Model):
         if not isinstance(n, Integral) or n < 1:
             raise CrfnerError(f"n must be a whole number from 1, not {n!r}")
         _, scores = self._scored(*unpacked([sentence], self.tokenizer.by_character), [fixed])
-        names = self._parts.labels.bio_names
-        paths = lattice.best_paths(scores, self._parts.chain, n)
+        names = self.labelling.bio_names
+        paths = lattice.best_paths(scores, self.chain, n)
         return [([names[label] for label in path], chance) for path, chance in paths]
 
     def find_spans(
@@ -123,28 +121,27 @@ class Tagger(Model):
 
         def find(run: slice) -> list[tuple[Span, ...]]:
             batch, scores = self._scored(tokens[run], columns[run])
-            return self._parts.labels.decode(self._decoded(batch, scores), batch.starts)
+            return self.labelling.spans(self._decoded(batch, scores), batch.starts)
 
-        return self._parts.in_batches(tokens, find, n_jobs)
+        return self._in_batches(tokens, find, n_jobs)
 
     def find_confident_spans(
         self, sentences: Sequence[Sentence], n_jobs: int | None = 1
     ) -> list[dict[Span, float]]:
         """As `find_spans`, with each span's probability."""
         tokens, columns = unpacked(sentences, self.tokenizer.by_character)
-        labels = self._parts.labels
 
         def find(run: slice) -> list[dict[Span, float]]:
             batch, scores = self._scored(tokens[run], columns[run])
             path = self._decoded(batch, scores)
             chances = lattice.span_probabilities(
-                scores, batch.starts, self._parts.chain, path, *labels.extents(path)
+                scores, batch.starts, self.chain, path, *self.labelling.extents(path)
             )
             chance = iter(chances.round(6).tolist())
-            found = labels.decode(path, batch.starts)
+            found = self.labelling.spans(path, batch.starts)
             return [{span: next(chance) for span in spans} for spans in found]
 
-        return self._parts.in_batches(tokens, find, n_jobs)
+        return self._in_batches(tokens, find, n_jobs)
 
     def extract(self, text: str) -> list[Entity]:
         """The entities of raw text, which is split as the training corpus was."""
@@ -156,10 +153,9 @@ class Tagger(Model):
 
     def attributes(self, sentence: Tokens) -> list[dict[str, float]]:
         """The named features of each token that the model knows, with their values."""
-        space = self._parts.space
-        design = space.encode(*unpacked([sentence], self.tokenizer.by_character))
+        design = self.space.encode(*unpacked([sentence], self.tokenizer.by_character))
         design = design.without_blocks()
-        names = space.names(design.ids)
+        names = self.space.names(design.ids)
         values = [1.0] * len(names) if design.values is None else design.values.tolist()
         rows: list[dict[str, float]] = []
         for first, last in pairwise(design.offsets.tolist()):

@@ -10,7 +10,7 @@ from torch import nn
 from crfner.archive import Tree
 from crfner.corpus.sentence import Sentence, Span
 from crfner.files import StrPath
-from crfner.model.labels import Labels
+from crfner.model.tasks import EntityTask
 from crfner.neural.layers import CrfLayer, TunedVectors, run_lstm
 from crfner.neural.loop import Learner, Progress, bucketed, fit
 from crfner.neural.lstm_tagger import LstmTagger, Numbered, vectors_of
@@ -47,7 +47,7 @@ class _Encoded(Numbered):
 class BilstmTagger(LstmTagger):
     kind = "bilstm"
 
-    def __init__(self, words: Sequence[str], labels: Labels, vectors: Vectors | None) -> None:
+    def __init__(self, words: Sequence[str], labels: EntityTask, vectors: Vectors | None) -> None:
         super().__init__()
         dim = _RANDOM_WORD_DIM if vectors is None else vectors.dim
         alphabet = sorted({character for word in words for character in word})
@@ -106,7 +106,7 @@ class BilstmTagger(LstmTagger):
     @classmethod
     def from_structure(cls, structure: Tree) -> "BilstmTagger":
         vectors = structure["vectors"] and Vectors.from_tree(structure["vectors"])
-        return cls(structure["words"], Labels(tuple(structure["types"])), vectors)
+        return cls(structure["words"], EntityTask(tuple(structure["types"])), vectors)
 
 
 class _Training(Learner):
@@ -120,7 +120,7 @@ class _Training(Learner):
         device: torch.device,
     ) -> None:
         words = dict.fromkeys(map(zero_digits, Numbered(train).words))
-        labels = Labels.of(train)
+        labels = EntityTask.of(train)
         self.recipe = recipe
         self.model = BilstmTagger(list(words), labels, vectors).to(device)
         self.tagger = self.network = self.model

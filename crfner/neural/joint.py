@@ -18,7 +18,7 @@ from crfner.archive import Tree
 from crfner.corpus.sentence import WORD, Sentence, Span, checksum
 from crfner.errors import CrfnerError
 from crfner.files import StrPath
-from crfner.model.labels import Labels
+from crfner.model.tasks import EntityTask, WordTask
 from crfner.neural.layers import CrfLayer, TunedVectors, run_lstm
 from crfner.neural.loop import Learner, Progress, bucketed, fit
 from crfner.neural.lstm_tagger import LstmTagger, Numbered, vectors_of
@@ -33,7 +33,7 @@ _DROPOUT = 0.1
 _CLAUSES_PER_MESSAGE = 10  # the paper's alternating epoch: 13,500 clauses to 1,350 messages
 _PRE_TRAINING_PASSES = 2
 _CLAUSE_END = re.compile(r"[，。！？；：,!?;]")
-_WORDS = Labels((WORD,), outside=False)
+_WORDS = WordTask((WORD,))
 # Pairs of offsets; a unigram is a character paired with itself.
 _TEMPLATES = (*((i, i) for i in range(-2, 3)), (-2, -1), (-1, 0), (0, 1), (1, 2), (-1, 1))
 
@@ -80,7 +80,9 @@ class JointTagger(LstmTagger):
 
     kind = "joint"
 
-    def __init__(self, characters: TunedVectors, attributes: np.ndarray, labels: Labels) -> None:
+    def __init__(
+        self, characters: TunedVectors, attributes: np.ndarray, labels: EntityTask
+    ) -> None:
         super().__init__()
         self.characters = characters
         self.attributes = attributes
@@ -137,7 +139,7 @@ class JointTagger(LstmTagger):
     def from_structure(cls, structure: Tree) -> "JointTagger":
         vectors = structure["vectors"] and Vectors.from_tree(structure["vectors"])
         characters = _character_table(structure["characters"], vectors)
-        return cls(characters, structure["attributes"], Labels(tuple(structure["types"])))
+        return cls(characters, structure["attributes"], EntityTask(tuple(structure["types"])))
 
 
 def _character_table(characters: Sequence[str], vectors: Vectors | None) -> TunedVectors:
@@ -164,7 +166,7 @@ class _Training(Learner):
     ) -> None:
         segmented = clauses(segmented) if recipe.weight else []
         alphabet = dict.fromkeys(map(canonical, Numbered([*train, *segmented]).words))
-        table, labels = _character_table(list(alphabet), vectors), Labels.of(train)
+        table, labels = _character_table(list(alphabet), vectors), EntityTask.of(train)
         self.recipe = recipe
         self.messages, self.entity_gold = _Encoded(train, table), labels.encode(train)
         self.clauses, self.word_gold = _Encoded(segmented, table), _WORDS.encode(segmented)

@@ -10,7 +10,7 @@ from torch import nn
 from crfner.corpus.sentence import Span
 from crfner.crf.lattice import lattice_gradient, make_chain, viterbi
 from crfner.crf.rows import starts_of
-from crfner.model.labels import Labels
+from crfner.model.tasks import Task
 from crfner.resources.vectors import Vectors, unit_length
 
 
@@ -46,7 +46,7 @@ class _NegativeLogLikelihood(torch.autograd.Function):
 class CrfLayer(nn.Module):
     """A linear-chain CRF over given scores, in which only well-formed labellings are possible."""
 
-    def __init__(self, labels: Labels) -> None:
+    def __init__(self, labels: Task) -> None:
         super().__init__()
         self.labels = labels
         self.transitions = nn.Parameter(torch.zeros(len(labels), len(labels)))
@@ -59,7 +59,7 @@ class CrfLayer(nn.Module):
 
     def decode(self, scores: torch.Tensor, lengths: np.ndarray) -> list[tuple[Span, ...]]:
         starts, chain = starts_of(lengths), make_chain(_array(self.transitions), self.labels.legal)
-        return self.labels.decode(viterbi(_array(scores), starts, chain), starts)
+        return self.labels.spans(viterbi(_array(scores), starts, chain), starts)
 
 
 def run_lstm(

@@ -32,11 +32,6 @@ _KIND = "embedding"
 _RECIPE = 1  # raise this when the same source would build another embedding, to refresh caches
 
 
-def position_tokens(words: Sequence[str]) -> list[str]:
-    """The units of a character-position embedding: ["北京", "市"] gives 北0, 京1, 市0."""
-    return [f"{character}{index}" for word in words for index, character in enumerate(word)]
-
-
 @dataclass(frozen=True, eq=False)
 class Embedding:
     vectors: Vectors | None = None

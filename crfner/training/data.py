@@ -1,24 +1,19 @@
 """Corpora encoded once, so that any number of models can be fitted to them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
-from crfner.crf import lattice
 from crfner.crf.design import Design
+from crfner.crf.lattice import make_chain
 from crfner.features.feature_set import FeatureSet
 from crfner.features.space import FeatureSpace
-from crfner.model.labels import Labels
+from crfner.model.tasks import Task
 from crfner.training.settings import Settings
-
-
-class EncodedCorpus(NamedTuple):
-    sentences: Sequence[Sentence]
-    design: Design
 
 
 class Weights(NamedTuple):
@@ -27,35 +22,51 @@ class Weights(NamedTuple):
     transitions: np.ndarray
 
 
+class EncodedCorpus(NamedTuple):
+    sentences: Sequence[Sentence]
+    design: Design
+
+    @classmethod
+    def of(
+        cls, space: FeatureSpace, sentences: Sequence[Sentence], learn: bool = False
+    ) -> "EncodedCorpus":
+        tokens, columns = [s.tokens for s in sentences], [s.columns for s in sentences]
+        return cls(sentences, space.encode(tokens, columns, learn))
+
+    def labels(self, task: Task, weights: Weights, threshold: float) -> np.ndarray:
+        """The label that these weights give each token."""
+        chain = make_chain(weights.transitions, task.legal)
+        return task.decode(self.design.scores(weights.states), self.design.starts, chain, threshold)
+
+
 @dataclass(frozen=True, eq=False)
 class TrainingData:
     features: FeatureSet
     settings: Settings
     """The feature set's own."""
     space: FeatureSpace
-    labels: Labels
+    task: Task
     tokenizer: Tokenizer
     train: EncodedCorpus
     gold: np.ndarray
     dev: EncodedCorpus | None = None
+    label_resources: Sequence[str] = ()
+    """The resources that were made from the training labels."""
     start: Weights | None = None
     """The weights of the model being continued, in their new places."""
     start_threshold: float | None = None
 
     def encode(self, sentences: Sequence[Sentence]) -> EncodedCorpus:
         """Other sentences, such as a test set, with the attributes that training knows."""
-        return encode(self.space, sentences)
+        return EncodedCorpus.of(self.space, sentences)
+
+    def keeping(self, groups: Collection[str]) -> "TrainingData":
+        """Without the other groups' attributes in the training corpus, so they get no weights."""
+        wanted = np.array([name in groups for name in self.space.groups])
+        design = self.train.design.keeping(wanted[self.space.group_of_attributes()])
+        return replace(self, train=self.train._replace(design=design))
 
     def find_spans(
-        self, design: Design, weights: Weights, threshold: float
+        self, corpus: EncodedCorpus, weights: Weights, threshold: float
     ) -> list[tuple[Span, ...]]:
-        chain = lattice.make_chain(weights.transitions, self.labels.legal)
-        path = lattice.decode(design.scores(weights.states), design.starts, chain, threshold)
-        return self.labels.decode(path, design.starts)
-
-
-def encode(
-    space: FeatureSpace, sentences: Sequence[Sentence], learn: bool = False
-) -> EncodedCorpus:
-    tokens, columns = [s.tokens for s in sentences], [s.columns for s in sentences]
-    return EncodedCorpus(sentences, space.encode(tokens, columns, learn))
+        return self.task.spans(corpus.labels(self.task, weights, threshold), corpus.design.starts)

@@ -1,23 +1,49 @@
-"""Adding a user's lexicon or embedding to a feature set, with templates that usually suit it."""
+"""Which features a corpus is trained with."""
 
-from crfner.features.feature_set import FeatureSet
+import os
+import warnings
+from collections.abc import Iterable
+
+from crfner.corpus.datasets import prepared_file
+from crfner.corpus.sentence import Sentence
+from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.features.feature_set import FeatureSet, read_feature_set
+from crfner.features.resource import ResourceSpec, resource_class
+from crfner.features.sources import PREPARED
+from crfner.features.views import Group
 from crfner.files import StrPath
-from crfner.resources.embedding import load_embedding, source_kind
+from crfner.training.corpus import training_corpus
 
 
-def with_lexicon(features: FeatureSet, path: StrPath) -> FeatureSet:
-    features, name = features.with_resource("lexicon", "lexicon", path)
-    return features.with_group(name, f"{name}.tag @ -1..1", f"{name}.tag+shape")
+def choose_features(
+    features: StrPath | FeatureSet | None, corpus: Iterable[Sentence], groups: Iterable[Group] = ()
+) -> FeatureSet:
+    """Read a feature set. "default", or None, is the one that suits the corpus."""
+    if not isinstance(features, str | os.PathLike | FeatureSet | None):
+        raise CrfnerError("features names a bundled set or a TOML file; your own go in groups")
+    if not isinstance(features, FeatureSet):
+        corpus = training_corpus(corpus)
+        default = corpus.task.default_features(corpus.tokenizer)
+        features = read_feature_set(features or "default", default)
+    return available(features.with_custom(groups))
 
 
-def with_embedding(features: FeatureSet, source: str) -> FeatureSet:
-    """A group for each thing that the source offers. Plain text has vectors trained on it."""
-    features, name = features.with_resource("embedding", "embedding", source)
-    known = None if source_kind(source) == "text" else load_embedding(source)
-    if known is None or known.clusters is not None:
-        features = features.with_group(f"{name}_clusters", f"{name}.clusters @ -1..1")
-    if known is None or known.vectors is not None:
-        features = features.with_group(f"{name}_vectors", f"{name}.vector @ -1..1")
-    if known is not None and known.capitalisation is not None:
-        features = features.with_group(f"{name}_capitals", f"{name}.capitals+case @ -1..1")
-    return features
+def _why_absent(spec: ResourceSpec) -> str | None:
+    relatives = [s.removeprefix(PREPARED) for s in spec.sources if s.startswith(PREPARED)]
+    if missing := [relative for relative in relatives if not prepared_file(relative)]:
+        return f"$CRFNER_DATA does not hold {missing[0]}"
+    if spec.optional and not resource_class(spec.kind).can_fetch(spec):
+        return f"{spec.sources[0]} could not be fetched"
+    return None
+
+
+def available(features: FeatureSet) -> FeatureSet:
+    """The set without the groups whose prepared or optional resources are not to be had."""
+    needed = features.needed_resources()
+    absent = {name: why for name, spec in needed.items() if (why := _why_absent(spec))}
+    lost = [name for name in features.groups if absent.keys() & features.needed_resources([name])]
+    if lost:
+        reasons = "; ".join(dict.fromkeys(absent.values()))
+        message = f"training without the groups {', '.join(lost)}: {reasons}"
+        warnings.warn(message, CrfnerWarning, stacklevel=2)
+    return features.without(lost)

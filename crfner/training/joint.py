@@ -7,40 +7,41 @@ of its resources.
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from crfner.corpus.sentence import Sentence
-from crfner.corpus.tokenizer import Tokenizer
-from crfner.crf.rows import aligned_zeros
 from crfner.errors import CrfnerError
 from crfner.features.batch import code_points
 from crfner.features.feature_set import FeatureSet, GroupSpec
+from crfner.features.kinds.embedding import EmbeddingViews
+from crfner.features.sources import Notify
 from crfner.features.templates import Template
-from crfner.features.word_resources import EmbeddingViews
 from crfner.files import StrPath
-from crfner.model.labels import END
-from crfner.model.segmenter import Segmenter, SegmenterViews
+from crfner.model.segmenter import SegmenterViews
 from crfner.model.tagger import Tagger
+from crfner.model.tasks import END, EntityTask, WordTask
 from crfner.resources.embedding import Embedding
 from crfner.resources.vectors import Vectors
-from crfner.training.data import EncodedCorpus, TrainingData, Weights
-from crfner.training.loop import FitResult, Progress, adapted, finish
-from crfner.training.pipeline import assemble, choose_features, encode_corpora, task_of
+from crfner.training.assembly import assemble
+from crfner.training.corpus import training_corpus
+from crfner.training.data import EncodedCorpus, TrainingData
+from crfner.training.feature_choice import available, choose_features
+from crfner.training.loop import FitResult, Progress, adapted, fit, prune
+from crfner.training.pipeline import encode_corpora
 from crfner.training.settings import Settings
 from crfner.training.shared_embeddings import (
     SHARED,
     Head,
+    Lesson,
     SharedTable,
     reading,
     shared_block,
     starting_vectors,
     window_rows,
 )
-from crfner.training.sources import Notify, available
-from crfner.training.stages import update_means
-from crfner.training.thresholds import HeldOut
+from crfner.training.stages import Plan, Stage, update_means
 
 MODES = ("joint", "alternating", "pre-train")
 _MESSAGES_PER_STEP = 32
@@ -73,22 +74,22 @@ class JointSettings:
                 raise CrfnerError(f"{name} must be 0, or from 1e-9 to 1e9, not {value}")
 
 
-class Task(NamedTuple):
-    prepared: TrainingData
+class SharingData(NamedTuple):
+    data: TrainingData
     rows: np.ndarray
     """Of the table, as `window_rows` gives them."""
 
 
 class JointData(NamedTuple):
     vectors: Vectors
-    entities: Task
-    words: Task
+    entities: SharingData
+    words: SharingData
 
 
-class Learnt(NamedTuple):
-    prepared: TrainingData
-    """Its space holds the tuned vectors."""
-    fitted: FitResult
+class TrainedHead(NamedTuple):
+    data: TrainingData
+    """Its feature space holds the tuned vectors."""
+    result: FitResult
 
 
 def _sharing(features: FeatureSet, source: StrPath, window: GroupSpec) -> FeatureSet:
@@ -103,13 +104,13 @@ def _sharing(features: FeatureSet, source: StrPath, window: GroupSpec) -> Featur
     return features
 
 
-def _in_clauses(prepared: TrainingData) -> TrainingData:
+def _in_clauses(data: TrainingData) -> TrainingData:
     """The same tokens and features, with a sentence cut after each comma or stronger stop."""
-    design = prepared.train.design
-    text = "".join(token[0] for sentence in prepared.train.sentences for token in sentence.tokens)
-    stops = np.flatnonzero(np.isin(code_points(text), _CLAUSE_ENDS) & (prepared.gold >= END))
+    design = data.train.design
+    text = "".join(token[0] for sentence in data.train.sentences for token in sentence.tokens)
+    stops = np.flatnonzero(np.isin(code_points(text), _CLAUSE_ENDS) & (data.gold >= END))
     starts = np.union1d(design.starts, stops + 1).astype(np.int32)
-    return replace(prepared, train=prepared.train._replace(design=replace(design, starts=starts)))
+    return replace(data, train=data.train._replace(design=replace(design, starts=starts)))
 
 
 def encode_joint(
@@ -123,10 +124,10 @@ def encode_joint(
     notify: Notify | None = None,
 ) -> JointData:
     """Encode both corpora. Without `segment_features`, the segmenter reads only the vectors."""
-    messages, texts = list(corpus), list(segmented)
-    if task_of(texts) != Segmenter.task:
+    messages, texts = training_corpus(corpus), training_corpus(segmented)
+    if texts.task is not WordTask:
         raise CrfnerError("the segmented corpus must be text with spaces between its words")
-    if task_of(messages) != Tagger.task or not Tokenizer.fit(messages).by_character:
+    if messages.task is not EntityTask or not messages.tokenizer.by_character:
         raise CrfnerError("joint training needs an NER corpus with a character in each token")
     chosen = _sharing(choose_features(features, messages), embedding, _ENTITY_WINDOW)
     entities = encode_corpora(messages, chosen, dev, notify=notify)
@@ -139,7 +140,7 @@ def encode_joint(
     assert source.embedding.vectors is not None  # or its view would have been refused
     vectors = starting_vectors(source.embedding.vectors, [*messages, *texts])
     tasks = (
-        Task(each, window_rows(each.train.sentences, vectors.words, shared_block(each)))
+        SharingData(each, window_rows(each.train.sentences, vectors.words, shared_block(each)))
         for each in (entities, words)
     )
     return JointData(vectors, *tasks)
@@ -151,132 +152,109 @@ def _samples(clauses: int, random: np.random.Generator) -> Iterator[int]:
         yield from random.permutation(clauses).tolist()
 
 
-class _Training:
-    """The three modes differ only in which batches share a step, and in their order."""
+def _batches(messages: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(messages, math.ceil(len(messages) / _MESSAGES_PER_STEP))
 
-    def __init__(
-        self, data: JointData, settings: Settings, joint: JointSettings, seed: int
-    ) -> None:
-        self.table = SharedTable(data.vectors.matrix, joint.table_rate)
-        self.mean_table = np.zeros_like(self.table.values)
-        shared, (entities, rows) = self.table.values, data.entities
-        self.tagger = Head(entities, settings, shared, rows, 1.0, seed)
-        self.messages, self._mode = entities.train.design.sentences, joint.mode
-        self._random = np.random.default_rng([seed, 1])
-        words, rows = data.words
-        self.word_settings = adapted(words.settings, words)
-        self.segmenter = None
-        if joint.weight:
-            self.segmenter = Head(words, self.word_settings, shared, rows, joint.weight, seed)
-        self._clauses = _samples(words.train.design.sentences, np.random.default_rng([seed, 2]))
 
-    def epoch(self, number: int, entities: bool, words: bool) -> float:
-        """One pass over the messages, the clauses that go with them, or both. Gives L_ner."""
-        order = self._random.permutation(self.messages) if entities else np.arange(self.messages)
-        batches = np.array_split(order, math.ceil(len(order) / _MESSAGES_PER_STEP))
-        tagging = [(self.tagger, batch) for batch in batches if entities]
-        segmenting = [
-            (self.segmenter, np.fromiter(self._clauses, np.intp, _CLAUSES_PER_MESSAGE * len(batch)))
-            for batch in batches
-            if words and self.segmenter
-        ]
-        steps: list[Sequence[tuple[Head, np.ndarray]]] = [[one] for one in segmenting + tagging]
-        if self._mode == "joint" and tagging and segmenting:
-            steps = list(zip(segmenting, tagging, strict=True))
-        losses = [self.table.step(step)[-1] for step in steps]
-        for head in {head for head, _ in segmenting + tagging}:
+def _steps(mode: str, segmenting: list[Lesson], tagging: list[Lesson]) -> list[Sequence[Lesson]]:
+    """The modes differ only in which batches share a step, and in their order."""
+    if mode == "joint" and segmenting:
+        return list(zip(segmenting, tagging, strict=True))
+    return [[lesson] for lesson in segmenting + tagging]
+
+
+class _JointTrainer:
+    """The tagger's stages, with the table and the segmenter's weights as their companions."""
+
+    def __init__(self, corpora: JointData, joint: JointSettings, progress: Progress | None) -> None:
+        self._corpora, self._joint, self._progress = corpora, joint, progress
+        self.word_settings = adapted(corpora.words.data.settings, corpora.words.data)
+        self.mean_table = np.zeros_like(corpora.vectors.matrix)
+        self.word_table = self.mean_table
+        """The table as the segmenter last knew it."""
+        self.segmenter: Head | None = None
+
+    def _epoch(self, table: SharedTable, steps: list[Sequence[Lesson]], number: int) -> list[float]:
+        """Gives the loss of each step's last lesson."""
+        losses = [table.step(step)[-1] for step in steps]
+        for head in {head for step in steps for head, _ in step}:
             head.end_epoch()
-        update_means([self.mean_table], [self.table.values], number)
-        return sum(losses[len(steps) - len(tagging) :])
+        update_means([self.mean_table], [table.values], number)
+        return losses
+
+    def __call__(
+        self, data: TrainingData, settings: Settings, plan: Plan, seed: int
+    ) -> Iterator[Stage]:
+        (vectors, (_, rows), (words, word_rows)), joint = self._corpora, self._joint
+        table = SharedTable(vectors.matrix, joint.table_rate)
+        tagger, segmenter = Head(data, settings, table.values, rows, 1.0, seed), None
+        if joint.weight:
+            segmenter = Head(words, self.word_settings, table.values, word_rows, joint.weight, seed)
+        self.segmenter = segmenter
+        random = np.random.default_rng([seed, 1])
+        clauses = _samples(words.train.design.sentences, np.random.default_rng([seed, 2]))
+
+        def clauses_for(batches: list[np.ndarray]) -> list[Lesson]:
+            sizes = [_CLAUSES_PER_MESSAGE * len(batch) for batch in batches]
+            return [(segmenter, np.fromiter(clauses, np.intp, n)) for n in sizes if segmenter]
+
+        if segmenter and joint.mode == "pre-train":
+            for number, messages in enumerate(plan, 1):
+                self._epoch(table, _steps(joint.mode, clauses_for(_batches(messages)), []), number)
+                if self._progress:
+                    self._progress(number, len(plan), "segmentation")
+            # Its training is over, so it keeps this table and not what NER goes on to make of it.
+            self.word_table, segmenter = self.mean_table.copy(), None
+        companions = self.mean_table, *(segmenter.mean if segmenter else ())
+        for number, messages in enumerate(plan, 1):
+            batches = _batches(random.permutation(messages))
+            steps = _steps(joint.mode, clauses_for(batches), [(tagger, each) for each in batches])
+            loss = sum(self._epoch(table, steps, number)[-len(batches) :])
+            yield Stage(tagger.mean, 1, loss, companions=companions)
 
 
-def _snapshot(head: Head, table: np.ndarray) -> tuple[Weights, np.ndarray]:
-    states = aligned_zeros(*head.mean.states.shape)
-    states[:] = head.mean.states
-    return Weights(states, head.mean.transitions.copy()), table.copy()
+def _reading_table(data: TrainingData, words: list[str], table: np.ndarray) -> TrainingData:
+    """With corpora whose shared vectors are whatever `table` holds at the time."""
+    block = shared_block(data)
+
+    def read(corpus: EncodedCorpus) -> EncodedCorpus:
+        rows = window_rows(corpus.sentences, words, block)
+        return corpus._replace(design=reading(corpus.design, block, table, rows))
+
+    return replace(data, train=read(data.train), dev=read(data.dev) if data.dev else None)
 
 
-def _learnt(
-    prepared: TrainingData, fitted: FitResult, words: list[str], table: np.ndarray
-) -> Learnt:
-    finish(fitted.weights, prepared, fitted.settings)
-    space = prepared.space.copy()
+def _with_table(data: TrainingData, words: list[str], table: np.ndarray) -> TrainingData:
     tuned = Embedding(Vectors(words, table), None, None, "tuned by joint training", "character")
-    space.resources[SHARED] = EmbeddingViews(tuned)
-    return Learnt(replace(prepared, space=space), fitted)
-
-
-def _held_out(data: JointData, table: np.ndarray) -> HeldOut | None:
-    """The dev set, if there is one, reading whatever `table` holds at the time."""
-    prepared = data.entities.prepared
-    if prepared.dev is None:
-        return None
-    block, (sentences, design) = shared_block(prepared), prepared.dev
-    design = reading(design, block, table, window_rows(sentences, data.vectors.words, block))
-    return HeldOut(EncodedCorpus(sentences, design), prepared.labels)
-
-
-def _judged(data: JointData, fitted: FitResult, table: np.ndarray) -> FitResult:
-    """As in ordinary training, dev may move a threshold that the settings left open."""
-    dev, asked = _held_out(data, table), data.entities.prepared.settings
-    if dev is None:
-        return fitted
-    if asked.threshold is None and asked.patience:
-        threshold = dev.better_threshold(fitted.weights, fitted.threshold)
-        fitted = replace(fitted, settings=replace(fitted.settings, threshold=threshold))
-    return replace(fitted, dev_f1=dev.f1(fitted.weights, fitted.threshold))
+    resources = {**data.space.resources, SHARED: EmbeddingViews(tuned)}
+    return replace(data, space=replace(data.space, resources=resources))
 
 
 def fit_joint(
-    data: JointData, joint: JointSettings, seed: int = 0, progress: Progress | None = None
-) -> tuple[Learnt, Learnt | None]:
+    corpora: JointData, joint: JointSettings, seed: int = 0, progress: Progress | None = None
+) -> tuple[TrainedHead, TrainedHead | None]:
     """The tagger's weights and the segmenter's, each a mean over epochs as in ordinary training."""
-    prepared, report = data.entities.prepared, progress or (lambda done, total, status: None)
-    settings = adapted(prepared.settings, prepared)
-    training, epochs = _Training(data, settings, joint, seed), settings.epochs or 1
-    tagger, segmenter, table = training.tagger, training.segmenter, training.mean_table
-    before = epochs if joint.mode == "pre-train" and segmenter else 0
-    for epoch in range(1, before + 1):
-        training.epoch(epoch, entities=False, words=True)
-        report(epoch, before + epochs, "segmentation")
-    # A pre-trained segmenter keeps the table as it knew it, and not what NER goes on to make of it.
-    for_words = _snapshot(segmenter, table) if segmenter else None
-
-    history: list[dict[str, Any]] = []
-    dev, kept, improved, best = _held_out(data, table), 0, 0, -1.0
-    for epoch in range(1, epochs + 1):
-        loss = training.epoch(epoch, entities=True, words=not before)
-        history.append({"sentences": training.messages, "work": float(epoch), "loss": loss})
-        if dev:
-            history[-1]["dev_f1"] = f1 = dev.f1(tagger.mean, settings.threshold or 0.0)
-        report(before + epoch, before + epochs, f"dev F1 {100 * f1:.2f}" if dev else "")
-        merit = f1 if dev and settings.patience else epoch
-        if merit >= best:
-            improved, best = (epoch if merit > best else improved), merit
-            kept, for_entities = epoch, _snapshot(tagger, table)
-            if segmenter and not before:
-                for_words = _snapshot(segmenter, table)
-        if 0 < settings.patience <= epoch - improved:
-            break
-
-    words, (weights, table) = data.vectors.words, for_entities
-    entities = _learnt(prepared, FitResult(weights, settings, history, kept), words, table)
-    entities = entities._replace(fitted=_judged(data, entities.fitted, table))
-    if for_words is None:
+    trainer, characters = _JointTrainer(corpora, joint, progress), corpora.vectors.words
+    data = _reading_table(corpora.entities.data, characters, trainer.mean_table)
+    result = fit(data, seed=seed, trainer=trainer, progress=progress)
+    entities = TrainedHead(_with_table(data, characters, trainer.mean_table), result)
+    if trainer.segmenter is None:
         return entities, None
-    fitted = FitResult(for_words[0], training.word_settings, [], before or kept)
-    return entities, _learnt(data.words.prepared, fitted, words, for_words[1])
+    words, weights = corpora.words.data, trainer.segmenter.mean
+    prune(weights, words, trainer.word_settings)
+    kept = result.settings.epochs if joint.mode == "pre-train" else result.kept_stage
+    word_result = FitResult(weights, trainer.word_settings, [], kept or 1)
+    return entities, TrainedHead(_with_table(words, characters, trainer.word_table), word_result)
 
 
 def train_joint(
-    data: JointData, joint: JointSettings, seed: int = 0, progress: Progress | None = None
+    corpora: JointData, joint: JointSettings, seed: int = 0, progress: Progress | None = None
 ) -> Tagger:
     """A tagger with its segmenter inside it."""
-    entities, words = fit_joint(data, joint, seed, progress)
+    entities, words = fit_joint(corpora, joint, seed, progress)
     notes = {"seed": seed, "backend": "native", "curriculum": None, "joint": asdict(joint)}
     if words:
         # First, so that it is the one that segments even if a pipeline's segmenter is there too.
-        inside = SegmenterViews(Segmenter(assemble(*words, notes)))
-        space = entities.prepared.space
+        inside, space = SegmenterViews(assemble(*words, notes)), entities.data.space
         space.resources = {_SEGMENTER: inside, **space.resources}
-    return Tagger(assemble(*entities, notes))
+    return assemble(*entities, notes)

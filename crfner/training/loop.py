@@ -1,25 +1,22 @@
-"""Fitting weights to a data corpus: adapting the settings, and stopping early."""
+"""The one training loop: it runs any trainer's stages, keeps the best, and sets the threshold."""
 
 import math
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from crfner.crf.design import Design
-from crfner.crf.rows import aligned_zeros
-from crfner.crf.threads import Threads
 from crfner.errors import CrfnerError
 from crfner.training.curriculum import Curriculum, schedule
 from crfner.training.data import EncodedCorpus, TrainingData, Weights
 from crfner.training.settings import Settings
-from crfner.training.stages import Stage, lbfgs_stages, online_stages
+from crfner.training.stages import Plan, Stage, Trainer, crfsuite_stages, native_stages
 from crfner.training.thresholds import HeldOut
 
 Progress = Callable[[int, int, str], None]
-BACKENDS = ("native", "crfsuite")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,41 +38,20 @@ class FitResult:
 
 def adapted(settings: Settings, data: TrainingData) -> Settings:
     """Choose what the settings leave open, from the training corpus alone."""
-    gold, chosen = data.gold, {}
+    task, chosen = data.task, dict[str, Any]()
     if settings.epochs is None:
         # A large corpus converges in fewer passes.
-        passes = round(min(50, max(12, 30 * (80_000 / len(gold)) ** 0.3)))
+        passes = round(min(50, max(12, 30 * (80_000 / len(data.gold)) ** 0.3)))
         chosen["epochs"] = passes if settings.algorithm == "adagrad" else 40
     if settings.margin is None:
-        # The rarer entities are, the more a model loses by playing safe. Dense labels need no push.
-        outside = np.count_nonzero(gold == 0) if data.labels.outside else 0
-        odds = (outside + 1) / (len(gold) - outside + 1)
-        chosen["margin"] = round(min(1.0, max(0.0, 0.35 * math.log(odds))), 2)
-    if not data.labels.outside:
+        chosen["margin"] = task.usual_margin(data.gold)
+    if "threshold" in task.idle_settings:
         chosen["threshold"] = 0.0
     elif settings.threshold is None and data.start_threshold is not None:
         chosen["threshold"] = data.start_threshold
     elif settings.threshold is None:
-        # The best threshold is about half the F1 to come. That falls as more mentions are new, and
-        # the share of mentions seen just once estimates how many will be (Good and Turing).
-        mentions = Counter(s.mention(span) for s in data.train.sentences for span in s.spans)
-        new_share = list(mentions.values()).count(1) / max(1, mentions.total())
-        chosen["threshold"] = round(0.34 - 0.26 * new_share, 2)
+        chosen["threshold"] = task.usual_threshold(data.train.sentences)
     return settings.updated(chosen)
-
-
-def _crfsuite_stages(data: TrainingData, design: Design, settings: Settings) -> Iterator[Stage]:
-    from crfner.crfsuite.backend import train_with_crfsuite
-
-    weights = train_with_crfsuite(
-        design.without_blocks(),
-        data.gold,
-        len(data.labels),
-        l1=settings.l1,
-        l2=settings.l2,
-        iterations=(settings.epochs or 1) * settings.iterations,
-    )
-    yield Stage(Weights(*weights), 0, math.nan)
 
 
 def fit(
@@ -85,65 +61,47 @@ def fit(
     seed: int = 0,
     curriculum: Curriculum | None = None,
     groups: Collection[str] | None = None,
-    backend: str = "native",
+    trainer: Trainer | None = None,
     jobs: int | None = 1,
     progress: Progress | None = None,
 ) -> FitResult:
     """Train, on the named `groups` alone if any are given, and keep the stage best on dev."""
-    settings = settings or data.settings
-    if backend == "crfsuite":
-        settings = replace(settings, algorithm="lbfgs")
-    dev = HeldOut(data.dev, data.labels) if data.dev else None
-    tunes = settings.threshold is None and data.labels.outside and settings.patience > 0
-    settings = adapted(settings, data)
-    design = data.train.design
-    if groups is not None:
-        wanted = np.array([name in groups for name in data.space.groups])
-        design = design.keeping(wanted[data.space.group_of_attributes()])
+    asked, trainer = settings or data.settings, trainer or partial(native_stages, jobs=jobs)
+    data = data if groups is None else data.keeping(groups)
+    dev = HeldOut(data.dev, data.task) if data.dev else None
+    settings = adapted(asked, data)
+    tunes = (
+        asked.threshold is None and asked.patience and "threshold" not in data.task.idle_settings
+    )
+    # A continued model has its threshold already, and CRFsuite cannot make a short run.
+    if tunes and dev is None and data.start is None and trainer is not crfsuite_stages:
+        settings = replace(settings, threshold=_pilot_threshold(trainer, data, settings, seed))
     plan = schedule(data.train.sentences, curriculum, settings.epochs or 1, seed)
-    with Threads(jobs) as threads:
-
-        def stages_of(plan: list[np.ndarray], settings: Settings) -> Iterator[Stage]:
-            if backend == "crfsuite":
-                return _crfsuite_stages(data, design, settings)
-            if settings.algorithm == "lbfgs":
-                return lbfgs_stages(data, design, settings, plan, threads)
-            return online_stages(data, design, settings, plan, seed)
-
-        if tunes and dev is None and data.start is None and backend == "native":
-            settings = _piloted(stages_of, data, design, settings)
-        fitted = _best_of(stages_of(plan, settings), plan, data, dev, settings, progress)
-    finish(fitted.weights, data, settings)
+    result = _best_of(trainer(data, settings, plan, seed), plan, data, dev, settings, progress)
+    prune(result.weights, data, settings)
     if dev is None:
-        return fitted
+        return result
     if tunes:
-        settings = replace(
-            settings, threshold=dev.better_threshold(fitted.weights, fitted.threshold)
-        )
-        fitted = replace(fitted, settings=settings)
-    return replace(fitted, dev_f1=dev.f1(fitted.weights, fitted.threshold))
+        threshold = dev.better_threshold(result.weights, result.threshold)
+        result = replace(result, settings=replace(settings, threshold=threshold))
+    return replace(result, dev_f1=dev.f1(result.weights, result.threshold))
 
 
-def _piloted(
-    stages_of: Callable[[list[np.ndarray], Settings], Iterator[Stage]],
-    data: TrainingData,
-    design: Design,
-    settings: Settings,
-) -> Settings:
+def _pilot_threshold(trainer: Trainer, data: TrainingData, settings: Settings, seed: int) -> float:
     """Without a dev set, check the threshold on the corpus's last fifth, after a short run on the
     rest. The guess from counts is far too low where new mentions are easy to recognise."""
+    (sentences, design), guess = data.train, settings.threshold or 0.0
     cut = design.sentences * 4 // 5
     if not cut:
-        return settings
+        return guess
     plan = [np.arange(cut)] * math.ceil((settings.epochs or 1) / 3)
-    (last,) = deque(stages_of(plan, settings), maxlen=1)
-    rest = EncodedCorpus(data.train.sentences[cut:], design.from_sentence(cut))
-    threshold = HeldOut(rest, data.labels).better_threshold(last.weights, settings.threshold or 0)
-    return replace(settings, threshold=threshold)
+    (last,) = deque(trainer(data, settings, plan, seed), maxlen=1)
+    rest = EncodedCorpus(sentences[cut:], design.from_sentence(cut))
+    return HeldOut(rest, data.task).better_threshold(last.weights, guess)
 
 
-def finish(weights: Weights, data: TrainingData, settings: Settings) -> None:
-    """Refuse weights that diverged, and prune the others in place."""
+def prune(weights: Weights, data: TrainingData, settings: Settings) -> None:
+    """Refuse weights that diverged, and drop the smallest of the others in place."""
     states = weights.states
     if not (np.isfinite(states.sum()) and np.isfinite(weights.transitions).all()):
         raise CrfnerError("training diverged; lower the rate, or scale numeric features down")
@@ -154,19 +112,25 @@ def finish(weights: Weights, data: TrainingData, settings: Settings) -> None:
         states[(states < settings.pruning) & (states > -settings.pruning) & sparse[:, None]] = 0
 
 
+def _copy(sources: tuple[np.ndarray, ...], targets: tuple[np.ndarray, ...]) -> None:
+    for source, target in zip(sources, targets, strict=True):
+        target[:] = source
+
+
 def _best_of(
     stages: Iterator[Stage],
-    plan: list[np.ndarray],
+    plan: Plan,
     data: TrainingData,
     dev: HeldOut | None,
     settings: Settings,
     progress: Progress | None,
 ) -> FitResult:
+    """Run the stages, and leave the trainer's arrays as they were after the best one."""
     lengths = np.diff(data.train.design.starts)
     # Patience runs only on the full set: a curriculum is not cut short before it gets there.
     full_from = 1 + sum(len(subset) < len(plan[-1]) for subset in plan)
     history: list[dict[str, Any]] = []
-    best: Weights | None = None
+    best: tuple[np.ndarray, ...] = ()
     best_f1, kept, improved, work = -1.0, 0, 0, 0.0
     for number, (subset, stage) in enumerate(zip(plan, stages, strict=False), 1):
         work += stage.passes * int(lengths[subset].sum()) / len(data.gold)
@@ -179,16 +143,16 @@ def _best_of(
         if progress:
             progress(number, len(plan), f"dev F1 {100 * record['dev_f1']:.2f}" if dev else "")
         if not dev or not settings.patience:
-            best, kept = stage.weights, number
+            kept = number
             continue
         if record["dev_f1"] > best_f1:
             improved = number
         if record["dev_f1"] >= best_f1:  # of equals, the longer trained
-            states = best.states if best else aligned_zeros(*stage.weights.states.shape)
-            states[:] = stage.weights.states
-            best, kept = Weights(states, stage.weights.transitions.copy()), number
-            best_f1 = record["dev_f1"]
+            best = best or tuple(map(np.empty_like, stage.arrays))
+            _copy(stage.arrays, best)
+            best_f1, kept = record["dev_f1"], number
         if number - max(improved, full_from) >= settings.patience:
             break
-    assert best is not None
-    return FitResult(best, settings, history, kept)
+    if best:
+        _copy(best, stage.arrays)
+    return FitResult(stage.weights, settings, history, kept)

@@ -8,6 +8,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.model.tasks import Task
 
 ALGORITHMS = ("adagrad", "lbfgs")
 _USED_ONLY_BY = {
@@ -79,12 +80,14 @@ class Settings:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
 
-def warn_of_idle(names: Iterable[str], algorithms: Collection[str], finds_entities: bool) -> None:
+def warn_of_idle(names: Iterable[str], algorithms: Collection[str], task: type[Task]) -> None:
     """Say which of the settings that a user named will change nothing in these `algorithms`."""
     for name in names:
         user = next((key for key, own in _USED_ONLY_BY.items() if name in own), None)
         if user is not None and user not in algorithms:
             message = f"{name} has no effect here: it is a setting of algorithm={user}"
             warnings.warn(message, CrfnerWarning, stacklevel=3)
-        elif name in ("margin", "threshold") and not finds_entities:
-            warnings.warn(f"{name} has no effect on a segmenter", CrfnerWarning, stacklevel=3)
+        elif name in task.idle_settings:
+            warnings.warn(
+                f"{name} has no effect on the task {task.name}", CrfnerWarning, stacklevel=3
+            )

@@ -72,7 +72,7 @@ class Head:
         self._block, self._gold = shared_block(data), data.gold
         self._table, self._rows, self._weight = table, rows, weight
         self._design = reading(data.train.design, self._block, table, rows)
-        self._random = np.random.default_rng([seed, len(data.labels)])
+        self._random = np.random.default_rng([seed, len(data.task)])
         # AdaGrad's step on w g is w g / sqrt(damping + sum (w g)^2): that on g, damped by 1 / w^2.
         damped = replace(settings, damping=min(settings.damping / weight**2, 1e30))
         self.trainer = online_trainer(data, self._design, damped, seed)
@@ -123,6 +123,10 @@ class Head:
         update_means(self.mean, latest, self._epochs, self._temperature)
 
 
+Lesson = tuple[Head, np.ndarray]
+"""A head, and the sentences that it learns from in one step."""
+
+
 class SharedTable:
     """The table, under AdaGrad with one sum of squares for each character."""
 
@@ -130,11 +134,11 @@ class SharedTable:
         self.values, self._rate = start.copy(), rate
         self._squares = np.full(len(start), _DAMPING, np.float32)
 
-    def step(self, batches: Sequence[tuple[Head, np.ndarray]]) -> list[float]:
+    def step(self, lessons: Sequence[Lesson]) -> list[float]:
         """Descend the summed losses of each head on its sentences. Returns each one's loss."""
-        gradient = sum(head.table_gradient(sentences) for head, sentences in batches)
+        gradient = sum(head.table_gradient(sentences) for head, sentences in lessons)
         assert isinstance(gradient, np.ndarray)
-        losses = [head.trainer.epoch(sentences) for head, sentences in batches]
+        losses = [head.trainer.epoch(sentences) for head, sentences in lessons]
         self._squares += np.einsum("ij,ij->i", gradient, gradient)
         gradient *= (self._rate / np.sqrt(self._squares))[:, None]
         self.values -= gradient

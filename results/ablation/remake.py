@@ -18,8 +18,7 @@ from crfner.features.feature_set import FeatureSet
 from crfner.files import make_folder, write_text
 from crfner.machine import processor_name
 from crfner.scoring.significance import Difference
-from crfner.training.pipeline import choose_features
-from crfner.training.sources import prepared_sources
+from crfner.training.feature_choice import choose_features
 
 CORPORA = {"harvey": "HarveyNER", "wnut17": "WNUT-17"}
 CURVE = "learning-curve"
@@ -62,10 +61,7 @@ def curve_summary(curve: LearningCurve) -> str:
 
 
 def prepared_note(features: FeatureSet) -> str:
-    uses = {
-        name: prepared_sources(features.without(set(features.groups) - {name}))
-        for name in features.groups
-    }
+    uses = {name: features.prepared_files([name]) for name in features.groups}
     marked = [f"`{name}` ({', '.join(files)})" for name, files in uses.items() if files]
     if not marked:
         return "No group here uses a prepared resource."

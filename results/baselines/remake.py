@@ -12,12 +12,12 @@ from crfner.experiments.tables import Cell, Table, interval, mean_and_spread, nu
 from crfner.features.feature_set import FeatureSet
 from crfner.files import write_text
 from crfner.machine import processor_name
-from crfner.model.tagger import Tagger
 from crfner.scoring.counts import Counts, count
 from crfner.scoring.significance import estimate
+from crfner.training.assembly import assemble
+from crfner.training.feature_choice import choose_features
 from crfner.training.loop import fit
-from crfner.training.pipeline import assemble, choose_features, encode_corpora
-from crfner.training.sources import prepared_sources
+from crfner.training.pipeline import encode_corpora
 
 FOLDER = Path(__file__).parent
 SEEDS = range(5)
@@ -49,7 +49,7 @@ def systems(name: str, corpus: Corpus) -> dict[str, FeatureSet]:
     chosen = {"Default features, no outside resources": default}
     if fetched.groups not in (whole.groups, default.groups):
         chosen[f"baseline {name}, with only what crfner data downloads"] = fetched
-    mark = " †" if prepared_sources(whole) else ""
+    mark = " †" if whole.prepared_files() else ""
     return chosen | {f"baseline {name}{mark}": whole}
 
 
@@ -60,7 +60,7 @@ def measure(features: FeatureSet, data: Mapping[str, Corpus]) -> tuple[list[Cell
     signatures, seconds = [], 0.0
     for seed in SEEDS:
         started = time.process_time()
-        tagger = Tagger(assemble(prepared, fit(prepared, seed=seed), {"seed": seed}))
+        tagger = assemble(prepared, fit(prepared, seed=seed), {"seed": seed})
         seconds += time.process_time() - started
         for split in ("dev", "test"):
             runs[split].append(

@@ -28,7 +28,7 @@ from crfner.scoring.significance import Difference, estimate, paired_tests
 from crfner.scoring.statistics import describe_entities
 from crfner.scoring.subsets import sentence_subsets
 from crfner.training.curriculum import Curriculum
-from crfner.training.pipeline import choose_features
+from crfner.training.feature_choice import choose_features
 
 COLUMNS = ("POINT", "AREA", "ROAD", "RIVER", "micro")
 RATES = ("precision", "recall", "f1")

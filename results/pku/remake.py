@@ -22,7 +22,7 @@ from crfner.machine import processor_name
 from crfner.scoring.counts import count
 from crfner.scoring.evaluation import evaluate_segmentation
 from crfner.scoring.significance import estimate
-from crfner.training.pipeline import choose_features
+from crfner.training.feature_choice import choose_features
 
 HERE = Path(__file__).parent
 BASE = ("characters", "bigrams", "classes", "wordlist")

@@ -10,8 +10,8 @@ from crfner.experiments.runner import Run, Runner
 from crfner.experiments.splits import Split
 from crfner.experiments.study import Configuration, Outcome, Study
 from crfner.scoring.counts import Counts, count
-from crfner.training.joint import MODES, JointSettings, Learnt, encode_joint, fit_joint
-from crfner.training.pipeline import choose_features
+from crfner.training.feature_choice import choose_features
+from crfner.training.joint import MODES, JointSettings, TrainedHead, encode_joint, fit_joint
 
 CHARACTERS = ("characters", "bigrams", "classes")
 SEGMENTED = (*CHARACTERS, "segmentation", "marginals")
@@ -51,9 +51,9 @@ SPARSE, PIPELINE = "joint, segmenter with sparse features", "lambda 0 + pipeline
 STACKED = "baseline + joint"
 
 
-def _counts(learnt: Learnt, gold: list) -> Counts:
+def _counts(learnt: TrainedHead, gold: list) -> Counts:
     prepared, fitted = learnt
-    found = prepared.find_spans(prepared.encode(gold).design, fitted.weights, fitted.threshold)
+    found = prepared.find_spans(prepared.encode(gold), fitted.weights, fitted.threshold)
     return count([sentence.spans for sentence in gold], found)
 
 

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import logsumexp
 
 from crfner.crf import lattice
-from crfner.model.labels import Labels
+from crfner.model.tasks import EntityTask
 
 # One for each compiled stride, and two for the general loop.
 SHAPES = [(1, 3), (2, 6), (4, 5), (5, 1), (7, 4), (9, 4), (17, 3), (29, 3), (41, 2), (73, 2)]
@@ -61,24 +61,24 @@ def test_inference_matches_enumeration(labels, length, spread):
 @pytest.mark.parametrize("spread", [1.5, 60])
 @pytest.mark.parametrize("seed", range(6))
 def test_span_decoding_matches_enumeration(seed, spread):
-    labels, threshold = Labels(("A", "B")), 0.15
+    labels, threshold = EntityTask(("A", "B")), 0.15
     scores, starts, chain = problem(len(labels), 4, spread, seed, labels.legal)
     paths, chances, _, totals = all_paths(scores, chain)
     labellings, span_chances = [], {}
     for path, chance in zip(paths[totals > -np.inf], chances[totals > -np.inf], strict=True):
-        labellings.append(labels.decode(path, starts)[0])
+        labellings.append(labels.spans(path, starts)[0])
         for span in labellings[-1]:
             span_chances[span] = span_chances.get(span, 0) + chance
     wanted = max(labellings, key=lambda spans: sum(span_chances[s] - threshold for s in spans))
 
     found = lattice.decode(scores, starts, chain, threshold)
-    assert labels.decode(found, starts) == [wanted]
+    assert labels.spans(found, starts) == [wanted]
     confidences = lattice.span_probabilities(scores, starts, chain, found, *labels.extents(found))
     np.testing.assert_allclose(confidences, [span_chances[span] for span in wanted], atol=1e-4)
 
 
 def test_legal_labellings_are_exactly_the_sets_of_spans():
-    labels = Labels(("A",))
+    labels = EntityTask(("A",))
     scores, _, chain = problem(len(labels), 5, 1, legal=labels.legal)
     extents = list(combinations(range(6), 2))
     span_sets = sum(
@@ -92,7 +92,7 @@ def test_legal_labellings_are_exactly_the_sets_of_spans():
 
 @pytest.mark.parametrize("threshold", [0.0, 0.3])
 def test_decoding_is_legal_whatever_the_scores(threshold):
-    labels = Labels(("A", "B", "C"))
+    labels = EntityTask(("A", "B", "C"))
     scores, _, chain = problem(len(labels), 3000, 20, legal=labels.legal)
     starts = np.array([0, 0, 1, 3, 3, 1000, 3000], np.int32)
     found = lattice.decode(scores, starts, chain, threshold)

@@ -85,14 +85,17 @@ def test_batch_gradient_matches_finite_differences(labels, valued):
         assert gradient.astype(float) @ shift == pytest.approx(slope, rel=1e-3, abs=1e-6)
 
 
-def test_an_anchored_objective_penalises_only_the_change():
+@pytest.mark.parametrize("l1_on_change", [True, False])
+def test_an_anchored_objective_penalises_only_the_change(l1_on_change):
     design, gold = corpus(5, 40)
     anchored, bare = objective_for(design, gold, 5), objective_for(design, gold, 5, l2=0.0)
-    origin, x, stiffness = np.random.default_rng(0).random((3, bare.size), np.float32)
-    anchored.anchor(origin, stiffness)
+    earlier, x, stiffness = np.random.default_rng(0).random((3, bare.size), np.float32)
+    anchored.l1 = 0.2
+    start = anchored.anchor(earlier, stiffness, l1_on_change=l1_on_change)
     gradient, expected = np.empty_like(x), np.empty_like(x)
-    loss = bare(origin + x, expected) + (0.3 + stiffness) @ x**2
-    assert anchored(x, gradient) == pytest.approx(loss, rel=1e-5)
+    loss = bare(earlier + x, expected) + (0.3 + stiffness) @ x**2
+    loss += 0.2 * (x if l1_on_change else earlier + x).sum()
+    assert anchored(start + x, gradient) == pytest.approx(loss, rel=1e-5)
     np.testing.assert_allclose(gradient, expected + 2 * (0.3 + stiffness) * x, atol=1e-4)
 
 

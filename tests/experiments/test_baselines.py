@@ -10,7 +10,7 @@ def test_without_any_vectors_the_weibo_baseline_is_the_pipeline(monkeypatch):
         raise crfner.CrfnerError("no network")
 
     monkeypatch.delenv("CRFNER_DATA", raising=False)
-    monkeypatch.setattr("crfner.model.sources.load_embedding", unreachable)
+    monkeypatch.setattr("crfner.features.kinds.embedding.load_embedding", unreachable)
     with pytest.warns(crfner.CrfnerWarning, match="could not be fetched"):
         features = _own_features("weibo", crfner.read(SAMPLE_FOLDER / "chinese.conll"))
     assert features.name == "weibo-pipeline"

@@ -10,7 +10,8 @@ from crfner.features import compiled
 from crfner.features.feature_set import FeatureSet, bundled_sets, read_feature_set
 from crfner.features.handcrafted import built_in_view
 from crfner.features.space import FeatureSpace
-from crfner.training.pipeline import choose_features, encode_corpora
+from crfner.training.feature_choice import choose_features
+from crfner.training.pipeline import encode_corpora
 from crfner.training.settings import Settings
 
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from crfner import Sentence, Span
 from crfner.features.batch import Batch, WordTypes
+from crfner.features.kinds.lexicon import Phrases
 from crfner.features.pairs import PairTable
-from crfner.features.phrases import Phrases
 
 
 def test_pairs_are_numbered_as_a_dictionary_would():

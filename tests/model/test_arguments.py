@@ -6,7 +6,6 @@ import pytest
 import crfner
 from crfner import CrfnerError, CrfnerWarning, Group, Sentence, Span
 from crfner.features import compiled
-from crfner.model.base import parts_of
 
 TOKENS = ["along", "Sable", "Creek"]
 CORPUS = [Sentence(TOKENS, (Span(1, 3, "RIVER"),), (("IN", "NNP", "NNP"),))]
@@ -88,7 +87,7 @@ def test_fixed_tags_must_map_indices(tagger, fixed):
 
 def test_a_word_that_a_group_fails_on_spoils_no_other_call():
     tagger = crfner.train(CORPUS, groups=[Group("second", lambda word: word[1])])
-    features = parts_of(tagger).compiled
+    features = tagger.compiled
     in_another_thread = features.batch([TOKENS])
     with pytest.raises(CrfnerError, match=r"test_arguments.py:\d+: group 'second' failed on 'I'"):
         tagger.predict([["I"]])
@@ -100,5 +99,5 @@ def test_a_word_that_a_group_fails_on_spoils_no_other_call():
 def test_long_tokens_count_towards_the_size_of_the_cache(tagger, monkeypatch):
     monkeypatch.setattr(compiled, "_CACHE_BYTES", 100_000)
     for number in range(10):
-        batch = parts_of(tagger).compiled.batch([[str(number) * 60_000]])
+        batch = tagger.compiled.batch([[str(number) * 60_000]])
         assert sum(map(len, batch.types.words)) < 200_000

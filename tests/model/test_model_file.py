@@ -10,7 +10,6 @@ import pytest
 
 import crfner
 from crfner import archive
-from crfner.model.base import parts_of
 
 TOKENS = [["Water", "over", "Corliss", "Road", "near", "Sable", "Creek"]]
 
@@ -53,7 +52,7 @@ def test_damaged_bytes_never_load_as_another_model(small, tmp_path):
             assert str(path) in str(error)
             refusals += 1
         else:  # the damage was to something that carries no meaning, such as a date
-            assert np.array_equal(parts_of(loaded).weights, parts_of(model).weights)
+            assert np.array_equal(loaded.weights, model.weights)
             assert loaded.predict_nbest(TOKENS[0]) == model.predict_nbest(TOKENS[0])
     assert refusals > 150
 
@@ -69,7 +68,7 @@ def places_in(node):
 
 
 def test_a_malformed_document_with_a_good_checksum_is_refused_or_harmless(small, tmp_path):
-    chance, original, refusals = random.Random(0), parts_of(small[0]).to_tree(), 0
+    chance, original, refusals = random.Random(0), small[0].to_tree(), 0
     for _ in range(300):
         document = copy.deepcopy(original)
         holder, key = chance.choice(list(places_in(document)))

@@ -67,7 +67,7 @@ def test_what_is_not_a_list_of_token_lists_is_refused(tagger, given):
 def test_threads_files_and_pickles_change_nothing(tagger, tagger_file, sample, monkeypatch):
     sentences = [[*s.tokens, f"new{n}"] for n in range(40) for s in sample["test"]]
     wanted = tagger.predict(sentences)
-    monkeypatch.setattr("crfner.model.base._BATCH_TOKENS", 999)
+    monkeypatch.setattr("crfner.model.predictor._BATCH_TOKENS", 999)
     assert crfner.load(tagger_file).predict(sentences, n_jobs=3) == wanted
     shared = pickle.loads(pickle.dumps(tagger))
     with ThreadPoolExecutor(6) as pool:

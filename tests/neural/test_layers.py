@@ -6,7 +6,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from crfner.corpus.sentence import Sentence  # noqa: E402
-from crfner.model.labels import Labels  # noqa: E402
+from crfner.model.tasks import EntityTask  # noqa: E402
 from crfner.neural.bilstm import BilstmTagger  # noqa: E402
 from crfner.neural.layers import CrfLayer, TunedVectors, run_lstm  # noqa: E402
 from crfner.neural.loop import bucketed  # noqa: E402
@@ -15,7 +15,7 @@ from crfner.resources.vectors import Vectors  # noqa: E402
 
 def test_crf_layer_agrees_with_autograd_over_every_legal_path():
     torch.manual_seed(0)
-    labels = Labels(("A",))
+    labels = EntityTask(("A",))
     layer, legal = CrfLayer(labels), labels.legal
     torch.nn.init.normal_(layer.transitions)
     scores = torch.randn(5, len(labels), requires_grad=True)
@@ -51,7 +51,7 @@ def test_a_batched_lstm_reads_each_sentence_as_if_alone(backwards):
 
 def test_character_features_are_each_words_own_convolution():
     words = ["a", "bayou", "ab"]
-    tagger = BilstmTagger(words, Labels(("A",)), None).eval()
+    tagger = BilstmTagger(words, EntityTask(("A",)), None).eval()
     spellings = tagger.encode([Sentence(words)]).spellings
     alone = [
         tagger.convolution(tagger.characters(torch.from_numpy(row[: len(word)])).T).amax(1)

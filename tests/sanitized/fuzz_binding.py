@@ -14,7 +14,8 @@ from crfner.corpus.datasets import SAMPLE_FOLDER
 from crfner.crf import _core
 from crfner.estimator import _dicts
 from crfner.features import _lookup
-from crfner.features.feature_set import FeatureSet, ResourceSpec
+from crfner.features.feature_set import FeatureSet
+from crfner.features.resource import ResourceSpec
 
 ODD_INTEGERS = [-1, 0, 1, 7, 2**15, 2**31 - 1, -(2**31)]
 ODD_FLOATS = [np.nan, np.inf, -np.inf, 3e38, -3e38, 0.0]

@@ -8,13 +8,13 @@ from scipy.special import logsumexp
 from crfner.corpus.schemes import tags_from_spans
 from crfner.crf.lattice import transitions_of
 from crfner.errors import CrfnerError
-from crfner.model.base import parts_of
-from crfner.model.loading import load
+from crfner.features.feature_set import FeatureSet
+from crfner.model import load
 from crfner.model.segmenter import segmenter_in
 from crfner.training import shared_embeddings
 from crfner.training.data import Weights
+from crfner.training.feature_choice import choose_features
 from crfner.training.joint import MODES, JointSettings, encode_joint, fit_joint, train_joint
-from crfner.training.pipeline import choose_features
 from crfner.training.settings import Settings
 
 
@@ -23,7 +23,7 @@ def embedding(toys, tmp_path_factory):
     return toys.write_embedding(tmp_path_factory.mktemp("joint") / "characters.emb")
 
 
-def prepared(toys, embedding, words=None, dev=None, **options):
+def encoded(toys, embedding, words=None, dev=None, **options):
     messages = toys.tagged(100)
     features = replace(choose_features(None, messages), training={"epochs": 8})
     words = words or toys.segmented(200, seed=1)
@@ -32,8 +32,8 @@ def prepared(toys, embedding, words=None, dev=None, **options):
 
 def plain_loss(task, chosen, margin, states, transitions, table, words):
     """-log P(gold) in double precision, from the text, sharing no kernel with the trainer."""
-    own, block = task.prepared, shared_embeddings.shared_block(task.prepared)
-    design, legal = own.train.design, np.where(own.labels.legal, 0, -np.inf)
+    own, block = task.data, shared_embeddings.shared_block(task.data)
+    design, legal = own.train.design, np.where(own.task.legal, 0, -np.inf)
     labels, window = len(transitions), block.weights(states)
     places = [(s.tokens, at) for s in own.train.sentences for at in range(len(s.tokens))]
     total = 0.0
@@ -61,7 +61,7 @@ def test_a_step_follows_the_finite_difference_gradient_of_the_joint_loss(
     toys, embedding, monkeypatch
 ):
     """Under heavy damping an AdaGrad step is the gradient times a constant, so it can be read."""
-    data, weight, step, damping = prepared(toys, embedding), 0.7, 1e-3, 1e10
+    data, weight, step, damping = encoded(toys, embedding), 0.7, 1e-3, 1e10
     words = [word.replace("，", ",") for word in data.vectors.words]
     monkeypatch.setattr(shared_embeddings, "_DAMPING", damping)
     rate, random = step * damping**0.5, np.random.default_rng(0)
@@ -69,10 +69,10 @@ def test_a_step_follows_the_finite_difference_gradient_of_the_joint_loss(
     plans = [(data.entities, np.array([3]), 1.0, 1.5), (data.words, np.array([5]), weight, 0.0)]
     heads = []
     for task, _, share, margin in plans:
-        own = task.prepared
+        own = task.data
         groups = {n: replace(g, dropout=0.0, rate=1.0) for n, g in own.space.groups.items()}
         own.space.groups = groups
-        labels = len(own.labels)
+        labels = len(own.task)
         states = np.zeros((own.space.attributes, 4 if labels == 4 else 16), np.float32)
         states[:, :labels] = random.normal(0, 0.3, (len(states), labels))
         own = replace(own, start=Weights(states, random.normal(0, 0.3, (labels, labels))))
@@ -106,12 +106,12 @@ def test_a_step_follows_the_finite_difference_gradient_of_the_joint_loss(
 
 def learnt(data, *settings, seed=0):
     entities, words = fit_joint(data, JointSettings(*settings), seed)
-    table = entities.prepared.space.resources[shared_embeddings.SHARED].embedding.vectors.matrix
-    return np.concatenate([array.ravel() for array in (*entities.fitted.weights, table)]), words
+    table = entities.data.space.resources[shared_embeddings.SHARED].embedding.vectors.matrix
+    return np.concatenate([array.ravel() for array in (*entities.result.weights, table)]), words
 
 
 def test_lambda_zero_is_training_on_entities_alone(toys, embedding):
-    data, other = prepared(toys, embedding), prepared(toys, embedding, toys.segmented(30, seed=9))
+    data, other = encoded(toys, embedding), encoded(toys, embedding, toys.segmented(30, seed=9))
     alone, words = learnt(data, "joint", 0)
     assert words is None
     for mode in MODES:
@@ -122,12 +122,12 @@ def test_lambda_zero_is_training_on_entities_alone(toys, embedding):
 
 
 def test_segmentation_reaches_the_tagger_through_the_table_only(toys, embedding):
-    data = prepared(toys, embedding)
+    data = encoded(toys, embedding)
     assert np.array_equal(learnt(data, "joint", 1, 0)[0], learnt(data, "joint", 0, 0)[0])
 
 
 def test_the_seed_fixes_the_result_and_the_modes_differ(toys, embedding):
-    data = prepared(toys, embedding)
+    data = encoded(toys, embedding)
     results = [learnt(data, mode, 1)[0].tobytes() for mode in MODES]
     assert len({*results, learnt(data, "joint", 1, seed=1)[0].tobytes()}) == 4
     assert learnt(data, "joint", 1)[0].tobytes() == results[0]
@@ -138,12 +138,12 @@ def test_the_seed_fixes_the_result_and_the_modes_differ(toys, embedding):
 )
 def test_one_file_segments_and_tags(toys, embedding, tmp_path, mode, sparse):
     dev = toys.tagged(40, seed=3)
-    data = prepared(toys, embedding, dev=dev, segment_features=sparse)
+    data = encoded(toys, embedding, dev=dev, segment_features=sparse)
     train_joint(data, JointSettings(mode, 1)).save(tmp_path / "joint.crfner")
     tagger = load(tmp_path / "joint.crfner")
     assert tagger.find_spans(dev) == [sentence.spans for sentence in dev]
     assert segmenter_in(tagger).segment("我们很喜欢哈尔滨") == ["我们", "很", "喜欢", "哈尔滨"]
-    vectors = parts_of(tagger).space.resources[shared_embeddings.SHARED].embedding.vectors
+    vectors = tagger.space.resources[shared_embeddings.SHARED].embedding.vectors
     assert not data.vectors.lookup(["很"]).any()  # it was not pretrained
     assert vectors.lookup(["很"]).any()
 
@@ -178,3 +178,24 @@ def test_the_command(toys, cli, embedding, tmp_path):
     found = json.loads(cli("tag", model, "--to", "jsonl", stdin="张三去北京\n").stdout)
     assert [entity["text"] for entity in found["entities"]] == ["张三", "北京"]
     assert "is also an input" in cli(*common, "-o", words, fails=True).stderr
+
+
+def test_without_dev_a_pilot_run_checks_the_threshold(toys, embedding, monkeypatch):
+    """The pilot must read its own table: with the table at zero, it would find next to nothing."""
+    scores = []
+
+    def choose(f1_at, threshold, entities):
+        scores.append(f1_at(0.3))
+        return 0.123
+
+    monkeypatch.setattr("crfner.training.thresholds.better_threshold", choose)
+    vectors_alone = FeatureSet("vectors", {}, training={"epochs": 18})
+    data = encode_joint(toys.tagged(100), toys.segmented(50), embedding, features=vectors_alone)
+    piloted = fit_joint(data, JointSettings())[0].result
+    assert (piloted.threshold, len(scores)) == (0.123, 1)
+    assert scores[0] > 0.5
+    data = data._replace(
+        entities=data.entities._replace(data=replace(data.entities.data, settings=piloted.settings))
+    )
+    direct = fit_joint(data, JointSettings())[0].result
+    assert np.array_equal(direct.weights.states, piloted.weights.states)

@@ -10,10 +10,9 @@ from crfner.corpus.sentence import WORD, Sentence, Span
 from crfner.errors import CrfnerError
 from crfner.features import _lookup
 from crfner.features.batch import Batch, WordTypes
-from crfner.features.phrases import LENGTH_CLASSES, Phrases
-from crfner.features.variety import Variety
-from crfner.model.base import parts_of
-from crfner.model.loading import load
+from crfner.features.kinds.lexicon import LENGTH_CLASSES, Phrases
+from crfner.features.kinds.variety import Variety
+from crfner.model import load
 from crfner.model.segmenter import segmenter_in
 from crfner.training.pipeline import train
 
@@ -112,13 +111,13 @@ def test_the_word_list_lacks_a_sentences_own_words_in_training(toys):
     begins = Phrases.from_labels(sentences, None).marks(batch)[0, batch.positions] % LENGTH_CLASSES
     assert begins[-2] == 0
     assert begins[0] == sentences[0].spans[0].end
-    words = parts_of(train(sentences)).space.resources["words"]
+    words = train(sentences).space.resources["words"]
     assert ("火", "星") in words.entries()[0]
 
 
 @given(st.lists(st.text("甲乙丙", min_size=1, max_size=30), min_size=1, max_size=8))
 def test_accessor_variety_matches_a_plain_count(texts):
-    variety = Variety.from_tree(Variety.count(texts).to_tree(set()))
+    variety = Variety.from_tree(Variety.count(texts).to_tree(set()), ())
     batch = Batch(texts, WordTypes(), 1)
     for length in (2, 3, 4):
         left, right = {}, {}
@@ -152,7 +151,7 @@ def test_a_pipelines_segmenter_travels_inside_the_tagger(toys, stored, tmp_path,
     found = tagger.extract("张三今天 去哈尔滨")
     assert [entity[:4] for entity in found] == [("张三", "PER", 0, 2), ("哈尔滨", "GPE", 6, 9)]
     assert segmenter_in(tagger).segment("张三今天去") == ["张三", "今天", "去"]
-    assert "滨2" in parts_of(tagger).space.resources["units"].embedding.vectors.words
+    assert "滨2" in tagger.space.resources["units"].embedding.vectors.words
 
 
 def test_the_command_answers_line_for_line(cli, stored, tmp_path):

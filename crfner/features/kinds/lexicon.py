@@ -3,17 +3,23 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from crfner.archive import Tree
 from crfner.corpus.sentence import Sentence
 from crfner.crf.rows import starts_of
+from crfner.errors import CrfnerError
 from crfner.features import _lookup
 from crfner.features.batch import EDGE, Batch, WordTypes
 from crfner.features.handcrafted import bundled_abbreviations, plain_lower
 from crfner.features.pairs import PairTable
-from crfner.features.views import Coded, View
+from crfner.features.resource import Context, Resource, ResourceSpec
+from crfner.features.sources import TRAINING, source_path
+from crfner.features.views import Coded, Group, View
+from crfner.resources.lexicon import read_lexicon
 
 LENGTH_CLASSES = 8  # as in csrc/lookup_module.c
 FOLDS = 10
@@ -40,7 +46,7 @@ def _commonest(nodes: np.ndarray, kinds: np.ndarray, size: int) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Phrases:
+class Phrases(Resource):
     """Offers the longest phrase that begins at, lies around or ends at a token: type and length."""
 
     symbols: list[str]
@@ -52,17 +58,35 @@ class Phrases:
     held_out: tuple[np.ndarray, list[np.ndarray]] | None = None
     """While training data is encoded: each sentence's fold, and `kinds` without each fold."""
     kind = "lexicon"
+    takes_several_sources = True
+
+    @classmethod
+    def open(cls, spec: ResourceSpec, context: Context) -> Self:
+        if TRAINING in spec.sources:
+            if len(spec.sources) > 1:
+                raise CrfnerError('a lexicon of "training" takes no files; list those apart')
+            return cls.from_labels(context.sentences, None)
+        phrases, types = [], []
+        for source in spec.sources:
+            lexicon, stem = read_lexicon(source_path(source, context.notify)), Path(source).stem
+            phrases += [context.split(phrase) for phrase in lexicon.phrases]
+            types += [kind or stem for kind in lexicon.types]
+        return cls.build(phrases, types)
+
+    @classmethod
+    def usual_groups(cls, name: str, source: str) -> dict[str, list[str]]:
+        return {name: [f"{name}.tag @ -1..1", f"{name}.tag+shape"]}
 
     @classmethod
     def build(
         cls, phrases: Sequence[Sequence[str]], types: Sequence[str], *, abbreviated: bool = True
-    ) -> "Phrases":
+    ) -> Self:
         return cls._with_ends(phrases, types, bundled_abbreviations() if abbreviated else {})[0]
 
     @classmethod
     def _with_ends(
         cls, phrases: Sequence[Sequence[str]], types: Sequence[str], short: Mapping[str, str]
-    ) -> tuple["Phrases", np.ndarray, np.ndarray]:
+    ) -> tuple[Self, np.ndarray, np.ndarray]:
         """Also each phrase's last node and its kind. The trie grows a whole level at a time."""
         lengths = np.fromiter(map(len, phrases), np.int32, len(phrases))
         starts, words = starts_of(lengths), WordTypes()
@@ -81,7 +105,7 @@ class Phrases:
         return cls(list(symbols), trie, best, list(kind_of), short), ends, kinds
 
     @classmethod
-    def from_labels(cls, sentences: Sequence[Sentence], earlier: "Phrases | None") -> "Phrases":
+    def from_labels(cls, sentences: Sequence[Sentence], earlier: "Phrases | None") -> Self:
         """The labelled mentions, ready to encode these same sentences leave-fold-out.
 
         A lexicon that held a sentence's own mentions would be right every time in training and be
@@ -102,6 +126,16 @@ class Phrases:
             for part in range(FOLDS)
         ]
         return replace(whole, held_out=(folds, without))
+
+    @property
+    def hides_labels(self) -> bool:
+        return self.held_out is not None
+
+    def whole(self) -> Self:
+        return replace(self, held_out=None)
+
+    def continued(self, sentences: Sequence[Sentence]) -> Self:
+        return self.from_labels(sentences, self)
 
     def entries(self) -> tuple[list[Sequence[str]], list[str]]:
         """The folded phrases and their types."""
@@ -190,7 +224,7 @@ class Phrases:
         }
 
     @classmethod
-    def from_tree(cls, tree: Tree) -> "Phrases":
+    def from_tree(cls, tree: Tree, groups: Sequence[Group]) -> Self:
         trie, kinds, types = PairTable(tree["trie"]), tree["kinds"], tree["types"]
         if kinds.shape != (len(trie),) or not ((kinds >= 0) & (kinds <= len(types))).all():
             raise ValueError("a lexicon's types do not fit its trie")

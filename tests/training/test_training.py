@@ -3,10 +3,10 @@ import pytest
 
 import crfner
 from crfner.crf.lattice import lattice_gradient, make_chain
-from crfner.model.base import parts_of
 from crfner.scoring.counts import count
+from crfner.training.feature_choice import choose_features
 from crfner.training.loop import fit
-from crfner.training.pipeline import choose_features, encode_corpora
+from crfner.training.pipeline import encode_corpora
 
 QUICK = {"epochs": 4}
 LBFGS = {"algorithm": "lbfgs", "patience": 0}
@@ -63,10 +63,9 @@ def test_continuing_adds_attributes_and_labels_and_keeps_what_was_learnt(sample,
 
 
 def test_a_continued_model_starts_exactly_where_the_old_one_was(sample, tagger):
-    old = parts_of(tagger)
-    data = encode_corpora(sample["test"], choose_features(None, sample["test"]), init=old)
-    assert data.space.attributes > old.space.attributes
-    wanted = old.compiled.scores(old.compiled.batch([s.tokens for s in sample["test"]]))
+    data = encode_corpora(sample["test"], choose_features(None, sample["test"]), init=tagger)
+    assert data.space.attributes > tagger.space.attributes
+    wanted = tagger.compiled.scores(tagger.compiled.batch([s.tokens for s in sample["test"]]))
     np.testing.assert_allclose(data.train.design.scores(data.start.states), wanted, atol=1e-4)
 
 
@@ -81,7 +80,7 @@ def test_stages_are_warm_and_a_converged_curriculum_gives_the_plain_optimum(samp
 
     # The fourth stage is the first on the whole set. Its first loss is that of the third's weights.
     third = fit(data, settings.updated({"epochs": 3}), curriculum=curriculum).weights
-    design, chain = data.train.design, make_chain(third.transitions, data.labels.legal)
+    design, chain = data.train.design, make_chain(third.transitions, data.task.legal)
     loss = lattice_gradient(design.scores(third.states), design.starts, data.gold, chain)[0]
     loss += settings.l2 * sum((part**2).sum() for part in third)
     assert staged.stages[3]["first_loss"] == pytest.approx(loss, rel=1e-4)

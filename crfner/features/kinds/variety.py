@@ -4,14 +4,18 @@ likely to be a word. It needs no labels."""
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
 from crfner.archive import Tree
+from crfner.corpus.text import read_lines
 from crfner.features.batch import EDGE, Batch, WordTypes
 from crfner.features.handcrafted import plain_lower
 from crfner.features.pairs import PairTable, shifted
-from crfner.features.views import Coded, View
+from crfner.features.resource import Context, Resource, ResourceSpec
+from crfner.features.sources import TRAINING, source_path
+from crfner.features.views import Coded, Group, View
 
 LONGEST = 4
 _RANKS = tuple(str(rank) for rank in range(32))
@@ -26,7 +30,7 @@ def _neighbours(ids: np.ndarray, beside: np.ndarray, count: int) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Variety:
+class Variety(Resource):
     """Views av2 to av4: floor(log2(min(left, right variety))) of the string that starts here."""
 
     symbols: list[str]
@@ -34,9 +38,21 @@ class Variety:
     ranks: list[np.ndarray]
     """By the ids of each table, and then a 0 for the strings that it lacks."""
     kind = "variety"
+    takes_several_sources = True
 
     @classmethod
-    def count(cls, sentences: Sequence[Sequence[str]]) -> "Variety":
+    def open(cls, spec: ResourceSpec, context: Context) -> Self:
+        texts: list[Sequence[str]] = []
+        for source in spec.sources:
+            if source == TRAINING:
+                texts += [sentence.tokens for sentence in context.sentences]
+            else:
+                lines = read_lines(source_path(source, context.notify))
+                texts += [context.split(line) for _, line in lines]
+        return cls.count(texts)
+
+    @classmethod
+    def count(cls, sentences: Sequence[Sequence[str]]) -> Self:
         batch = Batch(sentences, WordTypes(), 1)
         symbols = list(dict.fromkeys(map(plain_lower, batch.types.words[1:])))
         variety = cls(symbols, [], [])
@@ -80,7 +96,7 @@ class Variety:
         return {"symbols": self.symbols, "tables": tables, "ranks": self.ranks}
 
     @classmethod
-    def from_tree(cls, tree: Tree) -> "Variety":
+    def from_tree(cls, tree: Tree, groups: Sequence[Group]) -> Self:
         tables, ranks = [PairTable(pairs) for pairs in tree["tables"]], tree["ranks"]
         for table, own in zip(tables, ranks, strict=True):
             if own.dtype != np.uint8 or own.shape != (len(table) + 1,) or own.max() >= len(_RANKS):

@@ -1,0 +1,152 @@
+"""Vectors, clusters and capitalisation of single words."""
+
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from crfner.archive import Tree
+from crfner.corpus.text import read_lines
+from crfner.errors import CrfnerError
+from crfner.features.batch import Batch
+from crfner.features.resource import Context, Resource, ResourceSpec, Units
+from crfner.features.sources import built_path, source_path
+from crfner.features.views import Coded, Group, Values, View, WordView
+from crfner.resources.cache import cached
+from crfner.resources.embedding import Embedding, load_embedding, read_embedding, source_kind
+from crfner.resources.unlabelled import train_embedding
+
+_LINES_AT_ONCE = 2000  # a segmenter is ten times quicker on batches than on single lines
+
+
+def _units_of(view: str, context: Context) -> Units:
+    owner, _, name = view.partition(".")
+    units = context.earlier[owner].units(name) if owner in context.earlier else None
+    if units is None:
+        raise CrfnerError(f"an embedding can be of a segmenter's word or position, not {view}")
+    return units
+
+
+def _train_on_units(path: str, units: Units) -> Embedding:
+    lines = (line for _, line in read_lines(path))
+    with tempfile.TemporaryDirectory(prefix="crfner-") as folder:
+        scratch = Path(folder) / Path(path).name.removesuffix(".gz")
+        with open(scratch, "w", encoding="utf-8") as stream:
+            while batch := list(islice(lines, _LINES_AT_ONCE)):
+                stream.writelines(" ".join(own) + "\n" for own in units.split_many(batch))
+        return train_embedding([scratch], str.split, unit=units.name)
+
+
+def _trained_on(path: str, of: str | None, context: Context) -> Embedding:
+    """Vectors from raw text, for its tokens or else for the values of the view `of`."""
+    tokenizer, units = context.tokenizer, _units_of(of, context) if of else None
+    unit = units.name if units else "character" if tokenizer.by_character else "word"
+
+    def train() -> Embedding:
+        context.notify(f"Training {unit} vectors on {path}; they are kept for later runs.")
+        if units:
+            return _train_on_units(path, units)
+        return train_embedding([path], tokenizer.split, unit=unit)
+
+    recipe = units.recipe if units else tokenizer.to_json()
+    return cached(built_path(path, recipe, ".emb"), read_embedding, train)
+
+
+def _signs(vectors: np.ndarray) -> list[list[str]]:
+    """Binarised vectors (Guo et al., 2014): the components that are far from zero, with signs."""
+    cutoff = 1.5 * np.sqrt((vectors**2).mean(axis=1, keepdims=True))
+    names = np.array([f"{sign}{d}" for sign in "+-" for d in range(vectors.shape[1])], object)
+    return [names[row].tolist() for row in np.hstack([vectors > cutoff, vectors < -cutoff])]
+
+
+@dataclass(frozen=True)
+class EmbeddingViews(Resource):
+    embedding: Embedding
+    of: str | None = None
+    """The view whose values are looked up, if not the token itself."""
+    kind = "embedding"
+
+    @classmethod
+    def open(cls, spec: ResourceSpec, context: Context) -> Self:
+        path = source_path(spec.sources[0], context.notify)
+        if source_kind(path) == "text":
+            return cls(_trained_on(path, spec.of, context), spec.of)
+        return cls(load_embedding(path), spec.of)
+
+    @classmethod
+    def can_fetch(cls, spec: ResourceSpec) -> bool:
+        try:
+            load_embedding(spec.sources[0])
+        except CrfnerError:
+            return False
+        return True
+
+    @classmethod
+    def usual_groups(cls, name: str, source: str) -> dict[str, list[str]]:
+        """A group for each thing that the source offers. Plain text has vectors trained on it."""
+        known = None if source_kind(source) == "text" else load_embedding(source)
+        groups = {}
+        if known is None or known.clusters is not None:
+            groups[f"{name}_clusters"] = [f"{name}.clusters @ -1..1"]
+        if known is None or known.vectors is not None:
+            groups[f"{name}_vectors"] = [f"{name}.vector @ -1..1"]
+        if known is not None and known.capitalisation is not None:
+            groups[f"{name}_capitals"] = [f"{name}.capitals+case @ -1..1"]
+        return groups
+
+    def _lookups(self) -> dict[str, Callable[[list[str]], Values]]:
+        lookups: dict[str, Callable[[list[str]], Values]] = {}
+        if (vectors := self.embedding.vectors) is not None:
+            lookups["vector"] = vectors.lookup
+            lookups["signs"] = lambda words: _signs(vectors.lookup(words))
+        if (clusters := self.embedding.clusters) is not None:
+
+            def one_granularity(level: int) -> Callable[[list[str]], Values]:
+                return lambda words: [row[level] if row else "?" for row in clusters.lookup(words)]
+
+            lookups["clusters"] = clusters.lookup
+            for level in range(len(clusters.granularities)):
+                lookups[f"cluster{level + 1}"] = one_granularity(level)
+        if (capitalisation := self.embedding.capitalisation) is not None:
+            lookups["capitals"] = lambda words: [b or "?" for b in capitalisation.lookup(words)]
+        return lookups
+
+    def views(self, others: Mapping[str, View]) -> dict[str, View]:
+        own = {name: WordView(lookup) for name, lookup in self._lookups().items()}
+        if self.of is None:
+            if self.embedding.unit == "character-position":
+                raise CrfnerError(
+                    "a character-position embedding needs a segmenter: in the feature set, list "
+                    'one as a resource and give the embedding of = "SEGMENTER.position"'
+                )
+            return dict(own)
+        if self.of not in others:
+            raise CrfnerError(f"an embedding is of {self.of!r}, which no earlier resource offers")
+        source = others[self.of]
+
+        def through(view: WordView) -> View:
+            def look_up(batch: Batch) -> Coded:
+                codes, words = source(batch)
+                return Coded(codes, view.values_for(list(words)))
+
+            return look_up
+
+        return {name: through(view) for name, view in own.items()}
+
+    def to_tree(self, used: set[str]) -> Tree:
+        needed = self.embedding
+        if not used & {"vector", "signs"}:
+            needed = replace(needed, vectors=None)
+        if not any(name.startswith("cluster") for name in used):
+            needed = replace(needed, clusters=None)
+        if "capitals" not in used:
+            needed = replace(needed, capitalisation=None)
+        return {"embedding": needed.to_tree(), "of": self.of}
+
+    @classmethod
+    def from_tree(cls, tree: Tree, groups: Sequence[Group]) -> Self:
+        return cls(Embedding.from_tree(tree["embedding"]), tree["of"])

@@ -1,0 +1,52 @@
+"""Modules of crfner 1.0 that have moved. Users' programs and pickles still name them."""
+
+import importlib
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+# Old module: {old name: where it is now}
+_MOVED = {
+    "crfner.features.encoder": {"Encoder": "crfner.features.space.FeatureSpace"},
+    "crfner.features.phrases": {"Phrases": "crfner.features.kinds.lexicon.Phrases"},
+    "crfner.features.variety": {"Variety": "crfner.features.kinds.variety.Variety"},
+    "crfner.features.word_resources": {
+        "EmbeddingViews": "crfner.features.kinds.embedding.EmbeddingViews",
+        "WordLists": "crfner.features.kinds.lists.WordLists",
+    },
+    "crfner.model.base": {"Parts": "crfner.legacy.Parts"},
+    "crfner.model.curriculum": {"Curriculum": "crfner.training.curriculum.Curriculum"},
+    "crfner.model.labels": {"Labels": "crfner.legacy.Labels"},
+}
+
+
+class Labels:
+    """As pickled: `types`, and whether there was an `outside` label."""
+
+
+class Parts:
+    """The inside of a pickled model, which unpickles with today's names for the model to take."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        tasks, labels = importlib.import_module("crfner.model.tasks"), state.pop("labels")
+        task = tasks.EntityTask if labels.outside else tasks.WordTask
+        vars(self).update(labelling=task(labels.types), space=state.pop("encoder"), **state)
+
+
+class _Finder:
+    """Makes each old module when it is first imported."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name in _MOVED else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """None asks for an ordinary empty module."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        for old_name, place in _MOVED[module.__name__].items():
+            home, _, name = place.rpartition(".")
+            setattr(module, old_name, getattr(importlib.import_module(home), name))
+
+
+sys.meta_path.append(_Finder())

@@ -1,0 +1,172 @@
+"""What a model holds, and how that is written and read. docs/model-format.md has the format."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from crfner.archive import Tree, opening_archive, write_archive
+from crfner.corpus.tokenizer import Tokenizer
+from crfner.crf.rows import aligned_zeros, stride_for
+from crfner.errors import CrfnerError, error_at
+from crfner.features.batch import Batch, WordTypes
+from crfner.features.feature_set import GroupSpec
+from crfner.features.pairs import PairTable
+from crfner.features.resource import resource_class
+from crfner.features.space import FeatureSpace
+from crfner.features.views import Group, checked_groups
+from crfner.files import StrPath
+from crfner.limits import MAX_UNPACKED_BYTES
+from crfner.model.tasks import TASKS, Task
+from crfner.scoring.seen import Seen
+
+MODEL_CLASSES: dict[str, Any] = {}
+"""By the name of their task."""
+
+
+@dataclass(eq=False, repr=False)
+class StoredModel:
+    """Everything that a model file holds. A subclass that names a `task` opens its files."""
+
+    task: ClassVar[str]
+    labelling: Task
+    """That task, with this model's types."""
+    space: FeatureSpace
+    weights: np.ndarray
+    """A padded row for each attribute."""
+    transitions: np.ndarray
+    threshold: float
+    tokenizer: Tokenizer
+    seen: Seen
+    provenance: Mapping[str, Any]
+    """How it was trained: features, settings, seed, data checksums and stages."""
+
+    def __init_subclass__(cls) -> None:
+        if "task" in vars(cls):
+            MODEL_CLASSES[cls.task] = cls
+
+    def save(self, path: StrPath) -> None:
+        write_archive(path, self.task, self.to_tree())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds what the file does, so it depends on none of the classes inside."""
+        return self.from_tree, (self.to_tree(), self.space.custom)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_parts" in state:  # pickled by crfner 1.0
+            vars(self).update(vars(state.pop("_parts")))
+        vars(self).update(state)
+
+    def to_tree(self) -> Tree:
+        space = self.space
+        used: dict[str, set[str]] = {name: set() for name in space.resources}
+        for resource, dot, view in (name.partition(".") for name in space.views):
+            if dot:
+                used[resource].add(view)
+        present = self.weights[:, : len(self.labelling)] != 0
+        return {
+            "types": self.labelling.types,
+            # Users name groups, resources and views, so those are lists and never JSON keys.
+            "groups": [[name, group.to_table()] for name, group in space.groups.items()],
+            "custom_groups": [group.name for group in space.custom if group.name in space.views],
+            "resources": [
+                [name, resource.kind, resource.to_tree(used[name])]
+                for name, resource in space.resources.items()
+            ],
+            "vocabularies": [[name, list(known)] for name, known in space.vocabularies.items()],
+            "dimensions": list(space.dimensions.items()),
+            "conjunctions": [
+                [pattern, [table.pairs() for table in tables]]
+                for pattern, tables in space.conjunctions.items()
+            ],
+            "present": np.packbits(present),
+            "weights": self.weights[:, : len(self.labelling)][present],
+            "transitions": self.transitions,
+            "threshold": self.threshold,
+            "tokenizer": self.tokenizer.to_json(),
+            "seen": self.seen.to_tree(),
+            "provenance": self.provenance,
+        }
+
+    @classmethod
+    def from_tree(cls, tree: Tree, groups: Sequence[Group]) -> Self:
+        space, labelling = _space(tree, groups), TASKS[cls.task](tuple(tree["types"]))
+        if not labelling.types or not all(isinstance(name, str) for name in labelling.types):
+            raise ValueError("its types are not names")
+        if tree["transitions"].shape != (len(labelling), len(labelling)):
+            raise ValueError("its transitions do not fit its labels")
+        if not 0 <= tree["threshold"] < 1:
+            raise ValueError("its threshold is no probability")
+        return cls(
+            labelling,
+            space,
+            _weights(tree, space.attributes, len(labelling)),
+            tree["transitions"],
+            float(tree["threshold"]),
+            Tokenizer.from_json(tree["tokenizer"]),
+            Seen.from_tree(tree["seen"]),
+            dict(tree["provenance"]),
+        )
+
+
+def read_model(path: StrPath, groups: Iterable[Group] = ()) -> Any:
+    """A model of the class that suits the file's task."""
+    own = checked_groups(groups)
+    with opening_archive(path, "model") as (kind, tree):
+        try:
+            if kind not in MODEL_CLASSES:
+                raise CrfnerError(f"is a crfner {kind} file, not a model that tags or segments")
+            return MODEL_CLASSES[kind].from_tree(tree, own)
+        except CrfnerError as error:
+            raise error_at(path, None, str(error)) from error
+
+
+def _space(tree: Tree, groups: Sequence[Group]) -> FeatureSpace:
+    supplied = {group.name: group for group in groups}
+    if missing := [name for name in tree["custom_groups"] if name not in supplied]:
+        raise CrfnerError(
+            f"was trained with your own feature group {missing[0]!r}; supply it again, with "
+            "--groups FILE.py or load(..., groups=[...])"
+        )
+    space = FeatureSpace(
+        {name: GroupSpec.from_table(name, table) for name, table in tree["groups"]},
+        {
+            name: resource_class(kind).from_tree(stored, groups)
+            for name, kind, stored in tree["resources"]
+        },
+        [supplied[name] for name in tree["custom_groups"]],
+        {
+            name: dict(zip(values, range(len(values)), strict=True))
+            for name, values in tree["vocabularies"]
+        },
+        dict(tree["dimensions"]),
+        {
+            tuple(map(tuple, pattern)): [PairTable(pairs) for pairs in tables]
+            for pattern, tables in tree["conjunctions"]
+        },
+    )
+    if any(len(space.vocabularies[name]) != len(v) for name, v in tree["vocabularies"]):
+        raise ValueError("a vocabulary repeats a value")
+    if any(len(tables) != len(pattern) - 1 for pattern, tables in space.conjunctions.items()):
+        raise ValueError("a conjunction lacks a table")
+    # A resource or table that cannot work is refused now, not at the first sentence.
+    trial = Batch([["a"]], WordTypes(), 1)
+    for name, view in space.views.items():
+        if "." in name:
+            space.numbered(name, view(trial).values)
+    return space
+
+
+def _weights(tree: Tree, attributes: int, labels: int) -> np.ndarray:
+    cells, stride = attributes * labels, stride_for(labels)
+    if tree["present"].shape != ((cells + 7) // 8,):
+        raise ValueError("its weights do not fit its features")
+    if 4 * attributes * stride > MAX_UNPACKED_BYTES:
+        raise CrfnerError(f"its weights unpack to more than {MAX_UNPACKED_BYTES:,} bytes")
+    present = np.unpackbits(tree["present"], count=cells).view(bool).reshape(-1, labels)
+    if tree["weights"].shape != (np.count_nonzero(present),):
+        raise ValueError("it has the wrong number of weights")
+    weights = aligned_zeros(attributes, stride)
+    weights[:, :labels][present] = tree["weights"]
+    return weights

@@ -1,0 +1,42 @@
+"""Making a model of trained weights, with the record of how they were trained."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from crfner.corpus.sentence import checksum
+from crfner.model.model_file import MODEL_CLASSES
+from crfner.model.predictor import Model
+from crfner.scoring.seen import Seen
+from crfner.training.data import TrainingData
+from crfner.training.loop import FitResult
+from crfner.version import VERSION
+
+
+def assemble(
+    data: TrainingData, result: FitResult, notes: Mapping[str, Any], init: Model | None = None
+) -> Any:
+    """A model of the class that suits the task. `notes` join its provenance."""
+    space, states = data.space.compacted(result.weights.states)
+    seen = Seen.of(data.train.sentences)
+    provenance = {
+        "version": VERSION,
+        "features": data.features.name,
+        "prepared_resources": data.features.prepared_files(),
+        "groups": list(space.groups),
+        "label_lexicons": list(data.label_resources),
+        "requested": data.settings.to_table(),
+        "settings": result.settings.to_table(),
+        "data": checksum(data.train.sentences),
+        "dev": checksum(data.dev.sentences) if data.dev else None,
+        "stages": result.stages,
+        "kept_stage": result.kept_stage,
+        "dev_f1": result.dev_f1,
+        **notes,
+    }
+    if init:
+        seen = seen.union(init.seen)
+        provenance["prepared_resources"] = init.provenance["prepared_resources"]
+        provenance["continued_from"] = init.provenance["data"]
+    weights = states, result.weights.transitions, result.threshold
+    model_class = MODEL_CLASSES[data.task.name]
+    return model_class(data.task, space, *weights, data.tokenizer, seen, provenance)
