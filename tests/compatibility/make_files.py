@@ -4,7 +4,9 @@ Run this once for each new format version, into a new folder. Never remake an ol
 stand for those that users have kept. All are trained on the bundled, invented samples.
 """
 
+import contextlib
 import json
+import lzma
 import pickle
 import subprocess
 import sys
@@ -85,6 +87,20 @@ def train_all(scratch):
         run(command, scratch)
 
 
+def store_pickles(folder):
+    """Each model is used first, since a pickle may hold whatever it has worked out by then."""
+    objects = {name: crfner.load(folder / name) for name in ("tagger.crfner", "pipeline.crfner")}
+    objects["segmenter"] = crfner.load(folder / "segmenter.crfner").with_words(["家书"])
+    objects["segmenter"].segment(CHINESE[0])
+    objects["pipeline.crfner"].extract(CHINESE[0])
+    objects["entities"] = objects["tagger.crfner"].extract(ENGLISH[0])
+    objects["curriculum"] = crfner.Curriculum("max", anti=True, start=0.25)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        Path("spans.jsonl").write_text('{"text": "at Sable Creek", "label": [[2, 14, "RIVER"]]}')
+        objects["corpus"] = crfner.read("spans.jsonl")
+    (folder / "objects.pickle.xz").write_bytes(lzma.compress(pickle.dumps(objects, 4)))
+
+
 def main(folder):
     folder.mkdir()
     with tempfile.TemporaryDirectory() as scratch:
@@ -93,6 +109,7 @@ def main(folder):
             (folder / path.name).write_bytes(path.read_bytes())
     expected = {path.name: answers(path) for path in sorted(folder.glob("*.crfner"))}
     expected["words.emb"] = json.loads(run("embed words.emb --show creek --json", folder))
+    store_pickles(folder)
     features = [[{"word": "Sable"}, {"word": "Creek", "size": 0.5}], [{"word": "rain"}]]
     estimator = crfner.CRF(c2=0.1).fit(features, [["B-RIVER", "I-RIVER"], ["O"]])
     (folder / "estimator.pickle").write_bytes(pickle.dumps(estimator, 4))

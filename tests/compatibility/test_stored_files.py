@@ -1,6 +1,7 @@
 """Files that earlier releases wrote still open, and answer as they did."""
 
 import json
+import lzma
 import pickle
 from pathlib import Path
 
@@ -28,7 +29,10 @@ def nearly(value):
 
 @pytest.mark.parametrize("name", ["tagger.crfner", "pipeline.crfner", "joint.crfner"])
 def test_taggers(folder, name):
-    tagger, wanted = crfner.load(folder / name), expected(folder, name)
+    check_tagger(crfner.load(folder / name), expected(folder, name))
+
+
+def check_tagger(tagger, wanted):
     assert any(wanted["entities"].values())
     for text, entities in wanted["entities"].items():
         assert list(map(list, tagger.extract(text))) == nearly(entities)
@@ -57,3 +61,36 @@ def test_pickled_estimator(folder):
     features, marginals = expected(folder, "estimator.pickle")
     estimator = pickle.loads((folder / "estimator.pickle").read_bytes())
     assert estimator.predict_marginals(features).tolist() == nearly(marginals)
+
+
+def unpickled(folder):
+    return pickle.loads(lzma.decompress((folder / "objects.pickle.xz").read_bytes()))
+
+
+@pytest.mark.parametrize("name", ["tagger.crfner", "pipeline.crfner"])
+def test_pickled_taggers_open_whole(folder, name, tmp_path):
+    tagger = unpickled(folder)[name]
+    check_tagger(tagger, expected(folder, name))
+    check_tagger(pickle.loads(pickle.dumps(tagger)), expected(folder, name))
+    tagger.save(tmp_path / "from-pickle")
+    crfner.load(folder / name).save(tmp_path / "from-file")
+    assert (tmp_path / "from-pickle").read_bytes() == (tmp_path / "from-file").read_bytes()
+
+
+def test_a_pickled_segmenter_keeps_its_dictionary(folder):
+    text, segmenter = "林晓舟在云溪镇开了一家书店", unpickled(folder)["segmenter"]
+    assert "家书" not in crfner.load(folder / "segmenter.crfner").segment(text)
+    assert "家书" in segmenter.segment(text)
+    assert "家书" in pickle.loads(pickle.dumps(segmenter)).segment(text)
+
+
+def test_other_pickled_objects(folder):
+    objects = unpickled(folder)
+    (sentence,) = corpus = objects["corpus"]
+    assert (sentence.mention(sentence.spans[0]), sentence.line) == (("Sable", "Creek"), 1)
+    assert sentence.with_spans(()).text == "at Sable Creek"
+    assert (corpus.format, len(corpus.repairs)) == ("doccano", 1)
+    assert objects["curriculum"] == crfner.Curriculum("max", anti=True, start=0.25)
+    assert {type(entity) for entity in objects["entities"]} == {crfner.Entity}
+    tagger = crfner.train(corpus, init=objects["tagger.crfner"], settings={"epochs": 1})
+    assert "RIVER" in tagger.types
