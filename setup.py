@@ -34,7 +34,10 @@ BUNDLED = {"crfner.bundled_features": "features", "crfner.bundled_lexicons": "le
 setup(
     packages=[*find_packages(include=["crfner*"]), "crfner.corpus.sample", *BUNDLED],
     package_dir=BUNDLED,
-    package_data={"": ["*.conll", "*.md", "*.py", "*.pyi", "*.toml", "*.tsv", "*.txt", "py.typed"]},
+    package_data={
+        "": ["*.conll", "*.md", "*.py", "*.pyi", "*.toml", "*.tsv", "*.txt", "py.typed"],
+        "crfner.reporting": ["page.html", "page.css"],
+    },
     include_package_data=False,
     ext_modules=[
         extension("crfner.crf._core", "core_module.c", "kernels_baseline.c", "kernels_avx2.c"),

@@ -20,9 +20,9 @@ from whole_job import baseline
 
 from crfner.crf import _core
 from crfner.crf.threads import thread_count
-from crfner.experiments.tables import Table
 from crfner.files import make_folder, write_text
 from crfner.machine import processor_name
+from crfner.reporting.tables import Table
 
 PARTS = {
     p.__name__: p for p in (baseline, training, estimator, tagging, startup, segmenting, scaling)

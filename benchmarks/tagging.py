@@ -9,7 +9,7 @@ import taggers
 from harness import isolated, median_seconds, verdict
 from plan import CRFNER, Plan
 
-from crfner.experiments.tables import Table, number, percent
+from crfner.reporting.tables import Table, number, percent
 
 _WAYS = {"warm": "batch, warm cache", "cold": "batch, cold cache", "single": "a sentence a call"}
 

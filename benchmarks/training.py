@@ -7,7 +7,7 @@ from plan import Plan
 from recipes import TITLES
 from trainers import crfner_run, crfsuite_run, estimator_run
 
-from crfner.experiments.tables import Table, number
+from crfner.reporting.tables import Table, number
 
 _PKU_CAP = 30
 # (corpus, c1, c2, CRFsuite's cap on iterations): the tutorial's penalties, and CRFsuite's defaults.

@@ -13,7 +13,7 @@ from harness import verdict
 from plan import CRFNER, Plan
 
 from crfner.corpus.datasets import dataset_files
-from crfner.experiments.tables import Table, number, percent
+from crfner.reporting.tables import Table, number, percent
 
 _BYTES_PER_UNIT = 1 if sys.platform == "darwin" else 1024  # of ru_maxrss
 

@@ -19,6 +19,7 @@ LAYERS = [
     {"training"},
     {"neural"},
     {"experiments"},
+    {"reporting"},
     {"commands", "__main__"},
 ]
 
@@ -50,13 +51,21 @@ def test_no_layer_imports_a_later_one():
             assert rank[part(name)] <= rank[part(module)], f"{module} imports {name}"
 
 
+def test_reporting_knows_nothing_of_training():
+    for module, names in IMPORTS.items():
+        if part(module) == "reporting":
+            parts = {part(name) for name in names & IMPORTS.keys()}
+            assert not parts & {"crf", "features", "model", "training", "neural"}, module
+
+
 def test_there_is_no_cycle():
     graph = {module: names & IMPORTS.keys() for module, names in IMPORTS.items()}
     assert len(list(TopologicalSorter(graph).static_order())) == len(graph)
 
 
-def test_terminal_and_torch_libraries_stay_in_their_layers():
+def test_terminal_torch_and_layout_libraries_stay_in_their_layers():
     homes = {"click": "commands", "rich": "commands", "torch": "neural", "transformers": "neural"}
+    homes |= dict.fromkeys(("jinja2", "matplotlib", "tabulate"), "reporting")
     for module, names in IMPORTS.items():
         for library in {name.split(".")[0] for name in names} & homes.keys():
             assert part(module) == homes[library], f"{module} imports {library}"

@@ -2,8 +2,14 @@
 
 import click
 
-from crfner.commands.studies import Findings, Request, folder_option, folds_option, study_options
+from crfner.commands.studies import Request, folder_option, folds_option, study_options
 from crfner.experiments.ablation import DESIGNS, ablate, learning_curve
+from crfner.reporting.studies import (
+    ablation_table,
+    draw_ablation,
+    draw_learning_curve,
+    learning_curve_table,
+)
 
 
 @click.command("ablate")
@@ -29,8 +35,14 @@ def command(
     """Retrain without each feature group, or with less data, and test the difference."""
     if base and design not in DESIGNS:
         raise click.UsageError("a learning curve uses every group, so it takes no --base")
-    with request.study(test_path, folds) as study:
-        findings: Findings = (
-            ablate(study, design, base) if design in DESIGNS else learning_curve(study)
-        )
-    request.report(design, findings)
+    picture = f"{design}.png"
+    if design in DESIGNS:
+        with request.study(test_path, folds) as study:
+            ablation = ablate(study, design, base)
+        tables = {design: ablation_table(ablation)}
+        request.report(design, ablation, tables, lambda to: draw_ablation(to / picture, ablation))
+    else:
+        with request.study(test_path, folds) as study:
+            curve = learning_curve(study)
+        tables = {design: learning_curve_table(curve)}
+        request.report(design, curve, tables, lambda to: draw_learning_curve(to / picture, curve))

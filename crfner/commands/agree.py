@@ -9,7 +9,7 @@ from crfner.commands.options import CorpusReader, corpus_options, json_option
 from crfner.commands.scores import print_tables
 from crfner.commands.terminal import print_json
 from crfner.corpus.pairing import aligned
-from crfner.experiments.tables import Cell, Table, percent
+from crfner.reporting.tables import Cell, Table, percent
 from crfner.scoring.agreement import agreement
 
 

@@ -1,5 +1,6 @@
 """`crfner baseline`."""
 
+import json
 import os
 
 import click
@@ -8,8 +9,12 @@ from crfner.commands.models import groups_option, own_groups, training_progress
 from crfner.commands.options import jobs_option, json_option, seed_option
 from crfner.commands.scores import print_tables
 from crfner.commands.terminal import print_json, printable
-from crfner.experiments.baselines import BASELINES, OUTPUTS, run_baseline
-from crfner.experiments.score_tables import type_table, vocabulary_table
+from crfner.experiments.baselines import BASELINES, run_baseline
+from crfner.files import check_writable, make_folder, write_text
+from crfner.reporting.page import write_page
+from crfner.reporting.scores import type_table, vocabulary_table
+
+OUTPUTS = ("model.crfner", "scores.json", "report.html")
 
 
 @click.command("baseline")
@@ -29,16 +34,22 @@ def command(
 ) -> None:
     """Train and score a model on a named data set, and write a report."""
     folder = output or f"baseline-{name}"
+    model_path, scores_path, report_path = (make_folder(folder) / file for file in OUTPUTS)
+    for path in (model_path, scores_path, report_path):
+        check_writable(path)
     with training_progress() as progress:
-        scores = run_baseline(
+        baseline = run_baseline(
             name,
-            folder,
             features=features,
             groups=own_groups(),
             seed=seed,
             jobs=jobs,
             progress=progress,
         )
+    scores = baseline.to_json()
+    baseline.model.save(model_path)
+    write_text(scores_path, json.dumps(scores, ensure_ascii=False, indent=2) + "\n")
+    write_page(report_path, baseline.assessment)
     if as_json:
         print_json(scores)
         return

@@ -3,7 +3,8 @@
 import click
 
 from crfner.commands.options import CorpusReader, corpus_options, json_option
-from crfner.commands.terminal import note, print_json, print_table, printable, progress_bar
+from crfner.commands.scores import print_tables
+from crfner.commands.terminal import note, print_json, progress_bar
 from crfner.files import make_folder
 
 
@@ -51,8 +52,9 @@ def command(
     A SYSTEM is a crfner model, a file of predictions from any tool, a folder from `crfner neural`,
     or hf:NAME_OR_DIR for a Hugging Face token classifier. Each is tested against the first.
     """
-    from crfner.experiments.comparison import compare, comparison_tables, write_comparison
+    from crfner.experiments.comparison import compare
     from crfner.experiments.systems import map_types, open_system
+    from crfner.reporting.comparison import comparison_tables, write_comparison
     from crfner.scoring.seen import Seen
 
     test = read_corpus(test_path)
@@ -66,12 +68,9 @@ def command(
             systems.append(map_types(run(), type_names, test))
     results = compare(test, systems, seen)
     if folder:
-        write_comparison(folder, results)
+        write_comparison(folder, results, {})
         note(f"Wrote the comparison to {folder}")
     if as_json:
-        print_json({"systems": results})
-        return
-    for table in comparison_tables(results).values():
-        print_table(table.header, table.shown_rows(), table.title)
-        if table.note:
-            click.echo(printable(table.note) + "\n")
+        print_json({"systems": [result.to_json() for result in results]})
+    else:
+        print_tables(comparison_tables(results).values())

@@ -5,6 +5,7 @@ import click
 from crfner.commands.studies import Request, folder_option, study_options
 from crfner.corpus.complexity import CLUES
 from crfner.experiments.curricula import grid, study_curricula
+from crfner.reporting.curricula import curriculum_tables, draw_curricula
 from crfner.training.curriculum import Curriculum
 
 
@@ -57,4 +58,5 @@ def command(
     curricula = grid(Curriculum(start=start, full_at=full_at, balance=balance, clues=clues))
     with request.study(test_path) as study:
         findings = study_curricula(study, curricula)
-    request.report("curriculum", findings)
+    tables = curriculum_tables(findings)
+    request.report("curriculum", findings, tables, lambda to: draw_curricula(to, findings))

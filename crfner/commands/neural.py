@@ -85,7 +85,7 @@ def _embedding(source: str | None) -> Any:
 
 
 def _report(runs: list[Any], as_json: bool) -> None:
-    from crfner.experiments.tables import Table, mean_and_spread, number, percent
+    from crfner.reporting.tables import Table, mean_and_spread, number, percent
 
     records = [
         {**run.details, **{name: counts.to_json() for name, counts in run.counts.items()}}

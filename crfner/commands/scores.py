@@ -11,8 +11,8 @@ import click
 
 from crfner.commands.terminal import print_json, print_table, printable
 from crfner.corpus.reading import Corpus
-from crfner.experiments.score_tables import score_tables
-from crfner.experiments.tables import Table
+from crfner.reporting.scores import score_tables
+from crfner.reporting.tables import Table
 
 mode_option = click.option(
     "--mode",
@@ -37,8 +37,8 @@ def print_tables(tables: Iterable[Table]) -> None:
     for table in tables:
         for part in table.within(width):
             print_table(part.header, part.shown_rows(), part.title, part.text_columns)
-        if table.note:
-            click.echo(textwrap.fill(printable(table.note), min(width, 100)) + "\n")
+        if table.whole_note:
+            click.echo(textwrap.fill(printable(table.whole_note), min(width, 100)) + "\n")
 
 
 def print_scores(scores: Mapping[str, Any], as_json: bool = False, title: str = "") -> None:

@@ -12,7 +12,7 @@ from crfner.commands.scores import in_mode, mode_option, print_tables
 from crfner.commands.terminal import note, print_json
 from crfner.corpus.reading import Corpus
 from crfner.errors import CrfnerError
-from crfner.experiments.tables import Cell, Table, number, percent
+from crfner.reporting.tables import Cell, Table, number, percent
 from crfner.scoring.audit import audit
 from crfner.scoring.statistics import describe_entities, describe_words, only_types, read_vocabulary
 

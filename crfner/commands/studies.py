@@ -26,8 +26,8 @@ from crfner.errors import error_at
 from crfner.experiments.runner import Runner
 from crfner.experiments.splits import Split, fold_splits
 from crfner.experiments.study import Study
-from crfner.experiments.tables import Table
 from crfner.files import make_folder, write_text
+from crfner.reporting.tables import Table
 from crfner.training.corpus import training_corpus
 from crfner.training.feature_choice import choose_features
 from crfner.training.settings import Settings, warn_of_idle
@@ -48,8 +48,6 @@ def folder_option(*names: str) -> Callable[[Command], Command]:
 
 
 class Findings(Protocol):
-    def tables(self) -> Mapping[str, Table]: ...
-    def draw(self, folder: Path) -> None: ...
     def to_json(self) -> dict[str, Any]: ...
 
 
@@ -98,16 +96,21 @@ class Request:
             runner = Runner(runs, self.jobs, self.scheduler, progress)
             yield Study(features, splits, seeds, runner, note, corpus.tokenizer)
 
-    def report(self, name: str, findings: Findings) -> None:
+    def report(
+        self,
+        name: str,
+        findings: Findings,
+        tables: Mapping[str, Table],
+        draw: Callable[[Path], None],
+    ) -> None:
         """Write the folder first: a closed pipe must not cost the user their files."""
-        tables = findings.tables()
         record = findings.to_json() if self.as_json or self.folder is not None else {}
         if self.folder is not None:
             folder = Path(self.folder)
             for stem, table in tables.items():
                 table.write(folder, stem)
             write_text(folder / f"{name}.runs.json", json.dumps(record, ensure_ascii=False) + "\n")
-            findings.draw(folder)
+            draw(folder)
         if self.as_json:
             print_json(record)
         else:

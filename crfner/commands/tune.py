@@ -9,6 +9,7 @@ from crfner.commands.studies import Request, folder_option, folds_option, study_
 from crfner.commands.terminal import printable
 from crfner.experiments.tuning import tune
 from crfner.files import check_writable, write_text
+from crfner.reporting.studies import draw_tuning, tuning_table, tuning_verdict
 
 
 def _value(text: str) -> Any:
@@ -60,5 +61,6 @@ def command(
     with request.study(folds=folds) as study:
         findings = tune(study, space, trials)
     write_text(output, findings.feature_file())
-    request.report("tuning", findings)
-    click.echo(printable(f"{findings.verdict}\nWrote {output}."), err=request.as_json)
+    tables = {"tuning": tuning_table(findings)}
+    request.report("tuning", findings, tables, lambda to: draw_tuning(to / "tuning.png", findings))
+    click.echo(printable(f"{tuning_verdict(findings)}\nWrote {output}."), err=request.as_json)

@@ -1,1 +1,1 @@
-"""Runs over seeds and grids, and their reports."""
+"""Runs over seeds and grids, which give typed results."""

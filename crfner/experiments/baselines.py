@@ -1,18 +1,17 @@
-"""The named baselines: a data set, the feature set of its name, and a report."""
+"""The named baselines: a data set, and the feature set of its name."""
 
-import json
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from crfner.corpus.datasets import DATASETS, is_substitute, load_dataset
 from crfner.corpus.reading import Corpus
 from crfner.corpus.sentence import Sentence, checksum
-from crfner.experiments.report import ScoredSet, write_report
+from crfner.experiments.scored import Assessment, ScoredSet
 from crfner.features.feature_set import FeatureSet
 from crfner.features.views import Group
-from crfner.files import StrPath, check_writable, make_folder, write_text
 from crfner.model.inspection import top_features
 from crfner.model.predictor import Model
 from crfner.scoring.counts import count
@@ -22,8 +21,27 @@ from crfner.training.loop import Progress
 from crfner.training.pipeline import train
 
 BASELINES = ("sample", "harvey", "wnut17", "weibo", "pku")
-OUTPUTS = ("model.crfner", "scores.json", "report.html")
 _TOP_FEATURES = 8
+
+
+@dataclass(frozen=True)
+class Baseline:
+    name: str
+    model: Model
+    training_seconds: float
+    assessment: Assessment
+
+    def to_json(self) -> dict[str, Any]:
+        """The test set's main scores are also at the top level."""
+        scores = {key: scored.scores for key, scored in self.assessment.sets.items()}
+        return {
+            "name": self.name,
+            "description": "\n\n".join(self.assessment.description),
+            **{key: scores["test"][key] for key in ("micro", "types")},
+            **scores,
+            "training_seconds": self.training_seconds,
+            "signature": dict(self.model.provenance),
+        }
 
 
 def _own_features(name: str, corpus: Iterable[Sentence]) -> FeatureSet:
@@ -42,7 +60,7 @@ def _split(model: Model, gold: Sequence[Sentence], jobs: int) -> ScoredSet:
     return ScoredSet(gold, predicted, {**scores, "data": checksum(gold)})
 
 
-def _description(name: str, corpora: Mapping[str, Corpus], record: Mapping[str, Any]) -> str:
+def _description(name: str, corpora: Mapping[str, Corpus], record: Mapping[str, Any]) -> list[str]:
     training, groups = corpora["train"], ", ".join(record["groups"])
     paragraphs = [
         f"Trained on the {len(training):,} sentences of {Path(training.path).name} with the "
@@ -65,23 +83,18 @@ def _description(name: str, corpora: Mapping[str, Corpus], record: Mapping[str, 
         paragraphs.append(
             f"Uses prepared resources that are no public download: {', '.join(prepared)}."
         )
-    return "\n\n".join(paragraphs)
+    return paragraphs
 
 
 def run_baseline(
     name: str,
-    output: StrPath,
     *,
     features: str | None = None,
     groups: Sequence[Group] = (),
     seed: int = 0,
     jobs: int = 1,
     progress: Progress,
-) -> dict[str, Any]:
-    """Write OUTPUTS into the folder, and return the scores. The test set's are at the top level."""
-    model_path, scores_path, report_path = (make_folder(output) / file for file in OUTPUTS)
-    for path in (model_path, scores_path, report_path):
-        check_writable(path)
+) -> Baseline:
     corpora = load_dataset(name, lambda message: progress(0, 0, message))
     started = time.perf_counter()
     corpus = training_corpus(corpora["train"])
@@ -98,17 +111,11 @@ def run_baseline(
     splits: dict[str, ScoredSet] = {
         key: _split(model, corpora[key], jobs) for key in ("dev", "test") if key in corpora
     }
-    description = _description(name, corpora, model.provenance)
-    scores = {
-        "name": name,
-        "description": description,
-        **{key: splits["test"].scores[key] for key in ("micro", "types")},
-        **{key: split.scores for key, split in splits.items()},
-        "training_seconds": seconds,
-        "signature": dict(model.provenance),
-    }
-    model.save(model_path)
-    write_text(scores_path, json.dumps(scores, ensure_ascii=False, indent=2) + "\n")
-    stages, strongest = model.provenance["stages"], top_features(model, _TOP_FEATURES)
-    write_report(report_path, f"crfner baseline: {name}", description, splits, stages, strongest)
-    return scores
+    assessment = Assessment(
+        f"crfner baseline: {name}",
+        _description(name, corpora, model.provenance),
+        splits,
+        model.provenance["stages"],
+        top_features(model, _TOP_FEATURES),
+    )
+    return Baseline(name, model, seconds, assessment)

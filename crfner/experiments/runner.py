@@ -4,30 +4,18 @@ import dataclasses
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from crfner.archive import opening_archive, write_archive
 from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.experiments.outcomes import Run
 from crfner.experiments.signatures import sign
 from crfner.experiments.workers import run_all
 from crfner.files import StrPath, make_folder
 from crfner.scoring.counts import Counts
-
-
-@dataclass(frozen=True)
-class Run:
-    """What one training gave. The runner fills in `seconds` and `signature`."""
-
-    counts: Mapping[str, Counts]
-    """For each set that was scored, such as "dev" and "test"."""
-    details: Mapping[str, Any] = field(default_factory=dict)
-    """Any JSON values: a history, a model's size."""
-    seconds: float = 0.0
-    signature: Mapping[str, Any] = field(default_factory=dict)
-
 
 Train = Callable[[Any, Any, int], Run]
 

@@ -11,11 +11,12 @@ import numpy as np
 from crfner.corpus.datasets import prepared_file
 from crfner.corpus.sentence import checksum
 from crfner.corpus.tokenizer import Tokenizer
-from crfner.experiments.runner import Run, Runner
+from crfner.experiments.outcomes import Outcome, Run
+from crfner.experiments.runner import Runner
 from crfner.experiments.signatures import file_checksum
 from crfner.experiments.splits import Split
 from crfner.features.feature_set import FeatureSet
-from crfner.scoring.counts import Counts, count, pooled
+from crfner.scoring.counts import count
 from crfner.training.curriculum import Curriculum
 from crfner.training.data import EncodedCorpus, TrainingData
 from crfner.training.loop import fit
@@ -29,27 +30,6 @@ class Configuration:
     groups: tuple[str, ...] | None = None
     """None is all of them."""
     curriculum: Curriculum | None = None
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """One configuration's runs: `by_seed[s][k]` is seed s on split k."""
-
-    by_seed: Sequence[Sequence[Run]]
-
-    @property
-    def runs(self) -> list[Run]:
-        return [run for row in self.by_seed for run in row]
-
-    def counts(self, scored: str) -> list[Counts]:
-        """One for each seed, with the folds pooled."""
-        return [pooled([run.counts[scored] for run in row]) for row in self.by_seed]
-
-    def f1s(self, scored: str) -> list[float]:
-        return [counts.micro.f1 for counts in self.counts(scored)]
-
-    def mean(self, measure: Callable[[Run], float]) -> float:
-        return float(np.mean([measure(run) for run in self.runs]))
 
 
 class _Data(NamedTuple):

@@ -37,6 +37,10 @@ class System:
     training: Mapping[str, Any] = field(default_factory=dict)
     """Where the system records them: epochs, seconds, vectors, hardware."""
 
+    @property
+    def megabytes(self) -> float | None:
+        return self.size_bytes and self.size_bytes / 1e6
+
 
 def _timed(
     find_spans: Callable[[Sequence[Sentence]], Prediction], test: Sequence[Sentence], on_cpu: bool

@@ -4,24 +4,14 @@ import math
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import tomli_w
 
-from crfner.experiments.figures import forest_plot
-from crfner.experiments.findings import (
-    CHANGE_HEADER,
-    change_cells,
-    compare,
-    f1_cells,
-    f1_header,
-    method_note,
-    records,
-)
-from crfner.experiments.study import Configuration, Outcome, Study
-from crfner.experiments.tables import Table, one_line
+from crfner.experiments.outcomes import Outcomes, changes_in_f1, records
+from crfner.experiments.study import Configuration, Study
+from crfner.features.feature_set import FeatureSet
 from crfner.scoring.significance import Difference
 from crfner.training.corpus import task_of
 from crfner.training.settings import warn_of_idle
@@ -60,10 +50,10 @@ def candidates(space: Space, trials: int, seed: int) -> list[dict[str, Any]]:
 
 @dataclass(frozen=True)
 class Tuning:
-    study: Study
+    features: FeatureSet
     changed: Mapping[str, Mapping[str, Any]]
     """The settings that each configuration changes."""
-    outcomes: Mapping[str, Outcome]
+    outcomes: Outcomes
     """Best first; the untuned settings win a tie."""
     changes: Mapping[str, Difference]
 
@@ -71,39 +61,15 @@ class Tuning:
     def best(self) -> str:
         return next(iter(self.outcomes))
 
-    @property
-    def verdict(self) -> str:
-        if self.best == UNTUNED:
-            return "Nothing tried beat the untuned settings, so they are kept."
-        change = self.changes[self.best]
-        judgement = "is" if change.significant else "is not"
-        return (
-            f"Best: {self.best}. Its gain of {100 * change.mean:.2f} F1 {judgement} significant "
-            f"after {len(self.changes)} trials. The best of many scores is too high: judge the "
-            "result on a test set."
-        )
-
     def feature_file(self) -> str:
         """TOML that stands alone, so it keeps its meaning if the set it came from changes."""
-        features = self.study.features
+        features = self.features
         tuned = features.with_settings(self.changed[self.best])
-        heading = f"# The feature set {one_line(features.name)}, with settings by `crfner tune`."
+        heading = f"# The feature set {features.name!r}, with settings by `crfner tune`."
         return f"{heading}\n\n{tomli_w.dumps(tuned.to_tables())}"
 
-    def tables(self) -> dict[str, Table]:
-        rows = [
-            [name, *f1_cells(self.study, outcome), *change_cells(self.changes.get(name))]
-            for name, outcome in self.outcomes.items()
-        ]
-        header = ["settings", *f1_header(self.study), *CHANGE_HEADER]
-        note = f"{method_note(self.study)} Changes are from the untuned settings."
-        return {"tuning": Table(f"Tuning {self.study.features.name}", header, rows, note)}
-
-    def draw(self, folder: Path) -> None:
-        forest_plot(folder / "tuning.png", self.changes, "Against the untuned settings")
-
     def to_json(self) -> dict[str, Any]:
-        configurations = records(self.study, self.outcomes, change=self.changes)
+        configurations = records(self.outcomes, change=self.changes)
         return {"best": self.changed[self.best], "configurations": configurations}
 
 
@@ -123,5 +89,5 @@ def tune(study: Study, space: Space | None = None, trials: int = 24) -> Tuning:
     )
     scored = study.scored[0]
     ranked = sorted(outcomes, key=lambda name: -fmean(outcomes[name].f1s(scored)))
-    changes = compare(outcomes, {name: UNTUNED for name in ranked if name != UNTUNED}, scored)
-    return Tuning(study, changed, {name: outcomes[name] for name in ranked}, changes)
+    changes = changes_in_f1(outcomes, {name: UNTUNED for name in ranked if name != UNTUNED}, scored)
+    return Tuning(study.features, changed, {name: outcomes[name] for name in ranked}, changes)

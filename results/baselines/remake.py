@@ -5,10 +5,11 @@ import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from crfner.experiments.tables import Cell, Table, interval, mean_and_spread, number
+
 from crfner.commands.terminal import note
 from crfner.corpus.datasets import load_dataset
 from crfner.corpus.reading import Corpus
-from crfner.experiments.tables import Cell, Table, interval, mean_and_spread, number
 from crfner.features.feature_set import FeatureSet
 from crfner.files import write_text
 from crfner.machine import processor_name

@@ -8,18 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, stdev
 
+from crfner.experiments.figures import COLOURS, draw_bars, figure
+from crfner.experiments.findings import CHANGE_HEADER, change_cells, compare
+from crfner.experiments.tables import Measure, Table, mean_and_spread
 from published import TABLE_5
 
 from crfner.commands.terminal import note, progress_bar
 from crfner.corpus.datasets import load_dataset
 from crfner.corpus.sentence import Sentence
 from crfner.experiments.curricula import PLAIN, CurriculumStudy, grid, study_curricula
-from crfner.experiments.figures import COLOURS, draw_bars, figure
-from crfner.experiments.findings import CHANGE_HEADER, change_cells, compare
 from crfner.experiments.runner import Runner
 from crfner.experiments.splits import Split
 from crfner.experiments.study import Study
-from crfner.experiments.tables import Measure, Table, mean_and_spread
 from crfner.files import make_folder, write_text
 from crfner.machine import processor_name
 from crfner.scoring.counts import Counts

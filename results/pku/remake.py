@@ -8,15 +8,16 @@ import time
 from pathlib import Path
 from statistics import fmean
 
+from crfner.experiments.findings import CHANGE_HEADER, change_cells, compare
+from crfner.experiments.tables import Table, interval, mean_and_spread, number
+
 import crfner
 from crfner.commands.terminal import note
 from crfner.corpus.datasets import is_substitute, load_dataset
 from crfner.corpus.sentence import checksum
-from crfner.experiments.findings import CHANGE_HEADER, change_cells, compare
 from crfner.experiments.runner import Run, Runner
 from crfner.experiments.splits import Split
 from crfner.experiments.study import Configuration, Study
-from crfner.experiments.tables import Table, interval, mean_and_spread, number
 from crfner.files import make_folder, write_text
 from crfner.machine import processor_name
 from crfner.scoring.counts import count

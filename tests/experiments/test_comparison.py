@@ -86,9 +86,9 @@ def test_seeds_are_averaged_even_if_they_predict_different_types():
     test = [Sentence(("a", "b"), (Span(0, 1, "X"),))] * 4
     right, wrong = [(Span(0, 1, "X"),)] * 4, [(Span(0, 1, "Y"),)] * 4
     (result,) = compare(test, [System("both", [right, wrong])])
-    assert result["f1_by_seed"] == [1, 0]
-    assert result["micro"]["f1"] == result["types"]["X"]["f1"] == 0.5
-    assert result["types"]["Y"]["predicted"] == 2
+    assert result.f1_by_seed == [1, 0]
+    assert result.scores["micro"]["f1"] == result.scores["types"]["X"]["f1"] == 0.5
+    assert result.scores["types"]["Y"]["predicted"] == 2
 
 
 def test_a_missing_or_empty_system_is_explained(cli, gold, tmp_path):

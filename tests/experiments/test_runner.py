@@ -10,7 +10,8 @@ import pytest
 
 from crfner.errors import CrfnerError, CrfnerWarning
 from crfner.experiments import workers
-from crfner.experiments.runner import Run, Runner
+from crfner.experiments.outcomes import Run
+from crfner.experiments.runner import Runner
 from crfner.scoring.counts import Counts
 from crfner.training.curriculum import Curriculum
 

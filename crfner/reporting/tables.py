@@ -5,12 +5,13 @@ import io
 import json
 import re
 import statistics
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from crfner.files import StrPath, write_text
+from crfner.scoring.significance import Difference
 
 
 class Measure(NamedTuple):
@@ -21,6 +22,7 @@ class Measure(NamedTuple):
 
 
 Cell = str | int | Measure | None
+CHANGE_HEADER = ("change", "95% interval", "Holm p")
 
 
 def number(value: float | None, style: str = ".2f") -> Measure | None:
@@ -40,9 +42,8 @@ def mean_and_spread(rates: Sequence[float]) -> Measure:
     return Measure(f"{mean:.2f} ± {spread:.2f}", {"": mean, "sd": spread})
 
 
-def interval(low: float, high: float, style: str = ".2f") -> Measure:
-    """In percent."""
-    low, high = 100 * low, 100 * high
+def interval(low: float, high: float, style: str = ".2f", scale: int = 100) -> Measure:
+    low, high = scale * low, scale * high
     return Measure(f"[{low:{style}}, {high:{style}}]", {"low": low, "high": high})
 
 
@@ -50,9 +51,21 @@ def p_value(p: float) -> Measure:
     return Measure("<0.001" if p < 0.001 else f"{p:.3f}", {"": p})
 
 
+def change_cells(
+    change: Difference | None, scale: int = 100, interval_style: str = "+.2f"
+) -> list[Cell]:
+    """The cells under CHANGE_HEADER."""
+    if change is None:
+        return [None] * len(CHANGE_HEADER)
+    bounds = interval(change.low, change.high, interval_style, scale)
+    return [number(scale * change.mean, "+.2f"), bounds, p_value(change.p_holm)]
+
+
 _GUTTER = 3  # spaces between columns in a terminal
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+# Control characters, line separators, and the marks that reverse the direction of what follows.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#]")
+_MINUS = "\N{MINUS SIGN}"
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {
@@ -63,6 +76,8 @@ _LATEX = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "±": r"$\pm$",
+        "†": r"$\dagger$",
+        _MINUS: "$-$",
         # At the start of a row, these would be taken as arguments of the \\ before them.
         "[": "{[}",
         "*": "{*}",
@@ -74,7 +89,7 @@ def one_line(text: str) -> str:
     return _CONTROL.sub(" ", text)
 
 
-def markdown_text(text: str) -> str:
+def _markdown_text(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", one_line(text))
 
 
@@ -98,6 +113,16 @@ def _shown(cell: Cell) -> str:
     return cell or ""
 
 
+def _markdown_cell(cell: Cell) -> str:
+    return cell.text if isinstance(cell, Measure) else _markdown_text(_shown(cell))
+
+
+def _latex_cell(cell: Cell) -> str:
+    return _latex_text(
+        cell.text.replace("-", _MINUS) if isinstance(cell, Measure) else _shown(cell)
+    )
+
+
 @dataclass(frozen=True)
 class Table:
     """The first `text_columns` columns are set to the left. `note` goes under the table."""
@@ -107,6 +132,22 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     note: str = ""
     text_columns: int = 1
+    details: Sequence[str] = ()
+    """The columns that a paper would leave out, and so LaTeX does."""
+    details_note: str = ""
+
+    @property
+    def whole_note(self) -> str:
+        return f"{self.note} {self.details_note}".strip()
+
+    def only(self, columns: Sequence[int]) -> "Table":
+        header = [self.header[index] for index in columns]
+        rows = [[row[index] for index in columns] for row in self.rows]
+        return replace(self, header=header, rows=rows)
+
+    def without_details(self) -> "Table":
+        kept = [index for index, name in enumerate(self.header) if name not in self.details]
+        return replace(self.only(kept), details=(), details_note="")
 
     def shown_rows(self) -> list[list[str]]:
         return [[_shown(cell) for cell in row] for row in self.rows]
@@ -121,15 +162,8 @@ class Table:
             if parts[-1] != text and sum(widths[i] for i in [*parts[-1], index]) - _GUTTER > width:
                 parts.append(text.copy())
             parts[-1].append(index)
-        return [
-            Table(
-                self.title if part is parts[0] else "",
-                [self.header[index] for index in part],
-                [[row[index] for index in part] for row in self.rows],
-                text_columns=self.text_columns,
-            )
-            for part in parts
-        ]
+        first, *others = map(self.only, parts)
+        return [first, *(replace(other, title="") for other in others)]
 
     def _flattened(self) -> tuple[list[str], list[list[Any]]]:
         """A column for each part of each measure."""
@@ -147,7 +181,7 @@ class Table:
 
     def to_json(self) -> dict[str, Any]:
         header, rows = self._flattened()
-        return {"title": self.title, "note": self.note, "columns": header, "rows": rows}
+        return {"title": self.title, "note": self.whole_note, "columns": header, "rows": rows}
 
     def to_csv(self) -> str:
         header, rows = self._flattened()
@@ -157,36 +191,33 @@ class Table:
         )
         return text.getvalue()
 
-    def to_markdown(self) -> str:
-        rule = ["---" if i < self.text_columns else "---:" for i in range(len(self.header))]
-        rows = [
-            [c.text if isinstance(c, Measure) else markdown_text(_shown(c)) for c in row]
-            for row in self.rows
-        ]
-        header = [markdown_text(name) for name in self.header]
-        grid = "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
-        title = self.title and f"**{markdown_text(self.title)}**"
-        return "\n\n".join(filter(None, [title, grid, markdown_text(self.note)])) + "\n"
+    def _grid(self, style: str, written: Callable[[Cell], str]) -> str:
+        from tabulate import tabulate
 
-    def to_latex(self) -> str:
-        """A table environment; the document needs the booktabs package."""
-        alignment = ("l" * self.text_columns).ljust(len(self.header), "r")
-        header, *rows = (
-            " & ".join(map(_latex_text, row)) + r" \\" for row in [self.header, *self.shown_rows()]
-        )
-        caption = _latex_text(". ".join(filter(None, [self.title, self.note])))
+        header, *rows = ([written(cell) for cell in row] for row in [self.header, *self.rows])
+        sides = ["left" if index < self.text_columns else "right" for index in range(len(header))]
+        return tabulate(rows, header, style, colalign=sides if rows else (), disable_numparse=True)
+
+    def to_markdown(self) -> str:
+        title = self.title and f"**{_markdown_text(self.title)}**"
+        parts = [title, self._grid("pipe", _markdown_cell), _markdown_text(self.whole_note)]
+        return "\n\n".join(filter(None, parts)) + "\n"
+
+    def to_latex(self, label: str) -> str:
+        """A table environment without the `details`. The document needs the booktabs package."""
+        table = self.without_details()
+        # tabulate's booktabs format would escape the cells again, so its raw one gets the rules.
+        grid = table._grid("latex_raw", _latex_cell)
+        for rule in (r"\toprule", r"\midrule", r"\bottomrule"):
+            grid = grid.replace(r"\hline", rule, 1)
+        caption = _latex_text(". ".join(filter(None, [table.title, table.note])))
         lines = [
-            r"\begin{table}",
-            r"\centering",
-            rf"\begin{{tabular}}{{{alignment}}}",
-            r"\toprule",
-            header,
-            r"\midrule",
-            *rows,
-            r"\bottomrule",
-            r"\end{tabular}",
+            r"\begin{table*}[t]",
+            r"\centering\small",
+            grid,
             rf"\caption{{{caption}}}",
-            r"\end{table}",
+            rf"\label{{tab:{label}}}",
+            r"\end{table*}",
         ]
         return "\n".join(lines) + "\n"
 
@@ -196,7 +227,7 @@ class Table:
             "json": json.dumps(self.to_json(), ensure_ascii=False, indent=1) + "\n",
             "csv": self.to_csv(),
             "md": self.to_markdown(),
-            "tex": self.to_latex(),
+            "tex": self.to_latex(name),
         }
         for suffix, text in forms.items():
             write_text(Path(folder, f"{name}.{suffix}"), text)

@@ -1,10 +1,11 @@
 """The object that `evaluate` returns, as tables for the terminal and the HTML report."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from crfner.corpus.sentence import WORD
-from crfner.experiments.tables import Cell, Table, percent
+from crfner.reporting.tables import Cell, Table, percent
 
 SCORE_HEADER = ("precision", "recall", "F1", "gold", "predicted", "correct")
 _VOCABULARY_RATES = {"oov_rate": "OOV rate", "oov_recall": "OOV recall", "iv_recall": "IV recall"}
@@ -24,9 +25,9 @@ def type_table(scores: Mapping[str, Any], title: str = "") -> Table:
     return Table(title, ["type", *SCORE_HEADER], rows)
 
 
-def vocabulary_table(scores: Mapping[str, Any]) -> Table:
+def vocabulary_table(scores: Mapping[str, Any], title: str = "") -> Table:
     rates = [percent(scores[key]) for key in _VOCABULARY_RATES]
-    return Table("", list(_VOCABULARY_RATES.values()), [rates], text_columns=0)
+    return Table(title, list(_VOCABULARY_RATES.values()), [rates], text_columns=0)
 
 
 def subset_table(scores: Mapping[str, Any]) -> Table:
@@ -55,3 +56,19 @@ def score_tables(scores: Mapping[str, Any], title: str = "") -> list[Table]:
         if "errors" in scores:
             tables.append(error_table(scores))
     return tables
+
+
+def page_tables(by_set: Mapping[str, Mapping[str, Any]]) -> list[list[Table]]:
+    """For the HTML page: each kind of table, with one of that kind for every scored set."""
+    kinds = [[type_table(scores, name) for name, scores in by_set.items()]]
+    first = next(iter(by_set.values()))
+    if "oov_rate" in first:
+        kinds.append([vocabulary_table(s, f"{name}, by vocabulary") for name, s in by_set.items()])
+    if "subsets" in first:
+        kinds.append(
+            [
+                replace(subset_table(scores).only(range(6)), title=f"{name}, by subset")
+                for name, scores in by_set.items()
+            ]
+        )
+    return kinds

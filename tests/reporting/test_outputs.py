@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
@@ -10,9 +11,12 @@ from markdown_it import MarkdownIt
 
 from crfner.corpus.formats.segmented import segmented_sentence
 from crfner.corpus.sentence import Sentence, Span
-from crfner.experiments.figures import Curve, curve_plot, figure, forest_plot
-from crfner.experiments.report import ScoredSet, write_report
-from crfner.experiments.tables import Table, interval, mean_and_spread, percent
+from crfner.errors import CrfnerError
+from crfner.experiments.scored import Assessment, ScoredSet
+from crfner.reporting.figures import Curve, curve_plot, figure, forest_plot
+from crfner.reporting.page import write_page
+from crfner.reporting.regions import fill_regions
+from crfner.reporting.tables import Table, interval, mean_and_spread, percent
 from crfner.scoring.evaluation import evaluate, evaluate_segmentation
 from crfner.scoring.seen import Seen
 from crfner.scoring.significance import Difference
@@ -58,8 +62,8 @@ def test_markdown_renders_cells_as_typed():
 
 
 def test_latex_has_no_live_characters_in_cells():
-    row = TABLE.to_latex().splitlines()[7].removesuffix(r"\\")
-    plain = re.sub(r"\\text[a-z]+\{\}|\\[&%$#_{}]|\{[\[*]\}", "", row)
+    row = TABLE.to_latex("t").splitlines()[7].removesuffix(r"\\")
+    plain = re.sub(r"\\text[a-z]+\{\}|\\[&%$#_{}]|\{[\[*]\}|\$-\$", "", row)
     assert plain.count("&") == 4
     assert not set(plain) & set("\\%$#_{}<>|[")
 
@@ -91,18 +95,41 @@ def test_report_shows_errors_and_keeps_text_as_text(tmp_path):
     predicted = [(Span(0, 2, "<u>"),)] * 2
     split = ScoredSet(gold, predicted, evaluate(gold, predicted, subsets=True))
     history = [{"dev_f1": 0.5, "loss": 3.0}, {"dev_f1": None, "loss": 2.0}]
-    write_report(tmp_path / "r.html", "<u>", "<u>", {"<u>": split}, history, {"<u>": [("<u>", 1)]})
+    assessment = Assessment("<u>", ["<u>"], {"<u>": split}, history, {"<u>": [("<u>", 1)]})
+    write_page(tmp_path / "r.html", assessment)
     html = (tmp_path / "r.html").read_text(encoding="utf-8")
     page = Page(html)
     assert not {"u", "script", "link", "img"} & set(page.tags)
-    assert (page.tags.count("svg"), page.tags.count("circle"), page.tags.count("mark")) == (2, 3, 2)
+    assert page.tags.count("mark") == 2
+    bars = re.findall(r'--share: (\S+)%" title="stage (.*?)"', html)
+    assert bars == [("100.0", "1: 50.00"), ("100.0", "1: 3.0"), ("66.7", "2: 2.0")]
     assert {"2 boundary", "2 times", "line 41", "Elm St", "<u> Elm"} <= set(page.texts)
 
 
 def test_report_of_a_segmenter(tmp_path):
     gold, predicted = [segmented_sentence(["在", "上海"])], [segmented_sentence("在上海").spans]
     split = ScoredSet(gold, predicted, evaluate_segmentation(gold, predicted, seen=Seen.of(gold)))
-    write_report(tmp_path / "r.html", "Words", "", {"test": split})
+    write_page(tmp_path / "r.html", Assessment("Words", [], {"test": split}))
     texts = Page((tmp_path / "r.html").read_text(encoding="utf-8")).texts
     assert {"OOV recall", "40.00", "上海", "上", "海", "Errors on test"} <= set(texts)
     assert "Learning curve" not in texts
+
+
+def test_latex_is_ready_for_a_paper():
+    latex = replace(TABLE, details=["weights"], details_note="Of weights.").to_latex("results")
+    assert r"\begin{tabular}{lrrr}" in latex and r"\label{tab:results}" in latex
+    assert re.findall(r"\\(\w+rule|hline)", latex) == ["toprule", "midrule", "bottomrule"]
+    assert "$-$35.00 & {[}$-$50.00, 12.50]" in latex
+    assert "weights" not in latex
+
+
+def test_only_the_named_regions_of_a_page_are_rewritten(tmp_path):
+    page = tmp_path / "README.md"
+    page.write_text("F1 <!-- f1 -->1<!-- /f1 -->, <!-- b -->2<!-- /b -->.\n\n<!-- t --><!-- /t -->")
+    for _ in range(2):
+        fill_regions(page, {"f1": r"\1", "t": TABLE})
+    text = page.read_text("utf-8")
+    assert text.startswith("F1 <!-- f1 -->\\1<!-- /f1 -->, <!-- b -->2<!-- /b -->.\n")
+    assert Page(MarkdownIt().enable("table").render(text)).tags.count("table") == 1
+    with pytest.raises(CrfnerError, match="has no place for other"):
+        fill_regions(page, {"other": ""})

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crfner.errors import CrfnerWarning
-from crfner.experiments.tables import one_line
 from crfner.files import StrPath, replacing
+from crfner.reporting.tables import one_line
 from crfner.scoring.significance import Difference
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#999999", "#000000")
+_MARKERS = "osD^vPX"
 _CJK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
@@ -43,6 +44,16 @@ class Curve(NamedTuple):
     high: Sequence[float] | None = None
     colour: str | None = None
     dashed: bool = False
+
+
+class Point(NamedTuple):
+    """A marker with a line from `low` to `high`. Its series decides its colour and shape."""
+
+    series: int
+    x: float
+    y: float
+    low: float
+    high: float
 
 
 @cache
@@ -101,6 +112,23 @@ def draw_curves(axes: Any, curves: Mapping[str, Curve], x_label: str, y_label: s
     axes.grid()
     if len(curves) > 1:
         _legend(axes, lines, list(curves))
+
+
+def draw_points(axes: Any, points: Sequence[Point], x_label: str) -> dict[int, Any]:
+    """On a logarithmic x axis. Returns each series' marker, for a legend."""
+    markers = {}
+    for series, x, y, low, high in points:
+        colour = COLOURS[series % len(COLOURS)]
+        axes.plot([x, x], [low, high], color=colour, linewidth=1, alpha=0.7)
+        (markers[series],) = axes.plot(x, y, _MARKERS[series % len(_MARKERS)], color=colour)
+    least, most = min(point.x for point in points), max(point.x for point in points)
+    axes.set(xscale="log", xlabel=x_label, xlim=(least / 4, most * 4))
+    if most < 10 * least:
+        axes.xaxis.get_major_locator().set_params(subs=(1, 2, 5))
+    axes.xaxis.set_major_formatter(lambda x, _: f"{x:,.0f}" if x >= 1 else f"{x:g}")
+    axes.tick_params(axis="x", which="minor", labelbottom=False)
+    axes.grid()
+    return markers
 
 
 def draw_bars(
