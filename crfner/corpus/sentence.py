@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 WORD = "WORD"  # the type of every span in a segmented sentence
+Offsets = Sequence[tuple[int, int]]
 
 
 class Span(NamedTuple):
@@ -36,6 +37,15 @@ class Sentence:
     """Where each token lies in `text`."""
     line: int = 0
     """The line of its file on which the sentence starts; 0 if it came from no file."""
+
+    @property
+    def has_text(self) -> bool:
+        return self.text is not None and self.offsets is not None
+
+    @property
+    def located(self) -> tuple[str, tuple[tuple[int, int], ...]]:
+        """The text and offsets of a sentence that `has_text`."""
+        return self.text or "", self.offsets or ()
 
     def mention(self, span: Span) -> tuple[str, ...]:
         return tuple(self.tokens[span.start : span.end])

@@ -1,21 +1,27 @@
 """Splitting raw text the way a training corpus was split.
 
 A tokenizer is a set of switches, one for each habit on which corpora differ. `fit` sets each by
-counting the corpus's tokens that show the habit against those that show its opposite.
+counting the corpus's tokens that show the habit against those that show its opposite. Where the
+corpus is raw text, it then splits more finely until nearly every entity is made of whole tokens.
 """
 
 import re
+import unicodedata
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any
 
 from crfner.corpus.sentence import Sentence
 
 # Habits show well within this many tokens, so a larger corpus is sampled evenly.
 _SAMPLE_TOKENS = 60_000
+_SAMPLE_TEXTS, _TRIAL_TEXTS = 20_000, 200
 _MAX_ABBREVIATIONS = 200
+_MAX_AFFIXES, _LONGEST_AFFIX = 40, 4
 _ABBREVIATIONS = (
     *("Apt", "Ave", "Blvd", "Co", "Corp", "Dr", "Ft", "Gov", "Hwy", "Inc", "Jr", "Ltd"),
     *("Mr", "Mrs", "Ms", "Mt", "Prof", "Rd", "Sen", "Sr", "St", "vs"),
@@ -63,6 +69,15 @@ _EVIDENCE = {
     "exclamations": (r"![!?]+", r"!(?: [!?])+", 0.3),
     "emoticons": (r":-?[()]", r": (?:- )?\)", 0.3),
 }
+# Where each of these cuts a word when it is off.
+_INNER_SWITCHES = {
+    "underscores": "(?=_)|(?<=_)",
+    "humps": r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})",
+    "numbered_words": r"(?<=\p{L})(?=\d)|(?<=\d)(?=\p{L})",
+}
+# The share of the entities' edges that a finer split must bring within reach. A cut at punctuation
+# costs next to nothing, whereas one between letters hides from the model what word it was.
+_WORTH_PUNCTUATION, _WORTH_LETTERS = 0.001, 0.005
 
 
 @dataclass(frozen=True)
@@ -99,17 +114,28 @@ class Tokenizer:
     ideographic_words: bool = False  # 北京 where spaces set it off; other ideographs stand alone
     abbreviations: tuple[str, ...] = _ABBREVIATIONS
     """The words that keep their full stop."""
+    underscores: bool = True  # New_York
+    humps: bool = True  # PrayForHouston
+    numbered_words: bool = True  # Houston2017
+    prefixes: tuple[str, ...] = ()
+    """Cut from the start of every word, as Arabic's "in" and "and" must be."""
+    suffixes: tuple[str, ...] = ()
+    """Cut from the end of every word, as Korean's particles must be."""
 
     def offsets(self, text: str) -> list[tuple[int, int]]:
         """Where the tokens start and end. Together they cover all but the white space."""
         return list(self.each_offset(text))
 
     def each_offset(self, text: str) -> Iterator[tuple[int, int]]:
-        return (match.span() for match in _pattern(self, text.isascii()).finditer(text))
+        offsets = (match.span() for match in _pattern(self, text.isascii()).finditer(text))
+        inner = _inner_cuts(self)
+        return offsets if inner is None else _cut_within(text, offsets, inner)
 
     def split(self, text: str) -> list[str]:
         if self.by_character:
             return list("".join(text.split()))
+        if _inner_cuts(self):
+            return [text[start:end] for start, end in self.each_offset(text)]
         return _pattern(self, text.isascii()).findall(text)
 
     @classmethod
@@ -135,28 +161,40 @@ class Tokenizer:
         switches["ideographic_words"] = counts.total() < 20 * sum(
             n for token, n in counts.items() if len(token) > 1 and "\u3040" <= token[0] <= "\u9fff"
         )
-        return cls(abbreviations=_abbreviations(text), **switches)
+        habits = cls(abbreviations=_abbreviations(text), **switches)
+        return _reaching(habits, [s for s in corpus if s.spans and s.has_text][:_SAMPLE_TEXTS])
 
     def to_json(self) -> dict[str, Any]:
         if self.by_character:
             return {"by_character": True}
-        return {**asdict(self), "abbreviations": list(self.abbreviations)}
+        stored = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
+        # Left out while they do nothing, so that caches which are named after this stay valid.
+        unused = {name for name in _INNER_SWITCHES if stored[name]} | {
+            name for name in ("prefixes", "suffixes") if not stored[name]
+        }
+        return {name: value for name, value in stored.items() if name not in unused}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Tokenizer":
         switches = dict(stored)
-        words = switches.pop("abbreviations", _ABBREVIATIONS)
-        known = {field.name for field in fields(cls)}
-        for name, value in switches.items():
-            if name not in known or not isinstance(value, bool):
+        defaults = {field.name: field.default for field in fields(cls)}
+        for name, value in stored.items():
+            if isinstance(defaults.get(name), tuple):
+                if (
+                    not isinstance(value, list | tuple)
+                    or len(value) > _MAX_ABBREVIATIONS
+                    or not all(isinstance(word, str) and _is_letters(word) for word in value)
+                ):
+                    raise ValueError(f"the tokenizer's {name} are not a short list of words")
+                switches[name] = tuple(value)
+            elif name not in defaults or not isinstance(value, bool):
                 raise ValueError(f"the tokenizer has no switch {name} = {value!r}")
-        if (
-            not isinstance(words, list | tuple)
-            or len(words) > _MAX_ABBREVIATIONS
-            or not all(isinstance(word, str) and word.isalpha() for word in words)
-        ):
-            raise ValueError("the tokenizer's abbreviations are not a short list of words")
-        return cls(abbreviations=tuple(words), **switches)
+        return cls(**switches)
+
+
+def _is_letters(text: str) -> bool:
+    """As `isalpha`, but with the marks that many scripts write their vowels with."""
+    return bool(text) and all(unicodedata.category(character)[0] in "LM" for character in text)
 
 
 def _show_splits(sentence: Sentence) -> str:
@@ -183,6 +221,76 @@ def _abbreviations(text: str) -> tuple[str, ...]:
     if sum(whole[word] - apart[word] for word in _ABBREVIATIONS) >= 0:
         words = [word for word in _ABBREVIATIONS if not whole[word] and not apart[word]] + words
     return tuple(sorted(words[:_MAX_ABBREVIATIONS]))
+
+
+def _missed_edges(
+    tokenizer: Tokenizer, sentences: Iterable[Sentence]
+) -> Iterator[tuple[Sentence, str, str]]:
+    """Each edge of an entity inside a token: its sentence, and that token's prefix or suffix."""
+    for sentence in sentences:
+        text, own = sentence.located
+        offsets = tokenizer.offsets(text)
+        for first, last, _ in sentence.spans:
+            for edge, opening in ((own[first][0], True), (own[last - 1][1], False)):
+                start, end = offsets[bisect_left(offsets, (edge,)) - 1] if offsets else (0, 0)
+                if start < edge < end:
+                    yield sentence, text[start:edge] * opening, text[edge:end] * (not opening)
+
+
+def _common_affixes(affixes: Iterable[str], edges: int) -> tuple[str, ...]:
+    counts = Counter(
+        affix for affix in affixes if _is_letters(affix) and len(affix) <= _LONGEST_AFFIX
+    )
+    common = counts.most_common(_MAX_AFFIXES)
+    return tuple(sorted(affix for affix, n in common if n >= max(2, _WORTH_PUNCTUATION * edges)))
+
+
+def _reaching(tokenizer: Tokenizer, sentences: list[Sentence]) -> Tokenizer:
+    """The tokenizer with each finer split that is worth it, the most useful first."""
+    edges = 2 * sum(len(sentence.spans) for sentence in sentences)
+    while missed := list(_missed_edges(tokenizer, sentences)):
+        owners, prefixes, suffixes = zip(*missed, strict=True)
+        sentences = list({id(sentence): sentence for sentence in owners}.values())
+        changes: list[dict[str, Any]] = [{name: False} for name in (*_EVIDENCE, *_INNER_SWITCHES)]
+        changes.append({"abbreviations": ()})
+        for name, found in (("prefixes", prefixes), ("suffixes", suffixes)):
+            changes.append({name: getattr(tokenizer, name) or _common_affixes(found, edges)})
+        trials, gains = sentences[:: 1 + len(sentences) // _TRIAL_TEXTS], {}
+        before = len(list(_missed_edges(tokenizer, trials)))
+        for change in changes:
+            if (finer := replace(tokenizer, **change)) != tokenizer:
+                reached = len(missed) * (1 - len(list(_missed_edges(finer, trials))) / before)
+                at_punctuation = change.keys() & {*_EVIDENCE, "abbreviations", "underscores"}
+                if reached >= edges * (_WORTH_PUNCTUATION if at_punctuation else _WORTH_LETTERS):
+                    gains[finer] = bool(at_punctuation), reached
+        if not gains:
+            break
+        tokenizer = max(gains, key=gains.__getitem__)
+    return tokenizer
+
+
+@lru_cache(maxsize=32)
+def _inner_cuts(habits: Tokenizer) -> re.Pattern[str] | None:
+    """The places within a token where it is cut again, if there are any."""
+    cuts = [cut for name, cut in _INNER_SWITCHES.items() if not getattr(habits, name)]
+    if habits.prefixes:
+        cuts.append(rf"(?<=^(?:{'|'.join(map(re.escape, habits.prefixes))}))(?=\w\w)")
+    if habits.suffixes:
+        cuts.append(rf"(?<=\w)(?=(?:{'|'.join(map(re.escape, habits.suffixes))})$)")
+    if not cuts or habits.by_character:
+        return None
+    import regex
+
+    return regex.compile(rf"(?<=.)(?=[^{_EXTENDER}])(?:{'|'.join(cuts)})", regex.VERSION1)
+
+
+def _cut_within(
+    text: str, offsets: Iterable[tuple[int, int]], cuts: re.Pattern[str]
+) -> Iterator[tuple[int, int]]:
+    for start, end in offsets:
+        token = text[start:end]
+        inner = () if "://" in token else (start + cut.start() for cut in cuts.finditer(token))
+        yield from pairwise([start, *inner, end])
 
 
 @lru_cache(maxsize=32)

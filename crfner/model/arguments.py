@@ -38,14 +38,29 @@ def _whole(given: Any, by_character: bool) -> Sentence:
     return Sentence(given)
 
 
+def checked_texts(texts: Iterable[str]) -> list[str]:
+    if isinstance(texts, str) or not is_ordered(texts):
+        raise CrfnerError("give a list of texts; for one, use extract")
+    given = list(texts)
+    for index, text in enumerate(given):
+        if not isinstance(text, str):
+            remedy = 'in a pandas column, fill the gaps with fillna("")'
+            raise CrfnerError(f"texts[{index}] is {text!r}, not a string; {remedy}")
+    return given
+
+
+def listed(sentences: Iterable[Tokens]) -> list[Any]:
+    if isinstance(sentences, str) or not is_ordered(sentences):
+        raise CrfnerError("give a list of sentences, each a list of tokens; for text, use extract")
+    return list(sentences)
+
+
 def unpacked(
     sentences: Iterable[Tokens], by_character: bool
 ) -> tuple[list[Sequence[str]], list[Sequence[Sequence[str]]]]:
     """Each sentence's tokens, and its extra columns if any sentence can have those."""
-    if isinstance(sentences, str) or not is_ordered(sentences):
-        raise CrfnerError("give a list of sentences, each a list of tokens; for text, use extract")
-    given = list(sentences)
+    given = listed(sentences)
     if set(map(type, given)) <= ({list, tuple, str} if by_character else {list, tuple}):
-        return given, []  # type: ignore[return-value]
+        return given, []
     whole = [_whole(each, by_character) for each in given]
     return [sentence.tokens for sentence in whole], [sentence.columns for sentence in whole]

@@ -1,12 +1,13 @@
 """What a model holds, and how that is written and read. docs/model-format.md has the format."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from crfner.archive import Tree, opening_archive, write_archive
+from crfner.corpus.breaks import Breaks
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.rows import aligned_zeros, stride_for
 from crfner.errors import CrfnerError, error_at
@@ -41,6 +42,7 @@ class StoredModel:
     seen: Seen
     provenance: Mapping[str, Any]
     """How it was trained: features, settings, seed, data checksums and stages."""
+    breaks: Breaks = Breaks()  # noqa: RUF009 (it is frozen)
 
     def __init_subclass__(cls) -> None:
         if "task" in vars(cls):
@@ -85,6 +87,7 @@ class StoredModel:
             "transitions": self.transitions,
             "threshold": self.threshold,
             "tokenizer": self.tokenizer.to_json(),
+            "breaks": asdict(self.breaks),
             "seen": self.seen.to_tree(),
             "provenance": self.provenance,
         }
@@ -107,6 +110,7 @@ class StoredModel:
             Tokenizer.from_json(tree["tokenizer"]),
             Seen.from_tree(tree["seen"]),
             dict(tree["provenance"]),
+            Breaks(**tree.get("breaks", {})),
         )
 
 

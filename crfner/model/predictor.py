@@ -4,16 +4,21 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from crfner.corpus.breaks import Breaks
+from crfner.corpus.raw_text import TextSplitter
 from crfner.corpus.sentence import Sentence, Span
+from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.lattice import make_chain
 from crfner.crf.threads import Threads
 from crfner.features.batch import Batch
 from crfner.features.compiled import CompiledFeatures
+from crfner.features.space import FeatureSpace
 from crfner.model.model_file import StoredModel
+from crfner.model.tasks import Task
 
 Result = TypeVar("Result")
 # A batch is large enough to hide Python's share of the work, and its scores take at most 4 MB.
@@ -32,6 +37,22 @@ def _runs(sentences: Sequence[Sequence[str]], tokens: int) -> Iterator[slice]:
         start = end
 
 
+class Answers(NamedTuple):
+    """A labelled corpus and a model's spans for it, over tokens that fit both."""
+
+    gold: Sequence[Sentence]
+    predicted: list[tuple[Span, ...]]
+    unreachable: int
+    """How many gold spans the model could not have found, as it splits the text."""
+
+
+def text_splitter(
+    task: Task, space: FeatureSpace, tokenizer: Tokenizer, breaks: Breaks
+) -> TextSplitter:
+    """Raw text has no columns, so a model that reads those keeps to the tokens that it is given."""
+    return TextSplitter(tokenizer if task.splits_text and not space.reads_columns else None, breaks)
+
+
 class Model(StoredModel):
     @cached_property
     def chain(self) -> np.ndarray:
@@ -40,6 +61,15 @@ class Model(StoredModel):
     @cached_property
     def compiled(self) -> CompiledFeatures:
         return CompiledFeatures(self.space, self.weights)
+
+    @cached_property
+    def splitter(self) -> TextSplitter:
+        return text_splitter(self.labelling, self.space, self.tokenizer, self.breaks)
+
+    def answer(self, gold: Sequence[Sentence], n_jobs: int | None = 1) -> Answers:
+        """What to score. Raw text is tagged as `crfner tag` would, with no help from its labels."""
+        split = self.splitter.split(gold)
+        return Answers(split.gold, self.find_spans(split.gold, n_jobs), split.unreachable)
 
     def find_spans(
         self, sentences: Sequence[Sentence], n_jobs: int | None = 1

@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from crfner.corpus.raw_text import covering_spans
+from crfner.corpus.schemes import tags_from_spans
 from crfner.corpus.sentence import Sentence, Span
 from crfner.crf import lattice
 from crfner.errors import CrfnerError
 from crfner.features import _lookup
 from crfner.features.batch import Batch
-from crfner.model.arguments import Tokens, unpacked
+from crfner.model.arguments import Tokens, checked_texts, listed, unpacked
 from crfner.model.predictor import Model
 from crfner.model.tasks import EntityTask
 
@@ -33,7 +35,8 @@ class Entity(NamedTuple):
 class Tagger(Model):
     """Finds entities. Any number of threads may use one tagger at once.
 
-    A sentence is a list of tokens, or a Sentence from `read`, which can carry extra columns.
+    A sentence is a list of tokens, or a Sentence from `read`, which can carry extra columns. One
+    that has raw text is tagged from that text, since its tokens may have been cut by its labels.
     """
 
     task = EntityTask.name
@@ -87,6 +90,7 @@ class Tagger(Model):
         `fixed` gives, for each sentence, the tags that some tokens must get, such as {2: "B-ROAD"}.
         Such a sentence gets the best path that has them.
         """
+        sentences = listed(sentences)
         tokens, columns = unpacked(sentences, self.tokenizer.by_character)
         fixed = list(fixed) if fixed is not None and not isinstance(fixed, Mapping) else fixed
         if fixed is not None and (isinstance(fixed, Mapping) or len(fixed) != len(tokens)):
@@ -101,7 +105,11 @@ class Tagger(Model):
                 labels[mask] = lattice.viterbi(scores, batch.starts, self.chain)[mask]
             return _lookup.name_lists(batch.starts, labels, self.labelling.bio_names)
 
-        return self._in_batches(tokens, tag, n_jobs)
+        tags = self._in_batches(tokens, tag, n_jobs)
+        for index, spans in self._from_raw_text(sentences, n_jobs).items():
+            if not (fixed and fixed[index]):
+                tags[index] = tags_from_spans(spans, len(tokens[index]))
+        return tags
 
     def predict_nbest(
         self, sentence: Tokens, n: int = 5, *, fixed: Fixed | None = None
@@ -117,18 +125,35 @@ class Tagger(Model):
     def find_spans(
         self, sentences: Sequence[Sentence], n_jobs: int | None = 1
     ) -> list[tuple[Span, ...]]:
+        sentences = listed(sentences)
         tokens, columns = unpacked(sentences, self.tokenizer.by_character)
+        from_text = self._from_raw_text(sentences, n_jobs)
+        tokens = [() if index in from_text else own for index, own in enumerate(tokens)]
 
         def find(run: slice) -> list[tuple[Span, ...]]:
             batch, scores = self._scored(tokens[run], columns[run])
             return self.labelling.spans(self._decoded(batch, scores), batch.starts)
 
-        return self._in_batches(tokens, find, n_jobs)
+        found = self._in_batches(tokens, find, n_jobs)
+        return [from_text.get(index, spans) for index, spans in enumerate(found)]
+
+    def _from_raw_text(
+        self, sentences: Sequence[Any], n_jobs: int | None
+    ) -> dict[int, tuple[Span, ...]]:
+        """The spans of those sentences that have raw text, by index, over their own tokens."""
+        if Sentence not in map(type, sentences):
+            return {}
+        raw = {i: each for i, each in enumerate(sentences) if self.splitter.is_raw(each)}
+        found = self.extract_many([sentence.text for sentence in raw.values()], n_jobs)
+        return {
+            index: covering_spans(sentence, [Span(e.start, e.end, e.type) for e in entities])
+            for (index, sentence), entities in zip(raw.items(), found, strict=True)
+        }
 
     def find_confident_spans(
-        self, sentences: Sequence[Sentence], n_jobs: int | None = 1
+        self, sentences: Sequence[Tokens], n_jobs: int | None = 1
     ) -> list[dict[Span, float]]:
-        """As `find_spans`, with each span's probability."""
+        """The spans of the tokens as they are given, each with its probability."""
         tokens, columns = unpacked(sentences, self.tokenizer.by_character)
 
         def find(run: slice) -> list[dict[Span, float]]:
@@ -147,9 +172,28 @@ class Tagger(Model):
         """The entities of raw text, which is split as the training corpus was."""
         if not isinstance(text, str):
             raise CrfnerError("extract takes one string; for lists of tokens, use predict")
-        offsets = self.tokenizer.offsets(text)
-        sentence = Sentence([text[start:end] for start, end in offsets])
-        return entities_of(text, offsets, self.find_confident_spans([sentence])[0])
+        return self.extract_many([text])[0]
+
+    def extract_many(self, texts: Iterable[str], n_jobs: int | None = 1) -> list[list[Entity]]:
+        """The entities of each text. None crosses a paragraph break."""
+        documents = checked_texts(texts)
+
+        def extract(run: slice) -> list[list[Entity]]:
+            sentences, places = [], []
+            for index, text in enumerate(documents[run]):
+                offsets = self.tokenizer.offsets(text)
+                tokens = [text[start:end] for start, end in offsets]
+                breaks = self.breaks.find(tokens, text, offsets)
+                for first, last in pairwise([0, *breaks, len(tokens)]):
+                    sentences.append(tokens[first:last])
+                    places.append((index, text, offsets[first:last]))
+            entities: list[list[Entity]] = [[] for _ in documents[run]]
+            found = self.find_confident_spans(sentences)
+            for (index, text, offsets), spans in zip(places, found, strict=True):
+                entities[index] += entities_of(text, offsets, spans)
+            return entities
+
+        return self._in_batches(documents, extract, n_jobs)
 
     def attributes(self, sentence: Tokens) -> list[dict[str, float]]:
         """The named features of each token that the model knows, with their values."""

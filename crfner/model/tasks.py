@@ -35,6 +35,10 @@ class Task(ABC):
     name: ClassVar[str]
     idle_settings: ClassVar[tuple[str, ...]] = ("margin", "threshold")
     """The training settings that it has no use for."""
+    splits_text: ClassVar[bool] = False
+    """Whether a sentence that has its raw text is split afresh, or its given tokens are kept."""
+    longest_sentence: ClassVar[int] = 200
+    """In tokens. A longer one is broken up for training."""
     types: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -196,6 +200,7 @@ class EntityTask(_SpanTask):
 
     name = "ner"
     idle_settings = ()
+    splits_text = True
     _other_labels = ("O",)
     evaluate = staticmethod(evaluate)
 
@@ -232,6 +237,7 @@ class WordTask(_SpanTask):
     """Segmentation: spans of one type, which cover every character."""
 
     name = "segment"
+    longest_sentence = 2000  # every character is evidence, so whole paragraphs train well
     _other_labels = ()
     evaluate = staticmethod(evaluate_segmentation)
 

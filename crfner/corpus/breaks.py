@@ -1,0 +1,108 @@
+"""Where a document is broken into sentences like those of the training corpus.
+
+A break is given as the index of the token that follows it.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from crfner.corpus.sentence import Offsets, Sentence
+
+LINE_END = re.compile("\r\n|[\n\r\v\x85\u2028]|([\f\u2029])")  # group 1 ends a paragraph by itself
+_STOPS = frozenset((*".!?。！？؟।።", "...", "…"))
+_CLOSERS = frozenset((*"\"')]”’」』）", "''"))
+_WIDEST_WRAP = 120  # characters
+_FULL = 0.8  # of the widest line; proportional type fills a line with more characters or fewer
+_PIECE_TOKENS = 40
+_TOLERATED = 0.005  # the share of entities that a kind of break may cut through
+
+
+def _ends_sentence(tokens: Sequence[str], gap: int) -> bool:
+    """Not after St or J with its full stop, and not before a small letter or a number."""
+    last = gap - 1 - (gap > 1 and tokens[gap - 1] in _CLOSERS)
+    if tokens[last] not in _STOPS or (first := tokens[gap]) in _STOPS or first in _CLOSERS:
+        return False
+    before = tokens[last - 1] if last else ""
+    abbreviated = len(before) <= 3 and before.istitle()
+    return tokens[last] != "." or not (abbreviated or first[:1].islower() or first[:1].isdigit())
+
+
+def _stops(tokens: Sequence[str]) -> list[int]:
+    return [gap for gap in range(1, len(tokens)) if _ends_sentence(tokens, gap)]
+
+
+def _paragraphs(text: str, offsets: Offsets) -> Iterator[list[int]]:
+    """For each paragraph, where each of its lines starts, and then where it ends."""
+    lines = [0]
+    for gap, ((_, end), (start, _)) in enumerate(pairwise(offsets), 1):
+        if ends := LINE_END.findall(text, end, start):
+            lines.append(gap)
+            if len(ends) > 1 or ends[0]:
+                yield lines
+                lines = [gap]
+    yield [*lines, len(offsets)]
+
+
+def _meant_line_ends(lines: list[int], offsets: Offsets) -> list[int]:
+    """All of a paragraph's line ends but those made by wrapping, as in an e-mail or a PDF file.
+
+    Text is wrapped if most lines end only because the next token would not have fitted.
+    """
+    ends = lines[1:-1]
+    width = max(offsets[last - 1][1] - offsets[first][0] for first, last in pairwise(lines))
+    short = [
+        last
+        for first, last in pairwise(lines[:-1])
+        if last - first < 3 or offsets[last][1] - offsets[first][0] <= _FULL * width
+    ]
+    return short if width <= _WIDEST_WRAP and 3 * len(short) <= len(ends) else ends
+
+
+@dataclass(frozen=True)
+class Breaks:
+    """Text is always broken between paragraphs. The switches add other places."""
+
+    lines: bool = False
+    stops: bool = False
+    """After a full stop, a question mark and the like."""
+
+    def find(self, tokens: Sequence[str], text: str, offsets: Offsets) -> list[int]:
+        breaks = set(_stops(tokens)) if self.stops else set()
+        if offsets and LINE_END.search(text):
+            for lines in _paragraphs(text, offsets):
+                breaks.update(lines[:1], _meant_line_ends(lines, offsets) if self.lines else ())
+        return sorted(breaks - {0})
+
+    @classmethod
+    def fit(cls, sentences: Sequence[Sentence], longest: int) -> "Breaks":
+        """Break at stops if the corpus is of single sentences, or of texts over `longest` tokens,
+        but not if it is of tweets or abstracts. Never break where its entities go on."""
+
+        def spares_entities(breaks: Breaks) -> bool:
+            crossed = sum(
+                any(start < gap < end for gap in found)
+                for s in sentences
+                if s.has_text and s.spans and (found := breaks.find(s.tokens, *s.located))
+                for start, end, _ in s.spans
+            )
+            return crossed <= _TOLERATED * sum(len(s.spans) for s in sentences)
+
+        sample = [s.tokens for s in sentences[:: 1 + len(sentences) // 500] if s.tokens]
+        single = 2 * sum(tokens[-1] in _STOPS for tokens in sample) > len(sample)
+        single = single and 20 * sum(bool(_stops(tokens)) for tokens in sample) < len(sample)
+        in_long = sum(len(s.tokens) for s in sentences if s.has_text and len(s.tokens) > longest)
+        long = 2 * in_long > sum(len(s.tokens) for s in sentences)
+        lines = spares_entities(cls(lines=True))
+        return cls(lines, (single or long) and spares_entities(cls(lines, stops=True)))
+
+
+def even_breaks(tokens: Sequence[str]) -> list[int]:
+    """Into pieces of a sentence or two, whether or not the text shows where sentences end."""
+    breaks, start = [], 0
+    while len(tokens) - start > 2 * _PIECE_TOKENS:
+        near = range(start + _PIECE_TOKENS // 2, start + 3 * _PIECE_TOKENS // 2)
+        start = next((gap for gap in near if _ends_sentence(tokens, gap)), start + _PIECE_TOKENS)
+        breaks.append(start)
+    return breaks
