@@ -9,7 +9,6 @@ import click
 from crfner.commands.options import Command, CorpusReader, corpus_options, json_option, seed_option
 from crfner.commands.terminal import note, print_json, print_table, progress_bar
 from crfner.neural.recipes import (
-    MODES,
     BilstmRecipe,
     JointRecipe,
     Recipe,
@@ -17,6 +16,7 @@ from crfner.neural.recipes import (
     require_neural,
 )
 from crfner.training.curriculum import DIFFICULTIES, Curriculum
+from crfner.training.joint import MODES
 
 _with_default = partial(click.option, show_default=True)
 _POSITIVE = click.IntRange(min=1)
@@ -40,7 +40,12 @@ def _training_options(recipe: Recipe) -> Callable[[Command], Command]:
         _with_default("--epochs", type=_POSITIVE, default=recipe.epochs, metavar="N"),
         _with_default("--batch-size", type=_POSITIVE, default=recipe.batch_size, metavar="N"),
         _with_default("--learning-rate", default=recipe.learning_rate),
-        click.option("--seeds", type=_POSITIVE, metavar="N", help="Train N, into DIR/seed-*."),
+        click.option(
+            "--seeds",
+            type=_POSITIVE,
+            metavar="N",
+            help="Train N times with different seeds, into DIR/seed-0, ...",
+        ),
         _with_default("--device", default="auto", help="cpu, cuda, cuda:1; auto prefers a GPU."),
     )
 
@@ -58,7 +63,7 @@ def _curriculum_options(balance: float) -> Callable[[Command], Command]:
             "--lambda",
             "balance",
             default=balance,
-            help="Commonness's weight of complexity against length.",
+            help="In the commonness curriculum, how much complexity counts beside length.",
         ),
     )
 
@@ -68,6 +73,12 @@ _vectors_option = click.option(
     "vectors",
     metavar="SOURCE",
     help="From `crfner embed`, GloVe, word2vec, fastText or hf:NAME.  [default: random]",
+)
+_threshold_option = click.option(
+    "--threshold",
+    type=float,
+    metavar="P",
+    help="Find entities likelier than P; 0 takes the best path.  [default: tuned on --dev]",
 )
 _common_options = _together(seed_option, corpus_options, json_option)
 
@@ -159,6 +170,7 @@ def command() -> None:
 @command.command("bilstm")
 @_training_options(BilstmRecipe())
 @_vectors_option
+@_threshold_option
 @_curriculum_options(balance=1.0)
 @_common_options
 def bilstm(
@@ -198,11 +210,20 @@ def transformer(
 @command.command("joint")
 @_training_options(JointRecipe())
 @click.option("--segmented", metavar="FILE", help="Text with spaces between its words.")
-@_with_default("--mode", type=click.Choice(MODES), default=JointRecipe.mode)
 @_with_default(
-    "--lambda", "weight", default=JointRecipe.weight, help="Segmentation loss's weight; 0 for none."
+    "--mode",
+    type=click.Choice(MODES),
+    default=JointRecipe.mode,
+    help="Learn both tasks in each step, in turns, or segmentation first.",
+)
+@_with_default(
+    "--lambda",
+    "weight",
+    default=JointRecipe.weight,
+    help="How much segmentation counts in the loss; 0 trains on entities alone.",
 )
 @_vectors_option
+@_threshold_option
 @_common_options
 def joint(segmented: str | None, vectors: str | None, **options: Any) -> None:
     """Peng and Dredze's LSTM for Chinese NER and word segmentation."""

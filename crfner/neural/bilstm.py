@@ -8,12 +8,12 @@ import torch
 from torch import nn
 
 from crfner.archive import Tree
-from crfner.corpus.sentence import Sentence, Span
+from crfner.corpus.sentence import Sentence
 from crfner.files import StrPath
 from crfner.model.tasks import EntityTask
 from crfner.neural.layers import CrfLayer, TunedVectors, run_lstm
-from crfner.neural.loop import Learner, Progress, bucketed, fit
-from crfner.neural.lstm_tagger import LstmTagger, Numbered, vectors_of
+from crfner.neural.loop import Progress, bucketed, fit
+from crfner.neural.lstm_tagger import LstmLearner, LstmTagger, Numbered, vectors_of
 from crfner.neural.recipes import BilstmRecipe
 from crfner.resources.embedding import Embedding
 from crfner.resources.spelling import zero_digits
@@ -80,7 +80,7 @@ class BilstmTagger(LstmTagger):
         pooled = filtered.new_full((len(spellings) + 1, _FILTERS), -torch.inf)
         return pooled.scatter_reduce(0, index, filtered, "amax")[:-1]
 
-    def forward(self, encoded: _Encoded, batch: np.ndarray) -> torch.Tensor:
+    def entity_scores(self, encoded: _Encoded, batch: np.ndarray) -> torch.Tensor:
         words, word_of = np.unique(encoded.tokens[encoded.places(batch)], return_inverse=True)
         vectors = self.words(encoded.rows[words], encoded.fixed[words])
         by_word = torch.cat([vectors, self._spelling_features(encoded.spellings[words])], 1)
@@ -92,8 +92,9 @@ class BilstmTagger(LstmTagger):
         ]
         return self.output(self.dropout(torch.cat(states, 1)))
 
-    def entities(self, encoded: _Encoded, batch: np.ndarray) -> list[tuple[Span, ...]]:
-        return self.crf.decode(self(encoded, batch), encoded.lengths[batch])
+    @property
+    def entity_layer(self) -> CrfLayer:
+        return self.crf
 
     def structure(self) -> Tree:
         vectors = self.words.vectors
@@ -109,7 +110,7 @@ class BilstmTagger(LstmTagger):
         return cls(structure["words"], EntityTask(tuple(structure["types"])), vectors)
 
 
-class _Training(Learner):
+class _Training(LstmLearner):
     """Plain SGD on the loss summed over a batch, at the rate r / (1 + 0.05 epoch)."""
 
     def __init__(
@@ -123,7 +124,7 @@ class _Training(Learner):
         labels = EntityTask.of(train)
         self.recipe = recipe
         self.model = BilstmTagger(list(words), labels, vectors).to(device)
-        self.tagger = self.network = self.model
+        super().__init__(self.model, recipe, train)
         self.encoded = self.model.encode(train)
         self.gold = labels.encode(train)
         self.optimizer = torch.optim.SGD(self.model.parameters(), recipe.learning_rate)
@@ -133,7 +134,8 @@ class _Training(Learner):
         return bucketed(indices[lengths[indices] > 0], lengths, self.recipe.batch_size, random)
 
     def loss(self, batch: np.ndarray) -> torch.Tensor:
-        scores, gold = self.model(self.encoded, batch), self.gold[self.encoded.places(batch)]
+        scores = self.model.entity_scores(self.encoded, batch)
+        gold = self.gold[self.encoded.places(batch)]
         return self.model.crf.loss(scores, self.encoded.lengths[batch], gold)
 
     def rate(self, epoch: int, share_done: float) -> float:

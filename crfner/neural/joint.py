@@ -20,19 +20,19 @@ from crfner.errors import CrfnerError
 from crfner.files import StrPath
 from crfner.model.tasks import EntityTask, WordTask
 from crfner.neural.layers import CrfLayer, TunedVectors, run_lstm
-from crfner.neural.loop import Learner, Progress, bucketed, fit
-from crfner.neural.lstm_tagger import LstmTagger, Numbered, vectors_of
+from crfner.neural.loop import Progress, bucketed, fit
+from crfner.neural.lstm_tagger import LstmLearner, LstmTagger, Numbered, vectors_of
 from crfner.neural.recipes import JointRecipe
 from crfner.resources.embedding import Embedding
 from crfner.resources.spelling import canonical
 from crfner.resources.vectors import Vectors
+from crfner.training.joint import CLAUSE_ENDS, CLAUSES_PER_MESSAGE
 
 _RANDOM_DIM = 100
 _STATES = 150
 _DROPOUT = 0.1
-_CLAUSES_PER_MESSAGE = 10  # the paper's alternating epoch: 13,500 clauses to 1,350 messages
 _PRE_TRAINING_PASSES = 2
-_CLAUSE_END = re.compile(r"[，。！？；：,!?;]")
+_CLAUSE_END = re.compile(f"[{CLAUSE_ENDS}]")
 _WORDS = WordTask((WORD,))
 # Pairs of offsets; a unigram is a character paired with itself.
 _TEMPLATES = (*((i, i) for i in range(-2, 3)), (-2, -1), (-1, 0), (0, 1), (1, 2), (-1, 1))
@@ -115,16 +115,13 @@ class JointTagger(LstmTagger):
         rows[self.attributes.take(rows, mode="clip") != keys] = len(self.attributes)
         return dense + self.sparse(torch.from_numpy(rows).to(dense.device)).sum(1)
 
-    def entities(self, encoded: _Encoded, batch: np.ndarray) -> list[tuple[Span, ...]]:
-        return self.entity_crf.decode(self.entity_scores(encoded, batch), encoded.lengths[batch])
+    @property
+    def entity_layer(self) -> CrfLayer:
+        return self.entity_crf
 
     def find_words(self, sentences: Sequence[Sentence]) -> list[tuple[Span, ...]]:
         """What the segmentation head makes of sentences of characters."""
-
-        def words(encoded: _Encoded, batch: np.ndarray) -> list[tuple[Span, ...]]:
-            return self.word_crf.decode(self.word_scores(encoded, batch), encoded.lengths[batch])
-
-        return self._decode(sentences, words)
+        return self._find(sentences, self.word_scores, self.word_crf, 0.0)
 
     def structure(self) -> Tree:
         vectors = self.characters.vectors
@@ -153,7 +150,7 @@ class _Step(NamedTuple):
     messages: np.ndarray | None
 
 
-class _Training(Learner):
+class _Training(LstmLearner):
     """AdaGrad, whose step for each weight suits the mix of dense and rare sparse features."""
 
     def __init__(
@@ -172,7 +169,7 @@ class _Training(Learner):
         self.clauses, self.word_gold = _Encoded(segmented, table), _WORDS.encode(segmented)
         attributes = np.unique(self.messages.template_keys(np.arange(len(train))))
         self.model = JointTagger(table, attributes, labels).to(device)
-        self.tagger = self.network = self.model
+        super().__init__(self.model, recipe, train)
         self.optimizer = torch.optim.Adagrad(self.model.parameters(), recipe.learning_rate)
 
     def _clause_batches(self, number: int, random: np.random.Generator) -> list[np.ndarray]:
@@ -191,7 +188,7 @@ class _Training(Learner):
         if mode == "joint":
             return list(map(_Step, self._clause_batches(len(indices), random), messages))
         if mode == "alternating":
-            number = _CLAUSES_PER_MESSAGE * len(indices)
+            number = CLAUSES_PER_MESSAGE * len(indices)
         else:
             number = _PRE_TRAINING_PASSES * len(self.clauses.lengths)
         return [_Step(batch, None) for batch in self._clause_batches(number, random)] + alone

@@ -8,13 +8,13 @@ import torch
 from torch import nn
 
 from crfner.corpus.sentence import Span
-from crfner.crf.lattice import lattice_gradient, make_chain, viterbi
+from crfner.crf.lattice import lattice_gradient, make_chain
 from crfner.crf.rows import starts_of
 from crfner.model.tasks import Task
 from crfner.resources.vectors import Vectors, unit_length
 
 
-def _array(tensor: torch.Tensor) -> np.ndarray:
+def as_array(tensor: torch.Tensor) -> np.ndarray:
     return tensor.detach().cpu().numpy()
 
 
@@ -32,8 +32,8 @@ class _NegativeLogLikelihood(torch.autograd.Function):
     ) -> torch.Tensor:
         if not (scores.isfinite().all() and transitions.isfinite().all()):
             return scores.new_tensor(np.nan)
-        chain = make_chain(_array(transitions), legal)
-        loss, *gradients = lattice_gradient(_array(scores), starts, gold, chain)
+        chain = make_chain(as_array(transitions), legal)
+        loss, *gradients = lattice_gradient(as_array(scores), starts, gold, chain)
         context.save_for_backward(*map(scores.new_tensor, gradients))
         return scores.new_tensor(loss)
 
@@ -57,9 +57,11 @@ class CrfLayer(nn.Module):
             scores, self.transitions, starts_of(lengths), gold, self.labels.legal
         )
 
-    def decode(self, scores: torch.Tensor, lengths: np.ndarray) -> list[tuple[Span, ...]]:
-        starts, chain = starts_of(lengths), make_chain(_array(self.transitions), self.labels.legal)
-        return self.labels.spans(viterbi(_array(scores), starts, chain), starts)
+    def decode(
+        self, scores: np.ndarray, starts: np.ndarray, threshold: float = 0.0
+    ) -> list[tuple[Span, ...]]:
+        chain = make_chain(as_array(self.transitions), self.labels.legal)
+        return self.labels.spans(self.labels.decode(scores, starts, chain, threshold), starts)
 
 
 def run_lstm(

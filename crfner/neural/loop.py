@@ -57,6 +57,10 @@ class Learner(ABC):
     def update(self) -> None:
         self.optimizer.step()
 
+    def judge(self, dev: Sequence[Sentence]) -> dict[str, float]:
+        """What an epoch's record says of `dev`, "dev_f1" at least."""
+        return {"dev_f1": count([s.spans for s in dev], self.tagger.find_spans(dev)).micro.f1}
+
 
 def bucketed(
     indices: np.ndarray, lengths: np.ndarray, size: int, random: np.random.Generator
@@ -190,12 +194,14 @@ def fit(
         status = f"epoch {epoch + 1} of {recipe.epochs}"
         status += "" if best is None else f", best dev F1 {100 * best:.2f}"
         loss = _run_epoch(learner, stages, epoch, recipe.seed, progress, status)
-        f1 = count([s.spans for s in dev], learner.tagger.find_spans(dev)).micro.f1 if dev else None
+        judged = learner.judge(dev) if dev else {}
+        f1 = judged.get("dev_f1")
         history.append(
             {
                 "sentences": len(stages[epoch]),
                 "loss": loss,
                 "dev_f1": f1,
+                "threshold": judged.get("threshold"),
                 "cpu_seconds": time.process_time() - cpu_began,
                 "seconds": time.perf_counter() - began,
             }

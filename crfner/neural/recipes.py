@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar
@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 from crfner.errors import CrfnerError, error_at
 from crfner.files import StrPath
 from crfner.training.curriculum import Curriculum
+from crfner.training.joint import MODES
 
 RECORD = "training.json"
 CHECKPOINT = "model.neural"
-MODES = ("joint", "alternating", "pre-train")
 
 
 def require_neural() -> None:
@@ -40,7 +40,7 @@ class Recipe:
                 raise CrfnerError(f"{name} must be above 0, not {getattr(self, name)}")
 
     def to_json(self) -> dict[str, Any]:
-        settings = {field.name: getattr(self, field.name) for field in fields(self)}
+        settings = {each.name: getattr(self, each.name) for each in fields(self)}
         if curriculum := self.curriculum:
             settings["curriculum"] = {
                 "name": curriculum.name,
@@ -63,7 +63,18 @@ class TransformerRecipe(Recipe):
 
 
 @dataclass(frozen=True)
-class BilstmRecipe(Recipe):
+class LstmRecipe(Recipe):
+    threshold: float | None = field(default=None, kw_only=True)
+    """None tunes it on dev. 0, or None without dev, takes the best path as the papers do."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 <= (self.threshold or 0) < 1:
+            raise CrfnerError(f"threshold must be at least 0 and below 1, not {self.threshold}")
+
+
+@dataclass(frozen=True)
+class BilstmRecipe(LstmRecipe):
     """The defaults are NCRF++'s, as Chen et al. (2022) ran it."""
 
     system = "bilstm"
@@ -73,7 +84,7 @@ class BilstmRecipe(Recipe):
 
 
 @dataclass(frozen=True)
-class JointRecipe(Recipe):
+class JointRecipe(LstmRecipe):
     """`weight` is lambda in lambda L_seg + L_ner; 0 trains on NER alone."""
 
     system = "joint"

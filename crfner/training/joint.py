@@ -44,9 +44,9 @@ from crfner.training.shared_embeddings import (
 from crfner.training.stages import Plan, Stage, update_means
 
 MODES = ("joint", "alternating", "pre-train")
+CLAUSES_PER_MESSAGE = 10  # the paper's epoch has 13,500 clauses to 1,350 messages
+CLAUSE_ENDS = "，。！？；：,!?;"
 _MESSAGES_PER_STEP = 32
-_CLAUSES_PER_MESSAGE = 10  # the paper's epoch has 13,500 clauses to 1,350 messages
-_CLAUSE_ENDS = code_points("，。！？；：,!?;")
 _WINDOW = (Template.parse(f"{SHARED}.vector @ -2..2"),)
 _ENTITY_WINDOW = GroupSpec(_WINDOW, rate=2.0, dropout=0.3)
 _WORD_WINDOW = GroupSpec(_WINDOW, rate=2.0, dropout=0.0)
@@ -108,7 +108,8 @@ def _in_clauses(data: TrainingData) -> TrainingData:
     """The same tokens and features, with a sentence cut after each comma or stronger stop."""
     design = data.train.design
     text = "".join(token[0] for sentence in data.train.sentences for token in sentence.tokens)
-    stops = np.flatnonzero(np.isin(code_points(text), _CLAUSE_ENDS) & (data.gold >= END))
+    marks = np.isin(code_points(text), code_points(CLAUSE_ENDS))
+    stops = np.flatnonzero(marks & (data.gold >= END))
     starts = np.union1d(design.starts, stops + 1).astype(np.int32)
     return replace(data, train=data.train._replace(design=replace(design, starts=starts)))
 
@@ -195,7 +196,7 @@ class _JointTrainer:
         clauses = _samples(words.train.design.sentences, np.random.default_rng([seed, 2]))
 
         def clauses_for(batches: list[np.ndarray]) -> list[Lesson]:
-            sizes = [_CLAUSES_PER_MESSAGE * len(batch) for batch in batches]
+            sizes = [CLAUSES_PER_MESSAGE * len(batch) for batch in batches]
             return [(segmenter, np.fromiter(clauses, np.intp, n)) for n in sizes if segmenter]
 
         if segmenter and joint.mode == "pre-train":

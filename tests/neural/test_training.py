@@ -6,6 +6,7 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
+from crfner.archive import opening_archive, write_archive  # noqa: E402
 from crfner.corpus.reading import read  # noqa: E402
 from crfner.corpus.sentence import Sentence, Span  # noqa: E402
 from crfner.errors import CrfnerError  # noqa: E402
@@ -97,6 +98,30 @@ def test_the_checkpoint_is_the_best_epoch_and_not_the_last(tweets, tmp_path):
     scores = [epoch["dev_f1"] for epoch in record["epochs"]]
     kept = count([s.spans for s in tweets], load_checkpoint(tmp_path, "cpu").find_spans(tweets))
     assert kept.micro.f1 == max(scores) > scores[-1]
+
+
+def test_the_threshold_is_tuned_on_dev_and_kept_in_the_checkpoint(tweets, tmp_path):
+    """Two epochs leave the network unsure, so its best path finds too little."""
+    gold, f1 = [sentence.spans for sentence in tweets], {}
+    for threshold in (None, 0, 0.4):
+        folder, recipe = tmp_path / str(threshold), BilstmRecipe(2, 14, threshold=threshold)
+        record = train_bilstm(recipe, tweets, tweets, folder)
+        kept, tagger = record["epochs"][record["best_epoch"] - 1], load_checkpoint(folder)
+        f1[threshold] = count(gold, tagger.find_spans(tweets)).micro.f1
+        assert (kept["threshold"], kept["dev_f1"]) == (tagger.threshold, f1[threshold])
+        assert threshold in (None, tagger.threshold)
+    assert f1[None] > max(f1[0], f1[0.4])
+
+
+def test_a_released_checkpoint_has_no_threshold_and_takes_the_best_path(tweets, tmp_path):
+    train_bilstm(BilstmRecipe(2, 14, threshold=0.03), tweets, None, tmp_path)
+    tagger = load_checkpoint(tmp_path)
+    eager = tagger.find_spans(tweets)
+    with opening_archive(tmp_path / "model.neural", "checkpoint") as (kind, tree):
+        released = {key: tree[key] for key in ("structure", "weights")}
+    write_archive(tmp_path / "model.neural", kind, released)
+    tagger.threshold = 0.0
+    assert load_checkpoint(tmp_path).find_spans(tweets) == tagger.find_spans(tweets) != eager
 
 
 def test_a_folder_is_never_taken_over(tweets, tmp_path):
@@ -224,6 +249,7 @@ def test_the_other_commands_train(cli, files, tiny_encoder, tmp_path):
         (["bilstm", "--anti"], "--curriculum"),
         (["bilstm", "--device", "abacus"], "cannot use the device"),
         (["bilstm", "--learning-rate", "nan"], "must be above 0"),
+        (["bilstm", "--threshold", "1"], "below 1"),
         (["joint"], "--segmented"),
         (["joint", "--lambda", "0"], "one character a token"),
     ],
