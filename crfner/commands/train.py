@@ -22,13 +22,12 @@ from crfner.commands.options import (
 )
 from crfner.commands.terminal import print_json, printable
 from crfner.errors import error_at
-from crfner.features.feature_set import FeatureSet
 from crfner.files import check_writable
 from crfner.model import load
 from crfner.model.tasks import TASKS
 from crfner.training.corpus import training_corpus
 from crfner.training.curriculum import DIFFICULTIES, Curriculum
-from crfner.training.feature_choice import choose_features
+from crfner.training.feature_choice import choose_features, features_to_continue
 from crfner.training.pipeline import BACKENDS, train
 
 
@@ -79,8 +78,10 @@ def command(
     """Train an entity tagger or a word segmenter."""
     if anti and not curriculum:
         raise click.UsageError("--anti reverses a curriculum; name one with --curriculum")
-    if init and (features or lexicons or embeddings):
-        raise click.UsageError("--init keeps the model's features; give no others")
+    if init and features:
+        raise click.UsageError(
+            "--init keeps the model's features; add to them with --lexicon or --embedding"
+        )
     check_writable(output, (train_path, dev_path, features, *lexicons, *embeddings))
     started = time.perf_counter()
     earlier = load(init, groups=own_groups()) if init else None
@@ -92,13 +93,14 @@ def command(
     dev = read_corpus(dev_path, **like_training) if dev_path else None
 
     checked = training_corpus(corpus)
-    chosen: FeatureSet | None = None
     if earlier is None:
         chosen = choose_features(features, checked, own_groups())
-        for lexicon in lexicons:
-            chosen = chosen.with_source("lexicon", lexicon)
-        for embedding in embeddings:
-            chosen = chosen.with_source("embedding", embedding)
+    else:
+        chosen = features_to_continue(earlier)
+    for lexicon in lexicons:
+        chosen = chosen.with_source("lexicon", lexicon)
+    for embedding in embeddings:
+        chosen = chosen.with_source("embedding", embedding)
     with training_progress() as progress:
         model = train(
             checked,

@@ -35,7 +35,8 @@ def assemble(
     }
     if init:
         seen = seen.union(init.seen)
-        provenance["prepared_resources"] = init.provenance["prepared_resources"]
+        prepared = {*init.provenance["prepared_resources"], *data.features.prepared_files()}
+        provenance["prepared_resources"] = sorted(prepared)
         provenance["continued_from"] = init.provenance["data"]
     weights = states, result.weights.transitions, result.threshold
     model_class = MODEL_CLASSES[data.task.name]

@@ -12,6 +12,7 @@ from crfner.features.resource import ResourceSpec, resource_class
 from crfner.features.sources import PREPARED
 from crfner.features.views import Group
 from crfner.files import StrPath
+from crfner.model.predictor import Model
 from crfner.training.corpus import training_corpus
 
 
@@ -26,6 +27,26 @@ def choose_features(
         default = corpus.task.default_features(corpus.tokenizer)
         features = read_feature_set(features or "default", default)
     return available(features.with_custom(groups))
+
+
+def features_to_continue(
+    model: Model, features: StrPath | FeatureSet | None = None, groups: Iterable[Group] = ()
+) -> FeatureSet:
+    """The model's own features, or `features` if those are its own with more groups after them.
+
+    Its resources are listed without sources, since the model holds them.
+    """
+    held = {name: ResourceSpec(each.kind, ()) for name, each in model.space.resources.items()}
+    record = model.provenance
+    own = FeatureSet(record["features"], model.space.groups, held, record["requested"])
+    chosen = own if features is None else features
+    if (
+        not isinstance(chosen, FeatureSet)
+        or list(chosen.groups.items())[: len(own.groups)] != list(own.groups.items())
+        or {group.name for group in groups} - {group.name for group in model.space.custom}
+    ):
+        raise CrfnerError("a continued model keeps its features; give no others")
+    return chosen
 
 
 def _why_absent(spec: ResourceSpec) -> str | None:

@@ -30,7 +30,7 @@ from crfner.training.assembly import assemble
 from crfner.training.corpus import TrainingCorpus, checked_corpus, training_corpus
 from crfner.training.curriculum import Curriculum
 from crfner.training.data import EncodedCorpus, TrainingData, Weights
-from crfner.training.feature_choice import choose_features
+from crfner.training.feature_choice import choose_features, features_to_continue
 from crfner.training.loop import Progress, fit
 from crfner.training.settings import Settings, warn_of_idle
 from crfner.training.stages import crfsuite_stages
@@ -56,14 +56,18 @@ def _with_trained_segmenter(spec: ResourceSpec, notify: Notify) -> ResourceSpec:
 
 
 def _open_resources(
-    features: FeatureSet, corpus: TrainingCorpus, notify: Notify
+    features: FeatureSet, corpus: TrainingCorpus, init: Model | None, notify: Notify
 ) -> dict[str, Resource]:
-    resources: dict[str, Resource] = {}
-    context = Context(corpus.sentences, corpus.tokenizer, resources, notify)
+    """Those of the model to continue, and then those that only `features` has."""
+    resources = dict(init.space.resources) if init else {}
+    for name in init.provenance["label_lexicons"] if init else ():
+        resources[name] = resources[name].continued(corpus.sentences)
+    context = Context(corpus.sentences, (init or corpus).tokenizer, resources, notify)
     for name, spec in features.needed_resources().items():
-        resources[name] = resource_class(spec.kind).open(
-            _with_trained_segmenter(spec, notify), context
-        )
+        if name not in resources:
+            resources[name] = resource_class(spec.kind).open(
+                _with_trained_segmenter(spec, notify), context
+            )
     return resources
 
 
@@ -85,12 +89,11 @@ def encode_corpora(
         settings = Settings().updated(features.training)
     except CrfnerError as error:
         raise CrfnerError(f"feature set {features.name}: {error}") from error
+    resources = _open_resources(features, corpus, init, notify or (lambda message: None))
     if init:
-        task, space = init.labelling.extended(sentences), init.space.copy()
-        for name in init.provenance["label_lexicons"]:
-            space.resources[name] = space.resources[name].continued(sentences)
+        task = init.labelling.extended(sentences)
+        space = replace(init.space.copy(), groups=features.groups, resources=resources)
     else:
-        resources = _open_resources(features, corpus, notify or (lambda message: None))
         task = corpus.task.of(sentences)
         space = FeatureSpace(features.groups, resources, features.custom)
     gold, encoded = task.encode(sentences), EncodedCorpus.of(space, sentences, learn=True)
@@ -112,10 +115,10 @@ def encode_corpora(
 
 
 def _carried_over(init: Model, space: FeatureSpace, labels: int) -> Weights:
-    """An earlier model's weights, with zeros for the attributes and labels that are new."""
+    """An earlier model's weights, with zeros for the groups, attributes and labels that are new."""
     old = len(init.labelling)
     states = aligned_zeros(space.attributes, stride_for(labels))
-    for before, after in zip(init.space.blocks(), space.blocks(), strict=True):
+    for before, after in zip(init.space.blocks(), space.blocks(), strict=False):
         after.weights(states)[: before.keys, :, :old] = before.weights(init.weights)[:, :, :old]
     transitions = np.zeros((labels, labels), np.float32)
     transitions[:old, :old] = init.transitions
@@ -129,7 +132,7 @@ def _warn_of_dev_only_types(data: TrainingData) -> None:
         warnings.warn(message, CrfnerWarning, stacklevel=3)
 
 
-def _features_to_continue(init: Model, corpus: TrainingCorpus) -> FeatureSet:
+def _check_continuable(init: Model, corpus: TrainingCorpus) -> None:
     if init.task != corpus.task.name:
         raise CrfnerError(f"the model to continue is for {init.task}, and this corpus is not")
     if init.tokenizer.by_character != corpus.tokenizer.by_character:
@@ -138,8 +141,6 @@ def _features_to_continue(init: Model, corpus: TrainingCorpus) -> FeatureSet:
         )
         message = f"the model to continue splits text into {old}, but this corpus is of {new}"
         warnings.warn(message, CrfnerWarning, stacklevel=3)
-    name, requested = init.provenance["features"], init.provenance["requested"]
-    return FeatureSet(name, init.space.groups, {}, requested)
 
 
 def train(
@@ -176,10 +177,9 @@ def train(
     earlier = init if init is None or isinstance(init, Model) else load(init, groups=groups)
     if earlier is None:
         chosen = choose_features(features, corpus, groups)
-    elif features is None and {g.name for g in groups} <= {g.name for g in earlier.space.custom}:
-        chosen = _features_to_continue(earlier, corpus)
     else:
-        raise CrfnerError("a continued model keeps its features; give no others")
+        chosen = features_to_continue(earlier, features, groups)
+        _check_continuable(earlier, corpus)
     Settings().updated(settings or {})  # refused in its own name, not the feature set's
     if curriculum is not None and not isinstance(curriculum, Curriculum):
         curriculum = Curriculum(curriculum)

@@ -4,7 +4,7 @@ import pytest
 import crfner
 from crfner.crf.lattice import lattice_gradient, make_chain
 from crfner.scoring.counts import count
-from crfner.training.feature_choice import choose_features
+from crfner.training.feature_choice import choose_features, features_to_continue
 from crfner.training.loop import fit
 from crfner.training.pipeline import encode_corpora
 
@@ -62,11 +62,33 @@ def test_continuing_adds_attributes_and_labels_and_keeps_what_was_learnt(sample,
     assert tagger.predict(sample["test"]) == before
 
 
-def test_a_continued_model_starts_exactly_where_the_old_one_was(sample, tagger):
-    data = encode_corpora(sample["test"], choose_features(None, sample["test"]), init=tagger)
+def test_a_continued_model_starts_exactly_where_the_old_one_was(sample, tagger, tmp_path):
+    (tmp_path / "places.txt").write_text("Houston\nBrays Bayou\n")
+    features = features_to_continue(tagger).with_source("lexicon", tmp_path / "places.txt")
+    data = encode_corpora(sample["test"], features, init=tagger)
     assert data.space.attributes > tagger.space.attributes
     wanted = tagger.compiled.scores(tagger.compiled.batch([s.tokens for s in sample["test"]]))
     np.testing.assert_allclose(data.train.design.scores(data.start.states), wanted, atol=1e-4)
+
+
+@pytest.mark.parametrize("option", ["--lexicon", "--embedding"])
+def test_a_continued_model_learns_from_each_new_resource(cli, tagger_file, tmp_path, option):
+    """Only the resource tells which made-up words are names. The second must not hide the first."""
+    model, random, cases = tagger_file, np.random.default_rng(0), []
+    for kind in ("BOAT", "HORSE"):
+        words = ["".join(random.choice(list("bdgklmnprst"), 7)) for _ in range(80)]
+        tags = dict(zip(words, [f"B-{kind}", "O"] * 40, strict=True))
+        clusters = [f"{int(tag == 'O')}\t{word}\t5" for word, tag in tags.items()]
+        resource, corpus = tmp_path / f"{kind}.txt", tmp_path / f"{kind}.conll"
+        resource.write_text("\n".join(words[::2] if option == "--lexicon" else clusters))
+        cases.append(list(tags.items()))
+        rows = [f"saw O\n{word} {tag}\n\n" for own in cases for word, tag in own[:60]]
+        corpus.write_text("".join(rows))
+        cli("train", corpus, "--init", model, option, resource, "-o", tmp_path / kind)
+        model = tmp_path / kind
+    unseen = [case for own in cases for case in own[60:]]
+    found = crfner.load(model).predict([["saw", word] for word, _ in unseen])
+    assert [tags[1] for tags in found] == [tag for _, tag in unseen]
 
 
 def test_stages_are_warm_and_a_converged_curriculum_gives_the_plain_optimum(sample):
