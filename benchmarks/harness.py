@@ -1,4 +1,4 @@
-"""Taking a measurement in a process of its own, and showing it beside its target."""
+"""Taking a measurement in a process of its own."""
 
 import importlib
 import pickle
@@ -61,10 +61,6 @@ def measured(repeats: int | None, function: Callable[..., Figures], *arguments: 
     numbers = [name for name, value in runs[0].items() if isinstance(value, float)]
     medians = {name: statistics.median(run[name] for run in runs) for name in numbers}
     return runs[0] | medians | {"runs": wanted}
-
-
-def verdict(target: str, met: bool) -> str:
-    return f"{target}: {'met' if met else 'MISSED'}"
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Time crfner and its peers in one run, and write the tables. docs/speed.md gives the method."""
 
 import argparse
-import json
 import os
 import platform
 import shlex
@@ -22,6 +21,7 @@ from crfner.crf import _core
 from crfner.crf.threads import thread_count
 from crfner.files import make_folder, write_text
 from crfner.machine import processor_name
+from crfner.reporting.regions import fill_regions
 from crfner.reporting.tables import Table
 
 PARTS = {
@@ -51,19 +51,12 @@ def command_of(options: argparse.Namespace) -> str:
 
 
 def save(folder: Path, part: str, table: Table, command: str) -> None:
-    """Write this part's JSON, and then the page of every part that has been measured."""
-    record = table.to_json() | {"command": command, "hardware": hardware()}
-    write_text(folder / f"{part}.json", json.dumps(record, ensure_ascii=False, indent=1) + "\n")
-    source = f"\n`{command}` on {record['hardware']}.\n"
-    write_text(folder / f"{part}.md", table.to_markdown() + source)
-    pages = [folder / f"{name}.md" for name in PARTS]
-    links = [
-        f"- [{page.read_text('utf-8').splitlines()[0].strip('*')}]({page.name})\n"
-        for page in pages
-        if page.exists()
-    ]
-    opening = "# Speed\n\nGenerated tables. [The method](../../docs/speed.md).\n\n"
-    write_text(folder / "README.md", opening + "".join(links))
+    """Replace this part's region of the page, which is added if the part is new."""
+    page = folder / "README.md"
+    text = page.read_text("utf-8") if page.exists() else ""
+    if f"<!-- {part} -->" not in text:
+        write_text(page, f"{text}\n<!-- {part} --><!-- /{part} -->\n")
+    fill_regions(page, {part: f"\n\n{table.to_markdown()}\n`{command}` on {hardware()}.\n\n"})
 
 
 def parse() -> argparse.Namespace:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import taggers
-from harness import isolated, median_seconds, verdict
+from harness import isolated, median_seconds
 from plan import CRFNER, Plan
 
 from crfner.reporting.tables import Table, number, percent
@@ -18,9 +18,9 @@ def tagging(plan: Plan) -> Iterator[Table]:
     default = plan.scratch / "default.crfner"
     isolated(taggers.train_default, default, plan.limit)
     rows = []
-    for name, model, peer_features, target in (
-        ("the default features on both sides", default, default, 20),
-        ("baseline harvey, against the tutorial recipe", plan.model("harvey"), None, 15),
+    for name, model, peer_features in (
+        ("the default features on both sides", default, default),
+        ("baseline harvey, against the tutorial recipe", plan.model("harvey"), None),
     ):
         ours = isolated(taggers.crfner_tagging, model, plan.limit, plan.repeats)
         peer = isolated(taggers.crfsuite_tagging, peer_features, plan.limit, plan.repeats)
@@ -28,9 +28,8 @@ def tagging(plan: Plan) -> Iterator[Table]:
         for way, label in (_WAYS | {"ready": "warm, the peer's features made in advance"}).items():
             ratio = ours[way] / peer[way]
             rates = [number(side[way], ",.0f") for side in (peer, ours)]
-            met = verdict(f"{target}x", ratio >= target) if way == "warm" else ""
-            rows.append([name, label, *rates, number(ratio, ".1f"), met])
-        header = ["models", "input", "python-crfsuite", "crfner", "speed-up", "target"]
+            rows.append([name, label, *rates, number(ratio, ".1f")])
+        header = ["models", "input", "python-crfsuite", "crfner", "speed-up"]
         note = "Tokens a second on one thread."
         yield Table("Tokens to tags, HarveyNER test", header, rows, note, text_columns=2)
 
@@ -42,10 +41,11 @@ def startup(plan: Plan) -> Iterator[Table]:
     }
     line = b"Water on I-10 at Gessner\n"
     run = partial(subprocess.run, input=line, stdout=subprocess.DEVNULL, check=True)
-    peer, ours = (median_seconds(partial(run, each), plan.repeats) for each in commands.values())
-    cells = [number(peer), ""], [number(ours), verdict("sooner", ours < peer)]
-    rows = [[name, *own] for name, own in zip(commands, cells, strict=True)]
-    yield Table("Start-up", ["command", "seconds", "target"], rows)
+    rows = [
+        [name, number(median_seconds(partial(run, command), plan.repeats))]
+        for name, command in commands.items()
+    ]
+    yield Table("Start-up", ["command", "seconds"], rows)
 
 
 def segmenting(plan: Plan) -> Iterator[Table]:
@@ -56,10 +56,9 @@ def segmenting(plan: Plan) -> Iterator[Table]:
     rows = []
     for name, side in sides.items():
         ratio = side["rate"] / sides["jieba"]["rate"]
-        met = verdict("15x", ratio >= 15) if name == "crfner" else ""
         speed = number(side["rate"], ",.0f"), number(ratio, ".1f")
-        rows.append([name, *speed, percent(side["f1"], ".1f"), met])
-    header = ["segmenter", "characters a second", "times jieba", "word F1", "target"]
+        rows.append([name, *speed, percent(side["f1"], ".1f")])
+    header = ["segmenter", "characters a second", "times jieba", "word F1"]
     note = (
         "Raw lines to lists of words, one thread. crfner was trained on text in PKU's standard; "
         "jieba and rjieba use their own dictionary, which follows another."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness import measured, verdict
+from harness import measured
 from plan import Plan
 from recipes import TITLES
 from trainers import crfner_run, crfsuite_run, estimator_run
@@ -28,17 +28,15 @@ def training(plan: Plan) -> Iterator[Table]:
             continue
         problem = plan.training_file(corpus), c1, c2
         peer = measured(plan.repeats, crfsuite_run, *problem, cap)
-        sides = [("python-crfsuite", peer, 0)]
-        for jobs, target in enumerate((3, 5) if corpus == "pku" else (5, 8), 1):
+        sides = [("python-crfsuite", peer)]
+        for jobs in (1, 2):
             ours = measured(plan.repeats, crfner_run, *problem, _GIVE_UP_AFTER, peer["loss"], jobs)
             if ours["weights"] != peer["weights"]:
                 raise RuntimeError(f"the two sides do not have the same weights on {corpus}")
-            sides.append((f"crfner, {jobs} thread{'s' * (jobs > 1)}", ours, target))
-        for name, side, target in sides:
+            sides.append((f"crfner, {jobs} thread{'s' * (jobs > 1)}", ours))
+        for name, side in sides:
             ratio = peer["seconds"] / side["seconds"]
             whole = (peer["seconds"] + peer["loading"]) / (side["seconds"] + side["loading"])
-            met = ratio >= target and side["loss"] <= peer["loss"]
-            met &= side["megabytes"] <= peer["megabytes"]
             rows.append(
                 [
                     f"{TITLES[corpus]}, c1 {c1:g}, c2 {c2:g}, {f'cap {cap}' if cap else 'no cap'}",
@@ -52,12 +50,10 @@ def training(plan: Plan) -> Iterator[Table]:
                     number(whole, ".1f"),
                     number(side["megabytes"], ".0f"),
                     side["runs"],
-                    verdict(f"{target}x, no more memory", met) if target else "",
                 ]
             )
         header = ["problem", "trainer", "iterations", "loss", "training s", "speed-up"]
-        header += ["speed-up of one pass", "loading s", "speed-up with loading", "peak MB"]
-        header += ["runs", "target"]
+        header += ["speed-up of one pass", "loading s", "speed-up with loading", "peak MB", "runs"]
         note = (
             "crfner stops at the first iteration whose loss is at most CRFsuite's last. It gains "
             "most in the early iterations, so a low cap, as on PKU, flatters it; the speed-up of "
@@ -79,9 +75,6 @@ def estimator(plan: Plan) -> Iterator[Table]:
         ratio, gap = peer["seconds"] / ours["seconds"], 100 * (ours["loss"] / peer["loss"] - 1)
         pairs = list(zip(peer["tags"], ours["tags"], strict=True))
         equal = 100 * sum(one == other for one, other in pairs) / len(pairs)
-        target = verdict("4x", ratio >= 4)
-        if not arguments:
-            target = verdict("loss within 0.1%, 99.5% of tags", abs(gap) <= 0.1 and equal >= 99.5)
         rows.append(
             [
                 name,
@@ -92,11 +85,10 @@ def estimator(plan: Plan) -> Iterator[Table]:
                 number(gap, "+.3f"),
                 number(equal),
                 f"{peer['runs']} / {ours['runs']}",
-                target,
             ]
         )
     header = ["settings", "iterations", "sklearn-crfsuite s", "crfner.CRF s", "speed-up"]
-    header += ["crfner's loss, % more", "test tags equal, %", "runs", "target"]
+    header += ["crfner's loss, % more", "test tags equal, %", "runs"]
     note = "One thread, conversion of the dicts included. Pairs are sklearn-crfsuite / crfner."
     yield Table("fit on the tutorial's dicts, HarveyNER", header, rows, note)
 
@@ -123,13 +115,10 @@ def scaling(plan: Plan) -> Iterator[Table]:
                     number(time, ".1f"),
                     *(number(side["megabytes"], ",.0f") for side in (small, large)),
                     number(memory, ".1f"),
-                    verdict("about 10, at most 11", max(time, memory) <= 11)
-                    if run is crfner_run
-                    else "",
                 ]
             )
         header = ["corpus", "trainer", "weights, ratio", "ms a pass", "ms at 10x", "time, ratio"]
-        header += ["peak MB", "MB at 10x", "memory, ratio", "target"]
+        header += ["peak MB", "MB at 10x", "memory, ratio"]
         note = (
             "One thread. crfner makes 15 iterations, which fill its history. CRFsuite makes 3, "
             f"to save time ({_PKU_CAP} on PKU), and would need more memory for more."

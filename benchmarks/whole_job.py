@@ -2,14 +2,13 @@
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
-from harness import verdict
 from plan import CRFNER, Plan
 
 from crfner.corpus.datasets import dataset_files
@@ -42,27 +41,15 @@ def baseline(plan: Plan) -> Iterator[Table]:
         "crfner baseline harvey --features default": [*ours, "--features", "default"],
         "crfner baseline harvey, its resources already built": ours,
     }
-    figures = []
-    for command in commands.values():
-        seconds, megabytes, outputs = zip(
-            *(_run(command) for _ in range(plan.repeats or 3)), strict=True
-        )
+    rows = []
+    for name, command in commands.items():
+        runs = [_run(command) for _ in range(plan.repeats or 3)]
+        seconds, megabytes, outputs = zip(*runs, strict=True)
         scores = json.loads(outputs[0])
         f1 = scores["micro"]["f1"] if isinstance(scores, dict) else scores
-        figures.append((statistics.median(seconds), statistics.median(megabytes), f1))
-    peer, default, full = figures
-    targets = [
-        "",
-        verdict("sooner, in 500 MB", default[0] < peer[0] and default[1] < 500),
-        verdict("60 s", full[0] < 60),
-    ]
-    rows = [
-        [name, number(seconds, ".1f"), number(megabytes, ".0f"), percent(f1, ".1f"), target]
-        for name, (seconds, megabytes, f1), target in zip(commands, figures, targets, strict=True)
-    ]
+        costs = number(median(seconds), ".1f"), number(median(megabytes), ".0f")
+        rows.append([name, *costs, percent(f1, ".1f")])
     note = (
         "Whole commands on one thread. crfner also writes its model and report. F1 is of one seed."
     )
-    yield Table(
-        "A whole baseline", ["command", "seconds", "peak MB", "test F1", "target"], rows, note
-    )
+    yield Table("A whole baseline", ["command", "seconds", "peak MB", "test F1"], rows, note)

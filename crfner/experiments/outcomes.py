@@ -32,6 +32,11 @@ class Outcome:
 
     by_seed: Sequence[Sequence[Run]]
 
+    @classmethod
+    def of(cls, runs: Sequence[Run]) -> "Outcome":
+        """Without folds: one run for each seed."""
+        return cls([[run] for run in runs])
+
     @property
     def runs(self) -> list[Run]:
         return [run for row in self.by_seed for run in row]

@@ -1,31 +1,35 @@
-"""Remake the tables and README of this folder: python results/pku/remake.py"""
+"""The segmenter's score on the PKU test set, its cost, and what its features are worth."""
 
-import argparse
 import resource
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from statistics import fmean
-
-from crfner.experiments.findings import CHANGE_HEADER, change_cells, compare
-from crfner.experiments.tables import Table, interval, mean_and_spread, number
 
 import crfner
-from crfner.commands.terminal import note
-from crfner.corpus.datasets import is_substitute, load_dataset
-from crfner.corpus.sentence import checksum
-from crfner.experiments.runner import Run, Runner
+from crfner.corpus.datasets import load_dataset
+from crfner.corpus.sentence import Sentence, checksum
+from crfner.experiments.outcomes import Outcome, Outcomes, Run, changes_in_f1
 from crfner.experiments.splits import Split
 from crfner.experiments.study import Configuration, Study
-from crfner.files import make_folder, write_text
-from crfner.machine import processor_name
+from crfner.features.feature_set import FeatureSet
+from crfner.reporting.studies import method_note
+from crfner.reporting.tables import (
+    CHANGE_HEADER,
+    Table,
+    change_cells,
+    interval,
+    mean_and_spread,
+    number,
+)
 from crfner.scoring.counts import count
 from crfner.scoring.evaluation import evaluate_segmentation
 from crfner.scoring.significance import estimate
-from crfner.training.feature_choice import choose_features
+from results.remaking import Remake, note, start
 
-HERE = Path(__file__).parent
+HELD_OUT, TRIAL_SEEDS = "held out", 3
 BASE = ("characters", "bigrams", "classes", "wordlist")
 TRIALS = {
     "baseline": BASE,
@@ -40,9 +44,9 @@ PUBLISHED = {
 }
 
 
-def train_and_test(pku: dict, _: object, seed: int) -> Run:
+def train_and_test(features: FeatureSet, pku: dict, _: object, seed: int) -> Run:
     began = time.process_time()
-    model = crfner.train(pku["train"], features="pku", seed=seed)
+    model = crfner.train(pku["train"], features=features, seed=seed)
     seconds, test = time.process_time() - began, pku["test"]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     with tempfile.TemporaryDirectory() as folder:
@@ -58,82 +62,67 @@ def train_and_test(pku: dict, _: object, seed: int) -> Run:
     return Run({"test": counts}, {**scores, **scores["micro"], **costs})
 
 
-def test_table(runs: list[Run]) -> Table:
+def score_table(outcome: Outcome) -> Table:
     keys = "f1", "precision", "recall", "oov_recall", "iv_recall"
-    f1, *others = (mean_and_spread([run.details[key] for run in runs]) for key in keys)
-    bounds = interval(*estimate([run.counts["test"] for run in runs])[2:])
+    f1, *others = (mean_and_spread([run.details[key] for run in outcome.runs]) for key in keys)
+    bounds = interval(*estimate(outcome.counts("test"))[2:])
     rows = [["crfner baseline pku", f1, bounds, *others]]
     rows += [[name, number(score, ".1f"), *[None] * 5] for name, score in PUBLISHED.items()]
     header = ["system", "word F1", "95% interval", "precision", "recall", "OOV recall", "IV recall"]
-    first = runs[0].details
-    remark = (
-        f"Mean ± sd over {len(runs)} seeds. Of the {first['gold']:,} test words, "
-        f"{first['oov_rate']:.2%} are out of vocabulary (OOV)."
-    )
-    return Table("Test set", header, rows, remark)
+    return Table("Test set", header, rows)
 
 
-def trial_table(sentences: list, seeds: range, runner: Runner) -> Table:
+def facts(outcome: Outcome) -> dict[str, str]:
+    def mean(key: str) -> float:
+        return outcome.mean(lambda run: run.details[key])
+
+    return {
+        "words": f"{mean('gold'):,.0f}",
+        "oov": f"{mean('oov_rate'):.2%}",
+        "seconds": f"{mean('seconds'):.0f}",
+        "peak": f"{max(run.details['peak'] for run in outcome.runs) / 1e9:.1f}",
+        "size": f"{mean('bytes') / 1e6:.1f}",
+        "load": f"{mean('load'):.2f}",
+    }
+
+
+def run_trials(remake: Remake, sentences: Sequence[Sentence]) -> Outcomes:
     cut = len(sentences) * 9 // 10
-    split = Split(sentences[:cut], {"held out": sentences[cut:]})
-    study = Study(choose_features(HERE / "trials.toml", sentences), [split], seeds, runner, note)
-    outcomes = study.run({n: Configuration(study.settings, g) for n, g in TRIALS.items()})
-    changes = compare(outcomes, dict.fromkeys(list(TRIALS)[1:], "baseline"), "held out")
+    split = Split(sentences[:cut], {HELD_OUT: sentences[cut:]})
+    features = remake.features(Path(__file__).with_name("trials.toml"), sentences)
+    study = Study(features, [split], remake.seeds[:TRIAL_SEEDS], remake.runner, note)
+    return study.run({name: Configuration(study.settings, own) for name, own in TRIALS.items()})
+
+
+def trial_table(outcomes: Outcomes) -> Table:
+    changes = changes_in_f1(outcomes, dict.fromkeys(list(TRIALS)[1:], "baseline"), HELD_OUT)
     rows = [
-        [name, mean_and_spread(outcome.f1s("held out")), *change_cells(changes.get(name))]
+        [name, mean_and_spread(outcome.f1s(HELD_OUT)), *change_cells(changes.get(name))]
         for name, outcome in outcomes.items()
     ]
-    title, remark = "The last tenth of the training text", f"Mean ± sd over {len(seeds)} seeds."
-    return Table(title, ["features", "word F1", *CHANGE_HEADER], rows, remark)
-
-
-def readme(path: str, runs: list[Run], tables: dict[str, Table]) -> str:
-    def mean(key: str) -> float:
-        return fmean(run.details[key] for run in runs)
-
-    caveat = """ That is another revision of the bakeoff's training
-text, about 1% longer, so this is **no strict closed-track score**."""
-    return f"""\
-# PKU word segmentation
-
-Peking University's corpus from the 2005 SIGHAN bakeoff. `python results/pku/remake.py` makes
-everything here, this page included. [The manual](../../docs/chinese.md) describes the segmenter.
-
-The training file was `{Path(path).name}`.{caveat * is_substitute(path)}
-The features also use the bundled lists of numerals and surnames, and Unicode's character classes.
-
-{tables["test"].to_markdown()}
-Training takes {mean("seconds"):.0f} s of one core and at most \
-{max(run.details["peak"] for run in runs) / 1e9:.1f} GB.
-The model is {mean("bytes") / 1e6:.1f} MB, and takes {mean("load"):.2f} s to load and
-segment its first words ({processor_name()}). [Speed](../../docs/speed.md) has the comparison with
-jieba and rjieba.
-
-## What the features are worth
-
-Features and settings were chosen on held-out training text, and only the baseline was scored on
-test. Each group that is left out would cost further look-ups for every character, or an outside
-resource.
-
-{tables["held-out"].to_markdown()}"""
+    header = ["features", "word F1", *CHANGE_HEADER]
+    return Table("The last tenth of the training text", header, rows, method_note(outcomes))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--output", default=HERE)
-    parser.add_argument("--runs", metavar="DIR", help="keep finished runs here, and reuse them")
-    arguments = parser.parse_args()
-    folder, runner = make_folder(arguments.output), Runner(arguments.runs)
-    pku = load_dataset("pku", note)
-    # These come first, so that the process's peak memory is theirs.
-    features = {"pku": choose_features("pku", pku["train"]).to_tables()}
+    remake, pku = start(__file__), load_dataset("pku", note)
+    # These runs come first, so that the process's peak memory is theirs.
+    features = remake.features("pku", pku["train"])
     context = {name: checksum(corpus) for name, corpus in pku.items()}
-    runs = runner.run(train_and_test, lambda: pku, features, range(5), context)["pku"]
-    trials = trial_table(list(pku["train"]), range(3), runner)
-    tables = {"test": test_table(runs), "held-out": trials}
-    for name, table in tables.items():
-        table.write(folder, name)
-    write_text(folder / "README.md", readme(pku["train"].path, runs, tables))
+    train, configurations = partial(train_and_test, features), {"pku": features.to_tables()}
+    runs = remake.runner.run(train, lambda: pku, configurations, remake.seeds, context)
+    baseline = Outcome.of(runs["pku"])
+    trials = run_trials(remake, list(pku["train"]))
+    remake.fill(
+        {
+            **facts(baseline),
+            "test": score_table(baseline),
+            "held-out": trial_table(trials),
+            "file": f"`{Path(pku['train'].path).name}`",
+            "method": remake.method(),
+        }
+    )
+    remake.write_runs({"crfner baseline pku": baseline, **trials}, details=["oov_recall"])
 
 
 if __name__ == "__main__":

@@ -4,14 +4,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from crfner.commands.terminal import note
 from crfner.corpus.sentence import checksum
-from crfner.experiments.runner import Run, Runner
+from crfner.experiments.outcomes import Outcome, Run
 from crfner.experiments.splits import Split
-from crfner.experiments.study import Configuration, Outcome, Study
+from crfner.experiments.study import Configuration, Study
 from crfner.scoring.counts import Counts, count
-from crfner.training.feature_choice import choose_features
 from crfner.training.joint import MODES, JointSettings, TrainedHead, encode_joint, fit_joint
+from results.remaking import Remake, note
 
 CHARACTERS = ("characters", "bigrams", "classes")
 SEGMENTED = (*CHARACTERS, "segmentation", "marginals")
@@ -51,9 +50,9 @@ SPARSE, PIPELINE = "joint, segmenter with sparse features", "lambda 0 + pipeline
 STACKED = "baseline + joint"
 
 
-def _counts(learnt: TrainedHead, gold: list) -> Counts:
-    prepared, fitted = learnt
-    found = prepared.find_spans(prepared.encode(gold), fitted.weights, fitted.threshold)
+def _counts(head: TrainedHead, gold: list) -> Counts:
+    data, result = head
+    found = data.find_spans(data.encode(gold), result.weights, result.threshold)
     return count([sentence.spans for sentence in gold], found)
 
 
@@ -63,8 +62,8 @@ def _train_jointly(scored: dict, pku_test: list, data, settings: JointSettings, 
     return Run(counts, {"word_f1": _counts(words, pku_test).micro.f1 if words else None})
 
 
-def joint_outcomes(split: Split, pku: dict, seeds: range, runner: Runner) -> dict[str, Outcome]:
-    weibo = choose_features("weibo", split.train)
+def joint_outcomes(remake: Remake, split: Split, pku: dict) -> dict[str, Outcome]:
+    weibo = remake.features("weibo", split.train)
     usual = JointSettings()
     plain = {FIXED: JointSettings(weight=0, table_rate=0)}
     plain |= {mode: JointSettings(mode) for mode in MODES}
@@ -84,21 +83,21 @@ def joint_outcomes(split: Split, pku: dict, seeds: range, runner: Runner) -> dic
         options = {"features": features, "segment_features": sparse, "notify": note}
         load_data = partial(encode_joint, split.train, pku["train"], UNLABELLED, **options)
         context = {"data": checksums, "features": features.to_tables(), "sparse": sparse}
-        runs = runner.run(train, load_data, configurations, seeds, context)
-        outcomes |= {name: Outcome([[run] for run in row]) for name, row in runs.items()}
+        runs = remake.runner.run(train, load_data, configurations, remake.seeds, context)
+        outcomes |= {name: Outcome.of(row) for name, row in runs.items()}
     return outcomes
 
 
-def ordinary_outcomes(split: Split, seeds: range, runner: Runner) -> dict[str, Outcome]:
-    features = choose_features(Path(__file__).with_name("ladder.toml"), split.train)
+def ordinary_outcomes(remake: Remake, split: Split) -> dict[str, Outcome]:
+    features = remake.features(Path(__file__).with_name("ladder.toml"), split.train)
     if not set(ALL) <= set(features.groups):
         raise SystemExit(f"these tables need {UNLABELLED} and the Hugging Face hub")
-    study = Study(features, [split], seeds, runner, note)
+    study = Study(features, [split], remake.seeds, remake.runner, note)
     chosen = {name: row[0] for name, row in (LADDER | VARIANTS).items()}
     rows = {n: Configuration(study.settings, g) for n, g in chosen.items() if isinstance(g, tuple)}
     rows[BEST_PATH] = Configuration(replace(study.settings, threshold=0), ALL)
     outcomes = study.run(rows)
-    for name in chosen.keys() - rows.keys():
-        study = Study(choose_features(chosen[name], split.train), [split], seeds, runner, note)
+    for name in [name for name in chosen if name not in rows]:
+        study = replace(study, features=remake.features(chosen[name], split.train))
         outcomes |= study.run({name: Configuration(study.settings)})
     return outcomes
