@@ -10,13 +10,13 @@ import dataclasses
 import warnings
 from pathlib import Path
 
+from crfner.experiments.tables import Table, interval, mean_and_spread, number, p_value, percent
 from runs import CRF, ROWS, crf_system, hub_system, neural_system
 
 from crfner.corpus.datasets import is_substitute, load_dataset
 from crfner.errors import CrfnerWarning
 from crfner.experiments.comparison import compare, comparison_tables, plot_cost
 from crfner.experiments.systems import System, map_types
-from crfner.experiments.tables import Table, interval, mean_and_spread, number, p_value, percent
 from crfner.files import make_folder, write_text
 from crfner.scoring.counts import count
 from crfner.scoring.seen import Seen
