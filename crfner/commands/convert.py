@@ -7,9 +7,8 @@ import click
 
 from crfner.commands.options import CorpusReader, corpus_options
 from crfner.commands.terminal import note
-from crfner.corpus.reading import FORMATS
-from crfner.corpus.schemes import SCHEMES
-from crfner.corpus.writing import render
+from crfner.corpus.schemes import PLAIN, SCHEMES
+from crfner.corpus.writing import WRITTEN_FORMATS, render
 from crfner.files import check_writable, replacing
 
 _FORMAT_OF_SUFFIX = {
@@ -35,19 +34,17 @@ def _format_from_name(output: str | None) -> str:
 )
 @click.option(
     "--to",
-    type=click.Choice(FORMATS),
+    type=click.Choice(WRITTEN_FORMATS),
     help="The format to write.  [default: from the output's name, or conll]",
 )
 @click.option(
     "--to-scheme",
-    type=click.Choice(list(SCHEMES), case_sensitive=False),
-    default="iob2",
-    show_default=True,
-    help="The tag scheme to write.",
+    type=click.Choice([*SCHEMES, PLAIN], case_sensitive=False),
+    help="The tag scheme to write.  [default: iob2, or plain for plain tags]",
 )
 @corpus_options
 def command(
-    file: str, output: str | None, to: str | None, to_scheme: str, read_corpus: CorpusReader
+    file: str, output: str | None, to: str | None, to_scheme: str | None, read_corpus: CorpusReader
 ) -> None:
     """Write a corpus in another format or tag scheme."""
     output = None if output == "-" else output
@@ -55,7 +52,8 @@ def command(
     if output is not None:
         check_writable(output)
     corpus = read_corpus(file)
-    content = "".join(render(corpus, to, to_scheme)).encode()
+    to_scheme = to_scheme or (PLAIN if corpus.scheme == PLAIN else "iob2")
+    content = "".join(render(corpus, to, to_scheme, corpus.predictions)).encode()
     if output is None:
         click.echo(content, nl=False)
         return

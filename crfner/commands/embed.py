@@ -9,6 +9,8 @@ from click.core import ParameterSource
 from crfner.commands.models import groups_option, load_model
 from crfner.commands.options import json_option, seed_option
 from crfner.commands.terminal import note, print_json, print_table, progress_bar
+from crfner.corpus.formats.detection import FORMATS, TEXT
+from crfner.corpus.formats.source import Options
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.files import check_writable
 from crfner.limits import MAX_VECTOR_DIMENSIONS
@@ -24,7 +26,7 @@ from crfner.resources.embedding import (
 from crfner.resources.unlabelled import METHODS, Splitter, count_capitalisation, train_embedding
 
 _POSITIVE = click.IntRange(1, 10**9)
-_SPLITTING = {"model", "characters"}
+_SPLITTING = {"model", "characters", "format", "text_column"}
 _TRAINING = {"method", "window", "epochs", "min_count", "jobs"}
 _BUILDING = {"dimensions", "cluster_counts", "max_words", "seed"}
 
@@ -61,14 +63,18 @@ def _make(
     sources: tuple[str, ...], model: str | None, characters: bool, **settings: Any
 ) -> Embedding:
     encoding = settings["encoding"]
+    options = Options(settings.pop("format"), encoding, text_column=settings.pop("text_column"))
     kinds = {source: source_kind(source, encoding) for source in sources}
     texts = [source for source, kind in kinds.items() if kind == "text"]
     ready = [source for source, kind in kinds.items() if kind != "text"]
     settings = {name: value for name, value in settings.items() if value is not None}
     if not ready:
         split, unit = _splitter(model, characters)
+        settings.pop("encoding", None)
         with progress_bar("Training") as progress:
-            return train_embedding(texts, split, unit=unit, progress=progress, **settings)
+            return train_embedding(
+                texts, split, unit=unit, options=options, progress=progress, **settings
+            )
 
     if len(ready) > 1:
         raise click.UsageError(
@@ -85,7 +91,7 @@ def _make(
         embedding = load_embedding(ready[0])
     if texts:
         split, _ = _splitter(model, characters)
-        embedding = replace(embedding, capitalisation=count_capitalisation(texts, split, encoding))
+        embedding = replace(embedding, capitalisation=count_capitalisation(texts, split, options))
     return embedding
 
 
@@ -136,7 +142,12 @@ def _print(summary: dict[str, Any], shown: list[dict[str, Any]]) -> None:
 @click.command("embed")
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
 @click.option("-o", "--output", metavar="FILE", help="The embedding file to write.")
-@click.option("--show", multiple=True, metavar="WORD", help="Print its clusters and neighbours.")
+@click.option(
+    "--show",
+    multiple=True,
+    metavar="WORD",
+    help="Print a word's clusters and the words most like it.",
+)
 @click.option(
     "--model",
     metavar="MODEL",
@@ -144,17 +155,31 @@ def _print(summary: dict[str, Any], shown: list[dict[str, Any]]) -> None:
 )
 @groups_option
 @click.option("--characters", is_flag=True, help="Split text into characters.")
-@click.option("--method", type=click.Choice(METHODS), help="[default: word2vec]")
+@click.option(
+    "--method",
+    type=click.Choice(METHODS),
+    help="How vectors are trained; fasttext also learns from parts of words.  [default: word2vec]",
+)
 @click.option(
     "--dimensions",
     type=click.IntRange(1, MAX_VECTOR_DIMENSIONS),
     metavar="N",
     help="[default: 100 for text, at most 256 for loaded vectors]",
 )
-@click.option("--window", type=_POSITIVE, metavar="N", help="Tokens each side.  [default: 3]")
-@click.option("--epochs", type=_POSITIVE, metavar="N", help="[default: 5]")
+@click.option(
+    "--window",
+    type=_POSITIVE,
+    metavar="N",
+    help="Tokens on each side that count as context.  [default: 3]",
+)
+@click.option("--epochs", type=_POSITIVE, metavar="N", help="Passes over the text.  [default: 5]")
 @click.option("--min-count", type=_POSITIVE, metavar="N", help="Drop rarer tokens.  [default: 3]")
-@click.option("--max-words", type=_POSITIVE, metavar="N", help=f"[default: {MAX_WORDS}]")
+@click.option(
+    "--max-words",
+    type=_POSITIVE,
+    metavar="N",
+    help=f"Keep only this many of the commonest words.  [default: {MAX_WORDS}]",
+)
 @click.option(
     "--clusters",
     "cluster_counts",
@@ -164,6 +189,10 @@ def _print(summary: dict[str, Any], shown: list[dict[str, Any]]) -> None:
     show_default=True,
     help="Numbers of k-means clusters.",
 )
+@click.option(
+    "--format", type=click.Choice((TEXT, *FORMATS)), help="Of the text.  [default: detected]"
+)
+@click.option("--text-column", metavar="NAME|N", help="The column or JSON field of the text.")
 @click.option("--encoding", metavar="NAME", help="Such as gb18030.  [default: UTF-8]")
 @seed_option
 @click.option(
@@ -178,10 +207,10 @@ def command(
 ) -> None:
     """Make word vectors and clusters, or look words up in them.
 
-    A SOURCE is unlabelled text with a document a line, on which vectors are trained; or a
-    ready-made one: a word2vec, GloVe or fastText file, Brown clusters, hf:NAME_OR_DIR for a Hugging
-    Face model's input embeddings, or a file from this command. Text given beside a ready-made
-    source adds only its capitalisation statistics.
+    A SOURCE is text on which vectors are trained: a document a line, JSON Lines, a table or a
+    corpus. Or it is ready-made: a word2vec, GloVe or fastText file, Brown clusters, hf:NAME_OR_DIR
+    for a Hugging Face model's input embeddings, or a file from this command. Text given beside a
+    ready-made source adds only its capitalisation statistics.
     """
     if output is not None:
         check_writable(output, sources)

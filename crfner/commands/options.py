@@ -9,11 +9,12 @@ from typing import Any
 
 import click
 
+from crfner.corpus.formats.detection import FORMATS, TEXT
+from crfner.corpus.formats.offsets import COUNTINGS
 from crfner.corpus.formats.source import Options, Source
 from crfner.corpus.pairing import read_conlleval
-from crfner.corpus.reading import FORMATS, Corpus, as_segmented, read_source
-from crfner.corpus.schemes import SCHEMES
-from crfner.corpus.streaming import TEXT
+from crfner.corpus.reading import Corpus, as_segmented, read_source
+from crfner.corpus.schemes import PLAIN, SCHEMES
 from crfner.corpus.text import STDIN, read_lines
 from crfner.files import StrPath
 
@@ -61,7 +62,7 @@ def _reading_options(formats: tuple[str, ...]) -> Callable[[Command], Command]:
         click.option("--encoding", metavar="NAME", help="Such as gb18030.  [default: UTF-8]"),
         click.option(
             "--scheme",
-            type=click.Choice(list(SCHEMES), case_sensitive=False),
+            type=click.Choice([*SCHEMES, PLAIN], case_sensitive=False),
             help="The input's tag scheme.  [default: detected]",
         ),
         click.option(
@@ -74,6 +75,14 @@ def _reading_options(formats: tuple[str, ...]) -> Callable[[Command], Command]:
             "--text-column", metavar="NAME|N", help="The column or field of tokens or text."
         ),
         click.option("--label-column", metavar="NAME|N", help="The column or field of labels."),
+        click.option(
+            "--offsets",
+            type=click.Choice(list(COUNTINGS)),
+            help="What the offsets of entities count.  [default: detected]",
+        ),
+        click.option(
+            "--keep-longest", is_flag=True, help="Of entities that overlap, keep the longest."
+        ),
         click.option("--strict", is_flag=True, help="Refuse input that needs repair."),
     ]
 

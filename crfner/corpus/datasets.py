@@ -6,9 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from crfner.corpus.formats.json_values import mend_surrogates
 from crfner.corpus.reading import Corpus, read
 from crfner.errors import CrfnerError, error_at
-from crfner.files import make_folder
+from crfner.files import make_folder, replacing
 
 Notify = Callable[[str], None]
 
@@ -40,6 +41,8 @@ class Dataset:
     """Repository, commit and folder."""
     files: dict[str, RemoteFile]
     format: str | None = None
+    broken_emoji: bool = False
+    """Whether its files hold halves of surrogate pairs, which no UTF-8 text may."""
 
     def url(self, file: RemoteFile) -> str:
         parts = (_HOST, self.origin, file.remote_folder, Path(file.path).name)
@@ -115,6 +118,7 @@ DATASETS = {
             "b083ac67bf176f62930bbd8440ba39bca4ee42da999bf471a6a15c4b52fd4c90",
             "a76c97cc4996309d58d3b49df39e1ae6d2bb1ca35b4cf98f8505a77002567685",
         ),
+        broken_emoji=True,
     ),
     "pku": Dataset(
         "PKU: Chinese word segmentation, 2005 bakeoff",
@@ -240,6 +244,16 @@ def _download(url: str, file: RemoteFile) -> Path:
     return target
 
 
+def _mended(path: Path) -> Path:
+    """A copy in the cache, with U+FFFD for each half of an emoji."""
+    copy = make_folder(cache_folder() / "mended") / path.name
+    content = mend_surrogates(path.read_bytes().decode("utf-8", "surrogatepass")).encode()
+    if not copy.is_file() or copy.read_bytes() != content:
+        with replacing(copy) as stream:
+            stream.write(content)
+    return copy
+
+
 def dataset_files(name: str, notify: Notify | None = None) -> dict[str, Path]:
     """Paths by split, from $CRFNER_DATA, the cache, or a download whose terms go to `notify`."""
     dataset, found = _dataset(name), local_files(name)
@@ -266,7 +280,9 @@ def dataset_files(name: str, notify: Notify | None = None) -> dict[str, Path]:
             ) from error
     for path in filter(is_substitute, found.values()):
         notify(f"Using {path.name} for the official training file: scores are not closed-track.")
-    return {key: found[key] for key in dataset.files}
+    return {
+        key: _mended(found[key]) if dataset.broken_emoji else found[key] for key in dataset.files
+    }
 
 
 def load_dataset(name: str, notify: Notify | None = None) -> dict[str, Corpus]:

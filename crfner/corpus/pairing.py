@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, chain, pairwise
 
-from crfner.corpus.formats.conll import read_conll
-from crfner.corpus.formats.source import Options, Record, Source, quoted
+from crfner.corpus.formats.conll import read_conll, sample_shape
+from crfner.corpus.formats.source import Options, Source, quoted
 from crfner.corpus.formats.tags import are_tags, is_integer
 from crfner.corpus.reading import Corpus, check_options, corpus_from_records
 from crfner.corpus.schemes import spans_from_tags, tags_from_spans
@@ -18,22 +18,19 @@ _ROW_FORMATS = ("conll", "csv", "tsv")
 
 def read_conlleval(path: StrPath, options: Options | None = None) -> tuple[Corpus, Corpus]:
     """(gold, predicted) from the last two columns of one file, as conlleval takes them."""
-    options = replace(options or Options(), label_column=-1)
+    options = replace(options or Options(), label_column=-2)
     check_options(options)
     source = Source(path, options)
-    records = list(read_conll(source))
-    golds = [tag for record in records for column in record.sentence.columns[-1:] for tag in column]
-    if records and not (are_tags(golds) or (options.labels and golds and is_integer(golds[0]))):
+    rows = sample_shape(source).rows
+    golds = [row[-2] for row in rows if len(row) > 2]
+    if rows and not (are_tags(golds) or (options.labels and golds and is_integer(golds[0]))):
         cause = "needs gold and predicted tags as its last two columns"
         raise source.error(None, f"{cause}; or give the gold file and the predicted file")
-
-    def side(record: Record, tags: Sequence[str] | None) -> Record:
-        sentence = replace(record.sentence, columns=record.sentence.columns[:-1])
-        return Record(sentence, tags, record.lines)
-
-    gold = corpus_from_records(source, "conll", [side(r, r.sentence.columns[-1]) for r in records])
+    records = list(read_conll(source, with_predictions=True))
+    gold = corpus_from_records(source, "conll", [r._replace(layers=()) for r in records])
     source.repairs = {}
-    predicted = corpus_from_records(source, "conll", [side(r, r.tags) for r in records])
+    guesses = [r._replace(tags=r.layers[0], layers=()) for r in records]
+    predicted = corpus_from_records(source, "conll", guesses)
     return gold, _in_scheme_of(gold, predicted)
 
 

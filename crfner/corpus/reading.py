@@ -1,21 +1,20 @@
 """Reading a labelled corpus, in any format."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import overload
 
-from crfner.corpus.formats.detection import READERS, detect_format
+from crfner.corpus.formats.detection import FORMATS, TEXT, TOKEN_READERS, detect_format, objects_in
+from crfner.corpus.formats.objects import records_from_objects
+from crfner.corpus.formats.offsets import COUNTINGS
 from crfner.corpus.formats.segmented import segmented_sentence
-from crfner.corpus.formats.source import Options, Record, Repair, Source
+from crfner.corpus.formats.source import Options, Prediction, Record, Repair, Source
 from crfner.corpus.formats.tags import TagReader
 from crfner.corpus.schemes import check_scheme
 from crfner.corpus.sentence import WORD, Sentence
 from crfner.errors import CrfnerError, error_at
 from crfner.files import StrPath
 from crfner.limits import MAX_LABELS
-
-FORMATS = tuple(READERS)
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,6 +27,8 @@ class Corpus(Sequence[Sentence]):
     scheme: str | None = None
     """None where the file gives spans rather than tags."""
     repairs: tuple[Repair, ...] = ()
+    predictions: tuple[Prediction, ...] | None = None
+    """One for each sentence, where the file is the output of `crfner tag`."""
 
     def __len__(self) -> int:
         return len(self.sentences)
@@ -56,6 +57,8 @@ def read(
     text_column: int | str | None = None,
     label_column: int | str | None = None,
     strict: bool = False,
+    offsets: str | None = None,
+    keep_longest: bool = False,
 ) -> Corpus:
     """Read a labelled corpus from a file, which may be gzipped, or from stdin ("-").
 
@@ -63,10 +66,15 @@ def read(
     UTF-8 and have no byte-order mark. `labels` names integer tags, in order. `text_column` and
     `label_column` pick the tokens (or text) and the labels: by name, or by number from 1, or from
     -1 at the right. Faults with one sensible reading are repaired with a warning, unless `strict`.
+    `offsets` says what the offsets of entities count, such as "graphemes" or "tokens".
+    Entities that overlap are refused, unless `keep_longest`.
 
     `format="segmented"` asks for words: it also takes them from CoNLL-U and from tagged text.
+    `scheme="plain"` makes each token a span, whose type is its label exactly as written.
     """
-    options = Options(format, encoding, scheme, labels, text_column, label_column, strict)
+    options = Options(
+        format, encoding, scheme, labels, text_column, label_column, strict, offsets, keep_longest
+    )
     return read_source(Source(path, options))
 
 
@@ -75,27 +83,31 @@ def check_options(options: Options) -> None:
         raise CrfnerError(f"unknown format {options.format!r}; choose from {', '.join(FORMATS)}")
     if options.scheme is not None:
         check_scheme(options.scheme)
+    if options.offsets not in (None, *COUNTINGS):
+        raise CrfnerError(f"offsets count one of {', '.join(COUNTINGS)}; not {options.offsets!r}")
     if isinstance(options.labels, str):
         raise CrfnerError("labels must be a list of tag names, not one string")
 
 
 def read_source(source: Source) -> Corpus:
     check_options(source.options)
-    if not source.first_line()[0]:
+    asked = source.options.format
+    name = asked if asked and asked != "segmented" else detect_format(source)
+    if name == TEXT and not source.first_line()[0]:
         raise source.error(None, "is empty; a corpus needs at least one sentence")
-    name = source.options.format
-    if name in (None, "segmented"):
-        name = detect_format(source) or name
-    if name is None and (source.options.text_column or source.options.label_column):
-        name = "csv" if re.search("[,;]", source.first_line()[1]) else "conll"
-    if name is None:
+    if name == TEXT and asked is None:
         raise source.error(
             None,
             "has no labels in any format that crfner detects; if it is labelled, name its "
-            f"--format ({', '.join(FORMATS)})",
+            f"--format ({', '.join(FORMATS)}), or give --scheme plain for tags such as NOUN",
         )
-    corpus = corpus_from_records(source, name, list(READERS[name](source)))
-    return as_segmented(corpus) if source.options.format == "segmented" else corpus
+    name = "segmented" if name == TEXT else name
+    objects = objects_in(source, name)
+    records = (
+        TOKEN_READERS[name](source) if objects is None else records_from_objects(source, objects)
+    )
+    corpus = corpus_from_records(source, name, list(records))
+    return as_segmented(corpus) if asked == "segmented" else corpus
 
 
 def corpus_from_records(source: Source, name: str, records: Sequence[Record]) -> Corpus:
@@ -106,7 +118,19 @@ def corpus_from_records(source: Source, name: str, records: Sequence[Record]) ->
     if name != "segmented" and len({span.type for s in sentences for span in s.spans}) > MAX_LABELS:
         raise source.error(None, f"has more than the limit of {MAX_LABELS:,} entity types")
     source.warn_of_repairs()
-    return Corpus(sentences, source.name, name, reader.scheme, tuple(source.repairs.values()))
+    corpus = Corpus(sentences, source.name, name, reader.scheme, tuple(source.repairs.values()))
+    if source.predictions:
+        return replace(corpus, predictions=tuple(source.predictions[s.line] for s in sentences))
+    return corpus
+
+
+def looks_like_plain_tags(corpus: Corpus) -> bool:
+    """Whether a corpus that was read as entities has a label, such as NOUN, for every token."""
+    if not any(sentence.spans for sentence in corpus):
+        return corpus.format in ("conllu", "slash") and bool(corpus[0].columns)
+    covered = sum(span.end - span.start for sentence in corpus for span in sentence.spans)
+    # A tag set may well have an O among its tags, but entities leave most tokens outside.
+    return corpus.scheme == "io" and covered > 0.9 * sum(len(s.tokens) for s in corpus)
 
 
 def as_segmented(corpus: Corpus) -> Corpus:

@@ -9,6 +9,7 @@ from crfner.errors import CrfnerError
 
 OUTSIDE = "O"
 UNTYPED = "ENTITY"  # the type of spans tagged with a bare B or I
+PLAIN = "plain"  # no scheme: each token is a span, whose type is its tag exactly as written
 
 
 class Prefixes(NamedTuple):
@@ -35,8 +36,9 @@ _CLOSING = frozenset("ELSU")
 
 
 def check_scheme(scheme: str) -> None:
-    if scheme not in SCHEMES:
-        raise CrfnerError(f"unknown tag scheme {scheme!r}; choose from {', '.join(SCHEMES)}")
+    if scheme not in SCHEMES and scheme != PLAIN:
+        choices = ", ".join([*SCHEMES, PLAIN])
+        raise CrfnerError(f"unknown tag scheme {scheme!r}; choose from {choices}")
 
 
 @lru_cache(maxsize=8192)
@@ -92,6 +94,9 @@ def tags_from_spans(spans: Iterable[Span], length: int, scheme: str = "iob2") ->
     tags = [OUTSIDE] * length
     previous = None
     for span in spans:
+        if scheme == PLAIN:
+            tags[span.start : span.end] = [span.type] * (span.end - span.start)
+            continue
         for index, prefix in enumerate(_prefixes(previous, span, scheme), span.start):
             tags[index] = f"{prefix}-{span.type}"
         previous = span

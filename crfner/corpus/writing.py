@@ -7,18 +7,26 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 from crfner.corpus.formats.layout import DOCUMENT_MARKER
 from crfner.corpus.formats.offsets import Offsets
 from crfner.corpus.formats.segmented import UNSPACED
-from crfner.corpus.formats.source import quoted
-from crfner.corpus.schemes import OUTSIDE, check_scheme, tags_from_spans
+from crfner.corpus.formats.source import Prediction, quoted
+from crfner.corpus.schemes import OUTSIDE, PLAIN, check_scheme, tags_from_spans
 from crfner.corpus.sentence import WORD, Sentence
 from crfner.errors import CrfnerError, CrfnerWarning
 
 # What a field between tabs cannot be or hold. A single space is read back as a token.
 _BAD_FIELD = re.compile(rf"[\t\r\n\0]|\A .|. \Z|\A\Z|\A{DOCUMENT_MARKER}")
 _BAD_WORD = re.compile(r"[\s\0]")
+
+
+class _Item(NamedTuple):
+    sentence: Sentence
+    scheme: str
+    number: int
+    prediction: Prediction | None
 
 
 def _refusal(sentence: Sentence, format: str, what: str) -> CrfnerError:
@@ -84,40 +92,42 @@ def _numbers(sentence: Sentence) -> list[str]:
     return [str(index + 1) for index in range(len(sentence.tokens))]
 
 
-def _conll(sentence: Sentence, scheme: str, _: int) -> str:
-    return conll_block(sentence, scheme)
-
-
-def _conllu(sentence: Sentence, scheme: str, number: int) -> str:
+def _conllu(item: _Item) -> str:
+    sentence, scheme, number, _ = item
     comments = _comments(sentence, number)
     if isinstance(sentence.tokens, str):
         sentence = Sentence(_words(sentence), line=sentence.line)
     tags = _tags(sentence, scheme)
-    _check(sentence, "conllu", tags, re.compile(r"\|"))
     blank = ["_"] * len(tags)
     parts_of_speech = sentence.columns[0] if sentence.columns else blank
     misc = ["_" if tag == OUTSIDE else f"NER={tag}" for tag in tags]
+    if scheme == PLAIN:
+        parts_of_speech, misc = tags, blank
+    _check(sentence, "conllu", misc, re.compile(r"\|"))
     columns = (_numbers(sentence), sentence.tokens, blank, parts_of_speech, *[blank] * 5, misc)
     return comments + _rows(sentence, "conllu", *columns)
 
 
-def _uner(sentence: Sentence, scheme: str, number: int) -> str:
+def _uner(item: _Item) -> str:
+    sentence, scheme, number, _ = item
     blank = ["-"] * len(sentence.tokens)
     columns = (_numbers(sentence), sentence.tokens, _tags(sentence, scheme), blank, blank)
     return _comments(sentence, number) + _rows(sentence, "uner", *columns)
 
 
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def _json_line(item: _Item, fields: dict[str, Any]) -> str:
+    kept = item.prediction.fields if item.prediction else {}
+    return json.dumps({**kept, **fields}, ensure_ascii=False) + "\n"
 
 
-def _jsonl(sentence: Sentence, scheme: str, _: int) -> str:
+def _jsonl(item: _Item) -> str:
+    sentence, scheme, *_ = item
     fields: dict[str, object] = {"tokens": list(sentence.tokens), "tags": _tags(sentence, scheme)}
     if sentence.columns:
         fields["columns"] = sentence.columns
     if sentence.text is not None:
         fields["text"] = sentence.text
-    return _json(fields) + "\n"
+    return _json_line(item, fields)
 
 
 def _marks(sentence: Sentence) -> tuple[str, list[tuple[int, int, str]]]:
@@ -125,12 +135,13 @@ def _marks(sentence: Sentence) -> tuple[str, list[tuple[int, int, str]]]:
     return text, [(offsets[s.start][0], offsets[s.end - 1][1], s.type) for s in sentence.spans]
 
 
-def _doccano(sentence: Sentence, _: str, __: int) -> str:
-    text, marks = _marks(sentence)
-    return _json({"text": text, "label": marks}) + "\n"
+def _doccano(item: _Item) -> str:
+    text, marks = _marks(item.sentence)
+    return _json_line(item, {"text": text, "label": marks})
 
 
-def _prodigy(sentence: Sentence, _: str, __: int) -> str:
+def _prodigy(item: _Item) -> str:
+    sentence = item.sentence
     text, offsets = text_and_offsets(sentence)
     tokens = [
         {"text": text[a:b], "start": a, "end": b, "id": index, "ws": text[b : b + 1].isspace()}
@@ -140,12 +151,13 @@ def _prodigy(sentence: Sentence, _: str, __: int) -> str:
         {"start": a, "end": b, "token_start": span.start, "token_end": span.end - 1, "label": label}
         for span, (a, b, label) in zip(sentence.spans, _marks(sentence)[1], strict=True)
     ]
-    return _json({"text": text, "tokens": tokens, "spans": spans, "answer": "accept"}) + "\n"
+    answer = {} if item.prediction else {"answer": "accept"}
+    return _json_line(item, {"text": text, "tokens": tokens, "spans": spans, **answer})
 
 
-def _labelstudio(sentence: Sentence, _: str, number: int) -> str:
-    text, marks = _marks(sentence)
-    result = [
+def _labelstudio(item: _Item) -> str:
+    text, marks = _marks(item.sentence)
+    result: list[dict[str, Any]] = [
         {
             "from_name": "label",
             "to_name": "text",
@@ -154,12 +166,20 @@ def _labelstudio(sentence: Sentence, _: str, number: int) -> str:
         }
         for start, end, label in marks
     ]
-    task = {"id": number, "data": {"text": text}, "annotations": [{"result": result}]}
-    return ("\n" if number == 1 else ",\n") + _json(task)
+    task = {"id": item.number, "data": {"text": text}, "annotations": [{"result": result}]}
+    if item.prediction:
+        # Label Studio numbers imported tasks itself, and gives back only what is in their data.
+        fields, confidences = item.prediction
+        for region, confidence in zip(result, confidences, strict=False):
+            region["score"] = confidence
+        guesses = {"model_version": "crfner", "result": result}
+        task = {"data": {**fields, "text": text}, "predictions": [guesses]}
+    return ("\n" if item.number == 1 else ",\n") + json.dumps(task, ensure_ascii=False)
 
 
-def _table(delimiter: str) -> Callable[[Sentence, str, int], str]:
-    def write(sentence: Sentence, scheme: str, number: int) -> str:
+def _table(delimiter: str) -> Callable[[_Item], str]:
+    def write(item: _Item) -> str:
+        sentence, scheme, number, _ = item
         columns = (sentence.tokens, *sentence.columns, _tags(sentence, scheme))
         for column in columns:
             _check(sentence, "a table", column, _BAD_FIELD)
@@ -174,14 +194,16 @@ def _table(delimiter: str) -> Callable[[Sentence, str, int], str]:
     return write
 
 
-def _slash(sentence: Sentence, scheme: str, _: int) -> str:
+def _slash(item: _Item) -> str:
+    sentence, scheme, *_ = item
     tags = _tags(sentence, scheme)
     _check(sentence, "slash", sentence.tokens, _BAD_WORD)
     _check(sentence, "slash", tags, re.compile(r"[\s\0/]"))
     return " ".join(map("/".join, zip(sentence.tokens, tags, strict=True))) + "\n"
 
 
-def _segmented(sentence: Sentence, _: str, __: int) -> str:
+def _segmented(item: _Item) -> str:
+    sentence = item.sentence
     if sentence.spans and not _is_segmented(sentence):
         raise _refusal(sentence, "segmented", "the entities")
     words = _words(sentence) or sentence.tokens
@@ -189,8 +211,8 @@ def _segmented(sentence: Sentence, _: str, __: int) -> str:
     return " ".join(words) + "\n"
 
 
-_WRITERS = {
-    "conll": _conll,
+_WRITERS: dict[str, Callable[[_Item], str]] = {
+    "conll": lambda item: conll_block(item.sentence, item.scheme),
     "conllu": _conllu,
     "uner": _uner,
     "jsonl": _jsonl,
@@ -202,22 +224,36 @@ _WRITERS = {
     "slash": _slash,
     "segmented": _segmented,
 }
+WRITTEN_FORMATS = tuple(_WRITERS)
 _HOLD_ALL_COLUMNS = ("conll", "jsonl", "csv", "tsv")
 
 
-def render(sentences: Iterable[Sentence], format: str, scheme: str = "iob2") -> Iterator[str]:
-    """The text of a file, a piece for each sentence as it comes."""
+def render(
+    sentences: Iterable[Sentence],
+    format: str,
+    scheme: str = "iob2",
+    predictions: Iterable[Prediction] | None = None,
+) -> Iterator[str]:
+    """The text of a file, a piece for each sentence as it comes.
+
+    `predictions`, one for each sentence, say that the entities are guesses. Annotation tools then
+    get them as work to be checked, and the JSON formats keep the input's fields.
+    """
     check_scheme(scheme)
     if format not in _WRITERS:
         raise CrfnerError(f"unknown format {format!r}; choose from {', '.join(_WRITERS)}")
     if format == "labelstudio":
         yield "["
     most_columns = 0
+    guesses = iter(predictions or ())
     for number, sentence in enumerate(sentences, 1):
         most_columns = max(most_columns, len(sentence.columns))
-        yield _WRITERS[format](sentence, scheme, number)
+        yield _WRITERS[format](_Item(sentence, scheme, number, next(guesses, None)))
     if format == "labelstudio":
         yield "\n]\n"
-    if format not in _HOLD_ALL_COLUMNS and (lost := most_columns - (format == "conllu")) > 0:
+    if (
+        format not in _HOLD_ALL_COLUMNS
+        and (lost := most_columns - (format == "conllu" and scheme != PLAIN)) > 0
+    ):
         message = f"{format} has no place for {lost} extra input column{'s' * (lost > 1)}"
         warnings.warn(f"{message}; {', '.join(_HOLD_ALL_COLUMNS)} keep them", CrfnerWarning, 2)

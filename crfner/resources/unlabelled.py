@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from crfner.corpus.text import read_lines
+from crfner.corpus.formats.source import Options
+from crfner.corpus.streaming import read_texts
 from crfner.errors import CrfnerError
 from crfner.files import StrPath
 from crfner.resources.capitalisation import Capitalisation, CapitalisationCounter
@@ -22,20 +23,20 @@ Splitter = Callable[[str], list[str]]
 
 
 def _sentences(
-    paths: Sequence[StrPath], split: Splitter, encoding: str | None
+    paths: Sequence[StrPath], split: Splitter, options: Options | None
 ) -> Iterator[list[str]]:
     for path in paths:
-        for _, line in read_lines(path, encoding):
-            tokens = split(line)
+        for text in read_texts(path, options):
+            tokens = split(text)
             for start in range(0, len(tokens), _LONGEST_SENTENCE):
                 yield tokens[start : start + _LONGEST_SENTENCE]
 
 
 def count_capitalisation(
-    paths: Sequence[StrPath], split: Splitter, encoding: str | None = None
+    paths: Sequence[StrPath], split: Splitter, options: Options | None = None
 ) -> Capitalisation | None:
     counter = CapitalisationCounter()
-    for tokens in _sentences(paths, split, encoding):
+    for tokens in _sentences(paths, split, options):
         counter.add(tokens)
     return counter.result()
 
@@ -66,12 +67,12 @@ def train_embedding(
     min_count: int = 3,
     max_words: int = MAX_WORDS,
     cluster_counts: Sequence[int] = CLUSTER_COUNTS,
-    encoding: str | None = None,
+    options: Options | None = None,
     seed: int = 0,
     jobs: int = 1,
     progress: Callable[[int, int, str], None] | None = None,
 ) -> Embedding:
-    """Train skip-gram vectors on files with a document a line, and cluster them.
+    """Train skip-gram vectors on the documents in the files, and cluster them.
 
     The seed fixes the result only when `jobs` is 1: gensim's threads race by design.
     """
@@ -93,7 +94,7 @@ def train_embedding(
     with tempfile.TemporaryDirectory(prefix="crfner-") as folder:
         scratch = Path(folder) / "tokens"
         with open(scratch, "w", encoding="utf-8", errors="surrogatepass") as stream:
-            for tokens in _sentences(paths, split, encoding):
+            for tokens in _sentences(paths, split, options):
                 if unit == "word":
                     capitalisation.add(tokens)
                 line = " ".join(

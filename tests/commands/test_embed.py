@@ -72,3 +72,11 @@ def test_a_segmenter_gives_character_positions(cli, folder):
 def test_mistakes(cli, folder, arguments, cause):
     assert cause in cli("embed", *arguments, fails=True).stderr
     assert not (folder / "e").exists()
+
+
+def test_json_lines_give_their_text_and_not_their_syntax(cli, folder):
+    path, output = folder / "tweets.jsonl", folder / "tweets.emb"
+    path.write_text('{"id": 1, "note": "Rain hit Ansel"}\n' * 5)
+    assert "--text-column" in cli("embed", path, "-o", output, fails=True).stderr
+    result = cli("embed", path, "--text-column", "note", "-o", output, "--json")
+    assert json.loads(result.stdout)["words"] == 3

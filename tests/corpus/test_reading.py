@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from crfner.corpus.datasets import load_dataset
 from crfner.corpus.pairing import aligned, check_same_tokens, read_conlleval
 from crfner.corpus.reading import read
 from crfner.corpus.sentence import Span
@@ -14,6 +15,10 @@ from crfner.errors import CrfnerError, CrfnerWarning
 pytestmark = pytest.mark.filterwarnings("error::crfner.errors.CrfnerWarning")
 
 CASES = Path(__file__).parent / "cases"
+ASKED_OR_NAMED = (
+    *("latin1.conll", "nested-second-column.conll"),
+    *("spacy-training.json", "inception-export.tsv"),
+)
 CLEAN = "Rain O\nhit O\nPort B-LOC\nAnsel I-LOC\n\nPeña B-PER\nleft O\n"
 EXPECTED = [
     (["Rain", "hit", "Port", "Ansel"], [(2, 4, "LOC")]),
@@ -148,6 +153,12 @@ REFUSED = {
     ":2: has a NUL": CLEAN.replace("hit", "h\0t"),
     "overlap; keep one": CLEAN.replace("B-PER", "B-PER,B-LOC"),
     "tag 2 is missing": lines({"tokens": ["a", "b"], "tags": ["O", None]}),
+    "is XML, which": '<?xml version="1.0"?>\n<collection/>\n',
+    "is UIMA XMI": '<?xml version="1.0"?><xmi:XMI/>\n',
+    "PubTator": "123|t|Rain\n123|a|More rain\n",
+    "inline markup": 'Rain hit <ENAMEX TYPE="LOC">Ansel</ENAMEX>\n',
+    "OntoNotes": "#begin document (a); part 000\na 0 0 Ansel NNP (TOP*) - - - - (GPE) -\n",
+    "Arrow file": b"\xff\xff\xff\xff\x10\0",
     "zip archive": "PK\x03\x04",
     ":2: is not valid JSON": '{"tokens": ["a"], "tags": ["O"]}\n{"tokens": ["a"], "tags": [O]}\n',
     ":1: is not valid JSON": '// export\n{"tokens": ["a"], "tags": ["O"]}\n',
@@ -155,7 +166,7 @@ REFUSED = {
     "2 tokens but 1 tags": lines({"tokens": ["a", "b"], "tags": ["O"]}),
     "no tags or entities": lines({"text": ONE}),
     "neither tags nor spans": lines({"text": "Lovely", "label": ["positive"]}),
-    "one label for each text": f"text,label\n{ONE},bad\n{TWO},good\n",
+    "the labels 'bad' are neither": f"text,label\n{ONE},bad\n{TWO},good\n",
     "no span of a text": lines({"text": TWO, "label": [[5, 40, "PER"]]}),
     "not the entity's text": lines(
         {"text": ONE, "spans": [{"start": 0, "end": 4, "text": "Port", "label": "LOC"}]}
@@ -228,14 +239,18 @@ def test_refusals_name_the_place_and_cause(saved, message):
     "case", json.loads((CASES / "cases.json").read_text()), ids=lambda case: case["file"]
 )
 def test_files_that_broke_other_tools(cli, case):
-    refused = "reads_as" not in case or case.get("refused") == "encoding"
-    result = cli("stats", CASES / case["file"], "--json", *case.get("options", []), fails=refused)
+    refused = "reads_as" not in case or case["file"] in ASKED_OR_NAMED
+    arguments = (CASES / case["file"], *case.get("options", []))
+    result = cli("stats", *arguments, "--json", fails=refused)
     message = result.stderr.replace(str(CASES / case["file"]), "").lower()
     if refused:
         assert case["refused"] in message
-    else:
-        assert case["warns"] in message if "warns" in case else "kept" not in message
-        assert case["reads_as"].items() <= json.loads(result.stdout).items()
+        return
+    assert case["warns"] in message if "warns" in case else "kept" not in message
+    assert case["reads_as"].items() <= json.loads(result.stdout).items()
+    if "mentions" in case:
+        corpus = quietly(read, arguments[0])
+        assert ["".join(s.mention(span)) for s in corpus for span in s.spans] == case["mentions"]
 
 
 def test_other_encodings_are_asked_for_and_never_guessed(saved):
@@ -339,7 +354,7 @@ def test_position_digits_are_split_from_their_characters(saved):
     ],
 )
 def test_words_come_from_any_format_that_has_them(saved, text):
-    [sentence] = read(saved(text), format="segmented")
+    [sentence] = quietly(read, saved(text), format="segmented")
     assert sentence.tokens == "小船靠岸了"
     assert [(start, end) for start, end, _ in sentence.spans] == [(0, 2), (2, 3), (3, 5)]
 
@@ -418,12 +433,13 @@ def test_public_corpora_need_no_options_or_repairs(data, name, format, scheme, s
     assert sum(len(sentence.spans) for sentence in corpus) == spans
 
 
-def test_weibo_gives_the_published_counts(data):
+def test_weibo_gives_the_published_counts(data, monkeypatch):
     revised = quietly(read, data / "weibo/weiboNER_2nd_conll.test")
     assert Counter(span.type[-3:] for s in revised for span in s.spans) == {"NAM": 218, "NOM": 200}
     assert sum(len(sentence.strict().spans) for sentence in revised) == 414
     assert {len(token) for sentence in revised for token in sentence.tokens} == {1}
-    original = [quietly(read, data / f"weibo/weiboNER.conll.{n}") for n in ("train", "dev", "test")]
+    monkeypatch.setenv("CRFNER_DATA", str(data))
+    original = quietly(load_dataset, "weibo-original").values()
     assert sum(len(sentence.strict().spans) for part in original for sentence in part) == 1981
 
 

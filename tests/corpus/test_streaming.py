@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 
 from crfner.corpus.formats.source import Options
-from crfner.corpus.streaming import Documents
+from crfner.corpus.streaming import Documents, read_texts
 from crfner.errors import CrfnerError
 
 
@@ -24,6 +24,10 @@ def documents(tmp_path):
         "Water on I-10\n\n  Flooding near I-45 \n",
         "Closed I-10\nClosed I-45\n",
         "Make a U-turn\nBuy a T-shirt\n",
+        "Flooding on Avenue O\nRescue at Avenue O\n",
+        "Avenue O\nVitamin O\n",
+        "Send an E-mail\nAt Avenue O\n",
+        "Play the B-side\n",
         "O rato roeu\n",
         "Plan B\nVitamin E\n",
         "Houston\nKaty\nConroe\n",
@@ -60,6 +64,22 @@ def test_a_corpus_keeps_its_tokens(documents, text, gold):
     assert [document.text for document in documents(text, format="text")] == text.splitlines()
 
 
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ('{"id": 7, "text": "Port Ansel floods", "label": [[0, 10, "LOC"]]}\n', "a"),
+        ('[\n {"tokens": ["Port", "Ansel", "floods"]}\n]\n', "a"),
+        ("id,tweet\n7,Port Ansel floods\n", "a.csv"),
+        ("text,label\nPort Ansel floods,bad\n", "a"),
+        ("tokens,tags\n\"['Port', 'Ansel', 'floods']\",\"['O', 'O', 'O']\"\n", "a"),
+        ("Port B-LOC\nAnsel I-LOC\nfloods O\n", "a"),
+    ],
+)
+def test_texts_come_without_the_syntax_of_their_file(tmp_path, text, name):
+    (tmp_path / name).write_text(text)
+    assert list(read_texts(tmp_path / name)) == ["Port Ansel floods"]
+
+
 def test_unlabelled_columns_are_kept(documents):
     [document] = documents("Port NNP\nfloods VBZ\n", "input.conll")
     assert (document.sentence.columns, document.gold) == ((("NNP", "VBZ"),), None)
@@ -93,6 +113,11 @@ def test_an_unknown_text_column_is_asked_for(documents, text, name, column):
     [
         ("Water on I-10\n", {}),
         ("Houston\n", {}),
+        ("Flooding on Avenue O\n", {}),
+        ("Avenue O\n", {}),
+        ("Send E-mail\n", {}),
+        ("# flood = bad\n", {}),
+        ("Rain O\nfell O\n\n", {}),
         ("\n", {}),
         ("#flood now\n", {}),
         ("[Update] closed\n", {}),

@@ -1,4 +1,5 @@
 import gzip
+import json
 import random
 import warnings
 
@@ -7,10 +8,11 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from crfner.corpus.formats.segmented import segmented_sentence
-from crfner.corpus.reading import FORMATS, read
+from crfner.corpus.reading import read
 from crfner.corpus.schemes import SCHEMES, spans_from_tags
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.streaming import Documents
+from crfner.corpus.writing import WRITTEN_FORMATS as FORMATS
 from crfner.corpus.writing import conll_block, render
 from crfner.errors import CrfnerError, CrfnerWarning
 
@@ -36,6 +38,7 @@ AWKWARD = [
 VISIBLE = st.characters(categories=["L", "M", "N", "P", "S"])
 TOKENS = st.sampled_from(AWKWARD) | st.text(VISIBLE, min_size=1, max_size=5)
 TAGS = st.sampled_from(["O", "O", "B-LOC", "I-LOC", "B-creative-work", "I-PER.NAM"])
+PLAIN_TAGS = st.sampled_from(["NN", "nn", "O", "o", "0", "7", "I-X", "B_x", ",", "-LRB-", "#"])
 TOKEN_FORMATS = ["conll", "conllu", "uner", "jsonl", "prodigy", "csv", "tsv", "slash"]
 SAMPLE = [
     Sentence(("Rain", "hit", "Port", "Ansel", ",", '"'), (Span(2, 4, "LOC"),)),
@@ -143,6 +146,44 @@ def test_convert_takes_the_format_from_the_name_and_keeps_the_output_on_failure(
     assert "give --to" in cli("convert", "-", "-o", path, stdin="a B-X\n", fails=True).stderr
     cli("convert", "-", "-o", output, "--to", "segmented", stdin="a B-X\n", fails=True)
     assert gzip.decompress(output.read_bytes()) == b"sentence,token,tag\n1,a,B-X\n"
+
+
+TAGGED = json.dumps(
+    {
+        "id": "t7",
+        "text": "Rain hit Ansel",
+        "label": [[0, 4, "OLD"]],
+        "answer": "accept",
+        "entities": [{"text": "Ansel", "type": "LOC", "start": 9, "end": 14, "confidence": 0.75}],
+    }
+)
+
+
+def test_predictions_are_converted_as_work_to_be_checked_and_keep_their_ids(cli):
+    def converted(format):
+        return json.loads(cli("convert", "-", "--to", format, stdin=TAGGED).stdout)
+
+    [task] = converted("labelstudio")
+    [region] = task["predictions"][0]["result"]
+    assert task.keys() == {"data", "predictions"}
+    assert task["data"] == {"id": "t7", "text": "Rain hit Ansel"}
+    assert (region["value"]["text"], region["score"]) == ("Ansel", 0.75)
+    assert converted("doccano") == {**task["data"], "label": [[9, 14, "LOC"]]}
+    assert converted("prodigy").keys() == {"id", "text", "tokens", "spans"}
+
+
+@pytest.mark.parametrize("format", ["conll", "conllu", "uner", "jsonl", "csv", "tsv", "slash"])
+@given(st.lists(st.lists(st.tuples(TOKENS, PLAIN_TAGS), min_size=1, max_size=5), min_size=1))
+def test_plain_tags_come_back_as_written(path, format, lines):
+    assume(any(not token[-1].isdigit() for pairs in lines for token, _ in pairs))
+    corpus = [
+        Sentence(
+            tuple(t for t, _ in pairs), tuple(Span(i, i + 1, p[1]) for i, p in enumerate(pairs))
+        )
+        for pairs in lines
+    ]
+    write(path, corpus, format, "plain")
+    assert content(read(path, format=format, scheme="plain", strict=True)) == content(corpus)
 
 
 PIECES = [

@@ -3,28 +3,29 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 from crfner.corpus.formats import names
 from crfner.corpus.formats.layout import (
-    DOCUMENT_MARKER,
     Layout,
     Row,
     infer_layout,
+    is_break,
+    is_comment,
+    is_token_line,
     records_from_rows,
     without_header,
 )
-from crfner.corpus.formats.source import Record, Source, quoted
-from crfner.corpus.formats.tags import are_tags, is_integer, is_tag
+from crfner.corpus.formats.source import Record, Source, is_blank, quoted
+from crfner.corpus.formats.tags import is_tag
+from crfner.corpus.schemes import PLAIN
 
-# "#" is a token and "#flood" a hashtag, so a comment needs more than its first character.
-_COMMENT = re.compile(r"#+ |#+$|#[\w.-]+ ?[=:] ?\S|#(begin|end) document|#\t(https?://|\[)")
-_METADATA = re.compile(r"# ?([\w. ]{1,30} = |newdoc|newpar)")
 _TITLE_LINES = 5
 
 
-class _Shape(NamedTuple):
+class Shape(NamedTuple):
     separator: str
     rows: list[list[str]]
     """The sampled lines that have the commonest number of fields."""
@@ -38,61 +39,41 @@ def _split_loosely(line: str, separator: str) -> list[str]:
     return fields if len(fields) != 1 or " " in line else line.split() or fields
 
 
-def _shape(source: Source) -> _Shape:
-    lines = [line.strip(" \t") for _, line in source.peek() if line.strip()]
-    lines = [line for line in lines if DOCUMENT_MARKER not in line]
-    lines = [line for line in lines if not _COMMENT.match(line)] or lines
+def sample_shape(source: Source) -> Shape:
+    lines = [line.strip(" \t") for _, line in source.sample() if not is_break(line)]
+    lines = [line for line in lines if not is_comment(line, is_labelled=True)]
+    lines = list(filter(is_token_line, lines)) or lines
     separator = "\t" if 2 * sum("\t" in line for line in lines) > len(lines) else " "
     rows = [_split_loosely(line, separator) for line in lines]
     widths = Counter(map(len, rows))
     width = max(widths, key=lambda width: (widths[width], width == 2, width), default=0)
     rows = [row for row in rows if len(row) == width]
-    return _Shape(separator, without_header(rows), len(rows) / max(len(lines), 1))
-
-
-def is_preamble(line: str) -> bool:
-    """Whether a line is of those that may stand before a sentence."""
-    return not line.strip() or line.startswith(DOCUMENT_MARKER) or bool(_METADATA.match(line))
-
-
-def conll_sample(source: Source) -> tuple[list[list[str]], float]:
-    """The first rows of the commonest width, and their share of the first lines."""
-    return _shape(source)[1:]
-
-
-def looks_like_conll(source: Source) -> bool:
-    rows, share = conll_sample(source)
-    columns = list(zip(*rows, strict=True))
-    if len(columns) < 2 or share < 0.5:
-        return False
-    numbered = all(map(is_integer, columns[-1])) and share > 0.9
-    return numbered or any(map(are_tags, columns))
+    return Shape(separator, without_header(rows), len(rows) / max(len(lines), 1))
 
 
 class _Splitter:
     """Splits the lines that a plain `str.split` does not."""
 
-    def __init__(self, source: Source, shape: _Shape, layout: Layout) -> None:
+    def __init__(self, source: Source, shape: Shape, layout: Layout) -> None:
         self.source, self.layout = source, layout
         self.separator, self.width = shape.separator, len(shape.rows[0])
-        labels = [] if layout.label is None else [row[layout.label] for row in shape.rows]
-        self.labels = set(labels)
-        self.prefixed = sum(map(is_tag, labels)) > 0.9 * len(labels)
+        self.label = layout.labels[0] if layout.labels else None
+        self.labels = {row[index] for row in shape.rows for index in layout.labels}
 
     def is_labelled(self, fields: list[str]) -> bool:
-        if len(fields) != self.width or self.layout.label is None:
-            return len(fields) == self.width and "=" not in fields
-        label = fields[self.layout.label]
-        return is_tag(label) or (label in self.labels and not self.prefixed)
+        if len(fields) != self.width or self.label is None or self.source.options.scheme == PLAIN:
+            return len(fields) == self.width
+        label = fields[self.label]
+        return label in self.labels or (is_tag(label) and label != "0")
 
     def fields(self, number: int, line: str, opens_sentence: bool) -> list[str] | None:
         """None for a comment."""
-        if opens_sentence and line[1:2].strip():
-            line = line.removeprefix("\ufeff")  # left where two files were joined
-        if not line.strip() or line.lstrip(" ").startswith(DOCUMENT_MARKER):
-            return []
         fields = _split_loosely(line.rstrip(" \t"), self.separator)
-        if opens_sentence and _COMMENT.match(line) and not self.is_labelled(fields):
+        if is_break(line) and (self.width > 1 or is_blank(line) or "DOCSTART" in line):
+            if "<" in line:
+                self.source.repair(number, f"the marker {quoted(fields[0])} was left out")
+            return []
+        if is_comment(line, not opens_sentence or self.is_labelled(fields)):
             return None
         if len(fields) == self.width and all(fields):
             return fields
@@ -102,15 +83,17 @@ class _Splitter:
         if len(spaced := _split_loosely(line, " ")) == self.width:
             return spaced  # spaces among tabs
         if line[0] in " \t" and self.layout.token == 0 and self.is_labelled([" ", *spaced]):
+            if not line.startswith(f" {self.separator}"):
+                self.source.repair(number, "a tag with no token was given a space as its token")
             return [" ", *spaced]  # character-level corpora keep the text's spaces as tokens
         row, surplus = fields[: self.width], fields[self.width :]
         if surplus and self.is_labelled(row) and not any(map(is_tag, surplus)):
             if self.separator == "\t":
                 return row  # links after the tags of entities, as in MultiNERD
-            if self.layout.label == self.width - 1 and row[-1][1:2] == "-":
+            if self.label == self.width - 1 and row[-1][1:2] == "-":
                 self.source.repair(number, "words after a tag were read as part of its type")
                 return [*row[:-1], " ".join(row[-1:] + surplus)]
-        token_then_tag = self.width == 2 and self.layout.label == 1
+        token_then_tag = self.width == 2 and self.label == 1
         if token_then_tag and len(spaced) > 2 and is_tag(spaced[-1]) and not is_tag(spaced[-2]):
             self.source.repair(number, "words that share one tag were read as one token")
             return [" ".join(spaced[:-1]), spaced[-1]]
@@ -124,11 +107,11 @@ class _Splitter:
     def title_lines(self) -> set[int]:
         """Lines above the first row that are no rows, unless one could be a token left bare."""
         title: set[int] = set()
-        for (number, line), (_, following) in pairwise(self.source.peek()):
-            if not line.strip() or _COMMENT.match(line):
+        for (number, line), (_, following) in pairwise(self.source.sample()):
+            if not is_token_line(line):
                 continue
             fields = _split_loosely(line.strip(" \t"), " ")
-            if self.layout.label is None or any(map(is_tag, fields)):
+            if self.label is None or any(map(is_tag, fields)):
                 break
             if self.is_labelled(fields) and names.find(fields[1:], names.LABELS) is None:
                 break
@@ -139,7 +122,7 @@ class _Splitter:
         return title
 
 
-def _rows(source: Source, shape: _Shape, layout: Layout) -> Iterator[Row]:
+def _rows(source: Source, shape: Shape, layout: Layout) -> Iterator[Row]:
     splitter = _Splitter(source, shape, layout)
     separator, width = splitter.separator, splitter.width
     title = splitter.title_lines()
@@ -149,7 +132,7 @@ def _rows(source: Source, shape: _Shape, layout: Layout) -> Iterator[Row]:
         fields: list[str] | None = line.split(separator)
         assert fields is not None
         plain = len(fields) == width and all(fields) and (" " if tabbed else "\t") not in line
-        if opens_sentence or not plain:
+        if opens_sentence or not plain or line[0] in "#<":
             if number in title:
                 source.repair(number, "a title or header above the first token was skipped")
                 continue
@@ -160,8 +143,11 @@ def _rows(source: Source, shape: _Shape, layout: Layout) -> Iterator[Row]:
         yield number, fields
 
 
-def read_conll(source: Source) -> Iterator[Record]:
-    shape = _shape(source)
+def read_conll(source: Source, with_predictions: bool = False) -> Iterator[Record]:
+    """`with_predictions` adds the last column as a layer, for conlleval's layout."""
+    shape = sample_shape(source)
     if shape.rows:
         layout = infer_layout(source, shape.rows)
+        if with_predictions and (last := len(shape.rows[0]) - 1) > layout.labels[0]:
+            layout = replace(layout, labels=(*layout.labels, last))
         yield from records_from_rows(source, layout, _rows(source, shape, layout))

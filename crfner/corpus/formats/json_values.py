@@ -6,22 +6,26 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from crfner.corpus.formats.source import Source, quoted
-from crfner.corpus.text import mend_surrogates
+from crfner.corpus.formats.source import Source, is_blank, quoted
 from crfner.limits import MAX_JSON_DEPTH
 
 Object = dict[str, Any]
 
 _OPENING = re.compile(r"""\s*(\[\s*)*(\{\s*("[^"]*"|'[^']*')\s*:|\[\s*\[\s*"|\[\s*\]\s*$|\[{9})""")
-_SPACE = re.compile(r"[\s\ufeff]*")  # joined files have byte-order marks inside
+_SPACE = re.compile(r"[\s\ufeff\x1a]*")  # joined files have byte-order marks inside
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab in a string has only one meaning
 
 
 def looks_like_json(source: Source) -> bool:
     """Also where a comment or a code fence comes first, so that the refusal can say so."""
-    lines = (line[:1000] for _, line in source.peek(4)[:100])
+    lines = (line[:1000] for _, line in source.sample()[:100])
     return bool(_OPENING.match("\n".join(n for n in lines if not n.startswith(("//", "#", "```")))))
+
+
+def mend_surrogates(text: str) -> str:
+    """Join surrogate pairs into their characters, and replace lone halves."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _too_deep(value: object) -> bool:
@@ -71,7 +75,7 @@ def _skip_space(text: str, start: int) -> int:
 def _values(source: Source, text: str, line: int) -> Iterator[tuple[int, Any]]:
     """Values one after another, and the items of lists among them."""
     place, counted, in_list = _skip_space(text, 0), 0, False
-    if source.counts_items:
+    if source.item_name:
         text, line = text.rstrip(), 1
     while place < len(text):
         line += text.count("\n", counted, place)
@@ -82,7 +86,7 @@ def _values(source: Source, text: str, line: int) -> Iterator[tuple[int, Any]]:
         else:
             value, place = _decode(source, text, place, line)
             yield line, value
-            line += source.counts_items
+            line += bool(source.item_name)
     if in_list:
         raise source.error(line, "the JSON list is never closed; the file may be cut short")
 
@@ -93,6 +97,9 @@ def _objects(source: Source, line: int, value: Any) -> Iterator[tuple[int, Objec
             yield line, {"text": text, **fields}
         case {"result": list(), "task": {"data": dict() as data}}:  # Label Studio's cloud storage
             yield line, {"data": data, "annotations": [value]}
+        case {"paragraphs": [{"sentences": _}, *_]}:
+            cause = "is in the JSON training format of spaCy 2, which crfner does not read"
+            raise source.error(None, f"{cause}; `spacy convert FILE .` makes a .spacy file of it")
         case dict() if not any(isinstance(field, str) for field in value.values()) and (
             items := _wrapped_items(value)
         ):
@@ -119,10 +126,11 @@ def json_objects(source: Source) -> Iterator[tuple[int, Object]]:
     """JSON Lines are read as they come; any other layout is read whole."""
     lines = iter(source)
     for number, line in lines:
-        if not line.strip():
+        if is_blank(line):
             continue
         if not (line.lstrip().startswith("{") and line.rstrip(" \t,").endswith("}")):
             line = "\n".join(chain([line], (rest for _, rest in lines)))
-            source.counts_items = line.lstrip().startswith("[") and "\n" not in line.strip()
+            if line.lstrip().startswith("[") and "\n" not in line.strip():
+                source.item_name = "item {}".format
         for at, value in _values(source, line, number):
             yield from _objects(source, at, value)

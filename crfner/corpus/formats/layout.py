@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 
-from crfner.corpus.formats.source import Record, Source, quoted
+from crfner.corpus.formats import names
+from crfner.corpus.formats.layers import choose_layers, layer_kind
+from crfner.corpus.formats.source import Record, Source, is_blank, quoted
 from crfner.corpus.formats.tags import are_tags, is_integer, is_tag
+from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence
 from crfner.limits import MAX_SENTENCE_TOKENS
 
@@ -14,6 +17,11 @@ Row = tuple[int, list[str]]
 """A line number and its fields. A row without fields ends a sentence."""
 
 DOCUMENT_MARKER = "-DOCSTART-"
+# "#" is a token and "#flood" a hashtag, so a comment needs more than its first character.
+_COMMENT = re.compile(r"(#+|%%|//)(\s|$)|##|#[\w.-]+ ?[=:] ?\S|#(begin|end) document")
+_METADATA = re.compile(r"# ?([\w.: -]{1,40} = |newdoc|newpar)")
+_MARKER = re.compile(r"(?i)\s*(-DOCSTART-|<?-?DOCSTART-?>?(\s|$)|</?(s|doc)>(\s|$))")
+_ELEMENT = re.compile(r"</?[A-Za-z][^<>]*>")
 # The revised Weibo corpus appends to each character its index in its word. The character may be a
 # digit, the index may have two, and a lost emoji is two replacement characters.
 _POSITIONED = re.compile(r"(\ufffd\ufffd|.)([0-9]{1,3})")
@@ -23,7 +31,8 @@ _SENTENCE_ID = re.compile(r"(?i)(sentence|sent|doc|s)?[-_:# ]*[0-9]+(\.0)?")
 @dataclass(frozen=True)
 class Layout:
     token: int
-    label: int | None
+    labels: tuple[int, ...]
+    """Usually one column. Input for tagging may have none, and nested entities several."""
     extra: tuple[int, ...] = ()
     sentence: tuple[int, ...] = ()
     """Columns whose value changes from one sentence to the next; an empty cell is no change."""
@@ -32,13 +41,35 @@ class Layout:
     positioned: bool = False
 
 
-def column_index(source: Source, choice: int | str, width: int, option: str) -> int:
-    """Users count columns from 1, or from -1 at the right."""
-    number = int(choice) if re.fullmatch(r"-?[0-9]{1,9}", str(choice)) else 0
-    if not 1 <= abs(number) <= width:
-        cause = f"has no column {quoted(choice)}; give {option} a number from 1 to {width}"
-        raise source.error(None, cause)
-    return number - 1 if number > 0 else width + number
+def is_comment(line: str, is_labelled: bool) -> bool:
+    return bool(_METADATA.match(line) or (_COMMENT.match(line) and not is_labelled))
+
+
+def is_element(line: str) -> bool:
+    return bool(_ELEMENT.fullmatch(line.strip()))
+
+
+def is_break(line: str) -> bool:
+    """Whether a line only ends a sentence: it shows nothing, or is a marker such as <BODY>."""
+    return is_blank(line) or bool(_MARKER.match(line)) or is_element(line)
+
+
+def is_token_line(line: str) -> bool:
+    return not (is_break(line) or is_comment(line, is_labelled=False))
+
+
+def column_index(source: Source, choice: int | str, header: Sequence[str], option: str) -> int:
+    """A column by its name, or its number: users count from 1, or from -1 at the right."""
+    choice, width = str(choice), len(header)
+    if choice in header:
+        return header.index(choice)
+    if re.fullmatch(r"-?[0-9]{1,9}", choice) and 1 <= abs(number := int(choice)) <= width:
+        return number - 1 if number > 0 else width + number
+    if (index := names.find(header, [choice])) is not None:
+        return index
+    named = f"one of {quoted(list(header))} or " if any(header) else ""
+    remedy = f"give {option} {named}a number from 1 to {width}"
+    raise source.error(None, f"has no column {quoted(choice)}; {remedy}")
 
 
 def counts_tokens(values: Sequence[str]) -> bool:
@@ -76,36 +107,39 @@ def _has_positions(tokens: Sequence[str]) -> bool:
     return orderly > 0.9 * len(positions)
 
 
-def _label_column(
+def _label_columns(
     source: Source, columns: Mapping[int, Sequence[str]], numbered: bool
-) -> int | None:
-    first, *others = columns
-    tagged = [index for index, column in columns.items() if are_tags(column)]
+) -> tuple[int, ...]:
+    first, last = min(columns), max(columns)
+    tagged = {index: column for index, column in columns.items() if are_tags(column)}
     integers = [index for index, column in columns.items() if all(map(is_integer, column))]
     if integers and source.options.labels:
-        return integers[-1]
+        return (integers[-1],)
+    if source.options.scheme == PLAIN:
+        return (last,)
     if not tagged:
-        return (integers or [first, *others])[-1] if source.labelled else None
-    if first in tagged and all(map(is_tag, columns[first])) > all(map(is_tag, columns[tagged[-1]])):
-        return first
-    # CoNLL-2003 puts chunks before entities. Numbered files, such as GermEval's, put the main
-    # layer first and nested entities after it.
-    return next((index for index in tagged if numbered and index != first), tagged[-1])
+        return (max(integers, default=last),) if source.labelled else ()
+    if first in tagged and len(tagged) > 1 and source.options.text_column is None:
+        if all(map(is_tag, tagged[first])) > all(map(is_tag, tagged[max(tagged)])):
+            return (first,)
+        del tagged[first]  # the tokens
+    return choose_layers(source, tagged, numbered)
 
 
 def infer_layout(source: Source, sample: Sequence[Sequence[str]]) -> Layout:
     """The layout of equally long rows that have no header."""
     columns = list(zip(*sample, strict=True))
     width, options = len(columns), source.options
-    token = label = None
+    token = None
+    labels: tuple[int, ...] = ()
     if options.text_column is not None:
-        token = column_index(source, options.text_column, width, "--text-column")
+        token = column_index(source, options.text_column, [""] * width, "--text-column")
     if options.label_column is not None:
-        label = column_index(source, options.label_column, width, "--label-column")
+        labels = (column_index(source, options.label_column, [""] * width, "--label-column"),)
 
     first = 0  # the first column that is no counter; a token and its label must remain
     sentence, numbering = [], None
-    while width - first > (2 if source.labelled else 1) and first not in (token, label):
+    while width - first > (2 if source.labelled else 1) and first not in (token, *labels):
         if counts_tokens(columns[first]):
             numbering = first
         elif names_sentences(columns[first]):
@@ -115,16 +149,22 @@ def infer_layout(source: Source, sample: Sequence[Sequence[str]]) -> Layout:
         first += 1
 
     free = [index for index in range(first, width) if index != token]
-    if label is None and width - first > 1:
-        label = _label_column(source, {i: columns[i] for i in free}, numbering is not None)
+    if not labels and width - first > 1:
+        labels = _label_columns(source, {i: columns[i] for i in free}, numbering is not None)
     if token is None:
-        token = next((index for index in free if index != label), first)
-    if source.labelled and label in (None, token):
+        token = next((index for index in free if index not in labels), first)
+    if source.labelled and (not labels or token in labels):
         raise source.error(None, "has tokens but no labels; put a tag after each token")
     # What follows the label tends to give it away: a link, an annotator's name, a confidence.
-    end = label if label is not None and label > token else width
-    extra = tuple(index for index in range(token + 1, end) if index != label)
-    return Layout(token, label, extra, tuple(sentence), numbering, _has_positions(columns[token]))
+    # So does another layer of tags, though chunks may help to find entities.
+    end = labels[0] if labels and labels[0] > token else width
+    hidden = {"entities", *(layer_kind(columns[index]) for index in labels)} - {None}
+    extra = [i for i in range(token + 1, end) if layer_kind(columns[i]) not in hidden]
+    if len(extra) < end - token - 1 and options.label_column is not None:
+        cause = "another column of tags is not used as input; a header can name it feature1"
+        source.note(source.first_line()[0], cause)
+    positioned = _has_positions(columns[token])
+    return Layout(token, labels, tuple(extra), tuple(sentence), numbering, positioned)
 
 
 def _split_positions(source: Source, sentence: Sentence, lines: Sequence[int]) -> Sentence:
@@ -155,8 +195,10 @@ def _record(source: Source, layout: Layout, rows: list[Row]) -> Record:
     if layout.positioned:
         sentence = _split_positions(source, sentence, lines)
     unbroken = range(lines[0], lines[-1] + 1)  # far smaller than a number for each token
-    tags = None if layout.label is None else column(layout.label)
-    return Record(sentence, tags, unbroken if len(unbroken) == len(lines) else lines)
+    tags, *layers = list(map(column, layout.labels)) or [()]
+    return Record(
+        sentence, tags or None, unbroken if len(unbroken) == len(lines) else lines, layers
+    )
 
 
 def _by_sentence_column(
@@ -175,15 +217,9 @@ def _by_sentence_column(
         if key != current:
             for old, new in zip(current, key, strict=True):
                 if old and bool(_SENTENCE_ID.fullmatch(old)) != bool(_SENTENCE_ID.fullmatch(new)):
-                    cause = (
-                        "a sentence number unlike the one before it was taken to start a sentence"
-                    )
-                    source.repair(line, cause)
+                    source.repair(line, "a sentence number unlike the one before began a sentence")
             if key in seen:
-                cause = (
-                    "a sentence number that was used further up was taken to start a new sentence"
-                )
-                source.repair(line, cause)
+                source.repair(line, "a sentence number that was used further up began a sentence")
             if source.labelled:  # input for tagging must stream in flat memory
                 seen.add(key)
             current = key
@@ -207,16 +243,14 @@ def records_from_rows(source: Source, layout: Layout, rows: Iterable[Row]) -> It
         rows = _by_sentence_column(source, layout.sentence, rows)
     elif layout.numbering is not None:
         rows = _by_numbering(layout.numbering, rows)
-    token = layout.token
     block: list[Row] = []
-    for row in rows:
-        fields = row[1]
-        if fields and fields[token] != DOCUMENT_MARKER:
+    for row in chain(rows, [(0, [])]):
+        if row[1] and row[1][layout.token] != DOCUMENT_MARKER:
             block.append(row)
             if len(block) <= MAX_SENTENCE_TOKENS:
                 continue
-        if block:
+        if len(block) == 1 and is_break(block[0][1][layout.token]):
+            source.repair(block[0][0], "a marker or blank that stands alone was left out")
+        elif block:
             yield _record(source, layout, block)
-            block = []
-    if block:
-        yield _record(source, layout, block)
+        block = []

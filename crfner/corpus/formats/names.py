@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from crfner.corpus.schemes import PLAIN
 
 TOKENS = ("tokens", "token", "words", "word", "form", "char", "character")
 TEXT = ("text", "content", "sentence", "tweet", "message", "body", "document", "data")
@@ -16,12 +19,17 @@ SENTENCE_ID = re.compile(r"(sentence|sent)(id|idx|index|no|nr|num|number)?")
 DOCUMENT_ID = re.compile(r"(document|doc|tweet|text|file)(id|idx|index|no|nr|num|number)")
 
 
-def plain(name: str) -> str:
+def labels(scheme: str | None) -> tuple[str, ...]:
+    return (*LABELS, "upos", "postags", "postag", "pos", "xpos") if scheme == PLAIN else LABELS
+
+
+@lru_cache(maxsize=1024)
+def bare(name: str) -> str:
     """A name without the case, spaces and punctuation on which its spellings differ."""
     return re.sub(r"[\W_]+", "", name.replace("#", "number")).lower() or name
 
 
 def find(names: Sequence[str], wanted: Iterable[str]) -> int | None:
     """The index in `names` of the first of `wanted` that is there."""
-    plain_names = [plain(name) for name in names]
-    return next((plain_names.index(n) for n in map(plain, wanted) if n in plain_names), None)
+    bare_names = [bare(name) for name in names]
+    return next((bare_names.index(n) for n in map(bare, wanted) if n in bare_names), None)

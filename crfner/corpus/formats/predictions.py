@@ -5,7 +5,7 @@ Reading the input's labels back would score them against themselves, and give a 
 
 from crfner.corpus.formats import names
 from crfner.corpus.formats.json_values import Object
-from crfner.corpus.formats.source import Source
+from crfner.corpus.formats.source import Prediction, Source
 
 _PREFIX = "predicted_"
 
@@ -28,13 +28,19 @@ def _predictions(source: Source, line: int, given: Object) -> Object:
     ours = {name: _newest(given, name) for name in ("text", "tags", "entities")}
     if not isinstance(given.get("tokens"), list) or not isinstance(given.get(ours["tags"]), list):
         del ours["tags"]
-    labels = {key for key in given if names.plain(key.replace(_PREFIX, "")) in names.LABELS}
+    labels = {key for key in given if names.bare(key.replace(_PREFIX, "")) in names.LABELS}
     if any(given[key] for key in labels - set(ours.values())):
         cause = "the predictions were read, not the labels beside them; --label-column chooses"
         source.repair(line, cause)
     kept = {key: value for key, value in given.items() if key not in labels}
     if isinstance(kept.get("data"), dict):  # no longer a Label Studio task
         kept = {**kept.pop("data"), **kept}
+    for key in ("answer", "annotation_id", "_view_id", "_input_hash", "predictions"):
+        kept.pop(key, None)  # they speak of the labels that were just left out
+    own = {
+        key: value for key, value in kept.items() if key not in ("text", "tokens", *ours.values())
+    }
+    source.predictions[line] = Prediction(own, [e["confidence"] for e in given[ours["entities"]]])
     return kept | {name: given[key] for name, key in ours.items() if key in given}
 
 

@@ -2,68 +2,49 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from operator import methodcaller
 
+from crfner.corpus.formats.segmented import without_markup
 from crfner.corpus.formats.source import Record, Source, quoted
-from crfner.corpus.formats.tags import are_tags, is_integer
+from crfner.corpus.formats.tags import are_tags
+from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence
 
 _SEPARATORS = "/|_"
-_PART_OF_SPEECH = re.compile(r"[A-Za-z$]{1,6}(\][a-z]+)?|[^\w\s]{1,2}")
+_PART_OF_SPEECH = re.compile(r"[A-Za-z$]{1,6}[0-9]?|[^\w\s]{1,2}")
 
 
-def _sampled_items(source: Source) -> list[str]:
-    return [item for _, line in source.peek() for item in line[:10_000].split()[:100]]
+def _sample(source: Source) -> tuple[list[str], str]:
+    """The first items, and what separates their words from their tags."""
+    lines = without_markup(source, source.sample(), report=False)
+    items = [item for _, line in lines for item in line.split(maxsplit=100)[:100]]
+    return items, max(_SEPARATORS, key=lambda mark: sum(mark in item[1:] for item in items))
 
 
-def _separator(items: Sequence[str]) -> str:
-    return max(_SEPARATORS, key=lambda separator: sum(separator in item[1:] for item in items))
-
-
-def _sampled_tags(source: Source) -> list[str]:
+def sampled_tags(source: Source) -> list[str]:
     """What follows the last separator of each item; "" for an item with none."""
-    items = _sampled_items(source)
-    parts = map(methodcaller("rpartition", _separator(items)), items)
-    return [tag if token else "" for token, _, tag in parts]
+    items, separator = _sample(source)
+    return [tag if token else "" for token, _, tag in (i.rpartition(separator) for i in items)]
 
 
-def _has_tags(source: Source) -> bool:
-    tags = _sampled_tags(source)
-    filled = list(filter(None, tags))
-    return len(filled) > 0.7 * len(tags) and are_tags(filled)
-
-
-def _has_parts_of_speech(source: Source) -> bool:
-    tags = _sampled_tags(source)
+def are_parts_of_speech(tags: Sequence[str]) -> bool:
     matching = sum(bool(_PART_OF_SPEECH.fullmatch(tag)) for tag in tags)
-    return matching > max(2, 0.95 * len(tags)) and not are_tags(tags) and "O" not in tags
-
-
-def looks_slashed(source: Source) -> bool:
-    tags = _sampled_tags(source)
-    numbered = len(tags) > 2 and all(map(is_integer, tags))
-    return numbered or _has_tags(source) or _has_parts_of_speech(source)
+    return matching > max(2, 0.7 * len(tags)) and not are_tags(tags) and "O" not in tags
 
 
 def read_slash(source: Source) -> Iterator[Record]:
     """Parts of speech, as in the People's Daily corpus, are an input column and no entities."""
-    parts_of_speech = _has_parts_of_speech(source)
-    sample = _sampled_items(source)
-    separator = _separator(sample)
-    has_column = separator == "|" and all(item[1:].count("|") > 1 for item in sample)
-    for number, line in source:
+    untagged = source.options.scheme != PLAIN and are_parts_of_speech(sampled_tags(source))
+    items, separator = _sample(source)
+    has_column = separator == "|" and all(item[1:].count("|") > 1 for item in items)
+    for number, line in without_markup(source, source):
         rows = []
         for item in line.split():
             row = item.rsplit(separator, 1 + has_column)  # spaCy writes word|POS|TAG
             if len(row) < 2 + has_column or not all(row):
                 cause = f"{quoted(item)} has no tag; write it as word{separator}TAG"
                 raise source.error(number, cause)
-            if parts_of_speech:  # People's Daily brackets compounds: [中国/ns 政府/n]nt
-                row[0] = row[0].removeprefix("[") or row[0]
-                row[-1] = row[-1].partition("]")[0] or row[-1]
             rows.append(row)
         source.check_length(number, len(rows))
-        if rows:
-            tokens, *columns = (tuple(map(source.share, c)) for c in zip(*rows, strict=True))
-            tags = None if parts_of_speech else columns.pop()
-            yield Record(Sentence(tokens, columns=tuple(columns), line=number), tags)
+        tokens, *columns = (tuple(map(source.share, c)) for c in zip(*rows, strict=True))
+        tags = None if untagged else columns.pop()
+        yield Record(Sentence(tokens, columns=tuple(columns), line=number), tags)

@@ -1,21 +1,26 @@
 """What a format's reader is given, and what it yields."""
 
+import os
+import re
+import stat
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from crfner.corpus.sentence import Sentence
-from crfner.corpus.text import display_name, read_lines
+from crfner.corpus.text import STDIN, display_name, numbered_lines, open_bytes
 from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.files import StrPath
 from crfner.limits import MAX_SENTENCE_TOKENS
 
-SAMPLE_LINES = 1000
+_SAMPLE_LINES = 1000
 _SAMPLE_CHARACTERS = 1_000_000
 _LINES_KEPT = 5  # of each kind of repair
+# White space, and what shows as nothing: joiners, direction marks, DOS's end of file.
+_BLANK = re.compile(r"[\s\x1a\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]*")
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,8 @@ class Options:
     text_column: int | str | None = None
     label_column: int | str | None = None
     strict: bool = False
+    offsets: str | None = None
+    keep_longest: bool = False
 
 
 @dataclass
@@ -40,6 +47,15 @@ class Repair:
     lines: list[int] = field(default_factory=list)
 
 
+class Prediction(NamedTuple):
+    """What goes with a sentence whose entities are a model's guesses."""
+
+    fields: Mapping[str, Any]
+    """The input's own fields, such as its id, without its labels."""
+    confidences: Sequence[float] = ()
+    """One for each entity, where they are known."""
+
+
 class Record(NamedTuple):
     """A sentence as its file gives it. Tags become spans later, once their scheme is known."""
 
@@ -47,63 +63,73 @@ class Record(NamedTuple):
     tags: Sequence[str] | None = None
     lines: Sequence[int] = ()
     """The line of each token, where they have a line each."""
+    layers: Sequence[Sequence[str]] = ()
+    """Further columns of tags, whose entities may overlap those of `tags`."""
 
     def line_of(self, token: int) -> int:
         return self.lines[token] if self.lines else self.sentence.line
 
 
 class Source:
-    """The lines of one file, which can be looked at before they are consumed, even on a pipe."""
+    """The lines of one file, which can be sampled before they are consumed, even on a pipe."""
 
     def __init__(self, path: StrPath, options: Options, labelled: bool = True) -> None:
-        self.name = display_name(path)
-        self.options = options
+        self.path, self.name, self.options = path, display_name(path), options
         self.labelled = labelled
         """Whether the reader must find labels. Input for tagging need have none."""
+        self.live = not labelled and _is_pipe(path)
+        """Whether reading ahead could wait on a writer that is itself waiting for an answer."""
         self.share: Callable[[str], str] = sys.intern if labelled else str
         """Makes equal tokens one string. Not in a stream: Python 3.12 never frees them."""
-        self.counts_items = False
-        """Whether places are items of a list, because the whole of it is on one line."""
+        self.item_name: Callable[[int], str] | None = None
+        """How messages name a record, in a file whose records have no line of their own."""
         self.repairs: dict[str, Repair] = {}
-        self._lines = read_lines(path, options.encoding, self.repair)
-        self._ahead: list[tuple[int, str]] = []
-        self._characters_ahead = 0
-        self._filled_ahead = 0
+        self.predictions: dict[int, Prediction] = {}
+        """By line, where the file is the output of `crfner tag`."""
+        self._lines = self._read()
+        self._sample: list[tuple[int, str]] = []
+        self._first_delivery = 0
 
-    def _read_ahead(self) -> bool:
-        numbered = next(self._lines, None) if self._characters_ahead < _SAMPLE_CHARACTERS else None
-        if numbered is not None:
-            self._ahead.append(numbered)
-            self._characters_ahead += len(numbered[1]) + 1
-            self._filled_ahead += bool(numbered[1].strip())
-        return numbered is not None
+    def _read(self) -> Iterator[tuple[int, str]]:
+        with open_bytes(self.path) as stream:
+            self._first_delivery = stream.peek(1).count(b"\n")
+            yield from numbered_lines(stream, self.name, self.options.encoding)
 
-    def peek(self, count: int = SAMPLE_LINES) -> list[tuple[int, str]]:
-        """The first lines: at least up to the `count`th that is not blank."""
-        while self._filled_ahead < count and self._read_ahead():
-            pass
-        return self._ahead
+    def _read_ahead(self, enough: Callable[[], bool]) -> None:
+        filled = characters = 0
+        while filled < _SAMPLE_LINES and characters < _SAMPLE_CHARACTERS and not enough():
+            if (numbered := next(self._lines, None)) is None:
+                break
+            self._sample.append(numbered)
+            filled += bool(numbered[1].strip())
+            characters += len(numbered[1]) + 1
 
-    def look_ahead(self) -> Iterator[tuple[int, str]]:
-        """The first lines, none of them read before it is asked for."""
-        index = 0
-        while index < len(self._ahead) or self._read_ahead():
-            yield self._ahead[index]
-            index += 1
+    def sample(self) -> list[tuple[int, str]]:
+        """The first lines. From a live pipe, only those that came with the very first."""
+        if not self._sample:
+            self._read_ahead(lambda: self.live and len(self._sample) >= (self._first_delivery or 1))
+        return self._sample
 
-    def stop_looking_ahead(self) -> None:
-        self._characters_ahead = _SAMPLE_CHARACTERS
+    def await_sentence(self, is_token: Callable[[str], bool]) -> None:
+        """Lengthen a live pipe's sample until a blank line follows a token."""
+
+        def has_sentence() -> bool:
+            lines = (line for _, line in self.sample())
+            return any(map(is_token, lines)) and any(map(is_blank, lines))
+
+        if self.live:
+            self._read_ahead(has_sentence)
 
     def first_line(self) -> tuple[int, str]:
         """The first that is not blank; (0, "") if there is none."""
-        return next(((number, line) for number, line in self.look_ahead() if line.strip()), (0, ""))
+        return next(((n, line) for n, line in self.sample() if not is_blank(line)), (0, ""))
 
     def __iter__(self) -> Iterator[tuple[int, str]]:
-        return chain(self._ahead, self._lines)
+        return chain(self._sample, self._lines)
 
     def error(self, line: int | None, cause: str) -> CrfnerError:
-        if self.counts_items and line is not None:
-            return error_at(self.name, None, f"item {line}: {cause}")
+        if self.item_name and line is not None:
+            return error_at(self.name, None, f"{self.item_name(line)}: {cause}")
         return error_at(self.name, line, cause)
 
     def check_length(self, line: int, tokens: int) -> None:
@@ -114,6 +140,10 @@ class Source:
     def repair(self, line: int, cause: str) -> None:
         if self.options.strict:
             raise self.error(line, f"--strict refuses this repair: {cause}")
+        self.note(line, cause)
+
+    def note(self, line: int, cause: str) -> None:
+        """Report a choice that follows from no fault of the file, and so is allowed when strict."""
         repair = self.repairs.setdefault(cause, Repair(cause))
         repair.count += 1
         if len(repair.lines) < _LINES_KEPT and line not in repair.lines:
@@ -123,11 +153,23 @@ class Source:
         for repair in self.repairs.values():
             message = str(self.error(repair.lines[0], repair.cause))
             if repair.count > 1:
-                lines = ", ".join(map(str, repair.lines))
+                places = ", ".join(map(self.item_name or str, repair.lines))
                 more = ", ..." if repair.count > len(repair.lines) == _LINES_KEPT else ""
-                noun = ("item" if self.counts_items else "line") + "s" * (len(repair.lines) > 1)
-                message += f" ({repair.count:,} times; {noun} {lines}{more})"
+                noun = "" if self.item_name else "lines " if len(repair.lines) > 1 else "line "
+                message += f" ({repair.count:,} times; {noun}{places}{more})"
             warnings.warn(message, CrfnerWarning, stacklevel=3)
+
+
+def _is_pipe(path: StrPath) -> bool:
+    try:
+        mode = os.stat(sys.stdin.fileno() if os.fspath(path) == STDIN else path).st_mode
+    except (OSError, ValueError):
+        return False
+    return not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
+
+
+def is_blank(text: str) -> bool:
+    return bool(_BLANK.fullmatch(text))
 
 
 def quoted(value: object) -> str:

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 
+from crfner.corpus.formats.layers import keep_longest
 from crfner.corpus.formats.source import Record, Source, quoted
 from crfner.corpus.schemes import (
     OUTSIDE,
+    PLAIN,
     PREFIXES,
     UNTYPED,
     detect_scheme,
@@ -57,7 +59,8 @@ class _Spellings(dict[str, str]):
         prefixed = sum(n for tag, n in inside.items() if is_tag(tag))
         self.prefixed = prefixed > 0 and 2 * prefixed >= sum(inside.values())
         self.suffixed = not self.prefixed and all(map(_SUFFIXED.fullmatch, inside))
-        self.numbered = all(map(is_integer, counts))
+        self.plain = source.options.scheme == PLAIN
+        self.numbered = not self.plain and all(map(is_integer, counts))
         # Of types that differ only in case, the commonest spelling stands for them all.
         self.types: dict[str, str] = {}
         for tag, _ in counts.most_common():
@@ -71,6 +74,8 @@ class _Spellings(dict[str, str]):
             raise self.source.error(line, f"{cause}; is --label-column right?")
         if self.numbered or (self.source.options.labels and is_integer(tag)):
             self[tag] = self._named(tag, line)
+        elif self.plain and tag.strip():
+            self[tag] = tag.strip()
         else:
             self[tag] = self._standard(tag.strip(), line)
             if self[tag] != tag.strip() and not self.suffixed:
@@ -85,7 +90,7 @@ class _Spellings(dict[str, str]):
             cause = f"the tag {quoted(tag)} is not an integer from 0 to {len(labels) - 1}"
             raise self.source.error(line, f"{cause}; give --labels every tag's name, in order")
         name = labels[int(float(tag))]
-        return self._standard(name, line) if is_tag(name) else name
+        return self._standard(name, line) if is_tag(name) and not self.plain else name
 
     def _standard(self, tag: str, line: int) -> str:
         if tag in _OUTSIDE_SPELLINGS:
@@ -94,7 +99,7 @@ class _Spellings(dict[str, str]):
             return f"{match[2]}-{match[1]}"
         if match := _PREFIXED.fullmatch(tag):
             prefix, name = match.groups()
-            if re.search("[,|][BI]-", name):
+            if re.search("[,|;+# ][BI]-", name):
                 raise self.source.error(line, f"the tags {quoted(tag)} overlap; keep one of them")
             usual = name if prefix.isupper() else name.upper()
             return f"{prefix.upper()}-{self.types.get(name.casefold(), usual)}"
@@ -121,7 +126,8 @@ class TagReader:
 
     def __init__(self, source: Source, sample: Sequence[Record]) -> None:
         self._source = source
-        counts = Counter(chain.from_iterable(record.tags or () for record in sample))
+        columns = (tags for record in sample for tags in (record.tags or (), *record.layers))
+        counts = Counter(chain.from_iterable(columns))
         self._spellings = _Spellings(source, counts)
         tagged = [self._standard_tags(record) for record in sample if record.tags is not None]
         self.scheme = source.options.scheme or (
@@ -144,7 +150,14 @@ class TagReader:
     def sentence(self, record: Record) -> Sentence:
         if record.tags is None:
             return record.sentence
+        if record.layers:
+            columns = (record.tags, *record.layers)
+            layers = (self.sentence(Record(record.sentence, c, record.lines)) for c in columns)
+            nested = chain.from_iterable(layer.spans for layer in layers)
+            return record.sentence.with_spans(keep_longest(self._source, record.line_of(0), nested))
         tags = self._standard_tags(record)
+        if self.scheme == PLAIN:
+            return record.sentence.with_spans(Span(i, i + 1, tag) for i, tag in enumerate(tags))
         if self._spellings.repairs:
             for index, tag in enumerate(record.tags):
                 if tag in self._spellings.repairs:

@@ -10,7 +10,9 @@ from typing import Self
 import numpy as np
 
 from crfner.archive import Tree
-from crfner.corpus.text import read_lines
+from crfner.corpus.formats.detection import TEXT
+from crfner.corpus.formats.source import Options
+from crfner.corpus.streaming import read_texts
 from crfner.errors import CrfnerError
 from crfner.features.batch import Batch
 from crfner.features.resource import Context, Resource, ResourceSpec, Units
@@ -32,13 +34,13 @@ def _units_of(view: str, context: Context) -> Units:
 
 
 def _train_on_units(path: str, units: Units) -> Embedding:
-    lines = (line for _, line in read_lines(path))
+    lines = read_texts(path)
     with tempfile.TemporaryDirectory(prefix="crfner-") as folder:
         scratch = Path(folder) / Path(path).name.removesuffix(".gz")
         with open(scratch, "w", encoding="utf-8") as stream:
             while batch := list(islice(lines, _LINES_AT_ONCE)):
                 stream.writelines(" ".join(own) + "\n" for own in units.split_many(batch))
-        return train_embedding([scratch], str.split, unit=units.name)
+        return train_embedding([scratch], str.split, unit=units.name, options=Options(TEXT))
 
 
 def _trained_on(path: str, of: str | None, context: Context) -> Embedding:

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from crfner.archive import Tree
-from crfner.corpus.text import read_lines
+from crfner.corpus.streaming import read_texts
 from crfner.features.batch import EDGE, Batch, WordTypes
 from crfner.features.handcrafted import plain_lower
 from crfner.features.pairs import PairTable, shifted
@@ -47,8 +47,7 @@ class Variety(Resource):
             if source == TRAINING:
                 texts += [sentence.tokens for sentence in context.sentences]
             else:
-                lines = read_lines(source_path(source, context.notify))
-                texts += [context.split(line) for _, line in lines]
+                texts += map(context.split, read_texts(source_path(source, context.notify)))
         return cls.count(texts)
 
     @classmethod
