@@ -4,15 +4,24 @@ import csv
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
+from crfner.corpus.formats import names
 from crfner.corpus.text import read_lines
-from crfner.errors import CrfnerWarning, error_at
+from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.files import StrPath
 
-_PHRASE_HEADINGS = {"name", "phrase", "word", "term", "entry", "text", "entity", "pattern"}
-_TYPE_HEADINGS = {"type", "label", "tag", "category", "class", "kind", "pos"}
+# Each is matched against a heading in lower case, without its spaces and punctuation.
+_PHRASE_HEADING = re.compile("(name|phrase|word|term|entry|text|entity|pattern)s?")
+_NAME_HEADING = re.compile(r"\w{1,15}name|name[a-z]{2}")  # street_name, NAME_EN
+_TYPE_HEADING = re.compile("(entity|place|feature)?(type|label|tag|category|class|kind)|pos")
+_OTHER_HEADING = re.compile(
+    "count|freq|frequency|(geoname|osm|place)?id|code|lat|latitude|lon|lng|longitude|population"
+    "|city|town|county|state|country|region|district|place|location|street|address|zip"
+)
+_CODE = re.compile(r"[A-Za-z]{0,4}[-_:]?[-+]?[0-9][0-9.,]*")  # 17, 29.76, Q42
 _SAMPLE_LINES = 1000
 _IDEOGRAPH = re.compile("[\u3400-\u9fff]")
 _JIEBA_TAG = re.compile("[a-z]{1,4}")
@@ -32,13 +41,29 @@ class Lexicon:
         return len(self.phrases)
 
 
+def _warn(path: StrPath, line: int, cause: str) -> None:
+    warnings.warn(str(error_at(path, line, cause)), CrfnerWarning, stacklevel=4)
+
+
+def word_list_lines(path: StrPath, encoding: str | None = None) -> Lines:
+    """`encoding` is the corpus's, and a word list beside an older corpus is often still UTF-8."""
+    try:
+        return list(read_lines(path))
+    except CrfnerError:
+        if encoding is None:
+            raise
+    return list(read_lines(path, encoding))
+
+
 def read_lexicon(path: StrPath, encoding: str | None = None) -> Lexicon:
     """Detect the layout and read it. Blank lines and those that open with "# " are skipped."""
     lines = [
-        entry
-        for entry in read_lines(path, encoding)
-        if entry[1].strip() and not entry[1].startswith("# ")
+        (number, line)
+        for number, line in word_list_lines(path, encoding)
+        if line.strip() and not line.startswith("# ")
     ]
+    if lines and re.fullmatch("(?i)names?|phrases?", lines[0][1].strip(' "')):
+        _warn(path, lines.pop(0)[0], "took this line as a header, and not as an entry")
     sample = [line.strip() for _, line in lines[:: 1 + len(lines) // _SAMPLE_LINES]]
     if delimiter := _delimiter(path, lines):
         lexicon = _read_table(path, lines, delimiter)
@@ -51,19 +76,33 @@ def read_lexicon(path: StrPath, encoding: str | None = None) -> Lexicon:
     return lexicon
 
 
-def _headings(cells: list[str]) -> list[str]:
-    return [cell.strip(' "').lower() for cell in cells]
+def _matching(heading: re.Pattern[str], cells: Sequence[str]) -> list[int]:
+    return [index for index, cell in enumerate(cells) if heading.fullmatch(names.bare(cell))]
 
 
-def _is_header(cells: list[str]) -> bool:
-    """One heading is not enough: "Word" may be a phrase, and "label" a type."""
-    names = _headings(cells)
-    if len(names) < 2:
-        return False
-    if _PHRASE_HEADINGS.intersection(names) and _TYPE_HEADINGS.intersection(names):
-        return True
-    others = {"count", "freq", "frequency", "id", "lat", "latitude", "type"}
-    return not others.isdisjoint(names[1:]) and (names[1] == "type" or names[0] in _PHRASE_HEADINGS)
+def _count_headings(cells: Sequence[str]) -> int:
+    kinds = (_PHRASE_HEADING, _NAME_HEADING, _TYPE_HEADING, _OTHER_HEADING)
+    return len({index for heading in kinds for index in _matching(heading, cells)})
+
+
+def _are_codes(cells: Sequence[str]) -> bool:
+    filled = list(filter(None, cells))
+    return 2 * sum(bool(_CODE.fullmatch(cell)) for cell in filled) > len(filled)
+
+
+def _header_row(rows: Sequence[Sequence[str]]) -> int | None:
+    """A title may stand above a plain header. A less plain one must be the first row."""
+    for index, cells in enumerate(rows[:5]):
+        if _matching(_PHRASE_HEADING, cells) and _count_headings(cells) > 1:
+            return index
+    first, below = rows[0], zip_longest(*rows[1:], fillvalue="")
+    columns = list(zip(first, below, strict=False))
+    # "Word" may be a phrase and "city" a type, but a type comes again further down.
+    if len(first) < 2 or any(cell and cell in column for cell, column in columns):
+        return None
+    named = _count_headings(first) > 1 or _matching(_PHRASE_HEADING, first) or "type" in first[1:]
+    over_numbers = any(c.isalpha() and all(map(_NUMBER.fullmatch, column)) for c, column in columns)
+    return 0 if named or over_numbers else None
 
 
 def _delimiter(path: StrPath, lines: Lines) -> str | None:
@@ -71,7 +110,8 @@ def _delimiter(path: StrPath, lines: Lines) -> str | None:
     if any("\t" in line for _, line in lines):
         return "\t"
     for delimiter in ",;|":
-        if any(_is_header(line.split(delimiter)) for _, line in lines[:5]):
+        rows = [line.lower().split(delimiter) for _, line in lines[:5]]
+        if any(_count_headings(cells) > 1 or "type" in cells[1:] for cells in rows):
             return delimiter
     if lines and os.fspath(path).lower().endswith((".csv", ".csv.gz")):
         return max(",;", key=lines[0][1].count)
@@ -91,48 +131,75 @@ def _rows(path: StrPath, lines: Lines, delimiter: str) -> Iterator[tuple[int, li
         yield number, cells
 
 
+def _columns(
+    path: StrPath, line: int, header: Sequence[str], rows: Sequence[Sequence[str]]
+) -> tuple[int, int | None]:
+    """The columns of phrases and of types. Ids and counts are neither."""
+    columns = list(zip_longest(*rows, fillvalue=""))
+    worded = [index for index, column in enumerate(columns) if not _are_codes(column)]
+    if header:
+        kind = next(iter(_matching(_TYPE_HEADING, header)), None)
+        if named := _matching(_PHRASE_HEADING, header) or _matching(_NAME_HEADING, header):
+            return named[0], kind
+        first, *others = [index for index in worded if index != kind] or [int(kind == 0)]
+        if others:
+            cause = f"took the phrases from {header[first]!r}; to choose, call a column 'name'"
+            _warn(path, line, cause)
+        return first, kind
+
+    def repeats(index: int) -> bool:
+        return 2 * len(set(columns[index])) <= len(rows)
+
+    # Codes are the phrases where types follow them, as in "I-10, ROAD", and ids where names do.
+    has_ids = worded[:1] == [1] and len(set(columns[1])) > 1 and not repeats(1)
+    phrase = int(has_ids and not all(map(str.isupper, columns[1])))
+    kind = next((index for index in worded if phrase < index <= phrase + 2), None)
+    if kind is not None and len(set(columns[kind])) > 20 and not repeats(kind):
+        _warn(path, line, f"column {kind + 1} is too varied to hold types, and was not read")
+        return phrase, None
+    return phrase, kind
+
+
 def _read_table(path: StrPath, lines: Lines, delimiter: str) -> Lexicon:
-    phrase_column, type_column, width = 0, 1, None
-    # A title may stand above the header.
-    for index, (_, cells) in enumerate(_rows(path, lines[:5], delimiter)):
-        if _is_header(cells):
-            names = _headings(cells)
-            width = len(names)
-            type_column = next((i for i, name in enumerate(names) if name in _TYPE_HEADINGS), -1)
-            phrase_column = next(
-                (i for i, name in enumerate(names) if name in _PHRASE_HEADINGS),
-                int(type_column == 0),
+    sample = [list(map(str.strip, row)) for _, row in _rows(path, lines[:_SAMPLE_LINES], delimiter)]
+    header: list[str] = []
+    line = lines[0][0]
+    if (index := _header_row(sample)) is not None:
+        header, line = sample[index], lines[index][0]
+        if index or _count_headings(header) < 2:
+            _warn(
+                path,
+                line,
+                "took this line as the header" + ", and skipped those above it" * bool(index),
             )
-            if index:
-                cause = "took this line as the header, and skipped those above it"
-                warnings.warn(str(error_at(path, lines[index][0], cause)), CrfnerWarning, 3)
-            lines = lines[index + 1 :]
-            break
-    if width is None:
-        # A second column of numbers is jieba's count, and its tag comes third.
-        rows = [cells for _, cells in _rows(path, lines[:_SAMPLE_LINES], delimiter) if cells[1:]]
-        if 2 * sum(bool(_NUMBER.fullmatch(cells[1].strip())) for cells in rows) > len(rows):
-            type_column = 2
+        lines, sample = lines[index + 1 :], sample[index + 1 :]
+    phrase_column, type_column = _columns(path, line, header, sample)
+    width = len(header)
 
     lexicon, short = Lexicon(), []
     types: dict[str, str] = {}  # one string for each type, however many entries have it
     for number, cells in _rows(path, lines, delimiter):
         phrase = cells[phrase_column].strip() if phrase_column < len(cells) else ""
+        if cells == header:
+            continue  # where two files were joined
         if not phrase:
             if "".join(cells).strip():
                 raise error_at(path, number, "has no phrase; add one or remove this line")
             continue
-        if width is not None and len(cells) > width and "".join(cells[width:]).strip():
+        if header and len(cells) > width and "".join(cells[width:]).strip():
             cause = f"has {len(cells)} columns but the header has {width}"
             raise error_at(path, number, f"{cause}; quote a phrase that holds {delimiter!r}")
         if len(cells) == 1:
             short.append(number)
-        kind = cells[type_column].strip() if 0 <= type_column < len(cells) else ""
+        kind = "" if type_column is None else "".join(cells[type_column:][:1]).strip()
         lexicon.phrases.append(phrase)
         lexicon.types.append(types.setdefault(kind, kind))
     if short and any(types):
-        cause = f"has no {delimiter!r} and so no type ({len(short):,} such lines in all)"
-        warnings.warn(str(error_at(path, short[0], cause)), CrfnerWarning, stacklevel=3)
+        _warn(
+            path,
+            short[0],
+            f"has no {delimiter!r} and so no type ({len(short):,} such lines in all)",
+        )
     return lexicon
 
 

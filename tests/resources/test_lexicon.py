@@ -25,6 +25,16 @@ def entries(tmp_path, content, name="list.txt", **options):
         ("name\ttype\tlat\tlon\nElm St\tstreet\t\t\n", [("Elm St", "street")]),
         ("ID;Label;Name\n1;ROAD;Elm St\n;;\n", [("Elm St", "ROAD")]),
         ('name,type\n"Ansel, Port",AREA\n', [("Ansel, Port", "AREA")]),
+        (
+            "1,Elm St,ROAD\n2,Ansel,AREA\n".replace(",", "\t"),
+            [("Elm St", "ROAD"), ("Ansel", "AREA")],
+        ),
+        ("Q1\tElm St\nQ2\tAnsel\n", [("Elm St", ""), ("Ansel", "")]),
+        ("I-10\tROAD\n77002\tZIP\n", [("I-10", "ROAD"), ("77002", "ZIP")]),
+        ("Ansel\tcity\nTexas\tstate\n", [("Ansel", "city"), ("Texas", "state")]),
+        ("Word\tAREA\nElm\tAREA\n", [("Word", "AREA"), ("Elm", "AREA")]),
+        ("osm_id,street_name,city\n4,Elm St,Katy\n", [("Elm St", "")]),
+        ("id,city,lat\n4,Katy,29.8\n", [("Katy", "")]),
         ("name\tcount\nElm St\t4\n", [("Elm St", "")]),
         ("云溪镇\t50\tns\n青禾\t3\n", [("云溪镇", "ns"), ("青禾", "")]),
         ("\ufeff云溪镇 50\r\n青禾书局 20\r\n\r\n", [("云溪镇", ""), ("青禾书局", "")]),
@@ -34,6 +44,34 @@ def entries(tmp_path, content, name="list.txt", **options):
 )
 def test_layouts(tmp_path, content, expected):
     assert entries(tmp_path, content) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "phrases"),
+    [
+        ("lexicon-id-first.csv", ["Corliss Road", "Main St", "Buffalo Bayou"]),
+        ("lexicon-name-city.csv", ["Corliss Road", "Main St"]),
+        ("dict-bom-crlf.txt", ["云溪镇", "青禾书局"]),
+        ("dict-entry-spaces.txt", ["Brindle Pro手机", "云溪镇"]),
+    ],
+)
+def test_headers_ids_and_cities_are_neither_phrases_nor_types(name, phrases):
+    lexicon = read_lexicon(Path(__file__).parents[1] / "corpus" / "cases" / name)
+    assert (lexicon.phrases, set(lexicon.types)) == (phrases, {""})
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("name\nElm\n", ":1: took this line as a header"),
+        ("Strasse\tLaenge\nElm\t40\n", ":1: took this line as the header"),
+        ("city,country\nElm,Peru\n", "took the phrases from 'city'"),
+        ("".join(f"Elm\tTown {n}\n" for n in range(30)), "too varied to hold types"),
+    ],
+)
+def test_a_guess_at_the_columns_is_reported(tmp_path, content, message):
+    with pytest.warns(CrfnerWarning, match=message):
+        assert set(entries(tmp_path, content)) == {("Elm", "")}
 
 
 def test_gzip_and_other_encodings(tmp_path):
