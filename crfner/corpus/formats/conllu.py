@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from crfner.corpus.formats import names
 from crfner.corpus.formats.layers import choose_layers, layer_kind
 from crfner.corpus.formats.layout import Row, column_index
 from crfner.corpus.formats.offsets import locate
@@ -116,17 +115,14 @@ def _label_places(
         for index, name in enumerate(header)
         if name not in _STANDARD or (index == misc and any(is_tag(row[index]) for row in rows))
     }
-    if tagged := {index: column for index, column in added.items() if _are_set_tags(column)}:
+    filled = {index: column for index, column in added.items() if set(column) - {OUTSIDE}}
+    set_values = {index: [r[index] for r in rows if r[index] not in _UNSET] for index in filled}
+    tagged = {index: column for index, column in filled.items() if are_tags(set_values[index])}
+    if tagged:
         return choose_layers(source, tagged, numbered=True), []
-    if any(set(column) != {OUTSIDE} for column in added.values()):
+    if filled:
         source.note(source.first_line()[0], "an added column was not read: it holds no BIO tags")
     return ((), []) if misc is None else ((misc,), _entity_keys(source, (r[misc] for r in rows)))
-
-
-def _are_set_tags(column: list[str]) -> bool:
-    return are_tags([tag for tag in column if tag != OUTSIDE]) or (
-        len(set(column)) > 1 and are_tags(column)
-    )
 
 
 def _word_tags(rows: list[Row], column: int, keys: list[str]) -> list[str | None]:
@@ -180,11 +176,9 @@ def read_conllu(source: Source) -> Iterator[Record]:
     blocks = list(_blocks(source, lines, len(header)))
     rows = [fields for _, rows in blocks for _, fields in rows]
     labels, keys = _label_places(source, header, rows)
-    wanted = (
-        ["UPOS"] if header[:10] == _STANDARD else filter(names.EXTRA.match, map(str.lower, header))
-    )
-    extra = [header.index(name.upper()) for name in wanted if name.upper() in header]
-    extra = [i for i in extra if i not in labels and any(row[i] != "_" for row in rows)]
+    inputs = ["UPOS"] if header[:10] == _STANDARD else ["LEMMA", "UPOS", "XPOS"]
+    extra = [i for i, name in enumerate(header) if name in inputs and i not in labels]
+    extra = [i for i in extra if any(row[i] != "_" for row in rows)]
     stream = blocks if source.labelled else _blocks(source, source, len(header))
     return _records(source, stream, labels, keys, [] if source.options.scheme == PLAIN else extra)
 

@@ -15,9 +15,8 @@ def _is_verdict(given: Object) -> bool:
     if "_view_id" in given:
         return given["_view_id"] == "ner"
     spans = given["spans"] if is_list_of(given.get("spans"), dict) else []
-    return "answer" in given and any(
-        span.keys() & {"answer", "score", "priority"} for span in spans
-    )
+    judged = any(span.keys() & {"answer", "score", "priority"} for span in spans)
+    return judged and "answer" in given
 
 
 def _why_unfinished(fields: Fields, has_annotation_ids: bool) -> str | None:
@@ -31,9 +30,10 @@ def _why_unfinished(fields: Fields, has_annotation_ids: bool) -> str | None:
         return "an example that was rejected or ignored was left out"
     # Label Studio's short exports list every task, and tell the labelled ones by their id.
     skipped = given.get("annotation_id") in (None, "") or given.get("was_cancelled") is True
-    if not fields.annotations() if fields.is_task else has_annotation_ids and skipped:
-        return "a task with no finished annotation was left out"
-    return None
+    finished = (
+        bool(fields.annotations()) if fields.is_task else not (has_annotation_ids and skipped)
+    )
+    return None if finished else "a task with no finished annotation was left out"
 
 
 def _versions(source: Source, records: list[Fields]) -> Iterable[list[Fields]]:
@@ -84,9 +84,8 @@ def _items(source: Source, records: list[Fields]) -> Iterator[Record | MarkedTex
             same = all(set(other.marks() or ()) == set(marks or ()) for other in others)
             cause = "a text has several annotations and no ground truth; the first was used"
             (source.note if same else source.repair)(fields.line, cause)
-        if not marks and (
-            fields.tokens() == [] or (fields.text() or "").isspace() or fields.text() == ""
-        ):
+        text = fields.text()
+        if not marks and (fields.tokens() == [] or (text is not None and not text.strip())):
             source.repair(fields.line, "a record with no text was left out")
         else:
             yield fields.marked_text(marks or [])
