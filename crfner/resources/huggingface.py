@@ -2,21 +2,20 @@
 
 import json
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from crfner.errors import CrfnerError, error_at
-from crfner.resources.pieces import CONTINUATION, Pieces, bytes_as_piece
-from crfner.resources.vectors import Vectors
+from crfner.resources.pieces import CONTINUATION, HIDDEN_BYTES, Pieces
+from crfner.resources.vectors import PieceRows, Vectors
 
 _TABLE_NAME = re.compile(
     r"(?:^|\.)(?:word_embeddings?|tok_embeddings|embed_tokens|embed_in|wte|shared)\.weight$"
     r"|^(?:embeddings|embedding\.weight)$"  # static models such as model2vec's
 )
-_NEVER_MERGED = -1e9
+_RESERVED = re.compile(r"\[(?:unused\d+|PAD|UNK|CLS|SEP|MASK)\]|<0x[0-9A-F]{2}>")
 
 
 def _model_file(model: str, name: str) -> Path | None:
@@ -66,58 +65,40 @@ def _table(model: str) -> np.ndarray:
     return (halves.astype(np.uint32) << 16).view(np.float32).reshape(entry["shape"])
 
 
-def _tokenizer(model: str) -> dict[str, Any]:
-    """The model's tokenizer.json, or its equivalent for an older BERT that has none."""
+def _pieces(model: str) -> Pieces:
+    """From the model's tokenizer.json, or the vocab.txt of an older BERT that has none."""
+    from tokenizers import BertWordPieceTokenizer
+
     if path := _model_file(model, "tokenizer.json"):
-        return _json(path)
+        return Pieces(path.read_text("utf-8"))
     listing = _model_file(model, "vocab.txt")
     if listing is None:
         raise CrfnerError(f"hf:{model} has neither tokenizer.json nor vocab.txt")
     settings = _model_file(model, "tokenizer_config.json")
-    pieces = listing.read_text("utf-8").removesuffix("\n").split("\n")
-    return {
-        "normalizer": {"lowercase": not settings or _json(settings).get("do_lower_case", True)},
-        "model": {"vocab": {piece: row for row, piece in enumerate(pieces)}},
-    }
+    lower_case = not settings or _json(settings).get("do_lower_case", True)
+    return Pieces(BertWordPieceTokenizer(str(listing), lowercase=lower_case).to_str())
 
 
-def _byte_level_decoder() -> Callable[[str], str]:
-    """GPT-2 writes visible Latin-1 bytes as themselves, and the others as U+0100 onwards."""
-    hidden = [*range(33), *range(127, 161), 173]
-    bytes_of = {256 + index: byte for index, byte in enumerate(hidden)}
-    return lambda piece: bytes_as_piece(piece.translate(bytes_of).encode("latin-1", "replace"))
-
-
-def _vocabulary(tokenizer: dict[str, Any]) -> tuple[list[str], list[int], Pieces]:
-    """Pieces in our form and their rows in the table, without special and unused tokens."""
-    model = tokenizer["model"]
-    normaliser = json.dumps(tokenizer.get("normalizer"))
-    lower_case = '"lowercase": true' in normaliser or '"Lowercase"' in normaliser
-    scores: dict[str, float] = {}
-    if isinstance(model["vocab"], list):
-        scheme, scores = "unigram", dict(model["vocab"])
-        rows = {piece: row for row, (piece, _) in enumerate(model["vocab"])}
-    elif "merges" in model:
-        if model.get("end_of_word_suffix"):
-            raise ValueError("BPE with an end-of-word suffix is not supported")
-        scheme = "byte-bpe" if "ByteLevel" in json.dumps(tokenizer["pre_tokenizer"]) else "bpe"
-        rows = model["vocab"]
-        for rank, merge in enumerate(model["merges"]):  # either "a b" or ["a", "b"]
-            scores.setdefault("".join(merge).replace(" ", ""), -rank)
-    else:
-        scheme, rows = "wordpiece", model["vocab"]
-
-    special = {token["content"] for token in tokenizer.get("added_tokens", []) if token["special"]}
-    reserved = re.compile(r"\[(?:unused\d+|PAD|UNK|CLS|SEP|MASK)\]|<0x[0-9A-F]{2}>")
-    kept = [p for p in sorted(rows, key=rows.__getitem__) if p not in special]
-    kept = [piece for piece in kept if not reserved.fullmatch(piece)]
-    if scheme == "wordpiece":
-        words = [re.sub("^##(?=.)", CONTINUATION, piece) for piece in kept]
-        return words, [rows[piece] for piece in kept], Pieces(scheme, lower_case)
-    decode = _byte_level_decoder() if scheme == "byte-bpe" else lambda p: p.replace("▁", " ")
-    words = [text[1:] if text[:1] == " " else CONTINUATION + text for text in map(decode, kept)]
-    ranked = np.array([scores.get(piece, _NEVER_MERGED) for piece in kept], np.float32)
-    return words, [rows[piece] for piece in kept], Pieces(scheme, lower_case, ranked)
+def _as_words(pieces: Pieces) -> dict[int, str]:
+    """Each piece as a table of vectors lists it, by number, without special and unused ones."""
+    tokenizer, words = pieces.tokenizer, {}
+    if getattr(tokenizer.model, "end_of_word_suffix", None):
+        raise ValueError("BPE with an end-of-word suffix is not supported")
+    special = {n for n, token in tokenizer.get_added_tokens_decoder().items() if token.special}
+    prefix = getattr(tokenizer.model, "continuing_subword_prefix", None)
+    bytes_of = {character: byte for byte, character in HIDDEN_BYTES.items()}
+    for piece, number in tokenizer.get_vocab(with_added_tokens=False).items():
+        if number in special or _RESERVED.fullmatch(piece):
+            continue
+        if prefix:
+            words[number] = re.sub(f"^{re.escape(prefix)}(?=.)", CONTINUATION, piece)
+            continue
+        text = piece.replace("▁", " ")
+        if pieces.by_byte:  # a piece may hold only part of a character
+            content = piece.translate(bytes_of).encode("latin-1", "replace")
+            text = content.decode("utf-8", "backslashreplace")
+        words[number] = text[1:] if text[:1] == " " else CONTINUATION + text
+    return dict(sorted(words.items()))
 
 
 def read_input_embeddings(model: str) -> Vectors:
@@ -125,11 +106,14 @@ def read_input_embeddings(model: str) -> Vectors:
     from safetensors import SafetensorError
 
     try:
-        words, rows, pieces = _vocabulary(_tokenizer(model))
-        matrix = _table(model)[rows]
+        pieces = _pieces(model)
+        words = _as_words(pieces)
+        matrix = _table(model)[list(words)]
+        rows = np.full(pieces.tokenizer.get_vocab_size(), -1, np.int32)
+        rows[list(words)] = range(len(words))
         if not np.isfinite(matrix).all():
             raise ValueError("the table holds numbers that are not finite")
-        return Vectors(words, matrix, pieces)
+        return Vectors(list(words.values()), matrix, PieceRows(pieces, rows))
     except CrfnerError:
         raise
     except (AttributeError, LookupError, SafetensorError, TypeError, ValueError) as error:

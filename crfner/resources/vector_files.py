@@ -1,4 +1,9 @@
-"""Reading word2vec, GloVe and fastText files, as text or binary, plain or gzipped."""
+"""Reading word2vec, GloVe and fastText files, as text or binary, plain or gzipped.
+
+fastText's binary format is read by gensim. Its other readers refuse files that are in common use:
+the text reader any word with a space, as GloVe has, and the binary reader the first part of a file
+in which a word repeats.
+"""
 
 import gzip
 import os

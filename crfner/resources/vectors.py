@@ -1,10 +1,12 @@
 """Dense word vectors."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from crfner.archive import Tree
+from crfner.resources.format1_pieces import migrated_pieces
 from crfner.resources.pieces import CONTINUATION, Pieces
 from crfner.resources.spelling import LINK, Vocabulary, is_link
 
@@ -13,6 +15,29 @@ def unit_length(matrix: np.ndarray) -> np.ndarray:
     """Scale each row to length 1; a row of zeros stays as it is."""
     lengths = np.linalg.norm(matrix, axis=-1, keepdims=True)
     return matrix / np.where(lengths > 0, lengths, 1)
+
+
+class PieceRows(NamedTuple):
+    """How a word that a table lacks is spelt with the table's rows."""
+
+    pieces: Pieces
+    rows: np.ndarray
+    """For each piece, its row; -1 for special and unused ones, which the table leaves out."""
+
+    def spell(self, word: str) -> list[int]:
+        return [row for row in map(self.rows.item, self.pieces.cut(word)) if row >= 0]
+
+    def to_tree(self) -> Tree:
+        return {"tokenizer": self.pieces.definition, "rows": self.rows}
+
+    @classmethod
+    def from_tree(cls, tree: Tree, words: list[str]) -> "PieceRows":
+        if "scheme" in tree:
+            tree = migrated_pieces(words, **tree)
+        pieces, rows = Pieces(tree["tokenizer"]), tree["rows"].astype(np.int32, casting="safe")
+        if rows.shape != (pieces.tokenizer.get_vocab_size(),) or rows.max() >= len(words):
+            raise ValueError("the word pieces do not fit the vectors")
+        return cls(pieces, rows)
 
 
 class Vectors:
@@ -26,7 +51,7 @@ class Vectors:
         self,
         words: Sequence[str],
         matrix: np.ndarray,
-        pieces: Pieces | None = None,
+        pieces: PieceRows | None = None,
         scales: np.ndarray | None = None,
     ) -> None:
         self._vocabulary = Vocabulary(words)
@@ -37,6 +62,11 @@ class Vectors:
             raise ValueError(f"{len(words)} words do not fit a matrix of {self._codes.shape}")
         if self._scales.shape != (len(words),):
             raise ValueError("the vectors and their scales differ in number")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if isinstance(self.pieces, Pieces):  # pickled by crfner 1.0
+            self.pieces = PieceRows.from_tree(vars(self.pieces), self.words)
 
     def __len__(self) -> int:
         return len(self._vocabulary)
@@ -64,7 +94,7 @@ class Vectors:
             return [row]
         if self.pieces is None or not word:
             return []
-        return self.pieces.cut(LINK if is_link(word) else word, self._vocabulary.rows)
+        return self.pieces.spell(LINK if is_link(word) else word)
 
     def lookup(self, words: Sequence[str]) -> np.ndarray:
         """(len(words), dim) float32: each word's vector, else that of another spelling of it,
@@ -124,5 +154,5 @@ class Vectors:
             raise ValueError(f"vectors cannot be stored as {matrix.dtype}")
         pieces = tree["pieces"]
         if pieces is not None:
-            pieces = Pieces.from_tree(pieces, len(words))
+            pieces = PieceRows.from_tree(pieces, words)
         return cls(words, matrix, pieces, scales)

@@ -99,7 +99,7 @@ def test_foreign_newer_and_oversized_files_say_what_they_are(small, tmp_path, mo
     path.write_bytes(small[1][:2000])
     assert "truncated or damaged" in refusal()
     with zipfile.ZipFile(path, "w") as newer:
-        newer.writestr("manifest.json", json.dumps({"format": "crfner", "format_version": 2}))
+        newer.writestr("manifest.json", json.dumps({"format": "crfner", "format_version": 99}))
     assert "newer crfner" in refusal()
     archive.write_archive(path, "embedding", {})
     assert "embedding file, not a model" in refusal()

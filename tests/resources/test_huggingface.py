@@ -1,9 +1,10 @@
-"""Word pieces are checked against the `tokenizers` library, on vocabularies that it trains here."""
+"""Word pieces are checked against transformers' tokenizers, on vocabularies trained here."""
 
 import json
 
 import numpy as np
 import pytest
+import tokenizers
 from numpy.testing import assert_allclose, assert_array_equal
 from safetensors.numpy import save_file
 
@@ -16,12 +17,11 @@ TABLE = "bert.embeddings.word_embeddings.weight"
 
 
 def trained_tokenizer(scheme):
-    library = pytest.importorskip("tokenizers")
     tokenizer = {
-        "wordpiece": library.BertWordPieceTokenizer,
-        "byte-bpe": lambda: library.ByteLevelBPETokenizer(add_prefix_space=True),
-        "bpe": library.SentencePieceBPETokenizer,
-        "unigram": library.SentencePieceUnigramTokenizer,
+        "wordpiece": tokenizers.BertWordPieceTokenizer,
+        "byte-bpe": lambda: tokenizers.ByteLevelBPETokenizer(add_prefix_space=True),
+        "bpe": tokenizers.SentencePieceBPETokenizer,
+        "unigram": tokenizers.SentencePieceUnigramTokenizer,
     }[scheme]()
     text = (SAMPLE_FOLDER / "train.conll").read_text("utf-8").splitlines()
     tokenizer.train_from_iterator([*text, "é北京"], vocab_size=400, show_progress=False)
@@ -35,19 +35,20 @@ def test_an_unknown_word_is_the_mean_of_its_pieces(tmp_path, scheme):
     table = np.random.default_rng(0).normal(size=(tokenizer.get_vocab_size(), 6)).astype("f4")
     save_file({TABLE: table}, tmp_path / "model.safetensors")
     vectors = read_input_embeddings(str(tmp_path))
-    assert vectors.pieces.scheme == scheme
+    transformers = pytest.importorskip("transformers")
+    theirs = transformers.PreTrainedTokenizerFast(tokenizer_file=str(tmp_path / "tokenizer.json"))
 
     words = ["the", "Harrowgate", "underwaters", "Winslade-Odell", "café", "北京", "Route63"]
-    expected = [table[tokenizer.encode(word, add_special_tokens=False).ids] for word in words]
+    expected = [table[theirs(word, add_special_tokens=False)["input_ids"]] for word in words]
     assert_allclose(vectors.lookup(words), [rows.mean(axis=0) for rows in expected], atol=1e-6)
     restored = Vectors.from_tree(vectors.to_tree())
     assert_array_equal([restored.lookup([word])[0] for word in words], vectors.lookup(words))
 
 
 def test_an_older_bert_in_shards_of_bfloat16(tmp_path):
-    (tmp_path / "vocab.txt").write_text("[PAD]\n[unused0]\nrain\n##s\n")
-    halves = (np.array([0, 0, 1.5, -2.5], "<f4").view("<u4") >> 16).astype("<u2")
-    header = json.dumps({TABLE: {"dtype": "BF16", "shape": [4, 1], "data_offsets": [0, 8]}})
+    (tmp_path / "vocab.txt").write_text("[UNK]\n[CLS]\n[SEP]\n[unused0]\nrain\n##s\n")
+    halves = (np.array([0, 0, 0, 0, 1.5, -2.5], "<f4").view("<u4") >> 16).astype("<u2")
+    header = json.dumps({TABLE: {"dtype": "BF16", "shape": [6, 1], "data_offsets": [0, 12]}})
     content = len(header).to_bytes(8, "little") + header.encode() + halves.tobytes()
     (tmp_path / "one.safetensors").write_bytes(content)
     index = {"weight_map": {TABLE: "one.safetensors"}}
@@ -63,6 +64,6 @@ def test_incomplete_and_damaged_folders(tmp_path):
         ("vocab.txt", "no model"),
         ("model.safetensors", "damaged"),
     ]:
-        (tmp_path / name).write_text("rain\n")
+        (tmp_path / name).write_text("[UNK]\n[CLS]\n[SEP]\nrain\n")
         with pytest.raises(CrfnerError, match=cause):
             read_input_embeddings(str(tmp_path))
