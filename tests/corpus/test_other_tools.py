@@ -66,11 +66,11 @@ def test_spacy_documents_keep_their_text_or_their_tokens(tmp_path):
     assert mentions(read(path)) == [("Port Ansel", "LOC")]
     assert mentions(read(path, label_column="sc")) == [("Rain", "WEATHER")]
 
-    words, tags = ["It", "fell", "Port", "Ansel"], ["O", "O", "B-LOC", "I-LOC"]
+    words, tags = ["-DOCSTART-", "Rain", "Port", "Ansel"], ["O", "O", "B-LOC", "I-LOC"]
     joined = spacy.tokens.Doc(nlp.vocab, words, ents=tags, sent_starts=[True, False, True, False])
     spacy.tokens.DocBin(docs=[joined]).to_disk(path)
     assert [(s.tokens, s.spans, s.text) for s in read(path)] == [
-        (("It", "fell"), (), None),
+        (("Rain",), (), None),
         (("Port", "Ansel"), ((0, 2, "LOC"),), None),
     ]
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from crfner.corpus.formats.json_values import Object
+from crfner.corpus.formats.layout import DOCUMENT_MARKER
 from crfner.corpus.formats.source import Source
 from crfner.corpus.text import open_bytes
 
@@ -54,4 +55,6 @@ def spacy_objects(source: Source) -> Iterator[tuple[int, Object]]:
     for number, document in enumerate(documents, 1):
         if source.labelled and len({bool(token.ent_iob) for token in document}) > 1:
             source.repair(number, "tokens that spaCy marks as unlabelled were read as O")
-        yield from ((number, _object(part)) for part in _parts(document))
+        for part in _parts(document):  # spacy convert can leave CoNLL's marker in as a token
+            if words := part[1:] if part[:1].text == DOCUMENT_MARKER else part:
+                yield number, _object(words)
