@@ -31,6 +31,12 @@ class Document:
     fields: Object | None = None
     """The whole JSON object or table row that the document came from."""
 
+    def unlabelled(self) -> Sentence:
+        """Raw text becomes a sentence with no tokens yet, for a TextSplitter to split."""
+        if self.sentence is not None:
+            return self.sentence.with_spans(())
+        return Sentence((), text=self.text or "", offsets=(), line=self.line)
+
 
 class Documents:
     """The documents of a file or stdin, to be read once. Memory does not grow with their number."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, Literal
 
 from crfner.archive import is_archive
 from crfner.corpus.pairing import check_same_tokens
@@ -42,7 +42,7 @@ class System:
         return self.size_bytes and self.size_bytes / 1e6
 
 
-def _timed(
+def timed(
     find_spans: Callable[[Sequence[Sentence]], Prediction], test: Sequence[Sentence], on_cpu: bool
 ) -> tuple[Prediction, float | None]:
     """One pass, after one sentence to finish any lazy loading. CPU time ignores other programs."""
@@ -57,7 +57,7 @@ def _timed(
 
 def _run_model(name: str, path: StrPath, test: Sequence[Sentence]) -> System:
     model = load(path)
-    prediction, speed = _timed(lambda batch: model.find_spans(batch, n_jobs=1), test, True)
+    prediction, speed = timed(lambda batch: model.find_spans(batch, n_jobs=1), test, True)
     return System(name, [prediction], speed, os.path.getsize(path))
 
 
@@ -83,24 +83,46 @@ def _training_facts(folders: Sequence[Path]) -> dict[str, Any]:
     }
 
 
-def _run_neural(name: str, test: Sequence[Sentence], device: str) -> System:
-    require_neural()
+def _run_neural(name: str, place: str, test: Sequence[Sentence], device: str) -> System:
     from crfner.neural.checkpoints import load_checkpoint, size_in_bytes
     from crfner.neural.hardware import choose_device, one_thread
 
-    place = os.path.expanduser(name.removeprefix(HUB))
     folders = run_folders(place) if os.path.isdir(place) else []
     on_cpu = choose_device(device).type == "cpu"
     predictions, speeds = [], []
     with one_thread():
         for source in [os.fspath(folder) for folder in folders] or [place]:
             tagger = load_checkpoint(source, device)
-            prediction, speed = _timed(tagger.find_spans, test, on_cpu)
+            prediction, speed = timed(tagger.find_spans, test, on_cpu)
             predictions.append(prediction)
             speeds += [speed] if speed else []
     training = _training_facts(folders) if folders else {}
     speed = fmean(speeds) if speeds else None
     return System(name, predictions, speed, size_in_bytes(tagger, source), training)
+
+
+def locate_system(name: str) -> tuple[Literal["model", "neural", "predictions"], str]:
+    """What kind of system a name stands for, and its file, folder or name on the hub.
+
+    `name` is a crfner model, a file of predictions, a folder from `crfner baseline` or
+    `crfner neural`, or hf:NAME_OR_DIR.
+    """
+    path = Path(name)
+    if (path / _BASELINE_MODEL).is_file() and not name.startswith(HUB):
+        return "model", os.fspath(path / _BASELINE_MODEL)
+    if name.startswith(HUB) or path.is_dir():
+        marks = (CHECKPOINT, "config.json")
+        for folder in run_folders(path) if path.is_dir() else ():
+            if not any((folder / mark).is_file() for mark in marks):
+                cause = "holds no model; give a folder from `crfner neural` or Hugging Face"
+                raise error_at(folder, None, cause)
+        require_neural()
+        return "neural", os.path.expanduser(name.removeprefix(HUB))
+    if name != "-" and not path.exists():
+        raise error_at(name, None, f"does not exist; for a Hugging Face model write {HUB}{name}")
+    if path.name == CHECKPOINT:
+        raise error_at(name, None, f"is part of a neural run; give its folder, {path.parent}")
+    return "model" if path.is_file() and is_archive(path) else "predictions", name
 
 
 def open_system(
@@ -110,28 +132,12 @@ def open_system(
     read_corpus: Callable[[StrPath], Corpus] = read,
     device: str = "auto",
 ) -> Callable[[], System]:
-    """Check a system now and run it later, so that a slip in the last name wastes no time.
-
-    `name` is a crfner model, a file of predictions, a folder from `crfner baseline` or
-    `crfner neural`, or hf:NAME_OR_DIR.
-    """
-    path = Path(name)
-    if (path / _BASELINE_MODEL).is_file() and not name.startswith(HUB):
-        return lambda: _run_model(name, path / _BASELINE_MODEL, test)
-    if name.startswith(HUB) or path.is_dir():
-        marks = (CHECKPOINT, "config.json")
-        for folder in run_folders(path) if path.is_dir() else ():
-            if not any((folder / mark).is_file() for mark in marks):
-                cause = "holds no model; give a folder from `crfner neural` or Hugging Face"
-                raise error_at(folder, None, cause)
-        require_neural()
-        return lambda: _run_neural(name, test, device)
-    if name != "-" and not path.exists():
-        raise error_at(name, None, f"does not exist; for a Hugging Face model write {HUB}{name}")
-    if path.name == CHECKPOINT:
-        raise error_at(name, None, f"is part of a neural run; give its folder, {path.parent}")
-    if path.is_file() and is_archive(path):
-        return lambda: _run_model(name, path, test)
+    """Check a system now and run it later, so that a slip in the last name wastes no time."""
+    kind, place = locate_system(name)
+    if kind == "model":
+        return lambda: _run_model(name, place, test)
+    if kind == "neural":
+        return lambda: _run_neural(name, place, test, device)
     predicted = read_corpus(name)
     check_same_tokens(test, predicted)
     return lambda: System(name, [[sentence.spans for sentence in predicted]])

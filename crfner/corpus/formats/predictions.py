@@ -24,19 +24,28 @@ def _is_tagged(given: Object) -> bool:
     )
 
 
-def _predictions(source: Source, line: int, given: Object) -> Object:
-    ours = {name: _newest(given, name) for name in ("text", "tags", "entities")}
-    if not isinstance(given.get("tokens"), list) or not isinstance(given.get(ours["tags"]), list):
-        del ours["tags"]
-    labels = {key for key in given if names.bare(key.replace(_PREFIX, "")) in names.LABELS}
-    if any(given[key] for key in labels - set(ours.values())):
-        cause = "the predictions were read, not the labels beside them; --label-column chooses"
-        source.repair(line, cause)
+def _label_keys(given: Object) -> set[str]:
+    return {key for key in given if names.bare(key.replace(_PREFIX, "")) in names.LABELS}
+
+
+def without_labels(given: Object) -> Object:
+    labels = _label_keys(given)
     kept = {key: value for key, value in given.items() if key not in labels}
     if isinstance(kept.get("data"), dict):  # no longer a Label Studio task
         kept = {**kept.pop("data"), **kept}
     for key in ("answer", "annotation_id", "_view_id", "_input_hash", "predictions"):
         kept.pop(key, None)  # they speak of the labels that were just left out
+    return kept
+
+
+def _predictions(source: Source, line: int, given: Object) -> Object:
+    ours = {name: _newest(given, name) for name in ("text", "tags", "entities")}
+    if not isinstance(given.get("tokens"), list) or not isinstance(given.get(ours["tags"]), list):
+        del ours["tags"]
+    if any(given[key] for key in _label_keys(given) - set(ours.values())):
+        cause = "the predictions were read, not the labels beside them; --label-column chooses"
+        source.repair(line, cause)
+    kept = without_labels(given)
     own = {
         key: value for key, value in kept.items() if key not in ("text", "tokens", *ours.values())
     }
