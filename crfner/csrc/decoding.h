@@ -16,47 +16,45 @@ INLINE int best_label(float *spare, const float *a, const float *b, const int L,
  *
  * No back-pointers are kept: the way back needs one argmax a token, which is cheaper to redo than
  * one for every label is to record. */
-INLINE void best_path(const Chain *chain, const float *into, const float *scores, ptrdiff_t T,
-                      float *best, float *spare, int32_t *labels, const int L, const int S) {
-    const float *moves = chain->transitions;
-    row_add_largest(best, scores, moves + L * S, S);
+INLINE void best_path(const Lattice *lattice, const float *into, const float *scores, ptrdiff_t T,
+                      int32_t *labels, const int L, const int S) {
+    const float *start = lattice->transitions + lattice->moves.cells, *end = start + S;
+    float *best = lattice->alpha, *spare = lattice->spare;
+    row_add_largest(best, scores, start, S);
     for (ptrdiff_t t = 1; t < T; t++) {
-        const float *before = best + (t - 1) * S;
         float *now = best + t * S;
-        EACH_TILE(base) {
-            vec top[TILE];
-            for (int k = 0; k < TILE; k++) top[k] = v_all(0);
-            EACH_IN_TILE(k, base) top[k] = v_add(v_all(before[0]), v_load(moves + base + k * WIDTH));
-            for (int i = 1; i < L; i++)
-                EACH_IN_TILE(k, base) top[k] = v_max(top[k], v_add(v_all(before[i]), v_load(moves + i * S + base + k * WIDTH)));
-            EACH_IN_TILE(k, base) v_store(now + base + k * WIDTH, v_add(top[k], v_load(scores + t * S + base + k * WIDTH)));
-        }
+        best_step(&lattice->moves, now, now - S, lattice->transitions, spare, L, S);
+        EACH_VECTOR(j) v_store(now + j, v_add(v_load(now + j), v_load(scores + t * S + j)));
         if (t % 16 == 0) { /* keep the sums small, or a long sentence would drown its differences */
             const vec half = v_all(0.5f * row_add_largest(spare, now, now, S));
             EACH_VECTOR(j) v_store(now + j, v_sub(v_load(now + j), half));
         }
     }
-    labels[T - 1] = best_label(spare, best + (T - 1) * S, moves + (L + 1) * S, L, S);
+    labels[T - 1] = best_label(spare, best + (T - 1) * S, end, L, S);
     for (ptrdiff_t t = T - 2; t >= 0; t--) labels[t] = best_label(spare, best + t * S, into + labels[t + 1] * S, L, S);
 }
 
 static int viterbi(const Chain *chain, const Sentences *sentences, const float *scores, int32_t *labels) {
-    const int L = chain->labels;
-    float *into = malloc((L + 1 + sentences->longest) * chain->stride * sizeof(float));
-    if (!into) return 0;
-    float *spare = into + L * chain->stride, *best = spare + chain->stride;
-    transpose(into, chain->transitions, L, chain->stride, -INFINITY);
+    const int L = chain->labels, stride = chain->stride;
+    Lattice lattice;
+    float *into = malloc((size_t)L * stride * sizeof(float)); /* row j: the moves into label j */
+    if (!into || !lattice_open(&lattice, chain, sentences->longest)) {
+        free(into);
+        return 0;
+    }
+    for (int j = 0; j < L; j++)
+        for (int i = 0; i < stride; i++) into[j * stride + i] = i < L ? chain->transitions[i * stride + j] : -INFINITY;
     for (ptrdiff_t s = 0; s < sentences->count; s++) {
         const ptrdiff_t first = sentences->starts[s], T = sentences->starts[s + 1] - first;
         if (!T) continue;
 #if WIDTH == 4
-        if (L == 4) best_path(chain, into, scores + first * 4, T, best, spare, labels + first, 4, 4);
+        if (L == 4) best_path(&lattice, into, scores + first * 4, T, labels + first, 4, 4);
         else
 #endif
-        BY_STRIDE(chain->stride, best_path(chain, into, scores + first * S, T, best, spare, labels + first, L, S))
+        BY_STRIDE(stride, best_path(&lattice, into, scores + first * S, T, labels + first, L, S))
     }
     free(into);
-    return 1;
+    return lattice_close(&lattice);
 }
 
 /* P(y_t) and P(y_t | y_{t-1}) along a path. The posterior is a Markov chain, so a span's probability
@@ -70,7 +68,7 @@ static int path_probabilities(const Chain *chain, const Sentences *sentences, co
     for (ptrdiff_t s = 0; s < sentences->count; s++) {
         const ptrdiff_t first = sentences->starts[s], T = sentences->starts[s + 1] - first;
         const int32_t *path = labels + first;
-        if (T) forward_backward(&lattice, scores + first * S, T, 1, NULL);
+        if (T) forward_backward(&lattice, scores + first * S, T, 1, 0);
         for (ptrdiff_t t = 0; t < T; t++) {
             marginal[first + t] = lattice.marginals[t * S + path[t]];
             given_previous[first + t] = t ? conditional(&lattice, scores + first * S, t, path[t - 1], path[t]) : marginal[first];
@@ -79,9 +77,6 @@ static int path_probabilities(const Chain *chain, const Sentences *sentences, co
     restore_denormals(saved);
     return lattice_close(&lattice);
 }
-
-/* Label 0 is outside; then each type has these four. */
-enum { BEGIN, INSIDE, END, SINGLE, PLACES };
 
 typedef struct {
     double gain; /* the best total over this token and those after it */
@@ -108,7 +103,7 @@ static int likely_spans(const Chain *chain, const Sentences *sentences, const fl
     for (ptrdiff_t s = 0; s < sentences->count; s++) {
         const ptrdiff_t first = sentences->starts[s], T = sentences->starts[s + 1] - first;
         const float *own = scores + first * S;
-        if (T) forward_backward(&lattice, own, T, 1, NULL);
+        if (T) forward_backward(&lattice, own, T, 1, 0);
         choices[T].gain = 0;
         for (ptrdiff_t t = T - 1; t >= 0; t--) {
             const float *marginal = lattice.marginals + t * S;

@@ -24,25 +24,26 @@ static void emissions(const Design *design, Weights weights, int stride, ptrdiff
     BY_STRIDE(stride, design_scores(design, weights, tokens, scores, S))
 }
 
+INLINE void window_tile(float *scores, const int32_t *around, const float *rows, ptrdiff_t count,
+                        const int32_t *offsets, int offset_count, const int S, const int N) {
+    Tile total;
+    EACH_IN_TILE(k) total[k] = v_load(scores + k * WIDTH);
+    for (int slot = 0; slot < offset_count; slot++) {
+        /* Misses are common and unpredictable, so they read the zero entry, not branch. */
+        const int32_t id = around[offsets[slot]];
+        const float *row = rows + ((in_range(id, count) ? id : count) * offset_count + slot) * S;
+        EACH_IN_TILE(k) total[k] = v_add(total[k], v_load(row + k * WIDTH));
+    }
+    EACH_IN_TILE(k) v_store(scores + k * WIDTH, total[k]);
+}
+
 INLINE void window_scores(float *scores, const int32_t *positions, ptrdiff_t tokens, const int32_t *ids,
                           Weights table, const int32_t *offsets, int offset_count, const int S) {
     const ptrdiff_t entry = (ptrdiff_t)offset_count * S, lookahead = 12;
     for (ptrdiff_t t = 0; t < tokens; t++) {
-        const int32_t *around = ids + positions[t];
         const int32_t coming = ids[positions[t + lookahead < tokens ? t + lookahead : t] + offsets[offset_count - 1]];
         for (ptrdiff_t j = 0; j < entry; j += 16) prefetch(table.rows + (in_range(coming, table.count) ? coming : 0) * entry + j);
-        EACH_TILE(base) {
-            vec total[TILE];
-            for (int k = 0; k < TILE; k++) total[k] = v_all(0);
-            EACH_IN_TILE(k, base) total[k] = v_load(scores + t * S + base + k * WIDTH);
-            for (int slot = 0; slot < offset_count; slot++) {
-                /* Misses are common and unpredictable, so they read the zero entry, not branch. */
-                const int32_t id = around[offsets[slot]];
-                const float *row = table.rows + (in_range(id, table.count) ? id : table.count) * entry + slot * S + base;
-                EACH_IN_TILE(k, base) total[k] = v_add(total[k], v_load(row + k * WIDTH));
-            }
-            EACH_IN_TILE(k, base) v_store(scores + t * S + base + k * WIDTH, total[k]);
-        }
+        BY_TILE(window_tile(scores + t * S + base, ids + positions[t], table.rows + base, table.count, offsets, offset_count, S, N))
     }
 }
 

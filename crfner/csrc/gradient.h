@@ -5,7 +5,7 @@
  * many labels an attribute has, so there is no branch to mispredict. */
 
 INLINE double packed_sentence(Lattice *lattice, const Packed *data, ptrdiff_t s, ptrdiff_t first,
-                              ptrdiff_t T, float *gradient, double *transition_gradient, const int S) {
+                              ptrdiff_t T, float *gradient, const int S) {
     const Sparse dense = data->dense;
     const Pairs pairs = data->pairs;
     const int64_t *offsets = dense.offsets + first, from = pairs.offsets[s], to = pairs.offsets[s + 1];
@@ -25,7 +25,7 @@ INLINE double packed_sentence(Lattice *lattice, const Packed *data, ptrdiff_t s,
     }
 
     const float weight = data->sentence_weights ? data->sentence_weights[s] : 1;
-    const double loss = sentence_loss(lattice, scores, data->gold + first, T, weight, transition_gradient);
+    const double loss = sentence_loss(lattice, scores, data->gold + first, T, weight);
 
     for (int64_t k = from; k < to; k++) {
         const int32_t cell = pairs.cells[k], index = pairs.indices[k];
@@ -48,11 +48,11 @@ static int packed_gradient(const Chain *chain, const Sentences *sentences, const
     for (ptrdiff_t k = 0; k < sentences->count; k++) {
         const ptrdiff_t s = sentence_at(sentences, k), first = sentences->starts[s];
         const ptrdiff_t T = sentences->starts[s + 1] - first;
-        if (T) BY_STRIDE(chain->stride, *loss += packed_sentence(&lattice, data, s, first, T, gradient, transition_gradient, S))
+        if (T) BY_STRIDE(chain->stride, *loss += packed_sentence(&lattice, data, s, first, T, gradient, S))
         /* Expected and observed counts nearly cancel, so the float32 sums are kept short. */
-        if (k % 16 == 15) flush_transitions(&lattice, transition_gradient);
+        if (k % 16 == 15) flush_counts(&lattice);
     }
-    flush_transitions(&lattice, transition_gradient);
+    add_transition_gradient(&lattice, transition_gradient);
     restore_denormals(saved);
     return lattice_close(&lattice);
 }

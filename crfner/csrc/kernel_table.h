@@ -4,7 +4,10 @@
 
 #include "rows.h"
 
+#include "moves.h"
+
 #include "lattice.h"
+#include "tying.h"
 
 #include "decoding.h"
 #include "emissions.h"

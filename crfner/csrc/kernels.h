@@ -26,6 +26,9 @@ typedef struct {
     float *transitions;
 } Chain;
 
+/* Among entity labels, 0 is outside; then each type has these four. */
+enum { BEGIN, INSIDE, END, SINGLE, PLACES };
+
 /* The sentences to work on. Sentence s is tokens starts[s] to starts[s + 1]. */
 typedef struct {
     const int32_t *starts;

@@ -1,12 +1,16 @@
 /* Forward-backward over one sentence's scores. The lattice knows nothing of features. */
 
 typedef struct {
-    const Chain *chain;
-    float top;          /* the largest transition score */
-    float *padding;     /* a row: 0 for labels, -infinity beyond */
-    float *factors;     /* exp(transitions - top), start and end rows included */
-    float *transposed;  /* the same, row j holding the moves into label j */
+    int labels, stride;
+    Moves moves;
+    float top;      /* the largest transition score */
+    float *padding; /* a row: 0 for labels, -infinity beyond */
+    /* Packed as moves.h says. */
+    float *transitions; /* the start and end rows included */
+    float *factors;     /* exp(transitions - top), likewise */
     float *outer;       /* sum over t of alpha[t] (x) ahead[t + 1], since the last flush */
+    double *counts;     /* expected less observed uses of each move, once `outer` is flushed */
+    float *transposed;  /* the block of factors, with a row for each target */
     float *spare;       /* two rows */
     /* One row for each token. */
     float *scores, *emitted, *alpha, *ahead, *beta, *marginals;
@@ -21,35 +25,53 @@ INLINE ptrdiff_t sentence_at(const Sentences *sentences, ptrdiff_t k) {
     return sentences->chosen ? sentences->chosen[k] : k;
 }
 
-static void transpose(float *out, const float *rows, int L, int S, float padding) {
-    for (int j = 0; j < L; j++)
-        for (int i = 0; i < S; i++) out[j * S + i] = i < L ? rows[i * S + j] : padding;
-}
+INLINE float *on_cache_line(void *memory) { return (float *)(((uintptr_t)memory + 63) & ~(uintptr_t)63); }
 
-/* Call again whenever the chain's transitions have changed. */
+/* The cell of the move from label i to label j. Rows `labels` and `labels + 1` start and end. */
+INLINE int cell_of(const Lattice *lattice, int i, int j) { return lattice->moves.cell_of[i * lattice->stride + j]; }
+
+/* Call again whenever the lattice's transitions have changed. */
 static void lattice_refresh(Lattice *lattice) {
-    const int L = lattice->chain->labels, S = lattice->chain->stride;
-    const float *transitions = lattice->chain->transitions;
+    const int size = lattice->moves.cells + 2 * lattice->stride;
+    const float *transitions = lattice->transitions;
+    float *factors = lattice->factors;
     vec largest = v_all(-FLT_MAX);
-    for (int j = 0; j < (L + 2) * S; j += WIDTH) largest = v_max(largest, v_load(transitions + j));
-    lattice->top = v_largest(largest);
-    for (int j = 0; j < (L + 2) * S; j += WIDTH)
-        v_store(lattice->factors + j, v_exp(v_sub(v_load(transitions + j), v_all(lattice->top))));
-    transpose(lattice->transposed, lattice->factors, L, S, 0);
+    for (int j = 0; j < size; j += WIDTH) largest = v_max(largest, v_load(transitions + j));
+    const vec top = v_all(lattice->top = v_largest(largest));
+    for (int j = 0; j < size; j += WIDTH) v_store(factors + j, v_exp(v_sub(v_load(transitions + j), top)));
+    transpose_block(&lattice->moves, lattice->transposed, factors);
 }
 
+/* Returns 0 if some sentence ran out of memory. */
+static int lattice_close(Lattice *lattice) {
+    free(lattice->moves.source_labels);
+    free(lattice->memory);
+    free(lattice->log_alpha);
+    return !lattice->out_of_memory;
+}
+
+/* Returns 0 if out of memory, and then needs no closing. */
 static int lattice_open(Lattice *lattice, const Chain *chain, ptrdiff_t longest) {
-    const size_t L = chain->labels, S = chain->stride, per_token = (size_t)longest * S;
+    const int L = chain->labels, S = chain->stride;
     memset(lattice, 0, sizeof *lattice);
-    lattice->memory = malloc(((3 * L + 5) * S + 6 * per_token + longest) * sizeof(float) + 64);
-    if (!lattice->memory) return 0;
-    lattice->chain = chain;
+    if (!moves_open(&lattice->moves, chain)) return 0;
+    const Moves *moves = &lattice->moves;
+    const size_t cells = moves->cells, block = (size_t)moves->targets * moves->source_stride, per_token = (size_t)longest * S;
+    lattice->memory = malloc((5 * cells + block + 7 * S + 6 * per_token + longest) * sizeof(float) + 64);
+    if (!lattice->memory) {
+        lattice_close(lattice);
+        return 0;
+    }
+    lattice->labels = L;
+    lattice->stride = S;
     lattice->longest = longest;
-    lattice->padding = (float *)(((uintptr_t)lattice->memory + 63) & ~(uintptr_t)63);
-    lattice->factors = lattice->padding + S;
-    lattice->transposed = lattice->factors + (L + 2) * S;
-    lattice->outer = lattice->transposed + L * S;
-    lattice->spare = lattice->outer + L * S;
+    lattice->outer = on_cache_line(lattice->memory);
+    lattice->counts = (double *)(lattice->outer + cells);
+    lattice->transposed = lattice->outer + 3 * cells;
+    lattice->transitions = lattice->transposed + block;
+    lattice->factors = lattice->transitions + cells + 2 * S;
+    lattice->padding = lattice->factors + cells + 2 * S;
+    lattice->spare = lattice->padding + S;
     lattice->scores = lattice->spare + 2 * S;
     lattice->emitted = lattice->scores + per_token;
     lattice->alpha = lattice->emitted + per_token;
@@ -57,34 +79,28 @@ static int lattice_open(Lattice *lattice, const Chain *chain, ptrdiff_t longest)
     lattice->beta = lattice->ahead + per_token;
     lattice->marginals = lattice->beta + per_token;
     lattice->ahead_scale = lattice->marginals + per_token;
-    for (size_t j = 0; j < S; j++) lattice->padding[j] = j < L ? 0 : -INFINITY;
-    memset(lattice->outer, 0, L * S * sizeof(float));
+    memset(lattice->outer, 0, (3 * cells + block) * sizeof(float));
+    for (int j = 0; j < S; j++) lattice->padding[j] = j < L ? 0 : -INFINITY;
+    pack_cells(moves, lattice->transitions, moves->cells + 2 * S, chain->transitions, (L + 2) * S, -INFINITY);
     lattice_refresh(lattice);
     return 1;
 }
 
-/* Returns 0 if some sentence ran out of memory. */
-static int lattice_close(Lattice *lattice) {
-    free(lattice->memory);
-    free(lattice->log_alpha);
-    return !lattice->out_of_memory;
-}
-
-/* log(sum over i of exp(a[i] + b[i * step])) */
-static double log_sum_exp(const double *a, const float *b, int step, int n) {
+/* log(sum over labels i of exp(a[i] + the transition in cells[i * step])) */
+static double log_sum_exp(const Lattice *lattice, const double *a, const int32_t *cells, int step) {
     double largest = -INFINITY, total = 0;
-    for (int i = 0; i < n; i++) largest = fmax(largest, a[i] + b[i * step]);
+    for (int i = 0; i < lattice->labels; i++) largest = fmax(largest, a[i] + lattice->transitions[cells[i * step]]);
     if (largest == -INFINITY) return largest;
-    for (int i = 0; i < n; i++) total += exp(a[i] + b[i * step] - largest);
+    for (int i = 0; i < lattice->labels; i++) total += exp(a[i] + lattice->transitions[cells[i * step]] - largest);
     return largest + log(total);
 }
 
 /* The slow, unconditional form, for a sentence whose scores fight its transitions by more than
  * float32 can hold. log_beta[t] includes token t's own score. */
-static double log_space_marginals(Lattice *lattice, const float *scores, ptrdiff_t T, float weight,
-                                  double *transition_counts) {
-    const int L = lattice->chain->labels, S = lattice->chain->stride;
-    const float *moves = lattice->chain->transitions, *start = moves + L * S, *end = start + S;
+static double log_space_marginals(Lattice *lattice, const float *scores, ptrdiff_t T, float weight, int count_moves) {
+    const int L = lattice->labels, S = lattice->stride;
+    const int32_t *cells = lattice->moves.cell_of;
+    const float *start = lattice->transitions + lattice->moves.cells, *end = start + S;
     memset(lattice->marginals, 0, T * S * sizeof(float));
     if (!lattice->log_alpha) lattice->log_alpha = malloc(2 * sizeof(double) * L * lattice->longest);
     if (!lattice->log_alpha) {
@@ -95,16 +111,18 @@ static double log_space_marginals(Lattice *lattice, const float *scores, ptrdiff
     lattice->in_log_space = 1;
     for (ptrdiff_t t = 0, back = T - 1; t < T; t++, back--)
         for (int j = 0; j < L; j++) {
-            alpha[t * L + j] = scores[t * S + j] + (t ? log_sum_exp(alpha + (t - 1) * L, moves + j, S, L) : start[j]);
-            beta[back * L + j] = scores[back * S + j] + (t ? log_sum_exp(beta + (back + 1) * L, moves + j * S, 1, L) : end[j]);
+            alpha[t * L + j] = scores[t * S + j] + (t ? log_sum_exp(lattice, alpha + (t - 1) * L, cells + j, S) : start[j]);
+            beta[back * L + j] = scores[back * S + j] + (t ? log_sum_exp(lattice, beta + (back + 1) * L, cells + j * S, 1) : end[j]);
         }
-    const double log_z = log_sum_exp(alpha + (T - 1) * L, end, 1, L);
+    const double log_z = log_sum_exp(lattice, alpha + (T - 1) * L, cells + (L + 1) * S, 1);
     for (ptrdiff_t t = 0; t < T; t++)
         for (int i = 0; i < L; i++) {
             if (alpha[t * L + i] == -INFINITY) continue;
             lattice->marginals[t * S + i] = (float)(weight * exp(alpha[t * L + i] + beta[t * L + i] - scores[t * S + i] - log_z));
-            for (int j = 0; transition_counts && t + 1 < T && j < L; j++)
-                transition_counts[i * S + j] += weight * exp(alpha[t * L + i] + moves[i * S + j] + beta[(t + 1) * L + j] - log_z);
+            for (int j = 0; count_moves && t + 1 < T && j < L; j++) {
+                const int cell = cells[i * S + j];
+                lattice->counts[cell] += weight * exp(alpha[t * L + i] + lattice->transitions[cell] + beta[(t + 1) * L + j] - log_z);
+            }
         }
     return log_z;
 }
@@ -120,9 +138,10 @@ static double log_space_marginals(Lattice *lattice, const float *scores, ptrdiff
  * the two directions share a loop so that each hides the other's latency. F is common to all t, so
  * only the outer products are summed here. Returns 0 if float32 would have lost a likely path. */
 INLINE int scaled_marginals(Lattice *lattice, const float *scores, ptrdiff_t T, float weight,
-                            int count_transitions, double *log_z, const int L, const int S) {
+                            int count_moves, double *log_z, const int L, const int S) {
     const float smallest = 1e-15f;
-    const float *factors = lattice->factors, *end = factors + (L + 1) * S;
+    const Moves *moves = &lattice->moves;
+    const float *factors = lattice->factors, *start = factors + moves->cells, *end = start + S;
     float *emitted = lattice->emitted, *alpha = lattice->alpha, *ahead = lattice->ahead;
     float *beta = lattice->beta, *ahead_scale = lattice->ahead_scale;
     double shift = (double)lattice->top * (T + 1), product = 1;
@@ -131,16 +150,16 @@ INLINE int scaled_marginals(Lattice *lattice, const float *scores, ptrdiff_t T, 
     for (ptrdiff_t t = 0; t < T; t++)
         EACH_VECTOR(j) v_store(emitted + t * S + j, v_exp(v_sub(v_load(emitted + t * S + j), v_all(ahead_scale[t]))));
 
-    row_product(alpha, 1, factors + L * S, emitted, S);
+    row_product(alpha, 1, start, emitted, S);
     memcpy(beta + (T - 1) * S, end, S * sizeof(float));
     row_product(ahead + (T - 1) * S, 1, end, emitted + (T - 1) * S, S);
     for (ptrdiff_t t = 1, back = T - 2; t < T; t++, back--) {
         const float *behind = alpha + (t - 1) * S, *next = ahead + (back + 1) * S;
         const float behind_sum = row_sum(behind, S), next_sum = row_sum(next, S);
         if (!(behind_sum > smallest && next_sum > smallest)) return 0;
-        combine_rows(alpha + t * S, behind, 1, factors, L, S);
+        step_forward(moves, alpha + t * S, behind, factors, lattice->spare, L, S);
         row_product(alpha + t * S, 1 / behind_sum, alpha + t * S, emitted + t * S, S);
-        combine_rows(beta + back * S, next, 1, lattice->transposed, L, S);
+        step_back(moves, beta + back * S, next, factors, lattice->transposed, lattice->spare, L, S);
         row_scale(beta + back * S, ahead_scale[back] = 1 / next_sum, S);
         row_product(ahead + back * S, 1, beta + back * S, emitted + back * S, S);
         product *= behind_sum;
@@ -156,50 +175,53 @@ INLINE int scaled_marginals(Lattice *lattice, const float *scores, ptrdiff_t T, 
         const float z = row_dot(alpha + t * S, beta + t * S, S), share = weight / z;
         if (!(z > smallest)) return 0;
         row_product(lattice->marginals + t * S, share, alpha + t * S, beta + t * S, S);
-        if (count_transitions) row_scale(alpha + t * S, share * ahead_scale[t], S);
+        if (count_moves) row_scale(alpha + t * S, share * ahead_scale[t], S);
     }
-    for (int i = 0; count_transitions && i < L; i++) {
-        combine_rows(lattice->spare, alpha + i, S, ahead + S, T - 1, S);
-        row_add(lattice->outer + i * S, 1, lattice->spare, S);
-    }
+    if (count_moves) add_outer_products(moves, lattice->outer, alpha, ahead + S, T - 1, emitted, lattice->spare, L, S);
     return 1;
 }
 
-/* Fill lattice->marginals with weight * P(y_t) and return log Z; T > 0. Expected transition counts
- * are all in `transition_counts` (NULL: not wanted) after the next flush_transitions. */
-static double forward_backward(Lattice *lattice, const float *scores, ptrdiff_t T, float weight,
-                               double *transition_counts) {
-    const int L = lattice->chain->labels, counting = transition_counts != NULL;
+/* Fill lattice->marginals with weight * P(y_t) and return log Z; T > 0. With `count_moves`, the
+ * expected uses of each move are all in lattice->counts after the next flush_counts. */
+static double forward_backward(Lattice *lattice, const float *scores, ptrdiff_t T, float weight, int count_moves) {
+    const int L = lattice->labels;
     double log_z = 0;
     int held = 0;
     lattice->in_log_space = 0;
 #if WIDTH == 4
-    if (L == 4) held = scaled_marginals(lattice, scores, T, weight, counting, &log_z, 4, 4);
+    if (L == 4) held = scaled_marginals(lattice, scores, T, weight, count_moves, &log_z, 4, 4);
     else
 #endif
-    BY_STRIDE(lattice->chain->stride, held = scaled_marginals(lattice, scores, T, weight, counting, &log_z, L, S))
-    return held ? log_z : log_space_marginals(lattice, scores, T, weight, transition_counts);
+    BY_STRIDE(lattice->stride, held = scaled_marginals(lattice, scores, T, weight, count_moves, &log_z, L, S))
+    return held ? log_z : log_space_marginals(lattice, scores, T, weight, count_moves);
 }
 
-static void flush_transitions(Lattice *lattice, double *transition_counts) {
-    const int cells = lattice->chain->labels * lattice->chain->stride;
-    for (int j = 0; j < cells; j++) transition_counts[j] += (double)lattice->outer[j] * lattice->factors[j];
+static void flush_counts(Lattice *lattice) {
+    const int cells = lattice->moves.cells;
+    for (int j = 0; j < cells; j++) lattice->counts[j] += (double)lattice->outer[j] * lattice->factors[j];
     memset(lattice->outer, 0, cells * sizeof(float));
 }
 
+/* Adds the gradient by the transitions, of all the sentences so far, to `labels` rows. */
+static void add_transition_gradient(Lattice *lattice, double *gradient) {
+    flush_counts(lattice);
+    lattice->counts[lattice->moves.cells - 1] = 0;
+    for (int j = 0; j < lattice->labels * lattice->stride; j++) gradient[j] += lattice->counts[lattice->moves.cell_of[j]];
+}
+
 /* Turn marginals into the gradient of weight * -log P(gold) by the scores, and return that loss. */
-static double sentence_loss(Lattice *lattice, const float *scores, const int32_t *gold, ptrdiff_t T,
-                            float weight, double *transition_gradient) {
-    const int L = lattice->chain->labels, S = lattice->chain->stride;
-    const float *moves = lattice->chain->transitions;
-    double loss = forward_backward(lattice, scores, T, weight, transition_gradient);
-    loss -= (double)moves[L * S + gold[0]] + moves[(L + 1) * S + gold[T - 1]];
+static double sentence_loss(Lattice *lattice, const float *scores, const int32_t *gold, ptrdiff_t T, float weight) {
+    const int S = lattice->stride;
+    const float *start = lattice->transitions + lattice->moves.cells, *end = start + S;
+    double loss = forward_backward(lattice, scores, T, weight, 1);
+    loss -= (double)start[gold[0]] + end[gold[T - 1]];
     for (ptrdiff_t t = 0; t < T; t++) {
         double score = scores[t * S + gold[t]];
         lattice->marginals[t * S + gold[t]] -= weight;
         if (t) {
-            score += moves[gold[t - 1] * S + gold[t]];
-            transition_gradient[gold[t - 1] * S + gold[t]] -= weight;
+            const int cell = cell_of(lattice, gold[t - 1], gold[t]);
+            score += lattice->transitions[cell];
+            lattice->counts[cell] -= weight;
         }
         loss -= score;
     }
@@ -208,15 +230,15 @@ static double sentence_loss(Lattice *lattice, const float *scores, const int32_t
 
 /* P(y_t = j | y_{t-1} = i), after forward_backward. */
 INLINE float conditional(const Lattice *lattice, const float *scores, ptrdiff_t t, int i, int j) {
-    const int L = lattice->chain->labels, S = lattice->chain->stride;
+    const int L = lattice->labels, S = lattice->stride, cell = cell_of(lattice, i, j);
     if (lattice->out_of_memory) return 0;
     if (lattice->in_log_space) {
         const double before = lattice->log_beta[(t - 1) * L + i];
         if (before == -INFINITY) return 0;
-        return (float)exp(lattice->chain->transitions[i * S + j] + lattice->log_beta[t * L + j] - before + scores[(t - 1) * S + i]);
+        return (float)exp(lattice->transitions[cell] + lattice->log_beta[t * L + j] - before + scores[(t - 1) * S + i]);
     }
     const float before = lattice->beta[(t - 1) * S + i];
-    return before > 0 ? lattice->factors[i * S + j] * lattice->ahead[t * S + j] * lattice->ahead_scale[t - 1] / before : 0;
+    return before > 0 ? lattice->factors[cell] * lattice->ahead[t * S + j] * lattice->ahead_scale[t - 1] / before : 0;
 }
 
 /* Without `gold`: marginals, and log Z in `losses`. With it: gradients and losses. */
@@ -230,11 +252,10 @@ static int marginals(const Chain *chain, const Sentences *sentences, const float
         const float *own = scores + first * chain->stride;
         losses[s] = 0;
         if (!T) continue;
-        losses[s] = gold ? sentence_loss(&lattice, own, gold + first, T, 1, transition_gradient)
-                         : forward_backward(&lattice, own, T, 1, NULL);
+        losses[s] = gold ? sentence_loss(&lattice, own, gold + first, T, 1) : forward_backward(&lattice, own, T, 1, 0);
         memcpy(out + first * chain->stride, lattice.marginals, T * chain->stride * sizeof(float));
     }
-    if (gold) flush_transitions(&lattice, transition_gradient);
+    if (gold) add_transition_gradient(&lattice, transition_gradient);
     restore_denormals(saved);
     return lattice_close(&lattice);
 }

@@ -10,7 +10,8 @@
 typedef struct {
     Lattice lattice;
     uint64_t random;
-    double *transition_gradient;
+    Tying tying;
+    float *transition_squares; /* packed as the lattice's transitions */
     /* What dropout left of the sentence. */
     int64_t *kept_offsets;
     int32_t *kept_ids, *noise_starts;
@@ -75,17 +76,24 @@ INLINE void update_block(const Online *online, const DenseBlock *block, const fl
     for (ptrdiff_t d = 0; d < block->dimensions; d++) row_add(rows + d * S, step * vector[d], gradient, S);
 }
 
+/* Most moves between many labels have a negligible gradient in any one sentence. */
 static void update_transitions(Scratch *scratch, const Online *online) {
-    const Chain *chain = scratch->lattice.chain;
-    flush_transitions(&scratch->lattice, scratch->transition_gradient);
-    for (int j = 0; j < chain->labels * chain->stride; j++) {
-        const float gradient = (float)scratch->transition_gradient[j];
-        scratch->transition_gradient[j] = 0;
-        if (gradient * gradient < NEGLIGIBLE * NEGLIGIBLE) continue;
-        online->transition_squares[j] += gradient * gradient;
-        chain->transitions[j] -= online->transition_rate * gradient / sqrtf(online->transition_squares[j]);
+    Lattice *lattice = &scratch->lattice;
+    const int cells = lattice->moves.cells;
+    const vec negligible = v_all(NEGLIGIBLE * NEGLIGIBLE), rate = v_all(online->transition_rate);
+    float *transitions = lattice->transitions, *squares = scratch->transition_squares, *gradients = lattice->outer;
+    flush_counts(lattice);
+    for (int j = 0; j < cells; j++) gradients[j] = (float)lattice->counts[j];
+    for (int j = 0; j < cells; j += WIDTH) {
+        const vec gradient = v_load(gradients + j), square = v_mul(gradient, gradient);
+        const vec sum = v_add(v_load(squares + j), v_if_greater(square, negligible, square));
+        const vec step = v_div(v_mul(rate, gradient), v_sqrt(sum));
+        v_store(squares + j, sum);
+        v_store(transitions + j, v_sub(v_load(transitions + j), v_if_greater(square, negligible, step)));
     }
-    lattice_refresh(&scratch->lattice);
+    memset(lattice->counts, 0, cells * sizeof(double));
+    memset(lattice->outer, 0, cells * sizeof(float));
+    lattice_refresh(lattice);
 }
 
 INLINE double learn_sentence(Scratch *scratch, const Online *online, const Design *design,
@@ -111,13 +119,13 @@ INLINE double learn_sentence(Scratch *scratch, const Online *online, const Desig
             row_add(scores + t * S, 1, row, S);
         }
 
-    const double loss = sentence_loss(lattice, scores, gold, T, 1, scratch->transition_gradient);
+    const double loss = sentence_loss(lattice, scores, gold, T, 1);
 
     for (ptrdiff_t t = 0; t < T; t++) {
         const float *residual = lattice->marginals + t * S;
         const float size = row_dot(residual, residual, S);
         if (size < NEGLIGIBLE) continue;
-        combine_rows(row, residual, 1, online->tying, lattice->chain->labels, S);
+        tie(&scratch->tying, row, residual, lattice->labels, S);
         for (int64_t e = scratch->kept_offsets[t]; e < scratch->kept_offsets[t + 1]; e++) {
             const ptrdiff_t id = scratch->kept_ids[e];
             const float value = scratch->kept_values[e];
@@ -144,15 +152,17 @@ static int scratch_open(Scratch *scratch, const Chain *chain, const Sentences *s
     for (int b = 0; b < design->block_count; b++)
         if ((size_t)design->blocks[b].dimensions > dimensions) dimensions = design->blocks[b].dimensions;
 
-    const int opened = lattice_open(&scratch->lattice, chain, sentences->longest);
-    scratch->transition_gradient = calloc((size_t)chain->labels * chain->stride, sizeof(double));
+    const Moves *moves = &scratch->lattice.moves;
+    scratch->transition_squares = malloc(moves->cells * sizeof(float));
     scratch->kept_offsets = malloc((sentences->longest + 1) * sizeof(int64_t));
     scratch->kept_ids = malloc((entries + 1 + sentences->longest * design->block_count) * sizeof(int32_t));
     scratch->kept_values = malloc((entries + 1 + NOISE_STARTS + 2 * dimensions) * sizeof(float));
-    if (!opened || !scratch->transition_gradient || !scratch->kept_offsets || !scratch->kept_ids || !scratch->kept_values) return 0;
+    if (!scratch->transition_squares || !scratch->kept_offsets || !scratch->kept_ids || !scratch->kept_values) return 0;
     scratch->noise_starts = scratch->kept_ids + entries + 1;
     scratch->vector = scratch->kept_values + entries + 1;
     scratch->noise = scratch->vector + dimensions;
+    scratch->tying = tying_of(online->tying, chain->labels, chain->stride);
+    pack_cells(moves, scratch->transition_squares, moves->cells, online->transition_squares, chain->labels * chain->stride, 1);
 
     scratch->random = online->seed;
     for (size_t j = 0; j < NOISE_STARTS + dimensions; j++) scratch->noise[j] = (float)(next_random(&scratch->random) >> 8) / (1 << 24);
@@ -168,6 +178,7 @@ static int scratch_open(Scratch *scratch, const Chain *chain, const Sentences *s
 static int online_pass(const Chain *chain, const Sentences *sentences, const Design *design,
                        const int32_t *gold, const Online *online, double *loss) {
     Scratch scratch;
+    if (!lattice_open(&scratch.lattice, chain, sentences->longest)) return 0;
     const int opened = scratch_open(&scratch, chain, sentences, design, online);
     const unsigned saved = flush_denormals();
     for (ptrdiff_t k = 0; opened && k < sentences->count; k++) {
@@ -176,7 +187,11 @@ static int online_pass(const Chain *chain, const Sentences *sentences, const Des
         if (T) BY_STRIDE(chain->stride, *loss += learn_sentence(&scratch, online, design, gold + first, first, T, S))
     }
     restore_denormals(saved);
-    free(scratch.transition_gradient);
+    if (opened) {
+        unpack_cells(&scratch.lattice.moves, scratch.lattice.transitions, chain->transitions, chain->labels * chain->stride);
+        unpack_cells(&scratch.lattice.moves, scratch.transition_squares, online->transition_squares, chain->labels * chain->stride);
+    }
+    free(scratch.transition_squares);
     free(scratch.kept_offsets);
     free(scratch.kept_ids);
     free(scratch.kept_values);

@@ -6,13 +6,13 @@
 #define STRIDE_CASE(size, statement) \
     case size: { const int S = size; statement; break; }
 #if WIDTH == 4
-#define NARROW_CASE(statement) STRIDE_CASE(4, statement)
+#define IF_NARROW(code) code
 #else
-#define NARROW_CASE(statement)
+#define IF_NARROW(code)
 #endif
 #define BY_STRIDE(stride, statement)                     \
     switch (stride) {                                    \
-        NARROW_CASE(statement)                           \
+        IF_NARROW(STRIDE_CASE(4, statement))             \
         STRIDE_CASE(8, statement)                        \
         STRIDE_CASE(16, statement)                       \
         STRIDE_CASE(24, statement)                       \
@@ -22,10 +22,24 @@
 
 #define EACH_VECTOR(j) for (int j = 0; j < S; j += WIDTH)
 
-/* A row wider than the registers is worked on a tile at a time. */
-#define TILE (32 / WIDTH)
-#define EACH_TILE(base) for (int base = 0; base < S; base += TILE * WIDTH)
-#define EACH_IN_TILE(k, base) for (int k = 0; k < TILE; k++) if (base + k * WIDTH < S)
+/* A row wider than the registers is worked on a tile at a time: the N floats from `base` on. N is
+ * a constant even where S is not. */
+#define TILE 32
+#define TILE_CASE(size, statement) \
+    case size: { const int N = size; statement; break; }
+#define BY_TILE(statement)                                                        \
+    {                                                                             \
+        int base = 0;                                                             \
+        for (; base + TILE <= S; base += TILE) { const int N = TILE; statement; } \
+        switch (S - base) {                                                       \
+            IF_NARROW(TILE_CASE(4, statement))                                    \
+            TILE_CASE(8, statement)                                               \
+            TILE_CASE(16, statement)                                              \
+            TILE_CASE(24, statement)                                              \
+        }                                                                         \
+    }
+#define EACH_IN_TILE(k) for (int k = 0; k < N / WIDTH; k++)
+typedef vec Tile[TILE / WIDTH];
 
 INLINE int in_range(int32_t id, ptrdiff_t count) { return (size_t)(ptrdiff_t)id < (size_t)count; }
 
@@ -66,58 +80,79 @@ INLINE void row_add(float *out, float factor, const float *row, const int S) {
     EACH_VECTOR(j) v_store(out + j, v_fma(v_all(factor), v_load(row + j), v_load(out + j)));
 }
 
-/* out = sum over i < n of x[i * step] * rows[i]. Two sums halve the chain of dependent adds. */
+/* Two sums halve the chain of dependent adds. */
+INLINE void combine_tile(float *out, const float *x, ptrdiff_t step, const float *row, ptrdiff_t n,
+                         const int S, const int N) {
+    Tile even, odd;
+    EACH_IN_TILE(k) even[k] = odd[k] = v_all(0);
+    ptrdiff_t i = 0;
+    for (; i + 1 < n; i += 2, row += 2 * S) {
+        vec a = v_all(x[i * step]), b = v_all(x[(i + 1) * step]);
+        EACH_IN_TILE(k) {
+            even[k] = v_fma(a, v_load(row + k * WIDTH), even[k]);
+            odd[k] = v_fma(b, v_load(row + S + k * WIDTH), odd[k]);
+        }
+    }
+    if (i < n) EACH_IN_TILE(k) even[k] = v_fma(v_all(x[i * step]), v_load(row + k * WIDTH), even[k]);
+    EACH_IN_TILE(k) v_store(out + k * WIDTH, v_add(even[k], odd[k]));
+}
+
+/* out = sum over i < n of x[i * step] * rows[i] */
 INLINE void combine_rows(float *out, const float *x, ptrdiff_t step, const float *rows, ptrdiff_t n,
                          const int S) {
-    EACH_TILE(base) {
-        vec even[TILE], odd[TILE];
-        for (int k = 0; k < TILE; k++) even[k] = odd[k] = v_all(0);
-        const float *row = rows + base;
-        ptrdiff_t i = 0;
-        for (; i + 1 < n; i += 2, row += 2 * S) {
-            vec a = v_all(x[i * step]), b = v_all(x[(i + 1) * step]);
-            EACH_IN_TILE(k, base) {
-                even[k] = v_fma(a, v_load(row + k * WIDTH), even[k]);
-                odd[k] = v_fma(b, v_load(row + S + k * WIDTH), odd[k]);
-            }
+    BY_TILE(combine_tile(out + base, x, step, rows + base, n, S, N))
+}
+
+INLINE void best_of_tile(float *out, const float *x, const float *rows, int n, const int S, const int N) {
+    Tile top;
+    EACH_IN_TILE(k) top[k] = v_add(v_all(x[0]), v_load(rows + k * WIDTH));
+    for (int i = 1; i < n; i++)
+        EACH_IN_TILE(k) top[k] = v_max(top[k], v_add(v_all(x[i]), v_load(rows + i * S + k * WIDTH)));
+    EACH_IN_TILE(k) v_store(out + k * WIDTH, top[k]);
+}
+
+/* out = the largest over i < n of x[i] + rows[i]; n > 0 */
+INLINE void best_of_rows(float *out, const float *x, const float *rows, int n, const int S) {
+    BY_TILE(best_of_tile(out + base, x, rows + base, n, S, N))
+}
+
+INLINE void gather_tile(float *out, const float *weights, ptrdiff_t count, const int32_t *ids,
+                        const float *values, int64_t from, int64_t to, const int S, const int N) {
+    Tile total;
+    EACH_IN_TILE(k) total[k] = v_all(0);
+    for (int64_t e = from; e < to; e++) {
+        if (!in_range(ids[e], count)) continue;
+        const float *row = weights + (ptrdiff_t)ids[e] * S;
+        EACH_IN_TILE(k) {
+            vec part = v_load(row + k * WIDTH);
+            total[k] = values ? v_fma(v_all(values[e]), part, total[k]) : v_add(part, total[k]);
         }
-        if (i < n) EACH_IN_TILE(k, base) even[k] = v_fma(v_all(x[i * step]), v_load(row + k * WIDTH), even[k]);
-        EACH_IN_TILE(k, base) v_store(out + base + k * WIDTH, v_add(even[k], odd[k]));
     }
+    EACH_IN_TILE(k) v_store(out + k * WIDTH, total[k]);
 }
 
 /* out = sum over from <= e < to of values[e] * weights[ids[e]] */
 INLINE void gather_rows(float *out, const float *weights, ptrdiff_t count, const int32_t *ids,
                         const float *values, int64_t from, int64_t to, const int S) {
-    EACH_TILE(base) {
-        vec total[TILE];
-        for (int k = 0; k < TILE; k++) total[k] = v_all(0);
-        for (int64_t e = from; e < to; e++) {
-            if (!in_range(ids[e], count)) continue;
-            const float *row = weights + (ptrdiff_t)ids[e] * S + base;
-            EACH_IN_TILE(k, base) {
-                vec part = v_load(row + k * WIDTH);
-                total[k] = values ? v_fma(v_all(values[e]), part, total[k]) : v_add(part, total[k]);
-            }
+    BY_TILE(gather_tile(out + base, weights + base, count, ids, values, from, to, S, N))
+}
+
+INLINE void scatter_tile(const float *row, float *weights, ptrdiff_t count, const int32_t *ids,
+                         const float *values, int64_t from, int64_t to, const int S, const int N) {
+    Tile held;
+    EACH_IN_TILE(k) held[k] = v_load(row + k * WIDTH);
+    for (int64_t e = from; e < to; e++) {
+        if (!in_range(ids[e], count)) continue;
+        float *out = weights + (ptrdiff_t)ids[e] * S;
+        EACH_IN_TILE(k) {
+            vec old = v_load(out + k * WIDTH);
+            v_store(out + k * WIDTH, values ? v_fma(v_all(values[e]), held[k], old) : v_add(held[k], old));
         }
-        EACH_IN_TILE(k, base) v_store(out + base + k * WIDTH, total[k]);
     }
 }
 
 /* weights[ids[e]] += values[e] * row, for from <= e < to */
 INLINE void scatter_row(const float *row, float *weights, ptrdiff_t count, const int32_t *ids,
                         const float *values, int64_t from, int64_t to, const int S) {
-    EACH_TILE(base) {
-        vec held[TILE];
-        for (int k = 0; k < TILE; k++) held[k] = v_all(0);
-        EACH_IN_TILE(k, base) held[k] = v_load(row + base + k * WIDTH);
-        for (int64_t e = from; e < to; e++) {
-            if (!in_range(ids[e], count)) continue;
-            float *out = weights + (ptrdiff_t)ids[e] * S + base;
-            EACH_IN_TILE(k, base) {
-                vec old = v_load(out + k * WIDTH);
-                v_store(out + k * WIDTH, values ? v_fma(v_all(values[e]), held[k], old) : v_add(held[k], old));
-            }
-        }
-    }
+    BY_TILE(scatter_tile(row + base, weights + base, count, ids, values, from, to, S, N))
 }

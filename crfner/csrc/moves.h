@@ -1,0 +1,192 @@
+/* The legal moves of a chain, packed, and one step along them.
+ *
+ * Between entity labels most moves are illegal: what closes a span leads only to what opens one,
+ * and the other labels have two ways on. So the labels with many ways on (the sources) and the
+ * labels that those reach (the targets) form a dense block, a quarter of the whole matrix, and the
+ * remaining moves are a list. Where that saves too little, the block is the whole matrix.
+ *
+ * A packed array has a cell for each move: the block's rows, the list, and at least one cell that
+ * stands for every illegal move. A row for starting and a row for ending a sentence may follow. */
+
+typedef struct {
+    int whole; /* the block is the whole matrix, laid out as in the chain */
+    int sources, targets, source_stride, target_stride;
+    int listed, first_listed, cells;
+    int32_t *source_labels, *target_labels;
+    int32_t *from, *to; /* the labels of each listed move */
+    int32_t *cell_of;   /* shaped as the chain */
+} Moves;
+
+/* The first test is decided when compiling for a fixed stride. */
+#define IS_WHOLE(moves) (S <= TILE || (moves)->whole)
+
+INLINE int padded_size(int count) { return (count + 7) / 8 * 8; }
+
+static int ways_on(const Chain *chain, int label) {
+    int ways = 0;
+    for (int j = 0; j < chain->labels; j++) ways += chain->transitions[label * chain->stride + j] > -INFINITY;
+    return ways;
+}
+
+/* Chooses the sources and targets. Returns 0 if a block of them would not be worth its gathering. */
+static int find_block(Moves *moves, const Chain *chain) {
+    const int L = chain->labels, S = chain->stride;
+    int32_t *reached = moves->target_labels;
+    memset(reached, 0, L * sizeof *reached);
+    for (int i = 0; i < L; i++) {
+        const int ways = ways_on(chain, i);
+        if (ways < L / 4) {
+            moves->listed += ways;
+            continue;
+        }
+        moves->source_labels[moves->sources++] = i;
+        for (int j = 0; j < L; j++) reached[j] |= chain->transitions[i * S + j] > -INFINITY;
+    }
+    for (int j = 0; j < L; j++)
+        if (reached[j]) moves->target_labels[moves->targets++] = j;
+    moves->source_stride = padded_size(moves->sources);
+    moves->target_stride = padded_size(moves->targets);
+    return moves->sources && moves->listed <= 2 * L && 2 * moves->sources * moves->target_stride <= L * S;
+}
+
+/* Returns 0 if out of memory. Free `source_labels` afterwards. */
+static int moves_open(Moves *moves, const Chain *chain) {
+    const int L = chain->labels, S = chain->stride;
+    memset(moves, 0, sizeof *moves);
+    moves->source_labels = malloc((6 * L + (size_t)(L + 2) * S) * sizeof(int32_t));
+    if (!moves->source_labels) return 0;
+    moves->target_labels = moves->source_labels + L;
+    moves->from = moves->target_labels + L;
+    moves->to = moves->from + 2 * L;
+    moves->cell_of = moves->to + 2 * L;
+    moves->whole = S <= TILE || !find_block(moves, chain);
+    if (moves->whole) {
+        moves->sources = moves->targets = L;
+        moves->source_stride = moves->target_stride = S;
+        moves->listed = 0;
+        for (int i = 0; i < L; i++) moves->source_labels[i] = moves->target_labels[i] = i;
+    }
+    moves->first_listed = moves->sources * moves->target_stride;
+    moves->cells = padded_size(moves->first_listed + moves->listed + 1);
+
+    for (int j = 0; j < L * S; j++) moves->cell_of[j] = moves->cells - 1;
+    for (int j = 0; j < 2 * S; j++) moves->cell_of[L * S + j] = moves->cells + j;
+    for (int i = 0, source = 0, listed = 0; i < L; i++) {
+        int32_t *row = moves->cell_of + i * S;
+        if (source < moves->sources && moves->source_labels[source] == i) {
+            for (int k = 0; k < moves->targets; k++) row[moves->target_labels[k]] = source * moves->target_stride + k;
+            source++;
+            continue;
+        }
+        for (int j = 0; j < L && listed < moves->listed; j++) {
+            if (!(chain->transitions[i * S + j] > -INFINITY)) continue;
+            moves->from[listed] = i;
+            moves->to[listed] = j;
+            row[j] = moves->first_listed + listed++;
+        }
+    }
+    return 1;
+}
+
+/* Packs the first `count` floats of an array shaped as the chain, over cells that hold `padding`. */
+static void pack_cells(const Moves *moves, float *packed, int size, const float *matrix, int count, float padding) {
+    for (int j = 0; j < size; j++) packed[j] = padding;
+    for (int j = 0; j < count; j++) packed[moves->cell_of[j]] = matrix[j];
+    packed[moves->cells - 1] = padding;
+}
+
+static void unpack_cells(const Moves *moves, const float *packed, float *matrix, int count) {
+    for (int j = 0; j < count; j++)
+        if (moves->cell_of[j] != moves->cells - 1) matrix[j] = packed[moves->cell_of[j]];
+}
+
+/* The block with a row for each target. The padding of `out` is left as it is. */
+static void transpose_block(const Moves *moves, float *out, const float *packed) {
+    const int in_stride = moves->target_stride, out_stride = moves->source_stride;
+    for (int j = 0; j < moves->targets; j++)
+        for (int i = 0; i < moves->sources; i++) out[j * out_stride + i] = packed[i * in_stride + j];
+}
+
+INLINE void pick_labels(float *out, const float *row, const int32_t *labels, int count) {
+    for (int k = 0; k < count; k++) out[k] = row[labels[k]];
+}
+
+INLINE void spread_labels(float *out, const float *picked, const int32_t *labels, int count, float others, const int S) {
+    EACH_VECTOR(j) v_store(out + j, v_all(others));
+    for (int k = 0; k < count; k++) out[labels[k]] = picked[k];
+}
+
+/* In these three steps, `spare` is two rows. */
+
+/* out[j] = sum over i of row[i] * factors(i, j) */
+INLINE void step_forward(const Moves *moves, float *out, const float *row, const float *factors,
+                         float *spare, const int L, const int S) {
+    if (IS_WHOLE(moves)) {
+        combine_rows(out, row, 1, factors, L, S);
+        return;
+    }
+    pick_labels(spare, row, moves->source_labels, moves->sources);
+    combine_rows(spare + S, spare, 1, factors, moves->sources, moves->target_stride);
+    spread_labels(out, spare + S, moves->target_labels, moves->targets, 0, S);
+    for (int k = 0; k < moves->listed; k++) out[moves->to[k]] += row[moves->from[k]] * factors[moves->first_listed + k];
+}
+
+/* out[i] = sum over j of factors(i, j) * row[j] */
+INLINE void step_back(const Moves *moves, float *out, const float *row, const float *factors,
+                      const float *transposed, float *spare, const int L, const int S) {
+    if (IS_WHOLE(moves)) {
+        combine_rows(out, row, 1, transposed, L, S);
+        return;
+    }
+    pick_labels(spare, row, moves->target_labels, moves->targets);
+    combine_rows(spare + S, spare, 1, transposed, moves->targets, moves->source_stride);
+    spread_labels(out, spare + S, moves->source_labels, moves->sources, 0, S);
+    for (int k = 0; k < moves->listed; k++) out[moves->from[k]] += row[moves->to[k]] * factors[moves->first_listed + k];
+}
+
+/* out[j] = the largest over i of row[i] + weights(i, j) */
+INLINE void best_step(const Moves *moves, float *out, const float *row, const float *weights,
+                      float *spare, const int L, const int S) {
+    if (IS_WHOLE(moves)) {
+        best_of_rows(out, row, weights, L, S);
+        return;
+    }
+    pick_labels(spare, row, moves->source_labels, moves->sources);
+    best_of_rows(spare + S, spare, weights, moves->sources, moves->target_stride);
+    spread_labels(out, spare + S, moves->target_labels, moves->targets, -INFINITY, S);
+    for (int k = 0; k < moves->listed; k++) {
+        const float total = row[moves->from[k]] + weights[moves->first_listed + k];
+        out[moves->to[k]] = total > out[moves->to[k]] ? total : out[moves->to[k]];
+    }
+}
+
+/* outer(i, j) += sum over t < T of before[t][i] * after[t][j]. `picked` has room for T rows. */
+INLINE void add_outer_products(const Moves *moves, float *outer, const float *before, const float *after,
+                               ptrdiff_t T, float *picked, float *spare, const int L, const int S) {
+    if (IS_WHOLE(moves)) {
+        for (int i = 0; i < L; i++) {
+            combine_rows(spare, before + i, S, after, T, S);
+            row_add(outer + i * S, 1, spare, S);
+        }
+        return;
+    }
+    const int width = moves->target_stride;
+    memset(picked, 0, T * width * sizeof(float));
+    for (ptrdiff_t t = 0; t < T; t++) pick_labels(picked + t * width, after + t * S, moves->target_labels, moves->targets);
+    for (int i = 0; i < moves->sources; i++) {
+        combine_rows(spare, before + moves->source_labels[i], S, picked, T, width);
+        row_add(outer + i * width, 1, spare, width);
+    }
+    for (int k = 0; k < moves->listed; k++) {
+        /* Summed as combine_rows does, so that a move's place in the packing changes no bit. */
+        const float *left = before + moves->from[k], *right = after + moves->to[k];
+        float even = 0, odd = 0;
+        ptrdiff_t t = 0;
+        for (; t + 1 < T; t += 2) {
+            even = scalar_fma(left[t * S], right[t * S], even);
+            odd = scalar_fma(left[(t + 1) * S], right[(t + 1) * S], odd);
+        }
+        if (t < T) even = scalar_fma(left[t * S], right[t * S], even);
+        outer[moves->first_listed + k] += even + odd;
+    }
+}
