@@ -48,8 +48,9 @@ def crfner_run(
     import numpy as np
 
     from crfner.crf.lbfgs import minimise
-    from crfner.crf.objective import Objective, usage_of
+    from crfner.crf.objective import Objective
     from crfner.crf.threads import Threads
+    from crfner.crf.usage import usage_of
     from crfner.estimator.feature_dicts import AttributeIndex, without_zeros
 
     figures: Figures = {}
@@ -81,7 +82,7 @@ def crfner_run(
         "loss": last.loss,
         "iterations": done,
         "pass": figures["pass"] / (last.evaluations - 1),
-        "weights": int(usage.seen.sum()) + moves.size,
+        "weights": int(usage.seen.counts().sum()) + moves.size,
     }
 
 

@@ -31,7 +31,9 @@ class Parts:
     def __setstate__(self, state: dict[str, Any]) -> None:
         tasks, labels = importlib.import_module("crfner.model.tasks"), state.pop("labels")
         task = tasks.EntityTask if labels.outside else tasks.WordTask
-        vars(self).update(labelling=task(labels.types), space=state.pop("encoder"), **state)
+        labelling, weights = task(labels.types), importlib.import_module("crfner.crf.weights")
+        state["weights"] = weights.StateWeights.whole(state["weights"], len(labelling))
+        vars(self).update(labelling=labelling, space=state.pop("encoder"), **state)
 
 
 class _Finder:

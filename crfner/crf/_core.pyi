@@ -1,8 +1,10 @@
 from numpy import ndarray
 
+from crfner.crf.weights import Cells, Layout, StateWeights
+
 _Sparse = tuple[ndarray, ndarray, ndarray | None]
 _Pairs = tuple[ndarray, ndarray, ndarray, ndarray | None]
-_Blocks = tuple[tuple[int, ndarray, ndarray], ...]
+_Blocks = tuple[tuple[int, ndarray, ndarray, ndarray], ...]
 
 def select_kernels(allow_avx2: bool, /) -> str: ...
 def decode(
@@ -26,19 +28,26 @@ def emissions(
     ids: ndarray,
     values: ndarray | None,
     blocks: _Blocks,
-    weights: ndarray,
+    weights: StateWeights,
     scores: ndarray,
     /,
 ) -> None: ...
 def add_windows(
     scores: ndarray, positions: ndarray, ids: ndarray, table: ndarray, offsets: ndarray, /
 ) -> None: ...
-def count_pairs(
+def count_cells(cells: Cells, counts: ndarray, /) -> None: ...
+def list_cells(cells: Cells, offsets: ndarray, labels: ndarray, /) -> None: ...
+def take_cells(
+    weights: StateWeights, chosen: ndarray, cells: Cells, values: ndarray, /
+) -> None: ...
+def put_cells(weights: StateWeights, cells: Cells, values: ndarray, /) -> None: ...
+def count_uses(
     offsets: ndarray,
     ids: ndarray,
     values: ndarray | None,
     gold: ndarray,
-    seen: ndarray,
+    related: ndarray,
+    seen: Cells,
     uses: ndarray,
     squares: ndarray,
     /,
@@ -46,7 +55,7 @@ def count_pairs(
 def pack(
     starts: ndarray,
     sparse: _Sparse,
-    layout: tuple[ndarray, ndarray, ndarray, int, int],
+    layout: Layout,
     dense: _Sparse,
     pairs: _Pairs,
     /,
@@ -71,11 +80,13 @@ def online_pass(
     chosen: ndarray,
     design: tuple[ndarray, ndarray, ndarray | None, _Blocks],
     gold: ndarray,
-    state: tuple[ndarray, ndarray, ndarray],
+    weights: StateWeights,
+    squares: tuple[ndarray, ndarray],
     rules: tuple[ndarray, ndarray, ndarray, ndarray, float],
     seed: int,
     /,
 ) -> float: ...
+def blend(mean: ndarray, before: float, latest: ndarray, after: float, /) -> None: ...
 def add_then_dot(x: ndarray, factor: float, y: ndarray | None, z: ndarray, /) -> float: ...
 def gather_gradient(
     gradient: ndarray, parts: ndarray, x: ndarray, l1: float, l2: float, /

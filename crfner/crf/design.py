@@ -1,12 +1,14 @@
 """An encoded corpus: which attributes each token has."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from crfner.crf import _core
 from crfner.crf.rows import aligned_zeros, ranges
+from crfner.crf.weights import StateWeights
 
 MAX_DENSE_BLOCKS = 64
 
@@ -17,6 +19,10 @@ class DenseBlock(NamedTuple):
     first: int
     table: np.ndarray
     rows: np.ndarray
+
+    @property
+    def attributes(self) -> slice:
+        return slice(self.first, self.first + self.table.shape[1])
 
 
 def _offsets_of(counts: np.ndarray) -> np.ndarray:
@@ -48,19 +54,27 @@ class Design:
     def sparse(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         return self.offsets, self.ids, self.values
 
-    def scores(self, weights: np.ndarray) -> np.ndarray:
-        """Each token's row of scores, given a padded row of weights for each attribute."""
-        scores = aligned_zeros(self.tokens + 1, weights.shape[1])
-        _core.emissions(*self.sparse, self.blocks, weights, scores)
+    def scores(self, weights: StateWeights) -> np.ndarray:
+        """Each token's padded row of scores."""
+        scores = aligned_zeros(self.tokens + 1, weights.layout.stride)
+        blocks = tuple((*block, weights.rows(block.attributes)) for block in self.blocks)
+        _core.emissions(*self.sparse, blocks, weights, scores)
         return scores[:-1]
 
-    def from_sentence(self, first: int) -> "Design":
-        """The sentences from this one on."""
-        token = self.starts[first]
-        blocks = tuple(block._replace(rows=block.rows[token:]) for block in self.blocks)
+    def part(self, first: int, last: int) -> "Design":
+        """The sentences from `first` up to `last`."""
+        begin, end = self.starts[first], self.starts[last]
         return replace(
-            self, starts=self.starts[first:] - token, offsets=self.offsets[token:], blocks=blocks
+            self,
+            starts=self.starts[first : last + 1] - begin,
+            offsets=self.offsets[begin : end + 1],
+            blocks=tuple(block._replace(rows=block.rows[begin:end]) for block in self.blocks),
         )
+
+    def parts(self, tokens: int) -> list["Design"]:
+        """Runs of whole sentences, each of about so many tokens."""
+        cuts = np.unique(self.starts.searchsorted(np.arange(tokens, self.tokens, tokens))).tolist()
+        return [self.part(*ends) for ends in pairwise([0, *cuts, self.sentences])]
 
     def keeping(self, wanted: np.ndarray) -> "Design":
         """The same corpus with only the attributes in a mask. None is renumbered."""

@@ -4,8 +4,6 @@ The vector holds whole rows for the attributes that repay one, single (attribute
 for the rest, and then the transitions.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from crfner.crf import _core
@@ -13,6 +11,8 @@ from crfner.crf.design import Design
 from crfner.crf.lattice import make_chain
 from crfner.crf.rows import aligned_zeros, stride_for
 from crfner.crf.threads import Threads
+from crfner.crf.usage import Usage
+from crfner.crf.weights import Cells, Layout, StateWeights
 
 # Sentences are cut into at most this many chunks, whatever the number of threads. Each has its own
 # gradient, and they are added in order, so the result never depends on the threads.
@@ -20,23 +20,6 @@ MAX_CHUNKS = 8
 _TOKENS_PER_CHUNK = 4096
 _LONGEST_MOVE = 2.0
 _SENTENCE_SLICE_TOKENS = 1_000_000  # the most that one call takes, so that Ctrl-C is heard
-
-
-class Usage(NamedTuple):
-    """For each attribute: the labels it is seen with, its uses, and its sum of squared values."""
-
-    seen: np.ndarray
-    uses: np.ndarray
-    squares: np.ndarray
-
-
-def usage_of(design: Design, gold: np.ndarray, labels: int) -> Usage:
-    attributes = design.attributes
-    usage = Usage(
-        np.zeros((attributes, labels), bool), np.zeros(attributes, np.int64), np.zeros(attributes)
-    )
-    _core.count_pairs(*design.sparse, gold, *usage)
-    return usage
 
 
 def seen_transitions(starts: np.ndarray, gold: np.ndarray, labels: int) -> np.ndarray:
@@ -48,8 +31,8 @@ def seen_transitions(starts: np.ndarray, gold: np.ndarray, labels: int) -> np.nd
 
 
 class Objective:
-    """`states` (attributes, labels) and `transitions` (labels, labels) mark the weights that
-    exist; the others stay 0. `legal` rules moves out, as in `make_chain`.
+    """`states` and `transitions`, a (labels, labels) mask, give the weights that exist; the others
+    stay 0. `legal` rules moves out, as in `make_chain`.
     """
 
     def __init__(
@@ -57,7 +40,7 @@ class Objective:
         design: Design,
         gold: np.ndarray,
         usage: Usage,
-        states: np.ndarray,
+        states: Cells,
         transitions: np.ndarray,
         *,
         l1: float,
@@ -73,39 +56,35 @@ class Objective:
         """The x that an anchor pulls towards, and how stiffly."""
         self._starts, self._gold, self._legal = design.starts, gold, legal
         self._sentence_weights, self._threads = sentence_weights, threads
-        self._attributes, self._labels = states.shape
-        self._stride = stride_for(self._labels)
-        self._pack(design, usage, states)
-        self.scale = self._inverse_curvature(usage, states, transitions)
+        self._labels, self._stride = states.labels, stride_for(states.labels)
+        counts = states.counts()
+        self.layout = self._layout(usage, states, counts)
+        self.size = -(-(self.layout.size + self._labels**2) // 16) * 16
+        self._pack(design, usage)
+        self.scale = self._inverse_curvature(usage)
+        exists = self.layout.holding(states, np.ones(counts.sum(), np.float32))
+        self.scale *= self.flatten(exists, transitions)
         self._typical_values = None
         if design.values is not None:
-            typical = np.sqrt(usage.squares / np.maximum(usage.uses, 1))[:, None]
-            everywhere = np.broadcast_to(typical, states.shape)
-            self._typical_values = self.flatten(everywhere, np.ones(transitions.shape))
+            typical = self.layout.spread(np.sqrt(usage.squares / np.maximum(usage.uses, 1)))
+            self._typical_values = self.flatten(typical, np.ones(transitions.shape))
         self._parts = aligned_zeros(0, self.size)
         self.select(np.arange(design.sentences))
 
-    def _pack(self, design: Design, usage: Usage, states: np.ndarray) -> None:
-        pair_counts = np.count_nonzero(states, axis=1)
+    def _layout(self, usage: Usage, states: Cells, counts: np.ndarray) -> Layout:
         # In units of one pair's use: a row costs a little more than that at each use, and each of
         # its places costs the optimiser several, used or not.
         row_cost = usage.uses * (0.45 + self._stride / 32) + 4 * self._stride
-        has_row = row_cost < (usage.uses + 4) * pair_counts
-        owners = np.flatnonzero(has_row)
-        self._row_owners = owners[np.argsort(-usage.uses[owners], kind="stable")]
-        row_of = np.full(self._attributes, -1, np.int32)
-        row_of[self._row_owners] = np.arange(len(owners))
-        pair_counts[has_row] = 0
-        pair_owners, pair_labels = np.nonzero(states & ~has_row[:, None])
-        self._pair_places = pair_owners.astype(np.int32), pair_labels.astype(np.int32)
-        self._first_pair = len(owners) * self._stride
-        self._first_transition = self._first_pair + len(pair_owners)
-        self.size = -(-(self._first_transition + self._labels**2) // 16) * 16
+        owners = np.flatnonzero(row_cost < (usage.uses + 4) * counts)
+        return Layout.of(states, counts, owners[np.argsort(-usage.uses[owners], kind="stable")])
 
+    def _pack(self, design: Design, usage: Usage) -> None:
         def values(count: int) -> np.ndarray | None:
             return None if design.values is None else np.empty(count, np.float32)
 
-        dense, pairs = int(usage.uses[has_row].sum()), int(usage.uses @ pair_counts)
+        assert self.layout.row_of is not None
+        dense = int(usage.uses[self.layout.row_of >= 0].sum())
+        pairs = int(usage.uses @ np.diff(self.layout.pair_offsets))
         self._dense = np.empty_like(design.offsets), np.empty(dense, np.int32), values(dense)
         self._pairs = (
             np.empty(len(design.starts), np.int64),
@@ -113,13 +92,9 @@ class Objective:
             np.empty(pairs, np.int32),
             values(pairs),
         )
-        pair_offsets = np.concatenate([[0], np.cumsum(pair_counts, dtype=np.int64)])
-        layout = row_of, pair_offsets, self._pair_places[1], self._first_pair, self._stride
-        _core.pack(design.starts, design.sparse, layout, self._dense, self._pairs)
+        _core.pack(design.starts, design.sparse, self.layout, self._dense, self._pairs)
 
-    def _inverse_curvature(
-        self, usage: Usage, states: np.ndarray, transitions: np.ndarray
-    ) -> np.ndarray:
+    def _inverse_curvature(self, usage: Usage) -> np.ndarray:
         """The optimiser's first guess at the inverse Hessian's diagonal; 0 freezes a weight.
 
         A weight's curvature is 2 l2 + the sum of value^2 p (1 - p) over its uses. Common
@@ -133,11 +108,9 @@ class Objective:
         def inverse(uses: np.ndarray, mean_square: np.ndarray | float) -> np.ndarray:
             return (1 / (floor + 0.3 * mean_square * np.sqrt(uses))).astype(np.float32)
 
-        by_attribute = inverse(uses, usage.squares / uses)[:, None]
+        by_attribute = self.layout.spread(inverse(uses, usage.squares / uses))
         moves = seen_transitions(self._starts, self._gold, self._labels)
-        scale = self.flatten(np.broadcast_to(by_attribute, states.shape), inverse(moves + 1.0, 4.0))
-        scale *= self.flatten(states, transitions)
-        return scale
+        return self.flatten(by_attribute, inverse(moves + 1.0, 4.0))
 
     def anchor(
         self, earlier: np.ndarray, stiffness: np.ndarray | float = 0.0, *, l1_on_change: bool
@@ -173,25 +146,22 @@ class Objective:
         if len(self._parts) != count:
             self._parts = aligned_zeros(count, self.size)
 
-    def flatten(self, states: np.ndarray, transitions: np.ndarray) -> np.ndarray:
-        """The parameter vector for a row of weights for each attribute, and the transitions."""
+    def flatten(self, states: StateWeights, transitions: np.ndarray) -> np.ndarray:
+        """The parameter vector for these weights."""
+        if states.layout is not self.layout:
+            states = self.layout.holding(*states.nonzero())
         x = aligned_zeros(self.size)
-        rows = x[: self._first_pair].reshape(-1, self._stride)
-        rows[:, : self._labels] = states[self._row_owners, : self._labels]
-        x[self._first_pair : self._first_transition] = states[self._pair_places]
+        x[: self.layout.size] = states.values
         self._transitions_in(x)[:] = transitions
         return x
 
-    def unflatten(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Padded rows of weights for every attribute, and the transitions."""
-        states = aligned_zeros(self._attributes, self._stride)
-        states[self._row_owners] = x[: self._first_pair].reshape(-1, self._stride)
-        states[self._pair_places] = x[self._first_pair : self._first_transition]
-        return states, self._transitions_in(x).copy()
+    def unflatten(self, x: np.ndarray) -> tuple[StateWeights, np.ndarray]:
+        """The attributes' weights and the transitions, as views of x."""
+        return StateWeights(self.layout, x[: self.layout.size]), self._transitions_in(x)
 
     def _transitions_in(self, x: np.ndarray) -> np.ndarray:
         labels = self._labels
-        return x[self._first_transition :][: labels * labels].reshape(labels, labels)
+        return x[self.layout.size :][: labels * labels].reshape(labels, labels)
 
     def __call__(self, x: np.ndarray, gradient: np.ndarray) -> float:
         """The loss at x, penalties included. `gradient` gets that of all but the L1 term."""
@@ -210,7 +180,7 @@ class Objective:
                     self._gold,
                     self._sentence_weights,
                     weights,
-                    len(self._row_owners),
+                    self.layout.row_count,
                     self._parts[index],
                     by_transitions[index],
                 )

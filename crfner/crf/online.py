@@ -1,12 +1,15 @@
 """The online trainer: AdaGrad with feature dropout and a softmax margin, an epoch at a time."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from crfner.crf import _core
 from crfner.crf.design import Design
-from crfner.crf.rows import aligned_zeros, padded
+from crfner.crf.rows import padded, stride_for
+from crfner.crf.usage import usage_of
+from crfner.crf.weights import Layout, StateWeights, rows_in_budget
 
 MAX_KINDS = 256
 _TOKENS_PER_CALL = 100_000  # so that Ctrl-C is heard
@@ -26,27 +29,60 @@ class Rules(NamedTuple):
     """Where AdaGrad's sums start. Without it, a first gradient takes a full step however small."""
 
 
+def starting_weights(
+    design: Design,
+    gold: np.ndarray,
+    related: np.ndarray,
+    vectors: Iterable[slice] = (),
+    earlier: StateWeights | None = None,
+) -> StateWeights:
+    """Zeros, or a copy of `earlier`, with room for what the trainer is to learn.
+
+    The attributes in `vectors` have whole rows, and so have as many others, most used first, as the
+    budget allows. The rest have pairs: for each label that `related` (labels, labels) marks for a
+    label that they are seen with, and for any that they had a weight for.
+    """
+    labels, budget = len(related), rows_in_budget(len(related))
+    carried = earlier.nonzero() if earlier else None
+    if design.attributes <= budget:
+        layout = Layout.whole(design.attributes, labels)
+    else:
+        cells, uses = usage_of(design, gold, labels, related)[:2]
+        cells = cells.union(carried[0]) if carried else cells
+        counts = cells.counts()
+        has_row = uses > np.partition(uses, -budget - 1)[-budget - 1]
+        has_row |= 6 * counts >= 4 * stride_for(labels)  # the pairs would take more bytes
+        for components in vectors:
+            has_row[components] = True
+        layout = Layout.of(cells, counts, np.flatnonzero(has_row))
+    return layout.holding(*carried) if carried else layout.zeros()
+
+
+def update_mean(mean: np.ndarray, latest: np.ndarray, epoch: int, temperature: float = 1.0) -> None:
+    """Update a running mean of latest / temperature in place. Epoch k counts in proportion to k."""
+    share = 2 / (epoch + 1)
+    _core.blend(mean, (1 - share) / share * temperature, latest, share / temperature)
+
+
 class OnlineTrainer:
-    """Trains copies of `weights` and `chain`, which it keeps as attributes of those names."""
+    """Changes `weights` and `chain` in place, and keeps them as attributes of those names."""
 
     def __init__(
         self,
         design: Design,
         gold: np.ndarray,
-        weights: np.ndarray,
+        weights: StateWeights,
         chain: np.ndarray,
         rules: Rules,
         seed: int,
     ) -> None:
         labels = len(chain) - 2
-        self.weights, self.chain = aligned_zeros(*weights.shape), chain.copy()
-        self.weights[:] = weights
-        self.rules = rules
+        self.weights, self.chain, self.rules = weights, chain, rules
         self._design, self._gold = design, gold
+        self._blocks = tuple((*block, weights.view(block.attributes)) for block in design.blocks)
         self._random = np.random.default_rng(seed)
-        self._state = (
-            self.weights,
-            np.full(len(weights), rules.damping, np.float32),
+        self._squares = (
+            np.full(design.attributes, rules.damping, np.float32),
             np.full((labels, chain.shape[1]), rules.damping, np.float32),
         )
         paces = np.zeros((MAX_KINDS, 2), np.float32)
@@ -64,9 +100,10 @@ class OnlineTrainer:
                 self.chain,
                 design.starts,
                 chosen,
-                (*design.sparse, design.blocks),
+                (*design.sparse, self._blocks),
                 self._gold,
-                self._state,
+                self.weights,
+                self._squares,
                 self._rules,
                 int(self._random.integers(2**63)),
             )

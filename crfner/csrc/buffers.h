@@ -10,7 +10,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#define MAX_LOANS 160
+#define MAX_LOANS 224
 
 typedef struct {
     int count, failed;
@@ -23,7 +23,7 @@ typedef struct {
     Py_ssize_t size, columns;
 } Array;
 
-typedef enum { U8, I32, I64, F32, F64, WRITABLE = 8, OPTIONAL_ARRAY = 16 } Element;
+typedef enum { U8, U16, I32, I64, F32, F64, WRITABLE = 8, OPTIONAL_ARRAY = 16 } Element;
 
 #define OPEN_LOANS(name) \
     Loans name;          \
@@ -38,7 +38,7 @@ static inline int require(Loans *loans, int holds, const char *complaint) {
 }
 
 static inline Array borrow(Loans *loans, PyObject *object, int element) {
-    static const struct { const char *codes; Py_ssize_t bytes; } types[] = {{"B?", 1}, {"il", 4}, {"lq", 8}, {"f", 4}, {"d", 8}};
+    static const struct { const char *codes; Py_ssize_t bytes; } types[] = {{"B?", 1}, {"H", 2}, {"il", 4}, {"lq", 8}, {"f", 4}, {"d", 8}};
     const Array nothing = {NULL, 0, 0};
     if (!require(loans, loans->count < MAX_LOANS, "too many arrays")) return nothing;
     if (object == Py_None && (element & OPTIONAL_ARRAY)) return nothing;

@@ -1,6 +1,10 @@
 /* crfner.crf._core: checks shapes, releases the GIL and calls a kernel. _core.pyi has the signatures. */
 #include "buffers.h"
 #include "kernels.h"
+
+#include "cells.h"
+
+#include "arguments.h"
 #include "packing.h"
 
 #if defined(CRFNER_X86) && defined(_MSC_VER)
@@ -29,92 +33,6 @@ static PyObject *select_kernels(PyObject *self, PyObject *args) {
     if (allow_avx2 && has_avx2) widest = &avx2_kernels;
 #endif
     return PyUnicode_FromString(widest == &baseline_kernels ? "baseline" : "avx2");
-}
-
-static int checked_stride(Loans *loans, Py_ssize_t stride) {
-    const int valid = stride == 4 || (stride > 0 && stride % 8 == 0 && stride <= 4096);
-    return require(loans, valid, "rows must hold 4 floats or a multiple of 8") ? (int)stride : 4;
-}
-
-static Chain borrow_chain(Loans *loans, PyObject *object, int access) {
-    const Array array = borrow(loans, object, F32 | access);
-    const int stride = checked_stride(loans, array.columns);
-    const Py_ssize_t labels = array.size / stride - 2;
-    require(loans, labels > 0 && labels <= stride && labels > stride - (stride == 4 ? 4 : 8) + (stride == 8 ? 4 : 0),
-            "a chain must have two more rows than labels, padded no further than needed");
-    return (Chain){loans->failed ? 1 : (int)labels, stride, array.data};
-}
-
-static Sentences borrow_sentences(Loans *loans, PyObject *starts, PyObject *chosen, Py_ssize_t *all, Py_ssize_t *tokens) {
-    Sentences sentences = {borrow_starts(loans, starts, all, tokens), NULL, 0, 0};
-    sentences.count = *all;
-    if (chosen) {
-        const Array array = borrow(loans, chosen, I32);
-        require_below(loans, array.data, array.size, *all, "no such sentence");
-        sentences.chosen = array.data;
-        sentences.count = array.size;
-    }
-    for (Py_ssize_t k = 0; !loans->failed && k < sentences.count; k++) {
-        const int32_t *ends = sentences.starts + (chosen ? sentences.chosen[k] : k);
-        if (ends[1] - ends[0] > sentences.longest) sentences.longest = ends[1] - ends[0];
-    }
-    return sentences;
-}
-
-/* (offsets, ids, values) for `tokens` tokens. The caller checks the offsets that it will use. */
-static Sparse borrow_sparse(Loans *loans, PyObject *const parts[3], Py_ssize_t tokens, Py_ssize_t *entries) {
-    const int64_t *offsets = borrow_sized(loans, parts[0], I64, tokens + 1);
-    const Array ids = borrow(loans, parts[1], I32);
-    *entries = ids.size;
-    return (Sparse){offsets, ids.data, borrow_sized(loans, parts[2], F32 | OPTIONAL_ARRAY, ids.size)};
-}
-
-/* Only the chosen sentences are checked, so a call costs no more than its own share of the corpus. */
-static void check_chosen(Loans *loans, const Sentences *sentences, const Sparse *sparse, Py_ssize_t entries,
-                         const int32_t *gold, int labels) {
-    for (Py_ssize_t k = 0; !loans->failed && k < sentences->count; k++) {
-        const int32_t *ends = sentences->starts + sentences->chosen[k];
-        require_rising(loans, sparse->offsets, ends[0], ends[1], entries);
-        require_below(loans, gold + ends[0], ends[1] - ends[0], labels, "no such label");
-    }
-}
-
-/* A tuple of (first weight row, table, each token's row of the table). */
-static void borrow_blocks(Loans *loans, Design *design, PyObject *blocks, Py_ssize_t tokens, Py_ssize_t weight_rows) {
-    design->block_count = 0;
-    require(loans, PyTuple_Size(blocks) <= MAX_DENSE_BLOCKS, "too many dense blocks");
-    for (Py_ssize_t b = 0; !loans->failed && b < PyTuple_Size(blocks); b++) {
-        PyObject *table_object, *rows, *block = PyTuple_GetItem(blocks, b);
-        Py_ssize_t first;
-        if (!require(loans, PyTuple_Check(block), "a dense block must be a tuple")) return;
-        if ((loans->failed = !PyArg_ParseTuple(block, "nOO", &first, &table_object, &rows))) return;
-        const Array table = borrow(loans, table_object, F32);
-        if (!require(loans, table.columns > 0 && first >= 0 && first <= weight_rows - table.columns, "a dense block lies outside the weights")) return;
-        design->blocks[design->block_count++] = (DenseBlock){table.data, borrow_sized(loans, rows, I32, tokens), table.size / table.columns, table.columns, first};
-    }
-}
-
-/* What every function over ready-made scores starts from. */
-typedef struct {
-    Chain chain;
-    Sentences sentences;
-    Py_ssize_t tokens;
-    const float *scores;
-} Scored;
-
-static Scored borrow_scored(Loans *loans, PyObject *const parts[3]) {
-    Scored scored;
-    Py_ssize_t all;
-    scored.chain = borrow_chain(loans, parts[0], 0);
-    scored.sentences = borrow_sentences(loans, parts[1], NULL, &all, &scored.tokens);
-    scored.scores = borrow_sized(loans, parts[2], F32, scored.tokens * scored.chain.stride);
-    return scored;
-}
-
-static const int32_t *borrow_labels(Loans *loans, PyObject *object, const Scored *scored, int access) {
-    const int32_t *labels = borrow_sized(loans, object, I32 | access, scored->tokens);
-    if (labels) require_below(loans, labels, scored->tokens, scored->chain.labels, "no such label");
-    return labels;
 }
 
 static PyObject *decode(PyObject *self, PyObject *args) {
@@ -155,19 +73,19 @@ static PyObject *path_probabilities(PyObject *self, PyObject *args) {
 }
 
 static PyObject *emissions(PyObject *self, PyObject *args) {
-    PyObject *parts[3], *blocks, *weight_object, *out;
-    if (!PyArg_ParseTuple(args, "OOOO!OO", parts, parts + 1, parts + 2, &PyTuple_Type, &blocks, &weight_object, &out)) return NULL;
+    PyObject *parts[3], *blocks, *weight_parts[2], *out;
+    if (!PyArg_ParseTuple(args, "OOOO!(OO)O", parts, parts + 1, parts + 2, &PyTuple_Type, &blocks, weight_parts, weight_parts + 1, &out)) return NULL;
     OPEN_LOANS(loans);
-    const Array rows = borrow(&loans, weight_object, F32), scores = borrow(&loans, out, F32 | WRITABLE);
-    const int stride = checked_stride(&loans, rows.columns);
-    const Weights weights = {rows.data, rows.size / stride};
+    const Weights weights = borrow_weights(&loans, weight_parts, 0);
+    const Array scores = borrow(&loans, out, F32 | WRITABLE);
+    const int stride = weights.layout.stride;
     Py_ssize_t tokens = scores.size / stride - 1, entries;
     require(&loans, scores.columns == stride && tokens >= 0, "scores must have a row for each token and a spare");
     Design design;
     design.sparse = borrow_sparse(&loans, parts, tokens, &entries);
     require_rising(&loans, design.sparse.offsets, 0, tokens, entries);
-    borrow_blocks(&loans, &design, blocks, tokens, weights.count);
-    RUN_UNLOCKED(loans, (kernels_for(stride)->emissions(&design, weights, stride, tokens, scores.data), 1))
+    borrow_blocks(&loans, &design, blocks, tokens, &weights.layout, 0);
+    RUN_UNLOCKED(loans, (kernels_for(stride)->emissions(&design, &weights, tokens, scores.data), 1))
     return repay_none(&loans);
 }
 
@@ -189,45 +107,94 @@ static PyObject *add_windows(PyObject *self, PyObject *args) {
     }
     for (Py_ssize_t k = 0; tokens && k < slots.size; k++)
         require(&loans, lowest >= 0 && highest < ids.size && (int64_t)lowest + offsets[k] >= 0 && (int64_t)highest + offsets[k] < ids.size, "a window lies outside the ids");
-    const Weights table = {rows.data, rows.size / (slots.size * stride) - 1};
+    const Entries table = {rows.data, rows.size / (slots.size * stride) - 1};
     RUN_UNLOCKED(loans, (kernels_for(stride)->add_windows(scores.data, stride, positions, tokens, ids.data, table, offsets, (int)slots.size), 1))
     return repay_none(&loans);
 }
 
-static PyObject *count_pairs(PyObject *self, PyObject *args) {
-    PyObject *parts[3], *gold_object, *out[3];
-    if (!PyArg_ParseTuple(args, "OOOOOOO", parts, parts + 1, parts + 2, &gold_object, out, out + 1, out + 2)) return NULL;
+static PyObject *count_cells(PyObject *self, PyObject *args) {
+    PyObject *in, *out;
+    if (!PyArg_ParseTuple(args, "OO", &in, &out)) return NULL;
     OPEN_LOANS(loans);
-    const Array gold = borrow(&loans, gold_object, I32), uses = borrow(&loans, out[1], I64 | WRITABLE);
-    const Array seen = borrow(&loans, out[0], U8 | WRITABLE);
+    const Cells cells = borrow_cells(&loans, in, 0);
+    int32_t *counts = borrow_sized(&loans, out, I32 | WRITABLE, cells.attributes);
+    RUN_UNLOCKED(loans, (count_labels(&cells, counts), 1))
+    return repay_none(&loans);
+}
+
+static PyObject *list_cells(PyObject *self, PyObject *args) {
+    PyObject *in[2], *out;
+    if (!PyArg_ParseTuple(args, "OOO", in, in + 1, &out)) return NULL;
+    OPEN_LOANS(loans);
+    const Cells cells = borrow_cells(&loans, in[0], 0);
+    const int32_t *offsets = borrow_sized(&loans, in[1], I32, cells.attributes + 1);
+    const Array labels = borrow(&loans, out, U16 | WRITABLE);
+    int fitted = 0;
+    RUN_UNLOCKED(loans, (fitted = list_labels(&cells, offsets, labels.data, labels.size), 1))
+    require(&loans, fitted, "the offsets do not fit the cells");
+    return repay_none(&loans);
+}
+
+static PyObject *take_cells(PyObject *self, PyObject *args) {
+    PyObject *weight_parts[2], *chosen_object, *out[2];
+    if (!PyArg_ParseTuple(args, "(OO)OOO", weight_parts, weight_parts + 1, &chosen_object, out, out + 1)) return NULL;
+    OPEN_LOANS(loans);
+    const Weights weights = borrow_weights(&loans, weight_parts, 0);
+    const Cells cells = borrow_cells(&loans, out[0], WRITABLE);
+    const int32_t *chosen = borrow_sized(&loans, chosen_object, I32, cells.attributes);
+    const Array values = borrow(&loans, out[1], F32 | WRITABLE);
+    int fitted = 0;
+    RUN_UNLOCKED(loans, (fitted = weights_to_cells(&weights, chosen, &cells, values.data, values.size), 1))
+    require(&loans, fitted, "there must be one weight for each cell");
+    return repay_none(&loans);
+}
+
+static PyObject *put_cells(PyObject *self, PyObject *args) {
+    PyObject *weight_parts[2], *in[2];
+    if (!PyArg_ParseTuple(args, "(OO)OO", weight_parts, weight_parts + 1, in, in + 1)) return NULL;
+    OPEN_LOANS(loans);
+    const Weights weights = borrow_weights(&loans, weight_parts, WRITABLE);
+    const Cells cells = borrow_cells(&loans, in[0], 0);
+    const Array values = borrow(&loans, in[1], F32);
+    require(&loans, cells.attributes == weights.layout.attributes && cells.labels <= weights.layout.stride, "the cells do not fit the weights");
+    int fitted = 0;
+    RUN_UNLOCKED(loans, (fitted = cells_to_weights(&cells, values.data, values.size, &weights), 1))
+    require(&loans, fitted, "there must be one weight for each cell");
+    return repay_none(&loans);
+}
+
+static PyObject *count_uses(PyObject *self, PyObject *args) {
+    PyObject *parts[3], *gold_object, *related_object, *out[3];
+    if (!PyArg_ParseTuple(args, "OOOOOOOO", parts, parts + 1, parts + 2, &gold_object, &related_object, out, out + 1, out + 2)) return NULL;
+    OPEN_LOANS(loans);
+    const Array gold = borrow(&loans, gold_object, I32), related = borrow(&loans, related_object, I32);
+    const Cells seen = borrow_cells(&loans, out[0], WRITABLE);
     Py_ssize_t entries;
     const Sparse sparse = borrow_sparse(&loans, parts, gold.size, &entries);
-    double *squares = borrow_sized(&loans, out[2], F64 | WRITABLE, uses.size);
-    require(&loans, seen.columns > 0 && seen.size / seen.columns == uses.size, "there must be a row of labels for each attribute");
+    int64_t *uses = borrow_sized(&loans, out[1], I64 | WRITABLE, seen.attributes);
+    double *squares = borrow_sized(&loans, out[2], F64 | WRITABLE, seen.attributes);
+    require(&loans, related.columns <= seen.labels && related.size == related.columns * seen.labels, "each label needs a row of related ones");
+    for (Py_ssize_t k = 0; k < related.size; k++) require(&loans, ((int32_t *)related.data)[k] < seen.labels, "no such label");
     require_rising(&loans, sparse.offsets, 0, gold.size, entries);
-    require_below(&loans, gold.data, gold.size, seen.columns, "no such label");
-    require_below(&loans, sparse.ids, entries, uses.size, "no such attribute");
-    RUN_UNLOCKED(loans, (tally(&sparse, gold.data, gold.size, seen.columns, seen.data, uses.data, squares), 1))
+    require_below(&loans, gold.data, gold.size, seen.labels, "no such label");
+    require_below(&loans, sparse.ids, entries, seen.attributes, "no such attribute");
+    RUN_UNLOCKED(loans, (tally(&sparse, gold.data, gold.size, related.data, (int)related.columns, &seen, uses, squares), 1))
     return repay_none(&loans);
 }
 
 static PyObject *pack(PyObject *self, PyObject *args) {
-    PyObject *starts, *parts[3], *plan[3], *dense[3], *pairs[4];
-    int stride, first_pair;
-    if (!PyArg_ParseTuple(args, "O(OOO)(OOOii)(OOO)(OOOO)", &starts, parts, parts + 1, parts + 2, plan, plan + 1, plan + 2, &first_pair,
-                          &stride, dense, dense + 1, dense + 2, pairs, pairs + 1, pairs + 2, pairs + 3)) return NULL;
+    PyObject *starts, *parts[3], *layout_object, *dense[3], *pairs[4];
+    if (!PyArg_ParseTuple(args, "O(OOO)O(OOO)(OOOO)", &starts, parts, parts + 1, parts + 2, &layout_object,
+                          dense, dense + 1, dense + 2, pairs, pairs + 1, pairs + 2, pairs + 3)) return NULL;
     OPEN_LOANS(loans);
     Py_ssize_t all, tokens, entries;
     const Sentences sentences = borrow_sentences(&loans, starts, NULL, &all, &tokens);
     const Sparse sparse = borrow_sparse(&loans, parts, tokens, &entries);
-    const Array rows = borrow(&loans, plan[0], I32), labels = borrow(&loans, plan[2], I32);
-    const Layout layout = {rows.data, borrow_sized(&loans, plan[1], I64, rows.size + 1), labels.data, first_pair, checked_stride(&loans, stride)};
+    const Layout layout = borrow_layout(&loans, layout_object);
     require(&loans, sentences.longest < INT32_MAX / layout.stride, "a sentence is too long");
-    require(&loans, first_pair >= 0 && labels.size < INT32_MAX - first_pair, "too many weights");
+    require(&loans, layout.row_count * layout.stride + layout.pair_count < INT32_MAX, "too many weights");
     require_rising(&loans, sparse.offsets, 0, tokens, entries);
-    require_rising(&loans, layout.pair_offsets, 0, rows.size, labels.size);
-    require_below(&loans, sparse.ids, entries, rows.size, "no such attribute");
-    require_below(&loans, labels.data, labels.size, layout.stride, "no such label");
+    require_below(&loans, sparse.ids, entries, layout.attributes, "no such attribute");
     const Array dense_ids = borrow(&loans, dense[1], I32 | WRITABLE), cells = borrow(&loans, pairs[1], I32 | WRITABLE);
     const int values = F32 | WRITABLE | OPTIONAL_ARRAY;
     const Packing out = {
@@ -268,33 +235,45 @@ static PyObject *packed_gradient(PyObject *self, PyObject *args) {
 }
 
 static PyObject *online_pass(PyObject *self, PyObject *args) {
-    PyObject *chain_object, *starts, *chosen, *parts[3], *blocks, *gold_object, *state[3], *rules[4];
+    PyObject *chain_object, *starts, *chosen, *parts[3], *blocks, *gold_object, *weight_parts[2], *squares[2], *rules[4];
     Py_ssize_t all, tokens, entries;
     float transition_rate;
     unsigned long long seed;
-    if (!PyArg_ParseTuple(args, "OOO(OOOO!)O(OOO)(OOOOf)K", &chain_object, &starts, &chosen, parts, parts + 1, parts + 2, &PyTuple_Type, &blocks,
-                          &gold_object, state, state + 1, state + 2, rules, rules + 1, rules + 2, rules + 3, &transition_rate, &seed)) return NULL;
+    if (!PyArg_ParseTuple(args, "OOO(OOOO!)O(OO)(OO)(OOOOf)K", &chain_object, &starts, &chosen, parts, parts + 1, parts + 2, &PyTuple_Type, &blocks,
+                          &gold_object, weight_parts, weight_parts + 1, squares, squares + 1,
+                          rules, rules + 1, rules + 2, rules + 3, &transition_rate, &seed)) return NULL;
     OPEN_LOANS(loans);
     const Chain chain = borrow_chain(&loans, chain_object, WRITABLE);
     const Sentences sentences = borrow_sentences(&loans, starts, chosen, &all, &tokens);
-    const Array rows = borrow(&loans, state[0], F32 | WRITABLE);
-    const Py_ssize_t count = rows.size / chain.stride, square = chain.labels * chain.stride;
-    require(&loans, rows.columns == chain.stride, "weights and chain differ in stride");
+    const Weights weights = borrow_weights(&loans, weight_parts, WRITABLE);
+    const Py_ssize_t count = weights.layout.attributes, square = chain.labels * chain.stride;
+    require(&loans, weights.layout.stride == chain.stride, "weights and chain differ in stride");
     const Online online = {
-        {rows.data, count},
-        borrow_sized(&loans, state[1], F32 | WRITABLE, count), borrow_sized(&loans, state[2], F32 | WRITABLE, square),
+        weights,
+        borrow_sized(&loans, squares[0], F32 | WRITABLE, count), borrow_sized(&loans, squares[1], F32 | WRITABLE, square),
         borrow_sized(&loans, rules[0], U8, count), borrow_sized(&loans, rules[1], F32, 256 * 2),
         borrow_sized(&loans, rules[2], F32, square), borrow_sized(&loans, rules[3], F32, square),
         transition_rate, seed,
     };
     Design design;
     design.sparse = borrow_sparse(&loans, parts, tokens, &entries);
-    borrow_blocks(&loans, &design, blocks, tokens, count);
+    borrow_blocks(&loans, &design, blocks, tokens, &weights.layout, WRITABLE);
     const int32_t *gold = borrow_sized(&loans, gold_object, I32, tokens);
     check_chosen(&loans, &sentences, &design.sparse, entries, gold, chain.labels);
     double loss = 0;
     RUN_UNLOCKED(loans, kernels_for(chain.stride)->online_pass(&chain, &sentences, &design, gold, &online, &loss))
     return repay(&loans, PyFloat_FromDouble(loss));
+}
+
+static PyObject *blend(PyObject *self, PyObject *args) {
+    PyObject *in[2];
+    float before, after;
+    if (!PyArg_ParseTuple(args, "OfOf", in, &before, in + 1, &after)) return NULL;
+    OPEN_LOANS(loans);
+    const Array mean = borrow(&loans, in[0], F32 | WRITABLE);
+    const float *latest = borrow_sized(&loans, in[1], F32, mean.size);
+    RUN_UNLOCKED(loans, (widest->blend(mean.data, before, latest, after, mean.size), 1))
+    return repay_none(&loans);
 }
 
 /* The vector that an optimiser's pass writes, which sets the size of the others. */
@@ -355,11 +334,12 @@ static PyObject *orthant_step(PyObject *self, PyObject *args) {
 
 #define FUNCTION(name) {#name, name, METH_VARARGS, NULL}
 static PyMethodDef functions[] = {
-    FUNCTION(select_kernels),   FUNCTION(decode),          FUNCTION(marginals),
-    FUNCTION(path_probabilities), FUNCTION(emissions),     FUNCTION(add_windows),
-    FUNCTION(count_pairs),      FUNCTION(pack),            FUNCTION(packed_gradient),
-    FUNCTION(online_pass),      FUNCTION(add_then_dot),    FUNCTION(gather_gradient),
-    FUNCTION(steepest_descent), FUNCTION(orthant_step),    {NULL, NULL, 0, NULL},
+    FUNCTION(select_kernels), FUNCTION(decode), FUNCTION(marginals), FUNCTION(path_probabilities),
+    FUNCTION(emissions), FUNCTION(add_windows),
+    FUNCTION(count_cells), FUNCTION(list_cells), FUNCTION(take_cells), FUNCTION(put_cells),
+    FUNCTION(count_uses), FUNCTION(pack), FUNCTION(packed_gradient), FUNCTION(online_pass), FUNCTION(blend),
+    FUNCTION(add_then_dot), FUNCTION(gather_gradient), FUNCTION(steepest_descent), FUNCTION(orthant_step),
+    {NULL, NULL, 0, NULL},
 };
 
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_core", .m_size = -1, .m_methods = functions};

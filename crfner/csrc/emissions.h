@@ -5,23 +5,27 @@ INLINE const float *block_vector(const DenseBlock *block, ptrdiff_t token) {
     return in_range(row, block->table_rows) ? block->table + row * block->dimensions : NULL;
 }
 
-INLINE void design_scores(const Design *design, Weights weights, ptrdiff_t tokens, float *scores, const int S) {
-    const Sparse *sparse = &design->sparse;
+INLINE void design_scores(const Design *design, const Weights *shared, ptrdiff_t tokens, float *scores, const int S) {
+    const Weights weights = *shared; /* a copy, which no store to the scores can change */
+    const Sparse sparse = design->sparse;
     float *spare = scores + tokens * S;
-    for (ptrdiff_t t = 0; t < tokens; t++)
-        gather_rows(scores + t * S, weights.rows, weights.count, sparse->ids, sparse->values, sparse->offsets[t], sparse->offsets[t + 1], S);
+    for (ptrdiff_t t = 0; t < tokens; t++) {
+        if (t + 2 < tokens)
+            for (int64_t e = sparse.offsets[t + 2]; e < sparse.offsets[t + 3]; e++) prefetch_weights(&weights, sparse.ids[e], S);
+        sum_weights(scores + t * S, &weights, sparse.ids, sparse.values, sparse.offsets[t], sparse.offsets[t + 1], S);
+    }
     for (const DenseBlock *block = design->blocks; block < design->blocks + design->block_count; block++)
         for (ptrdiff_t t = 0; t < tokens; t++) {
             const float *vector = block_vector(block, t);
             if (!vector) continue;
-            combine_rows(spare, vector, 1, weights.rows + block->first * S, block->dimensions, S);
+            combine_rows(spare, vector, 1, block->weights, block->dimensions, S);
             row_add(scores + t * S, 1, spare, S);
         }
 }
 
 /* `scores` has one spare row after the last token's. */
-static void emissions(const Design *design, Weights weights, int stride, ptrdiff_t tokens, float *scores) {
-    BY_STRIDE(stride, design_scores(design, weights, tokens, scores, S))
+static void emissions(const Design *design, const Weights *weights, ptrdiff_t tokens, float *scores) {
+    BY_STRIDE(weights->layout.stride, design_scores(design, weights, tokens, scores, S))
 }
 
 INLINE void window_tile(float *scores, const int32_t *around, const float *rows, ptrdiff_t count,
@@ -38,7 +42,7 @@ INLINE void window_tile(float *scores, const int32_t *around, const float *rows,
 }
 
 INLINE void window_scores(float *scores, const int32_t *positions, ptrdiff_t tokens, const int32_t *ids,
-                          Weights table, const int32_t *offsets, int offset_count, const int S) {
+                          Entries table, const int32_t *offsets, int offset_count, const int S) {
     const ptrdiff_t entry = (ptrdiff_t)offset_count * S, lookahead = 12;
     for (ptrdiff_t t = 0; t < tokens; t++) {
         const int32_t coming = ids[positions[t + lookahead < tokens ? t + lookahead : t] + offsets[offset_count - 1]];
@@ -51,6 +55,6 @@ INLINE void window_scores(float *scores, const int32_t *positions, ptrdiff_t tok
  *
  * An entry of `table` is one row for each slot. One more entry, all zero, follows the last. */
 static void add_windows(float *scores, int stride, const int32_t *positions, ptrdiff_t tokens,
-                        const int32_t *ids, Weights table, const int32_t *offsets, int offset_count) {
+                        const int32_t *ids, Entries table, const int32_t *offsets, int offset_count) {
     BY_STRIDE(stride, window_scores(scores, positions, tokens, ids, table, offsets, offset_count, S))
 }

@@ -5,6 +5,7 @@
 #include "rows.h"
 
 #include "moves.h"
+#include "weights.h"
 
 #include "lattice.h"
 #include "tying.h"
@@ -24,6 +25,7 @@ const Kernels KERNEL_TABLE = {
     .add_windows = add_windows,
     .packed_gradient = packed_gradient,
     .online_pass = online_pass,
+    .blend = blend,
     .add_then_dot = add_then_dot,
     .gather_gradient = gather_gradient,
     .steepest_descent = steepest_descent,

@@ -18,6 +18,15 @@
 #endif
 
 #define MAX_DENSE_BLOCKS 64
+#define MAX_STRIDE 4096
+
+#if defined(_MSC_VER)
+#define INLINE static __forceinline
+#else
+#define INLINE static inline __attribute__((always_inline))
+#endif
+
+INLINE int in_range(ptrdiff_t id, ptrdiff_t count) { return (size_t)id < (size_t)count; }
 
 /* (labels + 2) rows: row i scores the moves out of label i, then come the scores for starting and
  * for ending a sentence. -infinity forbids, and fills the padding. */
@@ -43,10 +52,12 @@ typedef struct {
     const float *values;
 } Sparse;
 
-/* Token t has the vector table[rows[t]]; its components own weight rows from `first` on. */
+/* Token t has the vector table[rows[t]]. Its components are the attributes from `first` on, and
+ * `weights` has a whole row for each. */
 typedef struct {
     const float *table;
     const int32_t *rows;
+    float *weights;
     ptrdiff_t table_rows, dimensions, first;
 } DenseBlock;
 
@@ -56,10 +67,37 @@ typedef struct {
     int block_count;
 } Design;
 
+/* Where each attribute's weights lie in one vector, which holds `row_count` rows and then the pairs.
+ * Attribute a has row row_of[a] or, if that is -1, pair k for label pair_labels[k], with k from
+ * pair_offsets[a] to pair_offsets[a + 1]. Without `row_of` there are no pairs, and a has row a. */
 typedef struct {
-    float *rows;
-    ptrdiff_t count;
+    const int32_t *row_of, *pair_offsets;
+    const uint16_t *pair_labels;
+    ptrdiff_t attributes, row_count, pair_count;
+    int stride;
+} Layout;
+
+/* -1 if the attribute, which must be in range, has no whole row. */
+INLINE ptrdiff_t row_number(const Layout *layout, ptrdiff_t attribute) {
+    const ptrdiff_t row = layout->row_of ? layout->row_of[attribute] : attribute;
+    return in_range(row, layout->row_count) ? row : -1;
+}
+
+/* For an attribute without a whole row. */
+#define EACH_PAIR(k, layout, attribute)                                                                \
+    for (ptrdiff_t k = (layout)->pair_offsets[attribute], end = (layout)->pair_offsets[attribute + 1]; \
+         k < end && in_range(k, (layout)->pair_count) && (layout)->pair_labels[k] < (layout)->stride; k++)
+
+typedef struct {
+    Layout layout;
+    float *rows, *pairs;
 } Weights;
+
+/* `count` entries, each of several rows. */
+typedef struct {
+    const float *rows;
+    ptrdiff_t count;
+} Entries;
 
 /* Single (attribute, label) weights. Entry k, in offsets[s] to offsets[s + 1] for sentence s, adds
  * parameters[indices[k]] * values[k] to cell cells[k] = token * stride + label of its scores. */
@@ -85,9 +123,9 @@ typedef struct {
 
 typedef struct {
     Weights weights;
-    float *squares;            /* AdaGrad's sum of squared gradients, one for each weight row */
+    float *squares;            /* AdaGrad's sum of squared gradients, one for each attribute */
     float *transition_squares; /* and one for each transition */
-    const uint8_t *kinds;      /* each weight row's entry in `paces` */
+    const uint8_t *kinds;      /* each attribute's entry in `paces` */
     const Pace *paces;         /* 256 entries */
     const float *costs;        /* row g: the margin added to each label where g is gold */
     const float *tying;        /* row i: how a gradient on label i spreads over the labels */
@@ -103,13 +141,14 @@ typedef struct {
                               const int32_t *labels, float *marginal, float *conditional);
     int (*likely_spans)(const Chain *, const Sentences *, const float *scores, float threshold,
                         int32_t *labels);
-    void (*emissions)(const Design *, Weights, int stride, ptrdiff_t tokens, float *scores);
+    void (*emissions)(const Design *, const Weights *, ptrdiff_t tokens, float *scores);
     void (*add_windows)(float *scores, int stride, const int32_t *positions, ptrdiff_t tokens,
-                        const int32_t *ids, Weights, const int32_t *offsets, int offset_count);
+                        const int32_t *ids, Entries, const int32_t *offsets, int offset_count);
     int (*packed_gradient)(const Chain *, const Sentences *, const Packed *, float *gradient,
                            double *transition_gradient, double *loss);
     int (*online_pass)(const Chain *, const Sentences *, const Design *, const int32_t *gold,
                        const Online *, double *loss);
+    void (*blend)(float *mean, float before, const float *latest, float after, ptrdiff_t n);
     /* The optimiser's passes over whole parameter vectors, of a multiple of 8 floats. */
     double (*add_then_dot)(float *x, float factor, const float *y, const float *z, ptrdiff_t n);
     double (*gather_gradient)(float *gradient, float *parts, int part_count, const float *x,

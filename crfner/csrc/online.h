@@ -30,21 +30,31 @@ INLINE uint32_t next_random(uint64_t *state) {
 /* Survivors are scaled by 1 / keep, so the trained weights need no correction for tagging. */
 INLINE void drop_attributes(Scratch *scratch, const Online *online, const Sparse *sparse,
                             ptrdiff_t first, ptrdiff_t T, const int S) {
+    /* Local copies, which the compiler knows that the loop's stores cannot change. */
+    const Weights weights = online->weights;
+    const Sparse all = *sparse;
+    const uint8_t *kinds = online->kinds;
+    int32_t *ids = scratch->kept_ids;
+    float *values = scratch->kept_values;
     uint64_t random = scratch->random;
-    int64_t kept = 0;
+    int64_t kept = 0, fetched = 0;
     scratch->kept_offsets[0] = 0;
     for (ptrdiff_t t = 0; t < T; t++) {
-        for (int64_t e = sparse->offsets[first + t]; e < sparse->offsets[first + t + 1]; e++) {
-            const int32_t id = sparse->ids[e];
-            if (!in_range(id, online->weights.count)) continue;
-            const int kind = online->kinds[id];
-            scratch->kept_ids[kept] = id;
-            scratch->kept_values[kept] = scratch->scales[kind] * (sparse->values ? sparse->values[e] : 1);
+        const int64_t before = kept, last = all.offsets[first + t + 1];
+        for (int64_t e = all.offsets[first + t]; e < last; e++) {
+            const int32_t id = all.ids[e];
+            if (!in_range(id, weights.layout.attributes)) continue;
+            const int kind = kinds[id];
+            ids[kept] = id;
+            values[kept] = scratch->scales[kind] * (all.values ? all.values[e] : 1);
             kept += (next_random(&random) >> 8) < scratch->cutoffs[kind];
         }
         scratch->kept_offsets[t + 1] = kept;
+        if (weights.layout.row_of)
+            for (int64_t e = before; e < kept; e++) prefetch_place(&weights.layout, ids[e]);
+        for (; fetched < before; fetched++) prefetch_weights(&weights, ids[fetched], S);
     }
-    for (int64_t e = 0; e < kept; e++) prefetch(online->weights.rows + (ptrdiff_t)scratch->kept_ids[e] * S);
+    for (; fetched < kept; fetched++) prefetch_weights(&weights, ids[fetched], S);
     scratch->random = random;
 }
 
@@ -72,8 +82,7 @@ INLINE void update_block(const Online *online, const DenseBlock *block, const fl
     /* The components share the mean of their squares, so no axis of the vectors is special. */
     online->squares[block->first] += size * length / (float)block->dimensions;
     const float step = -online->paces[online->kinds[block->first]].rate / sqrtf(online->squares[block->first]);
-    float *rows = online->weights.rows + block->first * S;
-    for (ptrdiff_t d = 0; d < block->dimensions; d++) row_add(rows + d * S, step * vector[d], gradient, S);
+    for (ptrdiff_t d = 0; d < block->dimensions; d++) row_add(block->weights + d * S, step * vector[d], gradient, S);
 }
 
 /* Most moves between many labels have a negligible gradient in any one sentence. */
@@ -105,8 +114,7 @@ INLINE double learn_sentence(Scratch *scratch, const Online *online, const Desig
 
     drop_attributes(scratch, online, &design->sparse, first, T, S);
     for (ptrdiff_t t = 0; t < T; t++) {
-        gather_rows(scores + t * S, weights.rows, weights.count, scratch->kept_ids, scratch->kept_values,
-                    scratch->kept_offsets[t], scratch->kept_offsets[t + 1], S);
+        sum_weights(scores + t * S, &weights, scratch->kept_ids, scratch->kept_values, scratch->kept_offsets[t], scratch->kept_offsets[t + 1], S);
         row_add(scores + t * S, 1, online->costs + gold[t] * S, S);
     }
     for (int b = 0; b < blocks; b++)
@@ -115,7 +123,7 @@ INLINE double learn_sentence(Scratch *scratch, const Online *online, const Desig
             const int32_t noise_start = scratch->noise_starts[t * blocks + b] = next_random(&scratch->random) % NOISE_STARTS;
             const float *vector = dropped_vector(scratch, online, block, first + t, noise_start);
             if (!vector) continue;
-            combine_rows(row, vector, 1, weights.rows + block->first * S, block->dimensions, S);
+            combine_rows(row, vector, 1, block->weights, block->dimensions, S);
             row_add(scores + t * S, 1, row, S);
         }
 
@@ -125,12 +133,13 @@ INLINE double learn_sentence(Scratch *scratch, const Online *online, const Desig
         const float *residual = lattice->marginals + t * S;
         const float size = row_dot(residual, residual, S);
         if (size < NEGLIGIBLE) continue;
+        for (int64_t e = scratch->kept_offsets[t]; e < scratch->kept_offsets[t + 1]; e++) prefetch(online->squares + scratch->kept_ids[e]);
         tie(&scratch->tying, row, residual, lattice->labels, S);
         for (int64_t e = scratch->kept_offsets[t]; e < scratch->kept_offsets[t + 1]; e++) {
             const ptrdiff_t id = scratch->kept_ids[e];
             const float value = scratch->kept_values[e];
             online->squares[id] += size * value * value;
-            row_add(weights.rows + id * S, -online->paces[online->kinds[id]].rate * value / sqrtf(online->squares[id]), row, S);
+            step_weights(&weights, id, -online->paces[online->kinds[id]].rate * value / sqrtf(online->squares[id]), row, S);
         }
         for (int b = 0; b < blocks; b++) {
             const float *vector = dropped_vector(scratch, online, design->blocks + b, first + t, scratch->noise_starts[t * blocks + b]);
@@ -174,6 +183,19 @@ static int scratch_open(Scratch *scratch, const Chain *chain, const Sentences *s
     return 1;
 }
 
+/* Shuffled sentences lie all over memory. While sentence k is learnt, ask for the attributes of the
+ * next, and for where those of the one after it lie. */
+INLINE void prefetch_sentences(const Sentences *sentences, ptrdiff_t k, const Sparse *sparse, const int32_t *gold) {
+    if (k + 2 >= sentences->count) return;
+    const int32_t *next = sentences->starts + sentence_at(sentences, k + 1), *later = sentences->starts + sentence_at(sentences, k + 2);
+    for (ptrdiff_t t = later[0]; t <= later[1]; t += 8) {
+        prefetch(sparse->offsets + t);
+        prefetch(gold + t);
+    }
+    const int64_t from = sparse->offsets[next[0]], to = sparse->offsets[next[1]];
+    for (int64_t e = from; e < to && e < from + 1024; e += 16) prefetch(sparse->ids + e);
+}
+
 /* Updates the weights and the chain in place, and adds to `loss`. */
 static int online_pass(const Chain *chain, const Sentences *sentences, const Design *design,
                        const int32_t *gold, const Online *online, double *loss) {
@@ -184,6 +206,7 @@ static int online_pass(const Chain *chain, const Sentences *sentences, const Des
     for (ptrdiff_t k = 0; opened && k < sentences->count; k++) {
         const int32_t *ends = sentences->starts + sentence_at(sentences, k);
         const ptrdiff_t first = ends[0], T = ends[1] - first;
+        prefetch_sentences(sentences, k, &design->sparse, gold);
         if (T) BY_STRIDE(chain->stride, *loss += learn_sentence(&scratch, online, design, gold + first, first, T, S))
     }
     restore_denormals(saved);
@@ -196,4 +219,9 @@ static int online_pass(const Chain *chain, const Sentences *sentences, const Des
     free(scratch.kept_ids);
     free(scratch.kept_values);
     return lattice_close(&scratch.lattice) && opened;
+}
+
+/* mean = (mean * before + latest) * after */
+static void blend(float *mean, float before, const float *latest, float after, ptrdiff_t n) {
+    for (ptrdiff_t j = 0; j < n; j++) mean[j] = (mean[j] * before + latest[j]) * after;
 }

@@ -1,26 +1,19 @@
-/* Rearranging a corpus, once before training, into the form that gradient.h reads. */
+/* Counting over a corpus, once before training, and rearranging it into the form that gradient.h reads. */
 
-/* Which labels each attribute is seen with, how often it is used, and its sum of squared values. */
-static void tally(const Sparse *sparse, const int32_t *gold, ptrdiff_t tokens, ptrdiff_t labels,
-                  uint8_t *seen, int64_t *uses, double *squares) {
+/* How often each attribute is used, its sum of squared values, and its cells: at a token whose gold
+ * label is g, those of the labels in row g of `related`, which is filled out to `width` with -1. */
+static void tally(const Sparse *sparse, const int32_t *gold, ptrdiff_t tokens, const int32_t *related, int width,
+                  const Cells *seen, int64_t *uses, double *squares) {
     for (ptrdiff_t t = 0; t < tokens; t++)
         for (int64_t e = sparse->offsets[t]; e < sparse->offsets[t + 1]; e++) {
             const ptrdiff_t id = sparse->ids[e];
             const double value = sparse->values ? sparse->values[e] : 1;
-            seen[id * labels + gold[t]] = 1;
+            const int32_t *labels = related + gold[t] * width;
+            for (int k = 0; k < width && labels[k] >= 0; k++) add_cell(seen, id, labels[k]);
             uses[id]++;
             squares[id] += value * value;
         }
 }
-
-/* Attribute a owns dense row rows[a] or, if that is -1, the parameters first_pair + k for labels
- * pair_labels[k], with k from pair_offsets[a] to pair_offsets[a + 1]. */
-typedef struct {
-    const int32_t *rows;
-    const int64_t *pair_offsets;
-    const int32_t *pair_labels;
-    int first_pair, stride;
-} Layout;
 
 typedef struct {
     int64_t *dense_offsets, *pair_offsets;
@@ -39,17 +32,17 @@ static int pack_entries(const Sentences *sentences, const Sparse *sparse, const 
             for (int64_t e = sparse->offsets[t]; e < sparse->offsets[t + 1]; e++) {
                 const int32_t id = sparse->ids[e];
                 const float value = sparse->values ? sparse->values[e] : 1;
-                if (layout->rows[id] >= 0) {
+                if (row_number(layout, id) >= 0) {
                     if (dense == out->dense_room) return 0;
                     if (out->dense_values) out->dense_values[dense] = value;
-                    out->dense_ids[dense++] = layout->rows[id];
+                    out->dense_ids[dense++] = (int32_t)row_number(layout, id);
                     continue;
                 }
-                for (int64_t k = layout->pair_offsets[id]; k < layout->pair_offsets[id + 1]; k++) {
+                EACH_PAIR(k, layout, id) {
                     if (pairs == out->pair_room) return 0;
                     if (out->pair_values) out->pair_values[pairs] = value;
                     out->cells[pairs] = row_start + layout->pair_labels[k];
-                    out->indices[pairs++] = layout->first_pair + (int32_t)k;
+                    out->indices[pairs++] = (int32_t)(layout->row_count * layout->stride + k);
                 }
             }
             out->dense_offsets[t + 1] = dense;

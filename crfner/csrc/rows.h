@@ -41,8 +41,6 @@
 #define EACH_IN_TILE(k) for (int k = 0; k < N / WIDTH; k++)
 typedef vec Tile[TILE / WIDTH];
 
-INLINE int in_range(int32_t id, ptrdiff_t count) { return (size_t)(ptrdiff_t)id < (size_t)count; }
-
 INLINE float row_sum(const float *row, const int S) {
     vec total = v_load(row);
     for (int j = WIDTH; j < S; j += WIDTH) total = v_add(total, v_load(row + j));

@@ -5,12 +5,6 @@
 #ifndef CRFNER_SIMD_H
 #define CRFNER_SIMD_H
 
-#if defined(_MSC_VER)
-#define INLINE static __forceinline
-#else
-#define INLINE static inline __attribute__((always_inline))
-#endif
-
 #if defined(CRFNER_X86)
 #include <immintrin.h>
 

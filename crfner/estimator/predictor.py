@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from crfner.crf.lattice import best_paths, make_chain, marginals, viterbi
+from crfner.crf.weights import StateWeights
 from crfner.crfsuite.weights import NamedWeights
 from crfner.errors import CrfnerError
 from crfner.estimator.feature_dicts import AttributeIndex, aligned_rows
@@ -19,7 +20,8 @@ class Predictor:
     def __init__(self, model: NamedWeights) -> None:
         self.model = model
         self._vocabulary = AttributeIndex(model.attributes)
-        self._states, transitions = model.matrices()
+        rows, transitions = model.matrices()
+        self._states = StateWeights.whole(rows, len(model.labels))
         self._chain = make_chain(transitions)
         self._names = np.array(model.labels, object)
 

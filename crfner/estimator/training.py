@@ -10,8 +10,11 @@ import numpy as np
 from crfner.crf.design import Design
 from crfner.crf.lattice import make_chain, viterbi
 from crfner.crf.lbfgs import MEMORY, minimise, norm
-from crfner.crf.objective import Objective, Usage, seen_transitions, usage_of
+from crfner.crf.objective import Objective, seen_transitions
+from crfner.crf.rows import padded
 from crfner.crf.threads import Threads
+from crfner.crf.usage import Usage, usage_of
+from crfner.crf.weights import Cells, StateWeights
 from crfner.crfsuite.backend import KEEP_EVERY_FEATURE, append_corpus, run_trainer
 from crfner.crfsuite.weights import NamedWeights, nonzero_features
 from crfner.errors import CrfnerError
@@ -91,7 +94,8 @@ def _chosen_states(examples: Examples, usage: Usage, options: Mapping[str, Any])
     design, weights = examples.design, examples.weights
     values = np.ones(len(design.ids)) if design.values is None else design.values
     every = options.get("all_possible_states", False)
-    states = np.broadcast_to(usage.uses[:, None] > 0, usage.seen.shape) if every else usage.seen
+    seen = usage.seen.mask()
+    states = np.broadcast_to(usage.uses[:, None] > 0, seen.shape) if every else seen
     in_vectors = examples.vocabulary.in_vectors()
     if options.get("min_freq", 0) <= 0 and weights is None and values.min(initial=0) >= 0:
         return states | in_vectors[:, None]
@@ -101,7 +105,7 @@ def _chosen_states(examples: Examples, usage: Usage, options: Mapping[str, Any])
     cells = np.repeat(examples.gold, entries)[counted]
     cells = cells + design.ids[counted].astype(np.int64) * len(examples.labels)
     if not every:
-        states = np.zeros(usage.seen.shape, bool)
+        states = np.zeros(seen.shape, bool)
         states.flat[cells] = True
     # A vector's components are signed, so their sums say nothing of how often it is seen.
     return _frequent(cells, (values * emphasis)[counted], states, options) | in_vectors[:, None]
@@ -157,14 +161,16 @@ def _problem(
         design,
         gold,
         usage,
-        states,
+        Cells.of(states),
         transitions,
         l1=options.get("c1", 0.0),
         l2=options.get("c2", 1.0),
         threads=threads,
         sentence_weights=examples.weights,
     )
-    start = objective.flatten(*before) if before else np.zeros(objective.size, np.float32)
+    start = np.zeros(objective.size, np.float32)
+    if before:
+        start = objective.flatten(StateWeights.whole(padded(before[0], labels), labels), before[1])
 
     # Earlier data resist a change of weight as their loss curves, which is roughly as the mean
     # squared value times the root of the uses. Evidence is that squared, so that it adds up.
@@ -177,7 +183,7 @@ def _problem(
         if earlier.evidence:
             known = len(earlier.labels)
             by_attribute[: len(earlier.attributes)], by_move[:known, :known] = earlier.evidence
-        everywhere = np.broadcast_to(np.sqrt(by_attribute)[:, None], states.shape)
+        everywhere = objective.layout.spread(np.sqrt(by_attribute))
         stiffness = _STIFFNESS * objective.flatten(everywhere, np.sqrt(by_move))
         start = objective.anchor(start, stiffness, l1_on_change=True)
         evidence = evidence[0] + by_attribute, evidence[1] + by_move
@@ -240,7 +246,7 @@ def fit_native(
                 break
     log.training_seconds = time.perf_counter() - began
     states, transitions = objective.unflatten(x)
-    active, features = nonzero_features(states, transitions)
+    active, features = nonzero_features(states.rows(), transitions)
     names = examples.vocabulary.names(active)
     return NamedWeights(examples.labels, names, features, (evidence[0][active], evidence[1])), log
 

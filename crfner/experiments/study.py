@@ -59,7 +59,7 @@ def _train(data: _Data, configuration: Configuration, seed: int) -> Run:
     details = {
         "settings": fitted.settings.to_table(),
         "stages": fitted.stages,
-        "weights": int(np.count_nonzero(fitted.weights.states)),
+        "weights": int(np.count_nonzero(fitted.weights.states.values)),
         "attributes": dict(zip(groups, sizes.tolist(), strict=True)),
     }
     return Run(counts, details)

@@ -13,6 +13,7 @@ import numpy as np
 
 from crfner.crf import _core
 from crfner.crf.rows import aligned_zeros
+from crfner.crf.weights import StateWeights
 from crfner.errors import CrfnerError
 from crfner.features.batch import Batch, WordTypes
 from crfner.features.space import FeatureSpace
@@ -31,8 +32,8 @@ class _Window(NamedTuple):
 
 
 class CompiledFeatures:
-    def __init__(self, space: FeatureSpace, weights: np.ndarray) -> None:
-        self._space, self._stride = space, weights.shape[1]
+    def __init__(self, space: FeatureSpace, weights: StateWeights) -> None:
+        self._space, self._stride = space, weights.layout.stride
         windows = self._windows(weights)
         self._by_word = {
             pattern[0][0]: window
@@ -54,7 +55,7 @@ class CompiledFeatures:
         """Empty the cache of word types."""
         self._types = WordTypes()
 
-    def _windows(self, weights: np.ndarray) -> dict[Pattern, _Window]:
+    def _windows(self, weights: StateWeights) -> dict[Pattern, _Window]:
         """The templates of each pattern summed into one, with bags spelled out by offset."""
         blocks, windows = self._space.blocks(), {}
         for pattern in dict.fromkeys(block.template.pattern for block in blocks):
@@ -64,7 +65,7 @@ class CompiledFeatures:
             for block in own:
                 for index, offset in enumerate(block.template.offsets):
                     slot = 0 if block.template.pooled else index
-                    table[:-1, offsets.index(offset)] += block.weights(weights)[:, slot]
+                    table[:-1, offsets.index(offset)] += weights.rows(block.attributes()[:, slot])
             windows[pattern] = _Window(np.array(offsets, np.int32), table)
         return windows
 

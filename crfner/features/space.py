@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crfner.crf.design import MAX_DENSE_BLOCKS, DenseBlock, Design
-from crfner.crf.rows import aligned_zeros, ranges
+from crfner.crf.rows import ranges
+from crfner.crf.weights import StateWeights
 from crfner.errors import CrfnerError
 from crfner.features.batch import EDGE, Batch, WordTypes
 from crfner.features.feature_set import GroupSpec
@@ -38,12 +39,12 @@ class Block(NamedTuple):
     def rows(self) -> slice:
         return slice(self.first, self.first + self.keys * self.template.slots)
 
-    def weights(self, weights: np.ndarray) -> np.ndarray:
-        """Its weights as (key, slot, label). A vector's keys are its components."""
-        own, slots = weights[self.rows], self.template.slots
+    def attributes(self) -> np.ndarray:
+        """Their numbers, as (key, slot). A vector's keys are its components."""
+        own, slots = np.arange(self.first, self.rows.stop, dtype=np.int32), self.template.slots
         if self.is_vector:  # the kernels want each slot's components side by side
-            return own.reshape(slots, self.keys, weights.shape[1]).swapaxes(0, 1)
-        return own.reshape(self.keys, slots, weights.shape[1])
+            return own.reshape(slots, self.keys).T
+        return own.reshape(self.keys, slots)
 
 
 @dataclass(eq=False)
@@ -240,23 +241,25 @@ class FeatureSpace:
             {p: [PairTable(t.pairs()) for t in tables] for p, tables in self.conjunctions.items()},
         )
 
-    def compacted(self, weights: np.ndarray) -> tuple["FeatureSpace", np.ndarray]:
+    def compacted(self, weights: StateWeights) -> tuple["FeatureSpace", StateWeights]:
         """A space and weights without the conjunctions whose weights are all zero."""
-        blocks = self.blocks()
+        blocks, counts = self.blocks(), weights.counts()
         used = {p: np.zeros(len(tables[-1]), bool) for p, tables in self.conjunctions.items()}
         for block in blocks:
             if block.template.pattern in used:
-                used[block.template.pattern] |= block.weights(weights).any(axis=(1, 2))
+                used[block.template.pattern] |= counts[block.attributes()].any(axis=1)
         conjunctions = {
             pattern: [*tables[:-1], PairTable(tables[-1].pairs()[:, used[pattern]])]
             for pattern, tables in self.conjunctions.items()
         }
         known = self.vocabularies, self.dimensions, conjunctions
         smaller = FeatureSpace(self.groups, self.resources, self.custom, *known)
-        kept = aligned_zeros(smaller.attributes, weights.shape[1])
+        sources = np.empty(smaller.attributes, np.int32)
         for old, new in zip(blocks, smaller.blocks(), strict=True):
-            new.weights(kept)[:] = old.weights(weights)[used.get(old.template.pattern, slice(None))]
-        return smaller, kept
+            sources[new.attributes()] = old.attributes()[
+                used.get(old.template.pattern, slice(None))
+            ]
+        return smaller, weights.taken(sources)
 
 
 def _interleaved(

@@ -11,25 +11,27 @@ from crfner.crf import lattice
 from crfner.model.predictor import Model
 from crfner.model.segmenter import segmenter_in
 
+_CELLS_AT_ONCE = 200_000
+
 
 def top_features(model: Model, count: int) -> dict[str, list[tuple[str, float]]]:
     """Each label's largest weights. A vector's components mean nothing alone, and are left out."""
-    named = np.ones(len(model.weights), bool)
+    named, labels = model.weights.counts() > 0, len(model.labelling)
     for block in model.space.blocks():
-        named[block.rows] = not block.is_vector
-    weights = model.weights[:, : len(model.labelling)]
-    rows = np.flatnonzero(named & (weights > 0).any(axis=1))
-    chosen = []
-    for column in np.ascontiguousarray(weights[rows].T):
-        best = (
-            np.argpartition(-column, count)[:count] if len(rows) > count else np.arange(len(rows))
-        )
-        best = best[np.argsort(-column[best], kind="stable")]
-        chosen.append(rows[best[column[best] > 0]])
-    names = iter(model.space.names(np.concatenate(chosen)))
+        named[block.rows] &= not block.is_vector
+    # The best so far, as (label, rank), meet a few rows at a time: all at once might not fit.
+    best, weights = np.zeros((labels, 0), np.intp), np.zeros((labels, 0), np.float32)
+    for rows in np.array_split(np.flatnonzero(named), 1 + len(named) * labels // _CELLS_AT_ONCE):
+        met = model.weights.rows(rows)[:, :labels]
+        rivals = (met > (weights[:, -1] if 0 < count == weights.shape[1] else 0)).any(axis=1)
+        best = np.hstack([best, np.broadcast_to(rows[rivals], (labels, rivals.sum()))])
+        weights = np.hstack([weights, met[rivals].T])
+        order = np.argsort(-weights, axis=1, kind="stable")[:, :count]
+        best, weights = np.take_along_axis(best, order, 1), np.take_along_axis(weights, order, 1)
+    names = iter(model.space.names(best[weights > 0]))
     return {
-        name: [(next(names), float(weights[row, label])) for row in chosen[label]]
-        for label, name in enumerate(model.labelling.names)
+        name: [(next(names), weight) for weight in row if weight > 0]
+        for name, row in zip(model.labelling.names, weights.tolist(), strict=True)
     }
 
 
@@ -44,8 +46,9 @@ def transitions(model: Model) -> dict[str, dict[str, float]]:
 
 def summary(model: Model) -> dict[str, Any]:
     weights: Counter[str] = Counter()
+    counts = model.weights.counts()
     for block in model.space.blocks():
-        weights[block.group] += int(np.count_nonzero(model.weights[block.rows]))
+        weights[block.group] += int(counts[block.rows].sum())
     return {
         "task": model.task,
         "segments": segmenter_in(model) is not None,
@@ -67,12 +70,13 @@ def explain(model: Model, tokens: Sequence[str], count: int) -> list[dict[str, A
     # A vector's components are named view[offset]#k, and are added up under view[offset].
     names = [n if "=" in n else n.rpartition("#")[0] for n in model.space.names(design.ids)]
     values = np.ones(len(names)) if design.values is None else design.values
+    rows = model.weights.rows(design.ids)
     explained = []
     for index, (token, label) in enumerate(zip(tokens, path.tolist(), strict=True)):
         rival = next(int(j) for j in np.argsort(-marginals[index]) if j != label)
         pulls: dict[str, float] = {}
         for entry in range(design.offsets[index], design.offsets[index + 1]):
-            row = model.weights[design.ids[entry]] * values[entry]
+            row = rows[entry] * values[entry]
             pulls[names[entry]] = pulls.get(names[entry], 0.0) + float(row[label] - row[rival])
         for step, name in ((-1, "label before"), (1, "label after")):
             if 0 <= index + step < len(path):

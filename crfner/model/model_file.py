@@ -9,7 +9,7 @@ import numpy as np
 from crfner.archive import Tree, opening_archive, write_archive
 from crfner.corpus.breaks import Breaks
 from crfner.corpus.tokenizer import Tokenizer
-from crfner.crf.rows import aligned_zeros, stride_for
+from crfner.crf.weights import Cells, StateWeights
 from crfner.errors import CrfnerError, error_at
 from crfner.features.batch import Batch, WordTypes
 from crfner.features.feature_set import GroupSpec
@@ -18,7 +18,6 @@ from crfner.features.resource import resource_class
 from crfner.features.space import FeatureSpace
 from crfner.features.views import Group, checked_groups
 from crfner.files import StrPath
-from crfner.limits import MAX_UNPACKED_BYTES
 from crfner.model.tasks import TASKS, Task
 from crfner.scoring.seen import Seen
 
@@ -34,8 +33,7 @@ class StoredModel:
     labelling: Task
     """That task, with this model's types."""
     space: FeatureSpace
-    weights: np.ndarray
-    """A padded row for each attribute."""
+    weights: StateWeights
     transitions: np.ndarray
     threshold: float
     tokenizer: Tokenizer
@@ -66,7 +64,7 @@ class StoredModel:
         for resource, dot, view in (name.partition(".") for name in space.views):
             if dot:
                 used[resource].add(view)
-        present = self.weights[:, : len(self.labelling)] != 0
+        present, weights = self.weights.nonzero()
         return {
             "types": self.labelling.types,
             # Users name groups, resources and views, so those are lists and never JSON keys.
@@ -82,8 +80,8 @@ class StoredModel:
                 [pattern, [table.pairs() for table in tables]]
                 for pattern, tables in space.conjunctions.items()
             ],
-            "present": np.packbits(present),
-            "weights": self.weights[:, : len(self.labelling)][present],
+            "present": present.bits,
+            "weights": weights,
             "transitions": self.transitions,
             "threshold": self.threshold,
             "tokenizer": self.tokenizer.to_json(),
@@ -162,15 +160,7 @@ def _space(tree: Tree, groups: Sequence[Group]) -> FeatureSpace:
     return space
 
 
-def _weights(tree: Tree, attributes: int, labels: int) -> np.ndarray:
-    cells, stride = attributes * labels, stride_for(labels)
-    if tree["present"].shape != ((cells + 7) // 8,):
+def _weights(tree: Tree, attributes: int, labels: int) -> StateWeights:
+    if tree["present"].shape != ((attributes * labels + 7) // 8,):
         raise ValueError("its weights do not fit its features")
-    if 4 * attributes * stride > MAX_UNPACKED_BYTES:
-        raise CrfnerError(f"its weights unpack to more than {MAX_UNPACKED_BYTES:,} bytes")
-    present = np.unpackbits(tree["present"], count=cells).view(bool).reshape(-1, labels)
-    if tree["weights"].shape != (np.count_nonzero(present),):
-        raise ValueError("it has the wrong number of weights")
-    weights = aligned_zeros(attributes, stride)
-    weights[:, :labels][present] = tree["weights"]
-    return weights
+    return StateWeights.for_tagging(Cells(attributes, labels, tree["present"]), tree["weights"])

@@ -87,7 +87,9 @@ class Model(StoredModel):
         jobs: int | None,
     ) -> list[Result]:
         """The results of `work` on runs of the sentences, joined in order."""
-        runs = list(_runs(sentences, min(_BATCH_TOKENS, _BATCH_FLOATS // self.weights.shape[1])))
+        runs = list(
+            _runs(sentences, min(_BATCH_TOKENS, _BATCH_FLOATS // self.weights.layout.stride))
+        )
         self.compiled  # noqa: B018 (built here, not by each thread)
         with Threads(jobs) as threads:
             return [result for results in threads.map(work, runs) for result in results]

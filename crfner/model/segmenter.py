@@ -177,7 +177,7 @@ class SegmenterViews(Resource):
         return cls(segmenter)
 
     def units(self, view: str) -> Units | None:
-        recipe = [view, hashlib.sha256(self.segmenter.weights.data).hexdigest()]
+        recipe = [view, hashlib.sha256(self.segmenter.weights.values.data).hexdigest()]
         cut = self.segmenter.segment_many
         return {
             "word": Units("word", recipe, cut),

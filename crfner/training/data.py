@@ -10,16 +10,22 @@ from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.design import Design
 from crfner.crf.lattice import make_chain
+from crfner.crf.weights import StateWeights
 from crfner.features.feature_set import FeatureSet
 from crfner.features.space import FeatureSpace
 from crfner.model.tasks import Task
 from crfner.training.settings import Settings
 
+_SCORES_AT_ONCE = 2**18  # a megabyte, so that they are still in the cache when they are decoded
+
 
 class Weights(NamedTuple):
-    states: np.ndarray
-    """A padded row for each attribute."""
+    states: StateWeights
     transitions: np.ndarray
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.states.values, self.transitions
 
 
 class EncodedCorpus(NamedTuple):
@@ -36,7 +42,9 @@ class EncodedCorpus(NamedTuple):
     def labels(self, task: Task, weights: Weights, threshold: float) -> np.ndarray:
         """The label that these weights give each token."""
         chain = make_chain(weights.transitions, task.legal)
-        return task.decode(self.design.scores(weights.states), self.design.starts, chain, threshold)
+        parts = self.design.parts(_SCORES_AT_ONCE // weights.states.layout.stride)
+        found = [task.decode(p.scores(weights.states), p.starts, chain, threshold) for p in parts]
+        return np.concatenate(found)
 
 
 @dataclass(frozen=True, eq=False)

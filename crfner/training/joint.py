@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crfner.corpus.sentence import Sentence
+from crfner.crf.online import update_mean
 from crfner.errors import CrfnerError
 from crfner.features.batch import code_points
 from crfner.features.feature_set import FeatureSet, GroupSpec
@@ -41,7 +42,7 @@ from crfner.training.shared_embeddings import (
     starting_vectors,
     window_rows,
 )
-from crfner.training.stages import Plan, Stage, update_means
+from crfner.training.stages import Plan, Stage
 
 MODES = ("joint", "alternating", "pre-train")
 CLAUSES_PER_MESSAGE = 10  # the paper's epoch has 13,500 clauses to 1,350 messages
@@ -179,8 +180,8 @@ class _JointTrainer:
         """Gives the loss of each step's last lesson."""
         losses = [table.step(step)[-1] for step in steps]
         for head in {head for step in steps for head, _ in step}:
-            head.end_epoch()
-        update_means([self.mean_table], [table.values], number)
+            head.mean.end_epoch()
+        update_mean(self.mean_table, table.values, number)
         return losses
 
     def __call__(
@@ -206,12 +207,12 @@ class _JointTrainer:
                     self._progress(number, len(plan), "segmentation")
             # Its training is over, so it keeps this table and not what NER goes on to make of it.
             self.word_table, segmenter = self.mean_table.copy(), None
-        companions = self.mean_table, *(segmenter.mean if segmenter else ())
+        companions = self.mean_table, *(segmenter.mean.weights.arrays if segmenter else ())
         for number, messages in enumerate(plan, 1):
             batches = _batches(random.permutation(messages))
             steps = _steps(joint.mode, clauses_for(batches), [(tagger, each) for each in batches])
             loss = sum(self._epoch(table, steps, number)[-len(batches) :])
-            yield Stage(tagger.mean, 1, loss, companions=companions)
+            yield Stage(tagger.mean.weights, 1, loss, companions=companions)
 
 
 def _reading_table(data: TrainingData, words: list[str], table: np.ndarray) -> TrainingData:
@@ -241,7 +242,7 @@ def fit_joint(
     entities = TrainedHead(_with_table(data, characters, trainer.mean_table), result)
     if trainer.segmenter is None:
         return entities, None
-    words, weights = corpora.words.data, trainer.segmenter.mean
+    words, weights = corpora.words.data, trainer.segmenter.mean.weights
     prune(weights, words, trainer.word_settings)
     kept = result.settings.epochs if joint.mode == "pre-train" else result.kept_stage
     word_result = FitResult(weights, trainer.word_settings, [], kept or 1)

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -96,23 +96,23 @@ def _pilot_threshold(trainer: Trainer, data: TrainingData, settings: Settings, s
         return guess
     plan = [np.arange(cut)] * math.ceil((settings.epochs or 1) / 3)
     (last,) = deque(trainer(data, settings, plan, seed), maxlen=1)
-    rest = EncodedCorpus(sentences[cut:], design.from_sentence(cut))
+    rest = EncodedCorpus(sentences[cut:], design.part(cut, design.sentences))
     return HeldOut(rest, data.task).better_threshold(last.weights, guess)
 
 
 def prune(weights: Weights, data: TrainingData, settings: Settings) -> None:
     """Refuse weights that diverged, and drop the smallest of the others in place."""
     states = weights.states
-    if not (np.isfinite(states.sum()) and np.isfinite(weights.transitions).all()):
+    if not (np.isfinite(states.values.sum()) and np.isfinite(weights.transitions).all()):
         raise CrfnerError("training diverged; lower the rate, or scale numeric features down")
     if settings.algorithm == "adagrad":
-        sparse = np.ones(len(states), bool)
-        for block in data.space.blocks():
-            sparse[block.rows] = not block.is_vector
-        states[(states < settings.pruning) & (states > -settings.pruning) & sparse[:, None]] = 0
+        vectors = [states.view(block.rows) for block in data.space.blocks() if block.is_vector]
+        unpruned = [rows.copy() for rows in vectors]
+        states.values[(states.values < settings.pruning) & (states.values > -settings.pruning)] = 0
+        _copy(unpruned, vectors)
 
 
-def _copy(sources: tuple[np.ndarray, ...], targets: tuple[np.ndarray, ...]) -> None:
+def _copy(sources: Sequence[np.ndarray], targets: Sequence[np.ndarray]) -> None:
     for source, target in zip(sources, targets, strict=True):
         target[:] = source
 

@@ -13,7 +13,6 @@ from crfner.corpus.reading import read
 from crfner.corpus.sentence import Sentence
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.online import MAX_KINDS
-from crfner.crf.rows import aligned_zeros, stride_for
 from crfner.errors import CrfnerError, CrfnerWarning
 from crfner.features.feature_set import FeatureSet
 from crfner.features.resource import Context, Resource, ResourceSpec, resource_class
@@ -117,12 +116,12 @@ def encode_corpora(
 def _carried_over(init: Model, space: FeatureSpace, labels: int) -> Weights:
     """An earlier model's weights, with zeros for the groups, attributes and labels that are new."""
     old = len(init.labelling)
-    states = aligned_zeros(space.attributes, stride_for(labels))
+    sources = np.full(space.attributes, -1, np.int32)
     for before, after in zip(init.space.blocks(), space.blocks(), strict=False):
-        after.weights(states)[: before.keys, :, :old] = before.weights(init.weights)[:, :, :old]
+        sources[after.attributes()[: before.keys]] = before.attributes()
     transitions = np.zeros((labels, labels), np.float32)
     transitions[:old, :old] = init.transitions
-    return Weights(states, transitions)
+    return Weights(init.weights.taken(sources, labels), transitions)
 
 
 def _warn_of_dev_only_types(data: TrainingData) -> None:

@@ -13,15 +13,15 @@ import numpy as np
 
 from crfner.corpus.sentence import Sentence
 from crfner.crf.design import DenseBlock, Design
-from crfner.crf.lattice import lattice_gradient, transitions_of
-from crfner.crf.rows import aligned_zeros, ranges, starts_of
+from crfner.crf.lattice import lattice_gradient
+from crfner.crf.rows import ranges, starts_of
 from crfner.features.batch import Batch, WordTypes
 from crfner.features.space import Block
 from crfner.resources.spelling import Vocabulary, canonical
 from crfner.resources.vectors import Vectors
-from crfner.training.data import TrainingData, Weights
+from crfner.training.data import TrainingData
 from crfner.training.settings import Settings
-from crfner.training.stages import online_trainer, update_means
+from crfner.training.stages import MeanWeights, online_trainer
 
 SHARED = "shared"
 """The name of the resource that holds the table, and of the group that reads it."""
@@ -76,9 +76,7 @@ class Head:
         # AdaGrad's step on w g is w g / sqrt(damping + sum (w g)^2): that on g, damped by 1 / w^2.
         damped = replace(settings, damping=min(settings.damping / weight**2, 1e30))
         self.trainer = online_trainer(data, self._design, damped, seed)
-        shape = self.trainer.weights.shape
-        self.mean = Weights(aligned_zeros(*shape), 0 * transitions_of(self.trainer.chain))
-        self._epochs, self._temperature = 0, settings.temperature
+        self.mean = MeanWeights(self.trainer, settings.temperature)
 
     def _dropped(self, sentences: np.ndarray) -> tuple[Design, np.ndarray]:
         """Some sentences under a fresh draw of the sparse features' dropout, and their tokens.
@@ -112,15 +110,11 @@ class Head:
         cells = (rows.reshape(-1, slots) * slots + np.arange(slots)).ravel()
         spread = np.ones(len(cells), np.float32), cells, np.arange(0, len(cells) + 1, slots)
         summed = csc_array(spread, shape=(len(used) * slots, len(tokens))) @ residuals
-        weights = self._block.weights(trainer.weights)[:, :, :labels].reshape(dimensions, -1)
+        weights = trainer.weights.rows(self._block.attributes())[:, :, :labels]
+        weights = weights.reshape(dimensions, -1)
         gradient = np.zeros((size + 1, dimensions), np.float32)  # the row -1 is thrown away
         gradient[used] = self._weight * summed.reshape(len(used), -1) @ weights.T
         return gradient[:-1]
-
-    def end_epoch(self) -> None:
-        self._epochs += 1
-        latest = self.trainer.weights, transitions_of(self.trainer.chain)
-        update_means(self.mean, latest, self._epochs, self._temperature)
 
 
 Lesson = tuple[Head, np.ndarray]

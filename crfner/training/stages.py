@@ -10,10 +10,12 @@ import numpy as np
 from crfner.crf.design import Design
 from crfner.crf.lattice import make_chain, transitions_of
 from crfner.crf.lbfgs import minimise
-from crfner.crf.objective import Objective, usage_of
-from crfner.crf.online import OnlineTrainer, Rules
-from crfner.crf.rows import aligned_zeros, stride_for
+from crfner.crf.objective import Objective
+from crfner.crf.online import OnlineTrainer, Rules, starting_weights, update_mean
+from crfner.crf.rows import aligned_zeros
 from crfner.crf.threads import Threads
+from crfner.crf.usage import usage_of
+from crfner.crf.weights import StateWeights
 from crfner.model.tasks import Task
 from crfner.training.data import TrainingData, Weights
 from crfner.training.settings import Settings
@@ -34,19 +36,13 @@ class Stage(NamedTuple):
 
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
-        return *self.weights, *self.companions
+        return *self.weights.arrays, *self.companions
 
 
 Plan = Sequence[np.ndarray]
 """The sentences that each stage trains on."""
 Trainer = Callable[[TrainingData, Settings, Plan, int], Iterator[Stage]]
 """The last argument is the seed. Each call starts afresh."""
-
-
-def _start(data: TrainingData) -> Weights:
-    labels = len(data.task)
-    states = aligned_zeros(data.train.design.attributes, stride_for(labels))
-    return data.start or Weights(states, np.zeros((labels, labels), np.float32))
 
 
 def _tying(task: Task, strength: float) -> np.ndarray:
@@ -73,61 +69,66 @@ def online_trainer(
         _tying(task, settings.tying),
         settings.damping,
     )
-    states, transitions = _start(data)
+    # A rare attribute has weights for the types that it is seen with, and for being in no span.
+    related = np.equal.outer(task.type_of, task.type_of) | (task.type_of < 0)
+    earlier, transitions = data.start or (None, np.zeros(related.shape))
+    vectors = [block.rows for block in data.space.blocks() if block.is_vector]
+    states = starting_weights(design, data.gold, related, vectors, earlier)
     chain = make_chain(transitions, task.legal)
     return OnlineTrainer(design, data.gold, states, chain, rules, seed)
 
 
-def update_means(
-    means: Sequence[np.ndarray], latest: Sequence[np.ndarray], epoch: int, temperature: float = 1.0
-) -> None:
-    """Update running means of latest / temperature in place. Epoch k counts in proportion to k."""
-    share = 2 / (epoch + 1)
-    for mean, now in zip(means, latest, strict=True):
-        mean *= (1 - share) / share * temperature
-        mean += now
-        mean *= share / temperature
+class MeanWeights:
+    """The mean of a trainer's weights after each epoch, later ones counting more."""
+
+    def __init__(self, trainer: OnlineTrainer, temperature: float) -> None:
+        self.weights = Weights(trainer.weights.layout.zeros(), 0 * transitions_of(trainer.chain))
+        self._trainer, self._temperature, self._epochs = trainer, temperature, 0
+
+    def end_epoch(self) -> None:
+        self._epochs += 1
+        latest = self._trainer.weights.values, transitions_of(self._trainer.chain)
+        for mean, now in zip(self.weights.arrays, latest, strict=True):
+            update_mean(mean, now, self._epochs, self._temperature)
 
 
 def _online_stages(
     data: TrainingData, settings: Settings, plan: Plan, seed: int
 ) -> Iterator[Stage]:
-    """A stage is an epoch. Its weights are the mean of all so far, later ones counting more."""
+    """A stage is an epoch. Its weights are the mean of all so far."""
     trainer = online_trainer(data, data.train.design, settings, seed)
     if data.start:  # a stored model's weights were divided by this
-        trainer.weights *= settings.temperature
+        trainer.weights.values[:] *= settings.temperature
         trainer.chain *= settings.temperature
-    mean = Weights(aligned_zeros(*trainer.weights.shape), 0 * transitions_of(trainer.chain))
-    for epoch, sentences in enumerate(plan, 1):
+    mean = MeanWeights(trainer, settings.temperature)
+    for sentences in plan:
         loss = trainer.epoch(sentences)
-        update_means(
-            mean, (trainer.weights, transitions_of(trainer.chain)), epoch, settings.temperature
-        )
-        yield Stage(mean, 1, loss)
+        mean.end_epoch()
+        yield Stage(mean.weights, 1, loss)
 
 
 def _lbfgs_stages(
     data: TrainingData, settings: Settings, plan: Plan, threads: Threads
 ) -> Iterator[Stage]:
     """A stage is a budget of iterations. They end early once the last subset has converged."""
-    labels, start = len(data.task), _start(data)
+    labels, start = len(data.task), data.start
     design = data.train.design.without_blocks()
     usage = usage_of(design, data.gold, labels)
     objective = Objective(
         design,
         data.gold,
         usage,
-        usage.seen | (start.states[:, :labels] != 0),
+        usage.seen.union(start.states.nonzero()[0]) if start else usage.seen,
         data.task.legal[:labels],
         l1=settings.l1,
         l2=settings.l2,
         threads=threads,
         legal=data.task.legal,
     )
-    x, size = objective.flatten(*start), 0
-    if data.start:
-        x = objective.anchor(x, l1_on_change=False)
-    del start, usage
+    x, size = aligned_zeros(objective.size), 0
+    if start:
+        x = objective.anchor(objective.flatten(*start), l1_on_change=False)
+    del usage
     for sentences in plan:
         if len(sentences) != size:  # subsets only grow; the same one keeps its curvature history
             size, counted = len(sentences), 0
@@ -162,7 +163,7 @@ def crfsuite_stages(
     """CRFsuite takes no starting weights, so all its iterations are one stage on the whole set."""
     from crfner.crfsuite.backend import train_with_crfsuite
 
-    weights = train_with_crfsuite(
+    rows, transitions = train_with_crfsuite(
         data.train.design.without_blocks(),
         data.gold,
         len(data.task),
@@ -170,4 +171,4 @@ def crfsuite_stages(
         l2=settings.l2,
         iterations=len(plan) * settings.iterations,
     )
-    yield Stage(Weights(*weights), 0, math.nan)
+    yield Stage(Weights(StateWeights.whole(rows, len(data.task)), transitions), 0, math.nan)

@@ -1,6 +1,6 @@
 """The lattice against an enumeration of every path, in double precision."""
 
-from itertools import combinations, pairwise, product
+from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
@@ -15,8 +15,12 @@ SHAPES = [(1, 3), (2, 6), (4, 5), (5, 1), (7, 4), (9, 4), (17, 3), (29, 3), (41,
 
 def all_paths(scores, chain):
     length, labels = scores.shape
-    paths = np.array(list(product(range(labels), repeat=length)))
     moves = chain.astype(float)
+    paths = np.flatnonzero(moves[labels] > -np.inf)[:, None]
+    for _ in range(length - 1):
+        extended, following = np.nonzero(moves[paths[:, -1]] > -np.inf)
+        paths = np.column_stack([paths[extended], following])
+    paths = paths[moves[labels + 1, paths[:, -1]] > -np.inf]
     totals = scores.astype(float)[np.arange(length), paths].sum(axis=1)
     totals += moves[paths[:, :-1], paths[:, 1:]].sum(axis=1)
     totals += moves[labels, paths[:, 0]] + moves[labels + 1, paths[:, -1]]
@@ -30,11 +34,33 @@ def problem(labels, length, spread, seed=0, legal=None):
     return scores, np.array([0, length], np.int32), chain
 
 
+def uneven_moves(labels):
+    """A third of the labels lead to most of another third, and the rest to one or two labels."""
+    random = np.random.default_rng(labels)
+    legal = np.eye(labels + 2, labels, dtype=bool)
+    legal[np.arange(labels), random.integers(0, labels, labels)] = True
+    legal[:labels:3] = False
+    legal[:labels:3, 1::3] = random.random(legal[:labels:3, 1::3].shape) < 0.9
+    legal[labels:] = True
+    return legal
+
+
+# The kernels pack these as a block and a list.
+SPARSE_CHAINS = [
+    (EntityTask(tuple("ABCDEFGH")).legal, 4),
+    (EntityTask(tuple(map(str, range(18)))).legal, 3),
+    (EntityTask(tuple(map(str, range(66)))).legal, 2),
+    (uneven_moves(50), 4),
+]
+CHAINS = [(np.ones((labels + 2, labels), bool), length) for labels, length in SHAPES]
+
+
 # A spread of 60 is beyond float32's range, and takes the log-space route.
 @pytest.mark.parametrize("spread", [1, 8, 60])
-@pytest.mark.parametrize(("labels", "length"), SHAPES)
-def test_inference_matches_enumeration(labels, length, spread):
-    scores, starts, chain = problem(labels, length, spread)
+@pytest.mark.parametrize(("legal", "length"), CHAINS + SPARSE_CHAINS)
+def test_inference_matches_enumeration(legal, length, spread):
+    labels = legal.shape[1]
+    scores, starts, chain = problem(labels, length, spread, legal=legal)
     paths, chances, log_z, totals = all_paths(scores, chain)
     expected = np.stack([np.bincount(column, chances, labels) for column in paths.T])
     found, found_log_z = lattice.marginals(scores, starts, chain)
@@ -59,13 +85,13 @@ def test_inference_matches_enumeration(labels, length, spread):
 
 
 @pytest.mark.parametrize("spread", [1.5, 60])
-@pytest.mark.parametrize("seed", range(6))
-def test_span_decoding_matches_enumeration(seed, spread):
-    labels, threshold = EntityTask(("A", "B")), 0.15
-    scores, starts, chain = problem(len(labels), 4, spread, seed, labels.legal)
-    paths, chances, _, totals = all_paths(scores, chain)
+@pytest.mark.parametrize(("types", "length", "seed"), [*((2, 4, n) for n in range(6)), (8, 3, 0)])
+def test_span_decoding_matches_enumeration(types, length, seed, spread):
+    labels, threshold = EntityTask(tuple("ABCDEFGH"[:types])), 0.3 / types
+    scores, starts, chain = problem(len(labels), length, spread, seed, labels.legal)
+    paths, chances, _, _ = all_paths(scores, chain)
     labellings, span_chances = [], {}
-    for path, chance in zip(paths[totals > -np.inf], chances[totals > -np.inf], strict=True):
+    for path, chance in zip(paths, chances, strict=True):
         labellings.append(labels.spans(path, starts)[0])
         for span in labellings[-1]:
             span_chances[span] = span_chances.get(span, 0) + chance
@@ -86,7 +112,7 @@ def test_legal_labellings_are_exactly_the_sets_of_spans():
         for size in range(6)
         for chosen in combinations(extents, size)
     )
-    assert np.isfinite(all_paths(scores, chain)[3]).sum() == span_sets
+    assert len(all_paths(scores, chain)[0]) == span_sets
     assert len(lattice.best_paths(scores, chain, 1000)) == span_sets
 
 

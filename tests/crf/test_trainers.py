@@ -10,10 +10,13 @@ from scipy.special import logsumexp
 from crfner.crf.design import DenseBlock, Design
 from crfner.crf.lattice import make_chain, transitions_of
 from crfner.crf.lbfgs import minimise
-from crfner.crf.objective import Objective, usage_of
-from crfner.crf.online import OnlineTrainer, Rules
+from crfner.crf.objective import Objective
+from crfner.crf.online import OnlineTrainer, Rules, update_mean
 from crfner.crf.rows import padded, starts_of
 from crfner.crf.threads import Threads
+from crfner.crf.usage import usage_of
+from crfner.crf.weights import Cells, Layout, StateWeights
+from crfner.model.tasks import EntityTask
 
 SPARSE, DIMENSIONS = 60, 11
 
@@ -72,7 +75,9 @@ def test_batch_gradient_matches_finite_differences(labels, valued):
 
     def plain(x):
         states, moves = objective.unflatten(x)
-        losses = plain_losses(design, gold, states[:, :labels].astype(float), moves.astype(float))
+        losses = plain_losses(
+            design, gold, states.rows()[:, :labels].astype(float), moves.astype(float)
+        )
         return emphasis @ np.fromiter(losses, float) + 0.3 * (x.astype(float) ** 2).sum()
 
     # Multiples of 1/1024 are exact in float32, and so are the shifted points.
@@ -128,13 +133,30 @@ def test_threads_do_not_change_a_single_bit():
     assert len(set(results)) == 1
 
 
-@pytest.mark.parametrize("labels", [4, 9, 37])
-def test_vectors_score_as_a_matrix_product(labels):
+def laid_out(rows, with_pairs):
+    """Weights, and the mask of those that exist. With pairs, few sparse attributes have a row."""
+    exists = np.ones(rows.shape, bool)
+    if not with_pairs:
+        return StateWeights.whole(padded(rows, rows.shape[1]).copy(), rows.shape[1]), exists
+    owners = np.r_[5, 1, SPARSE : len(rows)]
+    exists = np.random.default_rng(2).random(rows.shape) < 0.4
+    exists[owners] = True
+    cells = Cells.of(exists)
+    return Layout.of(cells, cells.counts(), owners).holding(
+        cells, rows[exists].astype("f4")
+    ), exists
+
+
+@pytest.mark.parametrize("with_pairs", [False, True])
+@pytest.mark.parametrize("labels", [4, 9, 37, 90])
+def test_scores_are_a_matrix_product(labels, with_pairs):
     design, _ = corpus(labels, dense=True)
-    weights = np.random.default_rng(0).normal(size=(design.attributes, labels))
-    for form in (design, design.without_blocks()):
-        scores = form.scores(padded(weights, labels))[:, :labels]
-        np.testing.assert_allclose(scores, as_matrix(design) @ weights, atol=1e-4)
+    rows = np.random.default_rng(0).normal(size=(design.attributes, labels))
+    weights, exists = laid_out(rows, with_pairs)
+    wanted = as_matrix(design) @ (rows * exists)
+    for parts in ([design], [design.without_blocks()], design.parts(7)):
+        scores = np.vstack([part.scores(weights) for part in parts])
+        np.testing.assert_allclose(scores[:, :labels], wanted, atol=1e-4)
 
 
 def rules_for(design, labels, dropout=0.0, costs=None, tying=None):
@@ -150,27 +172,57 @@ def rules_for(design, labels, dropout=0.0, costs=None, tying=None):
     )
 
 
-@pytest.mark.parametrize("labels", [4, 9, 17, 37])
-def test_an_online_step_follows_finite_differences(labels):
-    design, gold = corpus(labels, dense=True)
-    random = np.random.default_rng(1)
-    states = 0.2 * random.normal(size=(design.attributes, labels))
-    moves, costs, tying = random.normal(size=(3, labels, labels))
+def check_online_step(design, gold, tying, with_pairs, legal=None):
+    labels, random = len(tying), np.random.default_rng(1)
+    weights, exists = laid_out(0.2 * random.normal(size=(design.attributes, labels)), with_pairs)
+    states = weights.rows()[:, :labels].astype(float)
+    moves, costs = random.normal(size=(2, labels, labels))
     sentence = int(np.diff(design.starts).argmax())
     rules = rules_for(design, labels, costs=costs, tying=tying)
-    trainer = OnlineTrainer(design, gold, padded(states, labels), make_chain(moves), rules, 0)
+    trainer = OnlineTrainer(design, gold, weights, make_chain(moves, legal), rules, 0)
+    before = transitions_of(trainer.chain)
     loss = trainer.epoch(np.array([sentence]))
+    moves += 0 if legal is None else np.where(legal[:labels], 0, -np.inf)
 
     def plain(states, moves):
         return list(plain_losses(design, gold, states, moves, costs[gold]))[sentence]
 
     assert loss == pytest.approx(plain(states, moves), rel=1e-5)
     state_shift, move_shift = random.normal(size=states.shape), random.normal(size=moves.shape)
-    stepped = ((states - trainer.weights[:, :labels]) * state_shift).sum()
-    stepped += ((moves - transitions_of(trainer.chain)) * move_shift).sum()
-    shift = 1e-5 * state_shift @ tying.T, 1e-5 * move_shift
-    slope = plain(states + shift[0], moves + shift[1]) - plain(states - shift[0], moves - shift[1])
-    assert stepped / 0.01 == pytest.approx(slope / 2e-5, rel=2e-3)
+    stepped = (states - weights.rows()[:, :labels]) * state_shift
+    slope = plain(states + 1e-6 * (state_shift * exists) @ tying.T, moves) - plain(states, moves)
+    assert stepped.sum() / 0.01 == pytest.approx(slope / 1e-6, rel=2e-3)
+    stepped = (before - transitions_of(trainer.chain)) * move_shift
+    slope = plain(states, moves + 1e-6 * move_shift) - plain(states, moves)
+    assert stepped.sum() / 0.01 == pytest.approx(slope / 1e-6, abs=0.01)
+
+
+@pytest.mark.parametrize("with_pairs", [False, True])
+@pytest.mark.parametrize("labels", [4, 9, 17, 37, 73])
+def test_an_online_step_follows_finite_differences(labels, with_pairs):
+    tying = np.random.default_rng(0).normal(size=(labels, labels))
+    check_online_step(*corpus(labels, dense=True), tying, with_pairs)
+
+
+@pytest.mark.parametrize("types", [8, 18, 31])
+def test_an_online_step_among_many_types_follows_finite_differences(types):
+    """The kernels pack these legal moves, and find the sums that this tying comes to."""
+    task = EntityTask(tuple(map(str, range(types))))
+    design, gold = corpus(len(task), dense=True)
+    legal, random = task.legal.copy(), np.random.default_rng(types)
+    legal[-2:] = True
+    for token in range(1, len(gold)):
+        gold[token] = random.choice(np.flatnonzero(legal[gold[token - 1]]))
+    alike = [np.equal.outer(family, family) for family in task.families()]
+    tying = np.eye(len(task)) + np.tensordot([0.7, 0.4, 0.1], alike, 1)
+    check_online_step(design, gold, tying, True, legal)
+
+
+def test_the_mean_counts_each_epoch_in_proportion_to_its_number():
+    epochs, mean = np.random.default_rng(0).random((5, 21), np.float32), np.zeros(21, np.float32)
+    for number, latest in enumerate(epochs, 1):
+        update_mean(mean, latest, number, temperature=2.0)
+    np.testing.assert_allclose(mean, np.average(epochs, 0, range(1, 6)) / 2, rtol=1e-5)
 
 
 def test_dropout_drops_its_share_and_rescales_the_rest():
@@ -183,11 +235,11 @@ def test_dropout_drops_its_share_and_rescales_the_rest():
         np.arange(size, dtype=np.int32),
         blocks=(DenseBlock(size, ones, np.zeros(1, np.int32)),),
     )
-    start, chain = np.zeros((2 * size, 4), np.float32), make_chain(np.zeros((2, 2)))
+    start, chain = Layout.whole(2 * size, 2).zeros(), make_chain(np.zeros((2, 2)))
     trainer = OnlineTrainer(
         design, np.zeros(1, np.int32), start, chain, rules_for(design, 2, 0.3), 0
     )
     trainer.epoch(np.array([0]))
-    for steps in trainer.weights[:, 0].reshape(2, size):
+    for steps in start.rows()[:, 0].reshape(2, size):
         assert (steps == 0).mean() == pytest.approx(0.3, abs=0.03)
         np.testing.assert_allclose(steps[steps != 0], 0.01 * 0.5 / 0.7, rtol=1e-4)

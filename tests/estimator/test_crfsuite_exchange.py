@@ -9,9 +9,10 @@ import pytest
 
 from crfner.crf.design import DenseBlock, Design
 from crfner.crf.lbfgs import minimise
-from crfner.crf.objective import Objective, usage_of
+from crfner.crf.objective import Objective
 from crfner.crf.rows import starts_of
 from crfner.crf.threads import Threads
+from crfner.crf.usage import usage_of
 from crfner.crfsuite.backend import train_with_crfsuite
 from crfner.crfsuite.model_file import crfsuite_bytes, read_crfsuite
 from crfner.errors import CrfnerError
@@ -79,5 +80,6 @@ def test_crfsuite_trains_an_encoded_corpus_to_our_optimum():
     usage, moves = usage_of(plain, gold, 5), np.ones((5, 5), bool)
     objective = Objective(plain, gold, usage, usage.seen, moves, l1=0.1, l2=0.5, threads=Threads(1))
     *_, last = islice(minimise(objective, np.zeros(objective.size, np.float32)), 200)
-    for ours, peer in zip(objective.unflatten(last.x), theirs, strict=True):
+    states, transitions = objective.unflatten(last.x)
+    for ours, peer in zip((states.rows(), transitions), theirs, strict=True):
         np.testing.assert_allclose(ours, peer, atol=0.02)

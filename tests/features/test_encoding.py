@@ -6,6 +6,7 @@ import pytest
 import crfner
 from crfner.corpus.datasets import SAMPLE_FOLDER
 from crfner.crf.rows import aligned_zeros
+from crfner.crf.weights import StateWeights
 from crfner.features import compiled
 from crfner.features.feature_set import FeatureSet, bundled_sets, read_feature_set
 from crfner.features.handcrafted import built_in_view
@@ -100,11 +101,12 @@ def test_compiled_scores_equal_those_of_the_encoded_corpus(sample, tmp_path, mon
     prepared = encode_corpora(train, choose_features(tmp_path / "set.toml", train, OWN_GROUPS))
     weights = aligned_zeros(prepared.space.attributes, 24)
     weights[:] = random.normal(size=weights.shape) * (random.random((len(weights), 1)) < 0.2)
+    weights = StateWeights.whole(weights, 24)
     wanted = prepared.encode(test).design.scores(weights)
 
     monkeypatch.setattr(compiled, "_CACHE_BYTES", 100_000)  # so that the cache is also emptied
     smaller, kept = prepared.space.compacted(weights)
-    assert len(kept) < len(weights)
+    assert kept.layout.attributes < weights.layout.attributes
     scorer = compiled.CompiledFeatures(smaller, kept)
     runs = [test[start : start + 4] for start in range(0, len(test), 4)]
     batches = (scorer.batch([s.tokens for s in run], [s.columns for s in run]) for run in runs)

@@ -52,7 +52,7 @@ def test_damaged_bytes_never_load_as_another_model(small, tmp_path):
             assert str(path) in str(error)
             refusals += 1
         else:  # the damage was to something that carries no meaning, such as a date
-            assert np.array_equal(loaded.weights, model.weights)
+            assert np.array_equal(loaded.weights.values, model.weights.values)
             assert loaded.predict_nbest(TOKENS[0]) == model.predict_nbest(TOKENS[0])
     assert refusals > 150
 

@@ -5,13 +5,14 @@ Each must raise or return. Whether it also stayed within its arrays is for the s
 
 import random
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
+from unittest import mock
 
 import numpy as np
 
 import crfner
 from crfner.corpus.datasets import SAMPLE_FOLDER
-from crfner.crf import _core
+from crfner.crf import _core, weights
 from crfner.estimator import _dicts
 from crfner.features import _lookup
 from crfner.features.feature_set import FeatureSet
@@ -29,11 +30,12 @@ def copied(value):
 
 
 def recorded_calls():
-    calls, originals = defaultdict(list), {}
+    calls, recent, originals = defaultdict(list), Counter(), {}
 
     def recording(function):
         def record(*arguments):
-            if len(calls[function]) < 12:
+            recent[function] += 1
+            if recent[function] <= 12:
                 calls[function].append(copied(arguments))
             return function(*arguments)
 
@@ -48,11 +50,28 @@ def recorded_calls():
     features = FeatureSet("fuzz", {}, {"m": ResourceSpec("lexicon", ("training",))})
     features = features.with_group("all", "lower @ -1..1", "shape shape", "m.tag", "size")
     size = crfner.Group("size", token=lambda word: [len(word) / 9] * 11)
-    for settings in ({"epochs": 1}, {"epochs": 1, "algorithm": "lbfgs", "l1": 0.1, "threshold": 0}):
-        tagger = crfner.train(corpus, corpus, features=features, groups=[size], settings=settings)
-        tagger.predict(corpus)
-        tagger.find_confident_spans(corpus)
-        tagger.predict_nbest(corpus[0])
+
+    def train_and_tag(corpus):
+        for more in ({}, {"algorithm": "lbfgs", "l1": 0.1, "threshold": 0}):
+            settings = {"epochs": 1, **more}
+            tagger = crfner.train(
+                corpus, corpus, features=features, groups=[size], settings=settings
+            )
+            tagger.predict(corpus)
+            tagger.find_confident_spans(corpus)
+            tagger.predict_nbest(corpus[0])
+
+    train_and_tag(corpus)
+    recent.clear()
+    # With many types the kernels pack the legal moves, and most attributes have no whole row.
+    spans = [[crfner.Span(k, k + 2, f"T{n}{k}") for k in range(0, 12, 2)] for n in range(3)]
+    with mock.patch.object(weights, "ROW_BUDGET", 2000):
+        train_and_tag(
+            [
+                crfner.Sentence((s.tokens * 13)[:13], own)
+                for s, own in zip(corpus, spans, strict=False)
+            ]
+        )
     segmented = crfner.read(SAMPLE_FOLDER / "segmented.txt", format="segmented")[:6]
     crfner.train(segmented, settings={"epochs": 1}).segment_many(["小船靠岸 v2", ""])
     dicts = [

@@ -57,6 +57,7 @@ def test_the_binding_survives_spoiled_arguments(sanitized):
 def test_the_kernels_readers_and_loaders_stay_in_bounds(sanitized):
     chosen = [
         "tests/crf/test_lattice.py",
+        "tests/crf/test_weights.py",
         "tests/features/test_lookup.py",
         "tests/model/test_model_file.py",
         "tests/estimator/test_crfsuite_exchange.py",

@@ -6,6 +6,7 @@ import pytest
 import crfner
 from crfner import Sentence, Span
 from crfner.crf.rows import aligned_zeros
+from crfner.crf.weights import StateWeights
 from crfner.scoring.counts import count
 from crfner.training import corpus as corpus_module
 from crfner.training.data import Weights
@@ -55,7 +56,9 @@ class FixedChances:
         for word, chance in {"sure": 0.99, "unsure": 0.12, "noise": 0.06}.items():
             states[names.index(f"word[0]={word}"), 4] = np.log(chance / (1 - chance))
         for _ in plan:
-            yield Stage(Weights(states, np.zeros((5, 5), np.float32)), 1, 0.0)
+            yield Stage(
+                Weights(StateWeights.whole(states, 5), np.zeros((5, 5), np.float32)), 1, 0.0
+            )
 
 
 EASY = corpus_of(("sure", True, 200), ("unsure", False, 100), ("noise", False, 100))

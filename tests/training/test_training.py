@@ -98,20 +98,20 @@ def test_stages_are_warm_and_a_converged_curriculum_gives_the_plain_optimum(samp
     plain, staged = fit(data, settings), fit(data, settings, curriculum=curriculum)
     assert [stage["sentences"] for stage in staged.stages[:5]] == [120, 169, 207, 240, 240]
     assert staged.stages[-1]["loss"] == pytest.approx(plain.stages[-1]["loss"], rel=1e-4)
-    np.testing.assert_allclose(staged.weights.states, plain.weights.states, atol=0.02)
+    np.testing.assert_allclose(staged.weights.states.rows(), plain.weights.states.rows(), atol=0.02)
 
     # The fourth stage is the first on the whole set. Its first loss is that of the third's weights.
     third = fit(data, settings.updated({"epochs": 3}), curriculum=curriculum).weights
     design, chain = data.train.design, make_chain(third.transitions, data.task.legal)
     loss = lattice_gradient(design.scores(third.states), design.starts, data.gold, chain)[0]
-    loss += settings.l2 * sum((part**2).sum() for part in third)
+    loss += settings.l2 * sum((part**2).sum() for part in third.arrays)
     assert staged.stages[3]["first_loss"] == pytest.approx(loss, rel=1e-4)
     assert staged.stages[3]["first_loss"] < plain.stages[0]["first_loss"] / 10
 
 
 def test_fitting_some_groups_leaves_the_others_at_zero(sample):
     data = encode_corpora(sample["train"], choose_features(None, sample["train"]))
-    states = fit(data, data.settings.updated(QUICK), groups=["shapes"]).weights.states
+    states = fit(data, data.settings.updated(QUICK), groups=["shapes"]).weights.states.rows()
     assert {b.group for b in data.space.blocks() if states[b.rows].any()} == {"shapes"}
 
 

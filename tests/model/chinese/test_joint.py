@@ -7,6 +7,7 @@ from scipy.special import logsumexp
 
 from crfner.corpus.schemes import tags_from_spans
 from crfner.crf.lattice import transitions_of
+from crfner.crf.weights import StateWeights
 from crfner.errors import CrfnerError
 from crfner.features.feature_set import FeatureSet
 from crfner.model import load
@@ -34,7 +35,7 @@ def plain_loss(task, chosen, margin, states, transitions, table, words):
     """-log P(gold) in double precision, from the text, sharing no kernel with the trainer."""
     own, block = task.data, shared_embeddings.shared_block(task.data)
     design, legal = own.train.design, np.where(own.task.legal, 0, -np.inf)
-    labels, window = len(transitions), block.weights(states)
+    labels, window = len(transitions), states[block.attributes()]
     places = [(s.tokens, at) for s in own.train.sentences for at in range(len(s.tokens))]
     total = 0.0
     for sentence in chosen:
@@ -75,12 +76,13 @@ def test_a_step_follows_the_finite_difference_gradient_of_the_joint_loss(
         labels = len(own.task)
         states = np.zeros((own.space.attributes, 4 if labels == 4 else 16), np.float32)
         states[:, :labels] = random.normal(0, 0.3, (len(states), labels))
+        states = StateWeights.whole(states, labels)
         own = replace(own, start=Weights(states, random.normal(0, 0.3, (labels, labels))))
         settings = Settings(rate=rate, damping=damping, tying=0, margin=margin)
         heads.append(shared_embeddings.Head(own, settings, table.values, task.rows, share, 0))
 
     def parameters():
-        own = [(head.trainer.weights, transitions_of(head.trainer.chain)) for head in heads]
+        own = [(head.trainer.weights.rows(), transitions_of(head.trainer.chain)) for head in heads]
         return [array.astype(np.float64) for array in (*own[0], *own[1], table.values)]
 
     def loss(values):
@@ -107,7 +109,9 @@ def test_a_step_follows_the_finite_difference_gradient_of_the_joint_loss(
 def learnt(data, *settings, seed=0):
     entities, words = fit_joint(data, JointSettings(*settings), seed)
     table = entities.data.space.resources[shared_embeddings.SHARED].embedding.vectors.matrix
-    return np.concatenate([array.ravel() for array in (*entities.result.weights, table)]), words
+    return np.concatenate(
+        [array.ravel() for array in (*entities.result.weights.arrays, table)]
+    ), words
 
 
 def test_lambda_zero_is_training_on_entities_alone(toys, embedding):
@@ -198,4 +202,4 @@ def test_without_dev_a_pilot_run_checks_the_threshold(toys, embedding, monkeypat
         entities=data.entities._replace(data=replace(data.entities.data, settings=piloted.settings))
     )
     direct = fit_joint(data, JointSettings())[0].result
-    assert np.array_equal(direct.weights.states, piloted.weights.states)
+    assert np.array_equal(direct.weights.states.values, piloted.weights.states.values)

@@ -1,0 +1,60 @@
+"""Rows and pairs against the plain matrix that they stand for."""
+
+import numpy as np
+import pytest
+
+from crfner.crf import weights as weights_module
+from crfner.crf.design import Design
+from crfner.crf.online import starting_weights
+from crfner.crf.rows import padded
+from crfner.crf.weights import Cells, StateWeights
+
+
+def matrix(attributes, labels):
+    """Rows from empty to full."""
+    random = np.random.default_rng(labels)
+    exists = random.random((attributes, labels)) < 1.3 * random.random((attributes, 1)) ** 2
+    return (random.normal(size=exists.shape) * exists).astype(np.float32)
+
+
+@pytest.mark.parametrize("budget", [0, 2**20])
+@pytest.mark.parametrize("labels", [1, 4, 5, 17, 64, 265])
+def test_weights_are_the_matrix_that_they_were_made_from(labels, budget, monkeypatch):
+    monkeypatch.setattr(weights_module, "ROW_BUDGET", budget)
+    plain = matrix(50, labels)
+    weights = StateWeights.for_tagging(Cells.of(plain != 0), plain[plain != 0])
+    assert bool(len(weights.pairs)) == (budget == 0)
+    assert np.array_equal(weights.rows(), padded(plain, labels))
+    assert weights.counts().tolist() == np.count_nonzero(plain, axis=1).tolist()
+
+    weights.values[weights.values < 0] = plain[plain < 0] = 0
+    cells, values = weights.nonzero()
+    assert np.array_equal(cells.mask(), plain != 0) and np.array_equal(values, plain[plain != 0])
+    assert cells.counts().tolist() == weights.counts().tolist()
+
+    chosen = np.array([7, -1, 49, 7, 0], np.int32)
+    wanted = np.pad(plain, ((0, 1), (0, 9)))[chosen]
+    assert np.array_equal(weights.taken(chosen, labels + 9).rows(), padded(wanted, labels + 9))
+
+
+def test_too_few_or_too_many_values_are_refused():
+    for size in (5, 7):
+        with pytest.raises(ValueError, match="one weight for each cell"):
+            StateWeights.for_tagging(Cells.of(np.ones((2, 3), bool)), np.ones(size, np.float32))
+
+
+def test_the_most_used_attributes_get_the_rows_and_the_rest_get_related_labels(monkeypatch):
+    monkeypatch.setattr(weights_module, "ROW_BUDGET", 2 * 4 * 16)
+    ids = np.array([3, 3, 3, 3, 0, 0, 0, 1, 1, 2], np.int32)
+    gold = np.array([0, 0, 0, 0, 0, 0, 0, 2, 7, 0], np.int32)
+    design = Design(7, np.array([0, 10], np.int32), np.arange(11), ids)
+    type_of = (np.arange(13) - 1) // 4
+    related = np.equal.outer(type_of, type_of) | (type_of < 0)
+    earlier = np.zeros((7, 16), np.float32)
+    earlier[2, 12] = earlier[3, 1] = 0.5
+
+    start = starting_weights(design, gold, related, [slice(5, 7)], StateWeights.whole(earlier, 13))
+    assert np.array_equal(start.rows(), earlier)
+    exists = [np.flatnonzero(row).tolist() for row in start.layout.spread(np.ones(7)).rows()]
+    every = list(range(13))
+    assert exists == [every, every[:9], [0, 12], every, [], every, every]
