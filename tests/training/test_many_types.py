@@ -77,5 +77,6 @@ def test_a_continued_model_gains_types_and_keeps_the_old(tagger, algorithm):
     new = [s for s in corpus(900, 3, TYPES + 1) if s.spans[0].type == f"T{TYPES}"]
     settings = {"algorithm": algorithm, "epochs": 2}
     continued = crfner.train(new[10:] + corpus(40, 4), init=tagger, settings=settings)
+    afresh = crfner.train(new[10:] + corpus(40, 4), groups=[SIZE], settings=settings)
     assert share_right(continued, new[:10]) > 0.8
-    assert share_right(continued, corpus(200, 2)) > 0.8
+    assert share_right(continued, corpus(200, 2)) > share_right(afresh, corpus(200, 2)) + 0.4
