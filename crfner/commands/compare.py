@@ -53,7 +53,7 @@ def command(
     or hf:NAME_OR_DIR for a Hugging Face token classifier. Each is tested against the first.
     """
     from crfner.experiments.comparison import compare
-    from crfner.experiments.systems import map_types, open_system
+    from crfner.experiments.systems import map_types, on_shared_tokens, open_system
     from crfner.reporting.comparison import comparison_tables, write_comparison
     from crfner.scoring.seen import Seen
 
@@ -65,8 +65,9 @@ def command(
     with progress_bar("Tagging") as progress:
         for done, (name, run) in enumerate(zip(names, pending, strict=True)):
             progress(done, len(names), name)
-            systems.append(map_types(run(), type_names, test))
-    results = compare(test, systems, seen)
+            systems.append(run())
+    gold, systems = on_shared_tokens(test, systems)
+    results = compare(gold, [map_types(system, type_names, gold) for system in systems], seen)
     if folder:
         write_comparison(folder, results, {})
         note(f"Wrote the comparison to {folder}")

@@ -39,8 +39,7 @@ def command(
         if gold.format == "segmented":
             cause = f"is segmented text, but {model_path} finds entities; give an NER corpus"
             raise error_at(gold.path, None, cause)
-    predicted = model.find_spans(gold, n_jobs=jobs)
-    scores = model.labelling.evaluate(gold, predicted, subsets=subsets, seen=model.seen)
+    scores = model.scores(model.answer(gold, jobs), subsets=subsets)
     warn_of_foreign_types(scores)
     scores["signature"] = {
         "data": checksum(gold),

@@ -1,6 +1,6 @@
 """`crfner neural`: train the papers' neural systems."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,6 +8,8 @@ import click
 
 from crfner.commands.options import Command, CorpusReader, corpus_options, json_option, seed_option
 from crfner.commands.terminal import note, print_json, print_table, progress_bar
+from crfner.corpus.raw_text import general_splitter
+from crfner.corpus.sentence import Sentence
 from crfner.neural.recipes import (
     BilstmRecipe,
     JointRecipe,
@@ -125,6 +127,13 @@ def _report(runs: list[Any], as_json: bool) -> None:
     print_table(table.header, table.shown_rows())
 
 
+def _split(corpus: Sequence[Sentence], role: str) -> list[Sentence]:
+    """Raw text is split without its labels, and as it will be for the test."""
+    split = general_splitter(corpus).split(corpus)
+    split.warn_if_unreachable(role)
+    return split.pieces
+
+
 def _train(
     trainer: Callable[..., dict[str, Any]],
     make_recipe: Callable[..., Recipe],
@@ -143,8 +152,9 @@ def _train(
     from crfner.neural.study import train_seeds
 
     recipe = make_recipe(**settings)
-    train_set = read_corpus(train_path)
-    dev_set, test_set = (read_corpus(path) if path else None for path in (dev, test))
+    train_set = _split(read_corpus(train_path), "training")
+    dev_set = _split(read_corpus(dev), "dev") if dev else None
+    test_set = read_corpus(test) if test else None
     if dev_set is None:
         note("Without --dev, the last epoch is kept.")
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import accumulate, chain, pairwise
 
 from crfner.corpus.formats.conll import read_conll, sample_shape
+from crfner.corpus.formats.offsets import locate
 from crfner.corpus.formats.source import Options, Source, quoted
 from crfner.corpus.formats.tags import are_tags, is_integer
 from crfner.corpus.reading import Corpus, check_options, corpus_from_records
@@ -93,6 +94,22 @@ def aligned(*corpora: Corpus) -> list[Corpus]:
     for other in others:
         check_same_tokens(reference, other)
     return [reference, *(_in_scheme_of(reference, other) for other in others)]
+
+
+def in_text_of(gold: Corpus, predicted: Corpus) -> list[Sentence]:
+    """Predictions with the gold sentences' raw text, in which they may have tokens of their own.
+
+    Without such text, both corpora must have the same tokens.
+    """
+    pairs = list(zip(gold, predicted, strict=False))
+    offsets = [locate(ours.tokens, s.located[0]) if s.has_text else None for s, ours in pairs]
+    if len(gold) != len(predicted) or None in offsets:
+        check_same_tokens(gold, predicted)
+        offsets = [sentence.offsets for sentence in gold]
+    return [
+        replace(ours, text=theirs.text, offsets=own)
+        for (theirs, ours), own in zip(pairs, offsets, strict=True)
+    ]
 
 
 def check_same_tokens(expected: Corpus, other: Corpus) -> None:

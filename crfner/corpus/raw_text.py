@@ -8,6 +8,7 @@ Spans are *located* when they count characters in a sentence that has text, and 
 Located spans mean the same however the text was split.
 """
 
+import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from itertools import chain, pairwise
 from crfner.corpus.breaks import Breaks, even_breaks
 from crfner.corpus.sentence import Offsets, Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
+from crfner.errors import CrfnerWarning
 
 Spans = tuple[Span, ...]
 
@@ -128,6 +130,13 @@ class TextSplitter:
         return SplitCorpus(given, pieces, firsts)
 
 
+def general_splitter(sentences: Sequence[Sentence]) -> TextSplitter:
+    """For a system that keeps no tokenizer of ours. Names often follow a # or precede a hyphen."""
+    tokens = [token for sentence in sentences[:1000] for token in sentence.tokens]
+    by_character = sum(len(token) == 1 for token in tokens) >= 0.95 * len(tokens)
+    return TextSplitter(Tokenizer(by_character, hashtags=False, word_hyphens=False), Breaks())
+
+
 @dataclass(frozen=True)
 class SplitCorpus:
     """Given sentence k became `pieces[firsts[k]:firsts[k + 1]]`."""
@@ -137,10 +146,22 @@ class SplitCorpus:
     """With only the spans that a model could find."""
     firsts: list[int]
 
+    @classmethod
+    def whole(cls, sentences: Sequence[Sentence]) -> "SplitCorpus":
+        return cls(sentences, list(sentences), list(range(len(sentences) + 1)))
+
     @property
     def unreachable(self) -> int:
         """How many spans begin or end inside a token, or cross a break."""
         return sum(len(s.spans) for s in self.given) - sum(len(s.spans) for s in self.pieces)
+
+    def warn_if_unreachable(self, role: str) -> None:
+        if lost := self.unreachable:
+            message = (
+                f"{lost:,} of the {sum(len(s.spans) for s in self.given):,} entities of the {role} "
+                "corpus cannot be found, as they begin or end inside a token or cross a break"
+            )
+            warnings.warn(message, CrfnerWarning, stacklevel=3)
 
     @cached_property
     def gold(self) -> list[Sentence]:
@@ -162,3 +183,7 @@ class SplitCorpus:
                 shift += 0 if piece.has_text else len(piece.tokens)
             located.append(tuple(spans))
         return located
+
+    def predicted(self, found: Sequence[Iterable[Span]]) -> list[Spans]:
+        """As `located`, but over the tokens of `gold`."""
+        return list(map(covering_spans, self.gold, self.located(found)))

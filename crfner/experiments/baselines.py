@@ -52,12 +52,12 @@ def _own_features(name: str, corpus: Iterable[Sentence]) -> FeatureSet:
     return features
 
 
-def _split(model: Model, gold: Sequence[Sentence], jobs: int) -> ScoredSet:
-    predicted = model.find_spans(gold, jobs)
-    scores = model.labelling.evaluate(gold, predicted, subsets=True, seen=model.seen)
+def _scored(model: Model, given: Sequence[Sentence], jobs: int) -> ScoredSet:
+    gold, predicted, _ = answers = model.answer(given, jobs)
+    scores = model.scores(answers, subsets=True)
     if any(sentence.malformed for sentence in gold):
         scores["strict"] = count([s.strict().spans for s in gold], predicted).micro.to_json()
-    return ScoredSet(gold, predicted, {**scores, "data": checksum(gold)})
+    return ScoredSet(gold, predicted, {**scores, "data": checksum(given)})
 
 
 def _description(name: str, corpora: Mapping[str, Corpus], record: Mapping[str, Any]) -> list[str]:
@@ -109,7 +109,7 @@ def run_baseline(
     )
     seconds = time.perf_counter() - started
     splits: dict[str, ScoredSet] = {
-        key: _split(model, corpora[key], jobs) for key in ("dev", "test") if key in corpora
+        key: _scored(model, corpora[key], jobs) for key in ("dev", "test") if key in corpora
     }
     assessment = Assessment(
         f"crfner baseline: {name}",

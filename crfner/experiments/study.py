@@ -16,7 +16,6 @@ from crfner.experiments.runner import Runner
 from crfner.experiments.signatures import file_checksum
 from crfner.experiments.splits import Split
 from crfner.features.feature_set import FeatureSet
-from crfner.scoring.counts import count
 from crfner.training.curriculum import Curriculum
 from crfner.training.data import EncodedCorpus, TrainingData
 from crfner.training.loop import fit
@@ -48,10 +47,7 @@ def _train(data: _Data, configuration: Configuration, seed: int) -> Run:
         groups=configuration.groups,
     )
     counts = {
-        name: count(
-            [sentence.spans for sentence in corpus.sentences],
-            encoded.find_spans(corpus, fitted.weights, fitted.threshold),
-        )
+        name: encoded.counts(corpus, fitted.weights, fitted.threshold)
         for name, corpus in data.scored.items()
     }
     groups = list(encoded.space.groups)
@@ -114,10 +110,12 @@ class Study:
     def _encode(self, split: Split, watched: str | None) -> _Data:
         """From the split's training part alone, so that no lexicon knows a held-out label."""
         dev = split.scored[watched] if watched else None
+        # A tokenizer for raw text is fitted to labels, so it must not have seen the held-out ones.
+        tokenizer = None if any(s.has_text for s in split.train) else self.tokenizer
         encoded = encode_corpora(
-            split.train, self.features, dev, tokenizer=self.tokenizer, notify=self.notify
+            split.train, self.features, dev, tokenizer=tokenizer, notify=self.notify
         )
-        scored = {name: encoded.encode(sentences) for name, sentences in split.scored.items()}
+        scored = {name: encoded.encode(sentences, name) for name, sentences in split.scored.items()}
         # Workers only fit, so they are sent no resources and none of the user's code.
         lean = replace(
             encoded,

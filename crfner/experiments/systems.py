@@ -11,7 +11,8 @@ from statistics import fmean
 from typing import Any, Literal
 
 from crfner.archive import is_archive
-from crfner.corpus.pairing import check_same_tokens
+from crfner.corpus.pairing import in_text_of
+from crfner.corpus.raw_text import covering_spans, cut_to_fit, general_splitter, located_spans
 from crfner.corpus.reading import Corpus, read
 from crfner.corpus.schemes import OUTSIDE, PREFIXES, spans_from_tags, tags_from_spans
 from crfner.corpus.sentence import Sentence, Span
@@ -36,6 +37,8 @@ class System:
     size_bytes: int | None = None
     training: Mapping[str, Any] = field(default_factory=dict)
     """Where the system records them: epochs, seconds, vectors, hardware."""
+    sentences: Sequence[Sentence] | None = None
+    """The test set in the tokens that its predictions count, if it split raw text its own way."""
 
     @property
     def megabytes(self) -> float | None:
@@ -57,8 +60,9 @@ def timed(
 
 def _run_model(name: str, path: StrPath, test: Sequence[Sentence]) -> System:
     model = load(path)
-    prediction, speed = timed(lambda batch: model.find_spans(batch, n_jobs=1), test, True)
-    return System(name, [prediction], speed, os.path.getsize(path))
+    gold = model.splitter.split(test).gold
+    prediction, speed = timed(lambda batch: model.find_spans(batch, n_jobs=1), gold, True)
+    return System(name, [prediction], speed, os.path.getsize(path), sentences=gold)
 
 
 def _training_facts(folders: Sequence[Path]) -> dict[str, Any]:
@@ -89,16 +93,16 @@ def _run_neural(name: str, place: str, test: Sequence[Sentence], device: str) ->
 
     folders = run_folders(place) if os.path.isdir(place) else []
     on_cpu = choose_device(device).type == "cpu"
-    predictions, speeds = [], []
+    predictions, speeds, split = [], [], general_splitter(test).split(test)
     with one_thread():
         for source in [os.fspath(folder) for folder in folders] or [place]:
             tagger = load_checkpoint(source, device)
-            prediction, speed = timed(tagger.find_spans, test, on_cpu)
-            predictions.append(prediction)
+            found, speed = timed(tagger.find_spans, split.pieces, on_cpu)
+            predictions.append(split.predicted(found))
             speeds += [speed] if speed else []
     training = _training_facts(folders) if folders else {}
     speed = fmean(speeds) if speeds else None
-    return System(name, predictions, speed, size_in_bytes(tagger, source), training)
+    return System(name, predictions, speed, size_in_bytes(tagger, source), training, split.gold)
 
 
 def locate_system(name: str) -> tuple[Literal["model", "neural", "predictions"], str]:
@@ -138,9 +142,30 @@ def open_system(
         return lambda: _run_model(name, place, test)
     if kind == "neural":
         return lambda: _run_neural(name, place, test, device)
-    predicted = read_corpus(name)
-    check_same_tokens(test, predicted)
-    return lambda: System(name, [[sentence.spans for sentence in predicted]])
+    predicted = in_text_of(test, read_corpus(name))
+    return lambda: System(name, [[sentence.spans for sentence in predicted]], sentences=predicted)
+
+
+def on_shared_tokens(
+    test: Sequence[Sentence], systems: Sequence[System]
+) -> tuple[list[Sentence], list[System]]:
+    """The test set and the predictions, over tokens cut wherever any span begins or ends."""
+    located = [
+        [list(map(located_spans, system.sentences or test, run)) for run in system.predictions]
+        for system in systems
+    ]
+    shared = [
+        cut_to_fit(sentence, (span for runs in located for run in runs for span in run[index]))
+        for index, sentence in enumerate(test)
+    ]
+    return shared, [
+        replace(
+            system,
+            predictions=[list(map(covering_spans, shared, run)) for run in runs],
+            sentences=None,
+        )
+        for system, runs in zip(systems, located, strict=True)
+    ]
 
 
 def _renamed(spans: Sequence[Span], names: Mapping[str, str]) -> tuple[Span, ...]:

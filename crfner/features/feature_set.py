@@ -10,10 +10,11 @@ from typing import Any
 from crfner.bundled import bundled_folder
 from crfner.corpus.text import read_lines
 from crfner.errors import CrfnerError, error_at
+from crfner.features.handcrafted import built_in_view
 from crfner.features.resource import ResourceSpec, resource_class, resource_kinds
 from crfner.features.sources import PREPARED, absolute
 from crfner.features.templates import Template
-from crfner.features.views import Group
+from crfner.features.views import ColumnView, Group
 from crfner.files import StrPath
 
 
@@ -46,6 +47,10 @@ class GroupSpec:
     @property
     def views(self) -> set[str]:
         return {name for template in self.templates for name, _ in template.pattern}
+
+    @property
+    def reads_columns(self) -> bool:
+        return any(isinstance(built_in_view(name), ColumnView) for name in self.views)
 
 
 def _resource_from_table(name: str, table: Any, folder: Path) -> ResourceSpec:

@@ -23,7 +23,7 @@ from crfner.features.handcrafted import BUILT_IN_NAMES, built_in_view
 from crfner.features.pairs import PairTable, shifted
 from crfner.features.resource import Resource
 from crfner.features.templates import Pattern, Template
-from crfner.features.views import ColumnView, Group, Values, View, view_of
+from crfner.features.views import Group, Values, View, view_of
 
 _TOKENS_AT_ONCE = 50_000
 
@@ -89,10 +89,6 @@ class FeatureSpace:
                     )
                 views[name] = view
         return views
-
-    @property
-    def reads_columns(self) -> bool:
-        return any(isinstance(view, ColumnView) for view in self.views.values())
 
     def blocks(self) -> list[Block]:
         blocks, first = [], 0

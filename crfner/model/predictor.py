@@ -1,10 +1,10 @@
 """What taggers and segmenters share: a stored model, compiled to label sentences in batches."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from crfner.crf.lattice import make_chain
 from crfner.crf.threads import Threads
 from crfner.features.batch import Batch
 from crfner.features.compiled import CompiledFeatures
-from crfner.features.space import FeatureSpace
+from crfner.features.feature_set import GroupSpec
 from crfner.model.model_file import StoredModel
 from crfner.model.tasks import Task
 
@@ -47,10 +47,11 @@ class Answers(NamedTuple):
 
 
 def text_splitter(
-    task: Task, space: FeatureSpace, tokenizer: Tokenizer, breaks: Breaks
+    task: Task, groups: Mapping[str, GroupSpec], tokenizer: Tokenizer, breaks: Breaks
 ) -> TextSplitter:
     """Raw text has no columns, so a model that reads those keeps to the tokens that it is given."""
-    return TextSplitter(tokenizer if task.splits_text and not space.reads_columns else None, breaks)
+    afresh = task.splits_text and not any(group.reads_columns for group in groups.values())
+    return TextSplitter(tokenizer if afresh else None, breaks)
 
 
 class Model(StoredModel):
@@ -64,12 +65,20 @@ class Model(StoredModel):
 
     @cached_property
     def splitter(self) -> TextSplitter:
-        return text_splitter(self.labelling, self.space, self.tokenizer, self.breaks)
+        return text_splitter(self.labelling, self.space.groups, self.tokenizer, self.breaks)
 
     def answer(self, gold: Sequence[Sentence], n_jobs: int | None = 1) -> Answers:
         """What to score. Raw text is tagged as `crfner tag` would, with no help from its labels."""
         split = self.splitter.split(gold)
         return Answers(split.gold, self.find_spans(split.gold, n_jobs), split.unreachable)
+
+    def scores(self, answers: Answers, subsets: bool = False) -> dict[str, Any]:
+        """Every measure of the answers, as `--json` prints them."""
+        gold, predicted, unreachable = answers
+        scores = self.labelling.evaluate(gold, predicted, subsets=subsets, seen=self.seen)
+        if any(map(self.splitter.is_raw, gold)):
+            scores["unreachable"] = unreachable
+        return scores
 
     def find_spans(
         self, sentences: Sequence[Sentence], n_jobs: int | None = 1

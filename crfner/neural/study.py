@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from crfner.corpus.raw_text import general_splitter
 from crfner.corpus.sentence import Sentence
 from crfner.errors import error_at
 from crfner.files import StrPath
@@ -41,7 +42,8 @@ def train_seeds(
         details = {"folder": str(own), **train(replace(recipe, seed=seed), own)}
         counts = {}
         if test:
-            predicted = load_checkpoint(own, device).find_spans(test)
-            counts["test"] = count([sentence.spans for sentence in test], predicted)
+            split = general_splitter(test).split(test)
+            predicted = split.predicted(load_checkpoint(own, device).find_spans(split.pieces))
+            counts["test"] = count([sentence.spans for sentence in split.gold], predicted)
         runs.append(SeedRun(details, counts))
     return runs

@@ -17,12 +17,24 @@ def score_cells(score: Mapping[str, Any]) -> list[Cell]:
     return [*(rates if any(counts) else [None] * 3), *counts]
 
 
+def _raw_text_note(scores: Mapping[str, Any]) -> str:
+    if "unreachable" not in scores:
+        return ""
+    note = "The raw text was tagged, and entities were compared by their characters."
+    if lost := scores["unreachable"]:
+        note += (
+            f" {lost:,} of the {scores['micro']['gold']:,} gold entities could not be found, as "
+            "they begin or end inside a token or cross a break. They count as misses."
+        )
+    return note
+
+
 def type_table(scores: Mapping[str, Any], title: str = "") -> Table:
     if list(scores["types"]) == [WORD]:
         return Table(title, ["", *SCORE_HEADER], [["words", *score_cells(scores["micro"])]])
     totals = [(name, scores[name]) for name in ("names", "nominals", "micro") if name in scores]
     rows = [[name, *score_cells(score)] for name, score in [*scores["types"].items(), *totals]]
-    return Table(title, ["type", *SCORE_HEADER], rows)
+    return Table(title, ["type", *SCORE_HEADER], rows, note=_raw_text_note(scores))
 
 
 def vocabulary_table(scores: Mapping[str, Any], title: str = "") -> Table:

@@ -17,7 +17,7 @@ def assemble(
 ) -> Any:
     """A model of the class that suits the task. `notes` join its provenance."""
     space, states = data.space.compacted(result.weights.states)
-    seen = Seen.of(data.train.sentences)
+    seen = Seen.of(data.train.split.gold)
     provenance = {
         "version": VERSION,
         "features": data.features.name,
@@ -26,8 +26,8 @@ def assemble(
         "label_lexicons": list(data.label_resources),
         "requested": data.settings.to_table(),
         "settings": result.settings.to_table(),
-        "data": checksum(data.train.sentences),
-        "dev": checksum(data.dev.sentences) if data.dev else None,
+        "data": checksum(data.train.split.given),
+        "dev": checksum(data.dev.split.given) if data.dev else None,
         "stages": result.stages,
         "kept_stage": result.kept_stage,
         "dev_f1": result.dev_f1,
@@ -40,4 +40,4 @@ def assemble(
         provenance["continued_from"] = init.provenance["data"]
     weights = states, result.weights.transitions, result.threshold
     model_class = MODEL_CLASSES[data.task.name]
-    return model_class(data.task, space, *weights, data.tokenizer, seen, provenance)
+    return model_class(data.task, space, *weights, data.tokenizer, seen, provenance, data.breaks)

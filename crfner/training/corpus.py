@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from crfner.corpus.breaks import Breaks
 from crfner.corpus.reading import Corpus
 from crfner.corpus.sentence import WORD, Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
@@ -16,11 +17,12 @@ from crfner.model.tasks import EntityTask, Task, WordTask
 
 @dataclass(frozen=True)
 class TrainingCorpus:
-    """Checked sentences, with the task that they teach and the tokenizer that fits them."""
+    """Checked sentences, with the task that they teach and the way that their text is split."""
 
     sentences: Sequence[Sentence]
     task: type[Task]
     tokenizer: Tokenizer
+    breaks: Breaks
 
     def __iter__(self) -> Iterator[Sentence]:
         return iter(self.sentences)
@@ -33,7 +35,8 @@ def training_corpus(
     if isinstance(corpus, TrainingCorpus):
         return corpus
     sentences = checked_corpus(corpus, "training")
-    return TrainingCorpus(sentences, task_of(sentences), tokenizer or Tokenizer.fit(sentences))
+    task, tokenizer = task_of(sentences), tokenizer or Tokenizer.fit(sentences)
+    return TrainingCorpus(sentences, task, tokenizer, Breaks.fit(sentences, task.longest_sentence))
 
 
 def task_of(sentences: Sequence[Sentence]) -> type[Task]:

@@ -6,14 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crfner.corpus.sentence import Sentence, Span
+from crfner.corpus.breaks import Breaks
+from crfner.corpus.raw_text import SplitCorpus, located_spans
+from crfner.corpus.sentence import Sentence
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.design import Design
 from crfner.crf.lattice import make_chain
 from crfner.crf.weights import StateWeights
 from crfner.features.feature_set import FeatureSet
 from crfner.features.space import FeatureSpace
+from crfner.model.predictor import text_splitter
 from crfner.model.tasks import Task
+from crfner.scoring.counts import Counts, count
 from crfner.training.settings import Settings
 
 _SCORES_AT_ONCE = 2**18  # a megabyte, so that they are still in the cache when they are decoded
@@ -29,15 +33,18 @@ class Weights(NamedTuple):
 
 
 class EncodedCorpus(NamedTuple):
-    sentences: Sequence[Sentence]
+    split: SplitCorpus
     design: Design
 
     @classmethod
-    def of(
-        cls, space: FeatureSpace, sentences: Sequence[Sentence], learn: bool = False
-    ) -> "EncodedCorpus":
-        tokens, columns = [s.tokens for s in sentences], [s.columns for s in sentences]
-        return cls(sentences, space.encode(tokens, columns, learn))
+    def of(cls, space: FeatureSpace, split: SplitCorpus, learn: bool = False) -> "EncodedCorpus":
+        tokens, columns = [s.tokens for s in split.pieces], [s.columns for s in split.pieces]
+        return cls(split, space.encode(tokens, columns, learn))
+
+    @property
+    def sentences(self) -> Sequence[Sentence]:
+        """Those of the design, which may be pieces of the sentences that were given."""
+        return self.split.pieces
 
     def labels(self, task: Task, weights: Weights, threshold: float) -> np.ndarray:
         """The label that these weights give each token."""
@@ -55,6 +62,7 @@ class TrainingData:
     space: FeatureSpace
     task: Task
     tokenizer: Tokenizer
+    breaks: Breaks
     train: EncodedCorpus
     gold: np.ndarray
     dev: EncodedCorpus | None = None
@@ -64,9 +72,12 @@ class TrainingData:
     """The weights of the model being continued, in their new places."""
     start_threshold: float | None = None
 
-    def encode(self, sentences: Sequence[Sentence]) -> EncodedCorpus:
-        """Other sentences, such as a test set, with the attributes that training knows."""
-        return EncodedCorpus.of(self.space, sentences)
+    def encode(self, sentences: Sequence[Sentence], role: str = "test") -> EncodedCorpus:
+        """Other sentences, split as the model will split them, with the attributes it knows."""
+        splitter = text_splitter(self.task, self.space.groups, self.tokenizer, self.breaks)
+        split = splitter.split(sentences)
+        split.warn_if_unreachable(role)
+        return EncodedCorpus.of(self.space, split)
 
     def keeping(self, groups: Collection[str]) -> "TrainingData":
         """Without the other groups' attributes in the training corpus, so they get no weights."""
@@ -74,7 +85,7 @@ class TrainingData:
         design = self.train.design.keeping(wanted[self.space.group_of_attributes()])
         return replace(self, train=self.train._replace(design=design))
 
-    def find_spans(
-        self, corpus: EncodedCorpus, weights: Weights, threshold: float
-    ) -> list[tuple[Span, ...]]:
-        return self.task.spans(corpus.labels(self.task, weights, threshold), corpus.design.starts)
+    def counts(self, corpus: EncodedCorpus, weights: Weights, threshold: float) -> Counts:
+        """For each sentence that was given."""
+        found = self.task.spans(corpus.labels(self.task, weights, threshold), corpus.design.starts)
+        return count(list(map(located_spans, corpus.split.given)), corpus.split.located(found))

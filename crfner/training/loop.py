@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from crfner.corpus.raw_text import SplitCorpus
 from crfner.errors import CrfnerError
 from crfner.training.curriculum import Curriculum, schedule
 from crfner.training.data import EncodedCorpus, TrainingData, Weights
@@ -90,13 +91,13 @@ def fit(
 def _pilot_threshold(trainer: Trainer, data: TrainingData, settings: Settings, seed: int) -> float:
     """Without a dev set, check the threshold on the corpus's last fifth, after a short run on the
     rest. The guess from counts is far too low where new mentions are easy to recognise."""
-    (sentences, design), guess = data.train, settings.threshold or 0.0
+    sentences, design, guess = data.train.sentences, data.train.design, settings.threshold or 0.0
     cut = design.sentences * 4 // 5
     if not cut:
         return guess
     plan = [np.arange(cut)] * math.ceil((settings.epochs or 1) / 3)
     (last,) = deque(trainer(data, settings, plan, seed), maxlen=1)
-    rest = EncodedCorpus(sentences[cut:], design.part(cut, design.sentences))
+    rest = EncodedCorpus(SplitCorpus.whole(sentences[cut:]), design.part(cut, design.sentences))
     return HeldOut(rest, data.task).better_threshold(last.weights, guess)
 
 

@@ -1,7 +1,7 @@
 """From a corpus to a model: choose the features, encode, fit, and assemble."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -21,7 +21,7 @@ from crfner.features.space import FeatureSpace
 from crfner.features.views import Group, checked_groups
 from crfner.files import StrPath, make_folder
 from crfner.model import load
-from crfner.model.predictor import Model
+from crfner.model.predictor import Model, text_splitter
 from crfner.model.segmenter import Segmenter, SegmenterViews
 from crfner.model.tagger import Tagger
 from crfner.resources.cache import cached
@@ -55,13 +55,17 @@ def _with_trained_segmenter(spec: ResourceSpec, notify: Notify) -> ResourceSpec:
 
 
 def _open_resources(
-    features: FeatureSet, corpus: TrainingCorpus, init: Model | None, notify: Notify
+    features: FeatureSet,
+    sentences: Sequence[Sentence],
+    tokenizer: Tokenizer,
+    init: Model | None,
+    notify: Notify,
 ) -> dict[str, Resource]:
     """Those of the model to continue, and then those that only `features` has."""
     resources = dict(init.space.resources) if init else {}
     for name in init.provenance["label_lexicons"] if init else ():
-        resources[name] = resources[name].continued(corpus.sentences)
-    context = Context(corpus.sentences, (init or corpus).tokenizer, resources, notify)
+        resources[name] = resources[name].continued(sentences)
+    context = Context(sentences, tokenizer, resources, notify)
     for name, spec in features.needed_resources().items():
         if name not in resources:
             resources[name] = resource_class(spec.kind).open(
@@ -81,35 +85,41 @@ def encode_corpora(
 ) -> TrainingData:
     """Open the resources and encode the corpora. With `init`, its features grow to fit."""
     corpus = training_corpus(corpus, tokenizer)
-    sentences = corpus.sentences
     if not 0 < len(features.groups) <= MAX_KINDS:
         raise CrfnerError(f"a feature set needs between 1 and {MAX_KINDS} groups")
     try:
         settings = Settings().updated(features.training)
     except CrfnerError as error:
         raise CrfnerError(f"feature set {features.name}: {error}") from error
-    resources = _open_resources(features, corpus, init, notify or (lambda message: None))
+    task = init.labelling.extended(corpus) if init else corpus.task.of(corpus)
+    tokenizer, breaks = (init or corpus).tokenizer, (init or corpus).breaks
+    splitter = text_splitter(task, features.groups, tokenizer, breaks)
+    split = splitter.split(corpus.sentences, task.longest_sentence)
+    split.warn_if_unreachable("training")
+    sentences = split.pieces
+    resources = _open_resources(features, sentences, tokenizer, init, notify or (lambda _: None))
     if init:
-        task = init.labelling.extended(sentences)
         space = replace(init.space.copy(), groups=features.groups, resources=resources)
     else:
-        task = corpus.task.of(sentences)
         space = FeatureSpace(features.groups, resources, features.custom)
-    gold, encoded = task.encode(sentences), EncodedCorpus.of(space, sentences, learn=True)
+    gold, encoded = task.encode(sentences), EncodedCorpus.of(space, split, learn=True)
     from_labels = [name for name, resource in space.resources.items() if resource.hides_labels]
     space = replace(space, resources={name: each.whole() for name, each in space.resources.items()})
-    return TrainingData(
+    data = TrainingData(
         features,
         settings,
         space,
         task,
-        (init or corpus).tokenizer,
+        tokenizer,
+        breaks,
         encoded,
         gold,
-        None if dev is None else EncodedCorpus.of(space, checked_corpus(dev, "dev")),
-        from_labels,
-        _carried_over(init, space, len(task)) if init else None,
-        init.threshold if init else None,
+        label_resources=from_labels,
+        start=_carried_over(init, space, len(task)) if init else None,
+        start_threshold=init.threshold if init else None,
+    )
+    return (
+        data if dev is None else replace(data, dev=data.encode(checked_corpus(dev, "dev"), "dev"))
     )
 
 
@@ -125,7 +135,7 @@ def _carried_over(init: Model, space: FeatureSpace, labels: int) -> Weights:
 
 
 def _warn_of_dev_only_types(data: TrainingData) -> None:
-    dev = data.dev.sentences if data.dev else ()
+    dev = data.dev.split.given if data.dev else ()
     if unknown := {span.type for s in dev for span in s.spans}.difference(data.task.types):
         message = f"the dev corpus has types that training lacks: {', '.join(sorted(unknown))}"
         warnings.warn(message, CrfnerWarning, stacklevel=3)

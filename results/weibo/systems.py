@@ -8,7 +8,7 @@ from crfner.corpus.sentence import checksum
 from crfner.experiments.outcomes import Outcome, Run
 from crfner.experiments.splits import Split
 from crfner.experiments.study import Configuration, Study
-from crfner.scoring.counts import Counts, count
+from crfner.scoring.counts import Counts
 from crfner.training.joint import MODES, JointSettings, TrainedHead, encode_joint, fit_joint
 from results.remaking import Remake, note
 
@@ -52,8 +52,7 @@ STACKED = "baseline + joint"
 
 def _counts(head: TrainedHead, gold: list) -> Counts:
     data, result = head
-    found = data.find_spans(data.encode(gold), result.weights, result.threshold)
-    return count([sentence.spans for sentence in gold], found)
+    return data.counts(data.encode(gold), result.weights, result.threshold)
 
 
 def _train_jointly(scored: dict, pku_test: list, data, settings: JointSettings, seed: int) -> Run:

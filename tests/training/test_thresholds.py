@@ -7,7 +7,6 @@ import crfner
 from crfner import Sentence, Span
 from crfner.crf.rows import aligned_zeros
 from crfner.crf.weights import StateWeights
-from crfner.scoring.counts import count
 from crfner.training import corpus as corpus_module
 from crfner.training.data import Weights
 from crfner.training.feature_choice import choose_features
@@ -104,8 +103,7 @@ def test_the_guess_falls_as_more_mentions_occur_once():
 def test_held_out_f1_is_the_scorers_f1(sample):
     data = encode_corpora(sample["dev"], choose_features(None, sample["dev"]), sample["test"])
     weights = fit(data, data.settings.updated({"epochs": 1})).weights
-    gold = [sentence.spans for sentence in sample["test"]]
-    scores = {t: count(gold, data.find_spans(data.dev, weights, t)).micro.f1 for t in THRESHOLDS}
+    scores = {t: data.counts(data.dev, weights, t).micro.f1 for t in THRESHOLDS}
     assert len(set(scores.values())) > 3
     assert {t: HeldOut(data.dev, data.task).f1(weights, t) for t in THRESHOLDS} == scores
 
