@@ -13,7 +13,7 @@ from crfner.corpus.sentence import checksum
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.experiments.outcomes import Outcome, Run
 from crfner.experiments.runner import Runner
-from crfner.experiments.signatures import file_checksum
+from crfner.experiments.signatures import as_json, file_checksum
 from crfner.experiments.splits import Split
 from crfner.features.feature_set import FeatureSet
 from crfner.training.curriculum import Curriculum
@@ -104,7 +104,7 @@ class Study:
             "groups": list(tables["groups"].items()),
             "resources": tables["resources"],
             "files": _resource_checksums(self.features),
-            "own_groups": self.features.custom,
+            "own_groups": as_json(self.features.custom),
         }
 
     def _encode(self, split: Split, watched: str | None) -> _Data:
