@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from crfner.commands.stopping import unwinding_on_sigterm
 from crfner.errors import CrfnerError, CrfnerWarning
 from crfner.version import VERSION
 
@@ -75,6 +76,7 @@ class _Commands(click.Group):
 @click.version_option(VERSION, prog_name="crfner")
 def main() -> None:
     """Train, apply and study CRFs for named entities and word segmentation."""
+    click.get_current_context().with_resource(unwinding_on_sigterm())
     for stream in (sys.stdout, sys.stderr):
         # Results are UTF-8 wherever they go; Windows would otherwise pipe them in its code page.
         if hasattr(stream, "reconfigure"):
