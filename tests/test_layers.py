@@ -8,7 +8,7 @@ import crfner
 
 PACKAGE = Path(crfner.__file__).parent
 LAYERS = [
-    {"version", "errors", "limits", "files", "archive", "bundled", "machine", "legacy"},
+    {"version", "errors", "limits", "files", "archive", "bundled", "machine", "legacy", "escapes"},
     {"corpus"},
     {"crf"},
     {"scoring"},

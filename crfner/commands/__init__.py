@@ -10,6 +10,7 @@ import click
 
 from crfner.commands.stopping import unwinding_on_sigterm
 from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.escapes import printable
 from crfner.version import VERSION
 
 _SUBCOMMANDS = (
@@ -50,8 +51,6 @@ class _Commands(click.Group):
         return importlib.import_module(f"{__name__}.{name}").command
 
     def invoke(self, ctx: click.Context) -> Any:
-        from crfner.commands.terminal import printable
-
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("always", CrfnerWarning)

@@ -8,7 +8,8 @@ import click
 from crfner.commands.models import groups_option, own_groups, training_progress
 from crfner.commands.options import jobs_option, json_option, seed_option
 from crfner.commands.scores import print_tables
-from crfner.commands.terminal import print_json, printable
+from crfner.commands.terminal import print_json
+from crfner.escapes import printable
 from crfner.experiments.baselines import BASELINES, run_baseline
 from crfner.files import check_writable, make_folder, write_text
 from crfner.reporting.page import write_page

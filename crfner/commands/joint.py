@@ -14,8 +14,9 @@ from crfner.commands.models import (
     training_progress,
 )
 from crfner.commands.options import CorpusReader, corpus_options, json_option, seed_option
-from crfner.commands.terminal import note, print_json, printable
+from crfner.commands.terminal import note, print_json
 from crfner.corpus.reading import read
+from crfner.escapes import printable
 from crfner.files import check_writable
 from crfner.training.corpus import training_corpus
 from crfner.training.feature_choice import choose_features

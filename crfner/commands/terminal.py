@@ -1,19 +1,13 @@
 """What commands print: results on stdout; notes and progress on stderr."""
 
 import json
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import click
 
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that users' text cannot drive the terminal."""
-    return _CONTROL_CHARACTER.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+from crfner.escapes import printable
 
 
 def note(message: str) -> None:

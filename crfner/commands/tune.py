@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from crfner.commands.studies import Request, folder_option, folds_option, study_options
-from crfner.commands.terminal import printable
+from crfner.escapes import printable
 from crfner.experiments.tuning import tune
 from crfner.files import check_writable, write_text
 from crfner.reporting.studies import draw_tuning, tuning_table, tuning_verdict

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from crfner.escapes import one_line
 from crfner.experiments.comparison import SystemResult
 from crfner.files import StrPath
 from crfner.reporting.figures import Point, draw_points, figure
@@ -13,7 +14,6 @@ from crfner.reporting.tables import (
     interval,
     mean_and_spread,
     number,
-    one_line,
     percent,
 )
 

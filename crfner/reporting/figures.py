@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crfner.errors import CrfnerWarning
+from crfner.escapes import one_line
 from crfner.files import StrPath, replacing
-from crfner.reporting.tables import one_line
 from crfner.scoring.significance import Difference
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.

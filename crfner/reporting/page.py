@@ -14,10 +14,10 @@ import jinja2
 from markupsafe import Markup
 
 from crfner.corpus.sentence import WORD, Span
+from crfner.escapes import one_line
 from crfner.experiments.scored import Assessment, ScoredSet
 from crfner.files import StrPath, write_text
 from crfner.reporting.scores import page_tables
-from crfner.reporting.tables import one_line
 from crfner.scoring.counts import count
 from crfner.scoring.mistakes import KINDS, Mistake, find_mistakes
 from crfner.scoring.significance import estimate

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from crfner.escapes import one_line, spreadsheet_cell
 from crfner.files import StrPath, write_text
 from crfner.scoring.significance import Difference
 
@@ -62,8 +63,6 @@ def change_cells(
 
 
 _GUTTER = 3  # spaces between columns in a terminal
-# Control characters, line separators, and the marks that reverse the direction of what follows.
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#]")
 _MINUS = "\N{MINUS SIGN}"
 _LATEX = str.maketrans(
@@ -85,24 +84,12 @@ _LATEX = str.maketrans(
 )
 
 
-def one_line(text: str) -> str:
-    return _CONTROL.sub(" ", text)
-
-
 def _markdown_text(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", one_line(text))
 
 
 def _latex_text(text: str) -> str:
     return one_line(text).translate(_LATEX)
-
-
-def _csv_value(value: object) -> object:
-    """A spreadsheet would run text that opens like a formula; a leading apostrophe stops it."""
-    if not isinstance(value, str):
-        return value
-    text = one_line(value)
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _shown(cell: Cell) -> str:
@@ -187,7 +174,7 @@ class Table:
         header, rows = self._flattened()
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows(
-            [_csv_value(value) for value in row] for row in [header, *rows]
+            [spreadsheet_cell(value) for value in row] for row in [header, *rows]
         )
         return text.getvalue()
 

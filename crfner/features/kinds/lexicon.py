@@ -26,7 +26,7 @@ FOLDS = 10
 _TAG_BITS = 26
 
 
-def _match_form(word: str, abbreviations: Mapping[str, str]) -> str:
+def match_form(word: str, abbreviations: Mapping[str, str]) -> str:
     """St, ST. and #street are all street."""
     word = plain_lower(word)
     if len(word) < 2:
@@ -92,7 +92,7 @@ class Phrases(Resource):
         starts, words = starts_of(lengths), WordTypes()
         tokens = words.ids_of(phrases, int(starts[-1]))
         symbols: dict[str, int] = {}
-        numbers = [symbols.setdefault(_match_form(w, short), len(symbols)) for w in words.words[1:]]
+        numbers = [symbols.setdefault(match_form(w, short), len(symbols)) for w in words.words[1:]]
         tokens = np.array([-1, *numbers], np.int32)[tokens]
         trie, ends = PairTable(), np.full(len(phrases), -1, np.int32)
         growing = np.flatnonzero(lengths)
@@ -170,7 +170,7 @@ class Phrases(Resource):
     def _symbols_of(self, words: list[str]) -> np.ndarray:
         number, short = self._numbers.get, self.abbreviations
         return np.array(
-            [-1 if w is EDGE else number(_match_form(w, short), -1) for w in words], np.int32
+            [-1 if w is EDGE else number(match_form(w, short), -1) for w in words], np.int32
         )
 
     def marks(self, batch: Batch) -> np.ndarray:
