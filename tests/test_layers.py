@@ -16,7 +16,7 @@ LAYERS = [
     {"features"},
     {"crfsuite"},
     {"model", "estimator"},
-    {"training"},
+    {"training", "output"},
     {"neural"},
     {"experiments"},
     {"reporting"},

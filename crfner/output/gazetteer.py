@@ -15,7 +15,7 @@ from crfner.errors import error_at
 from crfner.features.handcrafted import bundled_abbreviations
 from crfner.features.kinds.lexicon import match_form
 from crfner.files import StrPath
-from crfner.resources.lexicon import read_lexicon
+from crfner.resources.lexicon import read_phrase_table
 
 EXACT, APPROXIMATE, UNMATCHED = "exact", "approximate", "none"
 
@@ -80,17 +80,17 @@ def _degrees(path: StrPath, line: int, name: str, cell: str) -> float | None:
 
 
 def _read_places(path: StrPath, encoding: str | None) -> Iterator[Place]:
-    lexicon = read_lexicon(path, encoding)
-    if not lexicon.header:
+    table = read_phrase_table(path, encoding)
+    if table is None or not table.header:
         raise error_at(path, None, "needs a header that names its columns, such as name,lat,lon")
-    columns = list(lexicon.header)
+    columns = list(table.header)
     for name, (headings, _) in _COORDINATES.items():
         if (index := names.find(columns, headings)) is not None:
             columns[index] = name
-    columns[lexicon.phrase_column] = "name"
+    columns[table.phrase_column] = "name"
     # Two columns of one name would be one field, so later ones get their number.
     columns = [f"{n}_{i + 1}" if n in columns[:i] else n for i, n in enumerate(columns)]
-    for line, cells in lexicon.rows:
+    for line, cells in table.rows:
         place: Place = {name: cell.strip() for name, cell in zip(columns, cells, strict=False)}
         for name in _COORDINATES.keys() & place.keys():
             place[name] = _degrees(path, line, name, place[name])

@@ -1,11 +1,11 @@
 """Documents with the entities that a tagger found in them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from crfner.corpus.sentence import Sentence
+from crfner.corpus.raw_text import covering_spans
+from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.streaming import Document
 from crfner.corpus.writing import text_and_offsets
 from crfner.errors import error_at
@@ -15,33 +15,47 @@ from crfner.model.tagger import Entity, Tagger, entities_of
 
 class Tagged(NamedTuple):
     document: Document
-    sentence: Sentence
-    """With the predicted spans."""
     text: str
+    """What the entities' offsets count: the raw text, or else the given tokens joined."""
     entities: list[Entity]
+
+    def sentence(self, tagger: Tagger) -> Sentence:
+        """The document's own tokens, or else the tagger's, with the entities as spans."""
+        text, given = self.text, self.document.sentence
+        offsets = tuple(text_and_offsets(given)[1] if given else tagger.tokenizer.offsets(text))
+        tokens = given.tokens if given else [text[start:end] for start, end in offsets]
+        columns = given.columns if given else ()
+        bare = Sentence(tokens, (), columns, text=text, offsets=offsets, line=self.document.line)
+        found = (Span(entity.start, entity.end, entity.type) for entity in self.entities)
+        return bare.with_spans(covering_spans(bare, found))
+
+
+def _raw_text(tagger: Tagger, document: Document, source: str) -> str | None:
+    """None where the document's own tokens are to be tagged."""
+    if document.sentence is not None:
+        return document.sentence.text if tagger.splitter.is_raw(document.sentence) else None
+    text = document.text or ""
+    if len(text) > MAX_SENTENCE_TOKENS and any(
+        islice(tagger.tokenizer.each_offset(text), MAX_SENTENCE_TOKENS, None)
+    ):
+        cause = f"is over the limit of {MAX_SENTENCE_TOKENS:,} tokens; break the line up"
+        raise error_at(source, document.line, cause)
+    return text
 
 
 def tag_documents(tagger: Tagger, documents: Sequence[Document], source: str) -> list[Tagged]:
-    sentences = []
-    for document in documents:
-        if document.sentence is None:
-            text = document.text or ""
-            offsets = tuple(islice(tagger.tokenizer.each_offset(text), MAX_SENTENCE_TOKENS + 1))
-            if len(offsets) > MAX_SENTENCE_TOKENS:
-                cause = f"is over the limit of {MAX_SENTENCE_TOKENS:,} tokens; break the line up"
-                raise error_at(source, document.line, cause)
-            tokens = [text[start:end] for start, end in offsets]
-            sentences.append(Sentence(tokens, text=text, offsets=offsets, line=document.line))
+    """Raw text goes through `extract_many`, as it does when it is scored."""
+    texts = [_raw_text(tagger, document, source) for document in documents]
+    from_text = iter(tagger.extract_many([text for text in texts if text is not None]))
+    pairs = list(zip(documents, texts, strict=True))
+    sentences = [each.sentence for each, text in pairs if each.sentence and text is None]
+    from_tokens = zip(sentences, tagger.find_confident_spans(sentences), strict=True)
+    tagged = []
+    for document, text in pairs:
+        if text is None:
+            sentence, spans = next(from_tokens)
+            joined, offsets = text_and_offsets(sentence)
+            tagged.append(Tagged(document, joined, entities_of(joined, offsets, spans)))
         else:
-            text, places = text_and_offsets(document.sentence)
-            sentences.append(replace(document.sentence, text=text, offsets=tuple(places)))
-    found = tagger.find_confident_spans(sentences)
-    return [
-        Tagged(
-            document,
-            s.with_spans(spans),
-            s.text or "",
-            entities_of(s.text or "", s.offsets or (), spans),
-        )
-        for document, s, spans in zip(documents, sentences, found, strict=True)
-    ]
+            tagged.append(Tagged(document, text, next(from_text)))
+    return tagged

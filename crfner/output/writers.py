@@ -32,6 +32,7 @@ mark { padding: .15em .3em; border-radius: .3em; background: hsl(var(--hue) 75% 
 mark::after { content: attr(data-type); margin-left: .5em; font-size: .65em; font-weight: 700; }
 </style>
 """
+_GOLDEN_ANGLE = 137  # degrees; steps of it keep any number of hues far apart
 _ENTITY_COLUMNS = ("entity", *Entity._fields[1:])
 
 
@@ -94,10 +95,11 @@ class Writer:
 
     def jsonl(self, batches: Batches) -> Iterator[str]:
         def line(tagged: Tagged) -> str:
-            given, sentence = tagged.document.fields or {}, tagged.sentence
+            given = tagged.document.fields or {}
             repeated: Fields = {"text": tagged.text}
             found: Fields = {}
             if tagged.document.sentence is not None:
+                sentence = tagged.sentence(self.tagger)
                 repeated["tokens"] = list(sentence.tokens)
                 found["tags"] = tags_from_spans(sentence.spans, len(sentence.tokens))
             found["entities"] = [
@@ -112,19 +114,14 @@ class Writer:
 
     def conll(self, batches: Batches) -> Iterator[str]:
         for batch in batches:
-            yield "".join(
-                conll_block(tagged.sentence, gold=tagged.document.gold)
-                for tagged in batch
-                if tagged.sentence.tokens
-            )
+            sentences = ((tagged.sentence(self.tagger), tagged.document.gold) for tagged in batch)
+            yield "".join(conll_block(each, gold=gold) for each, gold in sentences if each.tokens)
 
     def html(self, batches: Batches) -> Iterator[str]:
         def paragraph(tagged: Tagged) -> str:
             parts, done = ['<p dir="auto">'], 0
             for entity in tagged.entities:
-                hue = (
-                    self.tagger.types.index(entity.type) * 137 % 360
-                )  # the golden angle keeps hues apart
+                hue = self.tagger.types.index(entity.type) * _GOLDEN_ANGLE % 360
                 parts += [
                     _html_text(tagged.text[done : entity.start]),
                     f'<mark style="--hue:{hue}" data-type="{_html_text(entity.type)}" '
@@ -140,8 +137,8 @@ class Writer:
     def csv(self, batches: Batches) -> Iterator[str]:
         """A row for each entity.
 
-        The last JSON object may bring a new field, and the header must name it, so the rows wait in a
-        temporary file until the input ends.
+        The last JSON object may bring a new field, and the header must name it, so the rows wait in
+        a temporary file until the input ends.
         """
         columns: Fields = {}
         with tempfile.TemporaryFile("w+", encoding="ascii") as waiting:

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
+from typing import NamedTuple
 
 from crfner.corpus.formats import names
 from crfner.corpus.text import read_lines
@@ -41,6 +42,15 @@ class Lexicon:
         return len(self.phrases)
 
 
+class PhraseTable(NamedTuple):
+    header: list[str]
+    """Empty if the file has none."""
+    phrase_column: int
+    type_column: int | None
+    rows: Iterator[tuple[int, list[str]]]
+    """The line and cells of each entry."""
+
+
 def _warn(path: StrPath, line: int, cause: str) -> None:
     warnings.warn(str(error_at(path, line, cause)), CrfnerWarning, stacklevel=4)
 
@@ -55,13 +65,21 @@ def word_list_lines(path: StrPath, encoding: str | None = None) -> Lines:
     return list(read_lines(path, encoding))
 
 
+def _entry_lines(path: StrPath, encoding: str | None) -> Lines:
+    lines = word_list_lines(path, encoding)
+    return [(number, line) for number, line in lines if line.strip() and not line.startswith("# ")]
+
+
+def read_phrase_table(path: StrPath, encoding: str | None = None) -> PhraseTable | None:
+    """A lexicon with all its columns; None if it is not a table."""
+    lines = _entry_lines(path, encoding)
+    delimiter = _delimiter(path, lines)
+    return _open_table(path, lines, delimiter) if delimiter else None
+
+
 def read_lexicon(path: StrPath, encoding: str | None = None) -> Lexicon:
     """Detect the layout and read it. Blank lines and those that open with "# " are skipped."""
-    lines = [
-        (number, line)
-        for number, line in word_list_lines(path, encoding)
-        if line.strip() and not line.startswith("# ")
-    ]
+    lines = _entry_lines(path, encoding)
     if lines and re.fullmatch("(?i)names?|phrases?", lines[0][1].strip(' "')):
         _warn(path, lines.pop(0)[0], "took this line as a header, and not as an entry")
     sample = [line.strip() for _, line in lines[:: 1 + len(lines) // _SAMPLE_LINES]]
@@ -160,7 +178,7 @@ def _columns(
     return phrase, kind
 
 
-def _read_table(path: StrPath, lines: Lines, delimiter: str) -> Lexicon:
+def _open_table(path: StrPath, lines: Lines, delimiter: str) -> PhraseTable:
     sample = [list(map(str.strip, row)) for _, row in _rows(path, lines[:_SAMPLE_LINES], delimiter)]
     header: list[str] = []
     line = lines[0][0]
@@ -176,23 +194,31 @@ def _read_table(path: StrPath, lines: Lines, delimiter: str) -> Lexicon:
     phrase_column, type_column = _columns(path, line, header, sample)
     width = len(header)
 
+    def entries() -> Iterator[tuple[int, list[str]]]:
+        for number, cells in _rows(path, lines, delimiter):
+            if cells == header:
+                continue  # where two files were joined
+            if phrase_column >= len(cells) or not cells[phrase_column].strip():
+                if "".join(cells).strip():
+                    raise error_at(path, number, "has no phrase; add one or remove this line")
+                continue
+            if header and len(cells) > width and "".join(cells[width:]).strip():
+                cause = f"has {len(cells)} columns but the header has {width}"
+                raise error_at(path, number, f"{cause}; quote a phrase that holds {delimiter!r}")
+            yield number, cells
+
+    return PhraseTable(header, phrase_column, type_column, entries())
+
+
+def _read_table(path: StrPath, lines: Lines, delimiter: str) -> Lexicon:
+    _, phrase_column, type_column, rows = _open_table(path, lines, delimiter)
     lexicon, short = Lexicon(), []
     types: dict[str, str] = {}  # one string for each type, however many entries have it
-    for number, cells in _rows(path, lines, delimiter):
-        phrase = cells[phrase_column].strip() if phrase_column < len(cells) else ""
-        if cells == header:
-            continue  # where two files were joined
-        if not phrase:
-            if "".join(cells).strip():
-                raise error_at(path, number, "has no phrase; add one or remove this line")
-            continue
-        if header and len(cells) > width and "".join(cells[width:]).strip():
-            cause = f"has {len(cells)} columns but the header has {width}"
-            raise error_at(path, number, f"{cause}; quote a phrase that holds {delimiter!r}")
+    for number, cells in rows:
         if len(cells) == 1:
             short.append(number)
         kind = "" if type_column is None else "".join(cells[type_column:][:1]).strip()
-        lexicon.phrases.append(phrase)
+        lexicon.phrases.append(cells[phrase_column].strip())
         lexicon.types.append(types.setdefault(kind, kind))
     if short and any(types):
         _warn(
