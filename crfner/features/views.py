@@ -74,8 +74,9 @@ class Group:
     """A feature group of your own. Give one of two functions.
 
     `token` takes a token and runs once for each distinct one. `sentence` takes a sentence's tokens
-    and returns a value for each. A value is a string, a list of strings, a bool, a number, a
-    vector or None. It is a feature of the tokens at each of `offsets`: -1 is "the token before".
+    and returns a value for each, or a matrix with a row for each. A value is a string, a list of
+    strings, a bool, a number, a vector or None. It is a feature of the tokens at each of `offsets`:
+    -1 is "the token before".
     """
 
     name: str
@@ -146,19 +147,20 @@ def view_of(group: Group) -> View:
 def _checked(name: str, values: list[Any], words: list[str]) -> Values:
     """A user's values as all strings, or as one matrix of finite numbers."""
     strings: list[Any] = []
-    vectors: dict[int, np.ndarray] = {}
+    vectors: dict[int, np.ndarray | list[Any]] = {}
     for index, (value, word) in enumerate(zip(values, words, strict=True)):
-        value = value.tolist() if isinstance(value, np.ndarray) else value
+        if isinstance(value, np.ndarray):
+            if value.ndim == 1 and value.size and value.dtype.kind in "fiu":
+                vectors[index] = value  # its type vouches for every number in it
+                continue
+            value = value.tolist()
         parts = list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
         if value is None or isinstance(value, bool | np.bool_) or not parts:
             strings.append("yes" if parts and value else None)
         elif all(isinstance(part, str) for part in parts):
             strings.append(str(parts[0]) if len(parts) == 1 else sorted(set(parts)))
         elif all(isinstance(part, Real) for part in parts):
-            with np.errstate(over="ignore"):
-                vectors[index] = np.array(parts, np.float32)
-            if not np.isfinite(vectors[index]).all():
-                raise CrfnerError(f"group {name!r} gave NaN or infinity for the token {word!r}")
+            vectors[index] = parts
         else:
             raise CrfnerError(
                 f"group {name!r} gave {value!r} for the token {word!r}; return a string, a list "
@@ -170,5 +172,9 @@ def _checked(name: str, values: list[Any], words: list[str]) -> Values:
     if len(sizes) > 1 or any(value is not None for value in strings):
         raise CrfnerError(f"group {name!r} must give only strings, or only vectors of one length")
     matrix = np.zeros((len(values), sizes.pop()), np.float32)
-    matrix[list(vectors)] = list(vectors.values())
+    with np.errstate(over="ignore"):
+        for index, vector in vectors.items():
+            matrix[index] = vector
+    if len(faulty := np.flatnonzero(~np.isfinite(matrix).all(axis=1))):
+        raise CrfnerError(f"group {name!r} gave NaN or infinity for the token {words[faulty[0]]!r}")
     return matrix
