@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -21,6 +21,7 @@ from crfner.resources.clusters import (
     looks_like_brown,
     read_brown,
 )
+from crfner.resources.hub import find_model
 from crfner.resources.huggingface import read_input_embeddings
 from crfner.resources.vector_files import binary_format, looks_like_vectors, read_vectors
 from crfner.resources.vectors import Vectors
@@ -102,6 +103,7 @@ def build_embedding(
     max_words: int = MAX_WORDS,
     encoding: str | None = None,
     seed: int = 0,
+    notify: Callable[[str], None] = lambda message: None,
 ) -> Embedding:
     """Read a ready-made source. Raw vectors are reduced and clustered; the rest is kept as is."""
     kind, name = source_kind(source, encoding), Path(source).name
@@ -117,9 +119,8 @@ def build_embedding(
             "with: crfner embed FILE -o OUTPUT",
         )
     if kind == "hf":
-        model = os.path.expanduser(source.removeprefix("hf:"))
-        vectors = read_input_embeddings(model)
-        description = f"input embeddings of {Path(model).name if os.path.isdir(model) else model}"
+        model = find_model(source, notify)
+        vectors, description = read_input_embeddings(model), f"input embeddings of {model.label}"
     else:
         vectors, description = read_vectors(source, encoding, max_words), f"vectors from {name}"
     vectors = vectors.reduced(dimensions)
@@ -127,21 +128,19 @@ def build_embedding(
 
 
 def _cache_path(source: str) -> Path:
-    """Named after a hub model's name, and after the content of anything local."""
-    place = Path(os.path.expanduser(source.removeprefix("hf:")))
-    digest = hashlib.sha256(f"{_RECIPE}:".encode())
-    if source.startswith("hf:") and not place.is_dir():
-        digest.update(os.fsencode(source))
+    """Named after a hub model's commit, and after the content of anything local."""
+    if source.startswith("hf:"):
+        digest = hashlib.sha256(find_model(source).identity().encode())
     else:
-        wanted = (".safetensors", ".json", ".txt")
-        files = [p for p in place.iterdir() if p.suffix in wanted] if place.is_dir() else [place]
-        for path in sorted(files):
-            with open(path, "rb") as stream:
-                digest.update(hashlib.file_digest(stream, "sha256").digest())
+        with open(source, "rb") as stream:
+            digest = hashlib.file_digest(stream, "sha256")
+    digest.update(f":{_RECIPE}".encode())
     return cache_folder() / "embeddings" / f"{digest.hexdigest()[:32]}.emb"
 
 
-def load_embedding(source: StrPath) -> Embedding:
+def load_embedding(
+    source: StrPath, notify: Callable[[str], None] = lambda message: None
+) -> Embedding:
     """A file from `crfner embed`, a file of vectors or Brown clusters, or hf:NAME_OR_DIR.
 
     Raw vectors are reduced and clustered with the defaults, once: the result is cached.
@@ -149,4 +148,6 @@ def load_embedding(source: StrPath) -> Embedding:
     source = os.fspath(source)
     if source_kind(source) not in ("hf", "vectors"):
         return build_embedding(source)
-    return cached(_cache_path(source), read_embedding, lambda: build_embedding(source))
+    return cached(
+        _cache_path(source), read_embedding, lambda: build_embedding(source, notify=notify)
+    )

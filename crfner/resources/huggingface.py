@@ -1,62 +1,47 @@
-"""The input embedding table of a Hugging Face model, read without torch or transformers."""
+"""A Hugging Face model's weights and tokenizer, read without torch or transformers."""
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from crfner.errors import CrfnerError, error_at
+from crfner.errors import CrfnerError
+from crfner.resources.hub import ModelFiles
 from crfner.resources.pieces import CONTINUATION, HIDDEN_BYTES, Pieces
 from crfner.resources.vectors import PieceRows, Vectors
 
-_TABLE_NAME = re.compile(
-    r"(?:^|\.)(?:word_embeddings?|tok_embeddings|embed_tokens|embed_in|wte|shared)\.weight$"
-    r"|^(?:embeddings|embedding\.weight)$"  # static models such as model2vec's
+_TABLE_NAME = (
+    "(word_embeddings?|tok_embeddings|embed_tokens|embed_in|wte|shared).weight"
+    "|^embeddings|^embedding.weight"  # static models such as model2vec's
 )
 _RESERVED = re.compile(r"\[(?:unused\d+|PAD|UNK|CLS|SEP|MASK)\]|<0x[0-9A-F]{2}>")
 
 
-def _model_file(model: str, name: str) -> Path | None:
-    """A file of a local folder or a hub repository; None if the model has no such file."""
-    if Path(model).is_dir():
-        path = Path(model) / name
-        return path if path.is_file() else None
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+@contextmanager
+def reading(model: ModelFiles) -> Iterator[None]:
+    """Whatever a malformed file makes the block raise becomes one error that names the model."""
+    from safetensors import SafetensorError
 
     try:
-        return Path(hf_hub_download(model, name))
-    except Exception as error:  # the classes differ with the HTTP library the hub client uses
-        if isinstance(error, EntryNotFoundError) and not isinstance(error, LocalEntryNotFoundError):
-            return None
-        reason = str(error).partition("\n")[0]
+        yield
+    except CrfnerError:
+        raise
+    except (AttributeError, LookupError, SafetensorError, TypeError, ValueError) as error:
         raise CrfnerError(
-            f"hf:{model} is not a folder, and could not be downloaded ({reason}). Check the name "
-            "and the network, or give hf:FOLDER with its model.safetensors and tokenizer.json"
+            f"hf:{model.name} has damaged or unsupported files ({error}); "
+            "download it again or choose another model"
         ) from error
 
 
-def _json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
-
-
-def _table(model: str) -> np.ndarray:
+def _tensor(path: Path, name: str) -> np.ndarray:
     from safetensors import safe_open
 
-    path = _model_file(model, "model.safetensors")
-    if path is None and (index := _model_file(model, "model.safetensors.index.json")):
-        shards = [s for name, s in _json(index)["weight_map"].items() if _TABLE_NAME.search(name)]
-        path = _model_file(model, Path(shards[0]).name) if shards else None
-    if path is None:
-        raise CrfnerError(f"hf:{model} has no model.safetensors; pickled weights are not read")
     with safe_open(path, "np") as tensors:
-        name = next(filter(_TABLE_NAME.search, tensors.keys()), None)
-        if name is None:
-            raise error_at(path, None, "has no input embedding table; choose a text model")
         if tensors.get_slice(name).get_dtype() != "BF16":
-            return tensors.get_tensor(name).astype(np.float32)
+            return tensors.get_tensor(name).astype(np.float32, copy=False)
     # NumPy has no bfloat16, which is the upper half of a float32.
     with open(path, "rb") as stream:
         entry = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))[name]
@@ -65,18 +50,47 @@ def _table(model: str) -> np.ndarray:
     return (halves.astype(np.uint32) << 16).view(np.float32).reshape(entry["shape"])
 
 
-def _pieces(model: str) -> Pieces:
-    """From the model's tokenizer.json, or the vocab.txt of an older BERT that has none."""
-    from tokenizers import BertWordPieceTokenizer
+class Tensors:
+    """A model's weights. Of a sharded model, only the shards that are read are downloaded."""
 
-    if path := _model_file(model, "tokenizer.json"):
+    def __init__(self, model: ModelFiles) -> None:
+        from safetensors import safe_open
+
+        self._model = model
+        if path := model.file("model.safetensors"):
+            with safe_open(path, "np") as tensors:
+                self._shards = dict.fromkeys(tensors.keys(), path.name)
+        elif index := model.json("model.safetensors.index.json"):
+            self._shards = {name: Path(shard).name for name, shard in index["weight_map"].items()}
+        else:
+            raise CrfnerError(f"hf:{model.name} has no model.safetensors; pickles are not read")
+
+    def find(self, ending: str) -> np.ndarray:
+        """The first whose name, after any prefix such as "bert.", matches this pattern."""
+        name = next(filter(re.compile(rf"(?:^|\.)(?:{ending})$").search, self._shards), None)
+        path = name and self._model.file(self._shards[name])
+        if not name or not path:
+            raise ValueError(f"it lacks the weights {ending}")
+        tensor = _tensor(path, name)
+        if not np.isfinite(tensor).all():
+            raise ValueError(f"{name} holds numbers that are not finite")
+        return tensor
+
+
+def read_pieces(model: ModelFiles) -> Pieces:
+    """From tokenizer.json, or from the lists that an older BERT or RoBERTa has in its place."""
+    from tokenizers import BertWordPieceTokenizer, ByteLevelBPETokenizer
+
+    lower_case = model.json("tokenizer_config.json").get("do_lower_case", True)
+    if path := model.file("tokenizer.json"):
         return Pieces(path.read_text("utf-8"))
-    listing = _model_file(model, "vocab.txt")
-    if listing is None:
-        raise CrfnerError(f"hf:{model} has neither tokenizer.json nor vocab.txt")
-    settings = _model_file(model, "tokenizer_config.json")
-    lower_case = not settings or _json(settings).get("do_lower_case", True)
-    return Pieces(BertWordPieceTokenizer(str(listing), lowercase=lower_case).to_str())
+    if path := model.file("vocab.txt"):
+        return Pieces(BertWordPieceTokenizer(str(path), lowercase=lower_case).to_str())
+    if (numbers := model.json("vocab.json")) and (path := model.file("merges.txt")):
+        lines = path.read_text("utf-8").splitlines()
+        merges = [tuple(line.split()) for line in lines if line and not line.startswith("#version")]
+        return Pieces(ByteLevelBPETokenizer(numbers, merges).to_str())
+    raise CrfnerError(f"hf:{model.name} has neither tokenizer.json nor vocab.txt")
 
 
 def _as_words(pieces: Pieces) -> dict[int, str]:
@@ -101,23 +115,11 @@ def _as_words(pieces: Pieces) -> dict[int, str]:
     return dict(sorted(words.items()))
 
 
-def read_input_embeddings(model: str) -> Vectors:
-    """`model` is a hub name, or a folder as `save_pretrained` writes it."""
-    from safetensors import SafetensorError
-
-    try:
-        pieces = _pieces(model)
+def read_input_embeddings(model: ModelFiles) -> Vectors:
+    with reading(model):
+        pieces = read_pieces(model)
         words = _as_words(pieces)
-        matrix = _table(model)[list(words)]
+        matrix = Tensors(model).find(_TABLE_NAME)[list(words)]
         rows = np.full(pieces.tokenizer.get_vocab_size(), -1, np.int32)
         rows[list(words)] = range(len(words))
-        if not np.isfinite(matrix).all():
-            raise ValueError("the table holds numbers that are not finite")
         return Vectors(list(words.values()), matrix, PieceRows(pieces, rows))
-    except CrfnerError:
-        raise
-    except (AttributeError, LookupError, SafetensorError, TypeError, ValueError) as error:
-        raise CrfnerError(
-            f"hf:{model} has a damaged or unsupported tokenizer or table ({error}); "
-            "download it again or choose another model"
-        ) from error

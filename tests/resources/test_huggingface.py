@@ -10,6 +10,7 @@ from safetensors.numpy import save_file
 
 from crfner.corpus.datasets import SAMPLE_FOLDER
 from crfner.errors import CrfnerError
+from crfner.resources.hub import find_model
 from crfner.resources.huggingface import read_input_embeddings
 from crfner.resources.vectors import Vectors
 
@@ -34,7 +35,7 @@ def test_an_unknown_word_is_the_mean_of_its_pieces(tmp_path, scheme):
     tokenizer.save(str(tmp_path / "tokenizer.json"))
     table = np.random.default_rng(0).normal(size=(tokenizer.get_vocab_size(), 6)).astype("f4")
     save_file({TABLE: table}, tmp_path / "model.safetensors")
-    vectors = read_input_embeddings(str(tmp_path))
+    vectors = read_input_embeddings(find_model(str(tmp_path)))
     transformers = pytest.importorskip("transformers")
     theirs = transformers.PreTrainedTokenizerFast(tokenizer_file=str(tmp_path / "tokenizer.json"))
 
@@ -53,7 +54,7 @@ def test_an_older_bert_in_shards_of_bfloat16(tmp_path):
     (tmp_path / "one.safetensors").write_bytes(content)
     index = {"weight_map": {TABLE: "one.safetensors"}}
     (tmp_path / "model.safetensors.index.json").write_text(json.dumps(index))
-    vectors = read_input_embeddings(str(tmp_path))
+    vectors = read_input_embeddings(find_model(str(tmp_path)))
     assert len(vectors) == 2
     assert vectors.lookup(["Rain", "rains"]).tolist() == [[1.5], [-0.5]]
 
@@ -66,4 +67,4 @@ def test_incomplete_and_damaged_folders(tmp_path):
     ]:
         (tmp_path / name).write_text("[UNK]\n[CLS]\n[SEP]\nrain\n")
         with pytest.raises(CrfnerError, match=cause):
-            read_input_embeddings(str(tmp_path))
+            read_input_embeddings(find_model(str(tmp_path)))

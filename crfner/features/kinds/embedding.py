@@ -77,7 +77,7 @@ class EmbeddingViews(Resource):
         path = source_path(spec.sources[0], context.notify)
         if source_kind(path) == "text":
             return cls(_trained_on(path, spec.of, context), spec.of)
-        return cls(load_embedding(path), spec.of)
+        return cls(load_embedding(path, context.notify), spec.of)
 
     @classmethod
     def can_fetch(cls, spec: ResourceSpec) -> bool:
