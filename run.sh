@@ -22,9 +22,9 @@ install() {
 
 if [ "${1:-}" = test ]; then
     shift
-    install test "[test,lint,neural,cluster,parquet,spacy]" torch==2.13.0
+    install test "[test,lint,contextual,neural,cluster,parquet,spacy]" torch==2.13.0
     cd "$root"
     exec "$python" -m pytest "$@"
 fi
-install main ""
+install main "[contextual]"
 exec "$python" -m crfner "$@"

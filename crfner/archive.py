@@ -50,6 +50,7 @@ def _digest(kind: str, members: dict[str, bytes]) -> str:
 def write_archive(path: StrPath, kind: str, tree: Tree) -> None:
     """Store `tree` atomically. Equal trees give equal bytes."""
     members: dict[str, bytes] = {}
+    incompressible = set()
 
     def store_array(array: object) -> Tree:
         if not isinstance(array, np.ndarray):
@@ -59,6 +60,8 @@ def write_archive(path: StrPath, kind: str, tree: Tree) -> None:
             raise TypeError(f"cannot store an array of {array.dtype}")
         name = f"arrays/{len(members)}"
         members[name] = little_endian.tobytes()
+        if array.dtype == np.int8:  # quantised numbers; deflating them is slow and saves little
+            incompressible.add(name)
         return {"$array": [name, little_endian.dtype.str, array.shape]}
 
     members["document.json"] = json.dumps(
@@ -73,8 +76,9 @@ def write_archive(path: StrPath, kind: str, tree: Tree) -> None:
     }
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, content in {"manifest.json": json.dumps(manifest).encode(), **members}.items():
+            method = zipfile.ZIP_STORED if name in incompressible else zipfile.ZIP_DEFLATED
             # ZipInfo's default date is fixed, unlike the one writestr would take from the clock.
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
+            archive.writestr(zipfile.ZipInfo(name), content, method, 1)
 
 
 def is_archive(path: StrPath) -> bool:

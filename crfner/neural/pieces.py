@@ -1,10 +1,10 @@
 """Aligning word pieces with a corpus's tokens, and windows over inputs too long for a model."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from crfner.corpus.sentence import Sentence
+from crfner.resources.pieces import window_bounds
 
 
 class Window(NamedTuple):
@@ -15,18 +15,6 @@ class Window(NamedTuple):
     """Where in `ids` the tokens that this window answers for begin."""
     tokens: list[int]
     """Which tokens of the sentence those are."""
-
-
-def window_bounds(length: int, width: int) -> list[tuple[int, int, int]]:
-    """(start, first, last): pieces from `start` are read, and those in [first, last) answered for.
-
-    Windows overlap by half, so an answer has a quarter of a window of context on both sides.
-    """
-    if length <= width:
-        return [(0, 0, length)]
-    starts = [*range(0, length - width, max(1, width // 2)), length - width]
-    cuts = [(start + width + later) // 2 for start, later in pairwise(starts)]
-    return list(zip(starts, [0, *cuts], [*cuts, length], strict=True))
 
 
 class Aligner:

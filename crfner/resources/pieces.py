@@ -1,4 +1,6 @@
-"""Cutting a word into the pieces of a transformer's vocabulary, with the `tokenizers` library."""
+"""The pieces of a transformer's vocabulary: cutting words into them, and windows over them."""
+
+from itertools import pairwise
 
 # A table of vectors lists a piece that opens a word as plain text, so that whole words can be
 # looked up as in any resource. One that continues a word starts with this.
@@ -29,9 +31,27 @@ class Pieces:
     def __reduce__(self) -> tuple[type, tuple]:
         return Pieces, (self.definition,)
 
+    def single(self, character: str) -> int | None:
+        """The piece that is this character with no mark of a space before it, if there is one."""
+        if self.by_byte or not character.isprintable():
+            return None
+        return self.tokenizer.token_to_id(character)
+
     def cut(self, word: str) -> list[int]:
         """The numbers of the word's pieces, as in the middle of a sentence."""
         # The library rejects the lone surrogates that some corpora hold.
         text = word[:_LONGEST_WORD].encode("utf-8", "replace").decode()
         # A byte-level piece that opens a word includes the space before it.
         return self.tokenizer.encode(" " * self.by_byte + text, add_special_tokens=False).ids
+
+
+def window_bounds(length: int, width: int) -> list[tuple[int, int, int]]:
+    """(start, first, last): pieces from `start` are read, and those in [first, last) answered for.
+
+    Windows overlap by half, so an answer has a quarter of a window of context on both sides.
+    """
+    if length <= width:
+        return [(0, 0, length)]
+    starts = [*range(0, length - width, max(1, width // 2)), length - width]
+    cuts = [(start + width + later) // 2 for start, later in pairwise(starts)]
+    return list(zip(starts, [0, *cuts], [*cuts, length], strict=True))
