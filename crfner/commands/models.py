@@ -3,7 +3,7 @@
 import runpy
 import tomllib
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,6 +11,7 @@ import click
 
 from crfner.commands.terminal import note, progress_bar
 from crfner.errors import CrfnerError, error_at
+from crfner.features.feature_set import FeatureSet
 from crfner.features.views import Group, checked_groups
 from crfner.model import load
 from crfner.model.segmenter import Segmenter
@@ -84,8 +85,34 @@ settings_option = click.option(
 features_option = click.option(
     "--features",
     metavar="SET",
-    help="A bundled feature set or a TOML file.  [default: one that suits the corpus]",
+    help="default, vectors, contextual, another bundled set or a TOML file.  [default: default]",
 )
+encoder_option = click.option(
+    "--encoder",
+    metavar="hf:NAME_OR_DIR",
+    help="The pretrained model of `contextual` or `vectors`. Alone, it implies `contextual`.",
+)
+lexicon_option = click.option(
+    "--lexicon", "lexicons", metavar="FILE", multiple=True, help="Add a list of phrases."
+)
+embedding_option = click.option(
+    "--embedding",
+    "embeddings",
+    metavar="SOURCE",
+    multiple=True,
+    help="Add vectors and clusters: a file from `embed`, vectors, Brown clusters or hf:NAME.",
+)
+
+
+def with_sources(
+    features: FeatureSet, lexicons: Iterable[str], embeddings: Iterable[str]
+) -> FeatureSet:
+    """With what --lexicon and --embedding gave."""
+    for lexicon in lexicons:
+        features = features.with_source("lexicon", lexicon)
+    for embedding in embeddings:
+        features = features.with_source("embedding", embedding)
+    return features
 
 
 @contextmanager

@@ -10,7 +10,16 @@ from typing import Any, Protocol
 
 import click
 
-from crfner.commands.models import features_option, groups_option, own_groups, settings_option
+from crfner.commands.models import (
+    embedding_option,
+    encoder_option,
+    features_option,
+    groups_option,
+    lexicon_option,
+    own_groups,
+    settings_option,
+    with_sources,
+)
 from crfner.commands.options import (
     Command,
     CorpusReader,
@@ -58,6 +67,9 @@ class Request:
     train_path: str
     dev_path: str | None
     features: str | None
+    encoder: str | None
+    lexicons: tuple[str, ...]
+    embeddings: tuple[str, ...]
     settings: dict[str, Any]
     seeds: int | None
     seed: int
@@ -88,7 +100,9 @@ class Request:
         train = self.read_corpus(self.train_path)
         splits = self._splits(train, test_path, folds)
         corpus = training_corpus(train)
-        features = choose_features(self.features, corpus, own_groups()).with_settings(self.settings)
+        features = choose_features(self.features, corpus, own_groups(), self.encoder)
+        features = with_sources(features, self.lexicons, self.embeddings)
+        features = features.with_settings(self.settings)
         algorithm = features.training.get("algorithm", Settings.algorithm)
         warn_of_idle(self.settings, [algorithm], corpus.task)
         seeds = range(self.seed, self.seed + (self.seeds or (5 if len(splits) == 1 else 1)))
@@ -121,6 +135,9 @@ _OPTIONS: list[Callable[[Command], Command]] = [
     click.argument("train_path", metavar="TRAIN"),
     click.option("--dev", "dev_path", metavar="DEV", help="The corpus to score each run on."),
     features_option,
+    encoder_option,
+    lexicon_option,
+    embedding_option,
     groups_option,
     settings_option,
     click.option(

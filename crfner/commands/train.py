@@ -7,11 +7,15 @@ from typing import Any
 import click
 
 from crfner.commands.models import (
+    embedding_option,
+    encoder_option,
     features_option,
     groups_option,
+    lexicon_option,
     own_groups,
     settings_option,
     training_progress,
+    with_sources,
 )
 from crfner.commands.options import (
     CorpusReader,
@@ -40,14 +44,9 @@ from crfner.training.pipeline import BACKENDS, train
 )
 @features_option
 @groups_option
-@click.option("--lexicon", "lexicons", metavar="FILE", multiple=True, help="Add a list of phrases.")
-@click.option(
-    "--embedding",
-    "embeddings",
-    metavar="SOURCE",
-    multiple=True,
-    help="Add vectors and clusters: a file from `embed`, vectors, Brown clusters or hf:NAME.",
-)
+@encoder_option
+@lexicon_option
+@embedding_option
 @settings_option
 @click.option("--init", metavar="MODEL", help="Continue from this model, with its features.")
 @click.option("--curriculum", type=click.Choice(DIFFICULTIES), help="Start on the easier half.")
@@ -63,6 +62,7 @@ def command(
     dev_path: str | None,
     task: str | None,
     features: str | None,
+    encoder: str | None,
     lexicons: tuple[str, ...],
     embeddings: tuple[str, ...],
     settings: dict[str, Any],
@@ -80,7 +80,7 @@ def command(
         raise click.UsageError("--anti reverses a curriculum; name one with --curriculum")
     if init and features:
         raise click.UsageError(
-            "--init keeps the model's features; add to them with --lexicon or --embedding"
+            "--init keeps the model's features; add with --lexicon, --embedding or --encoder"
         )
     check_writable(output, (train_path, dev_path, features, *lexicons, *embeddings))
     started = time.perf_counter()
@@ -94,18 +94,15 @@ def command(
 
     checked = training_corpus(corpus)
     if earlier is None:
-        chosen = choose_features(features, checked, own_groups())
+        chosen = choose_features(features, checked, own_groups(), encoder)
     else:
         chosen = features_to_continue(earlier)
-    for lexicon in lexicons:
-        chosen = chosen.with_source("lexicon", lexicon)
-    for embedding in embeddings:
-        chosen = chosen.with_source("embedding", embedding)
+        chosen = chosen.with_encoder(encoder) if encoder else chosen
     with training_progress() as progress:
         model = train(
             checked,
             dev,
-            features=chosen,
+            features=with_sources(chosen, lexicons, embeddings),
             groups=own_groups() if earlier else (),
             settings=settings,
             init=earlier,

@@ -16,6 +16,7 @@ from crfner.experiments.runner import Runner
 from crfner.experiments.signatures import as_json, file_checksum
 from crfner.experiments.splits import Split
 from crfner.features.feature_set import FeatureSet
+from crfner.features.workload import workload
 from crfner.training.curriculum import Curriculum
 from crfner.training.data import EncodedCorpus, TrainingData
 from crfner.training.loop import fit
@@ -148,7 +149,8 @@ class Study:
             }
             data = partial(self._encode, split, watched)
             runner = self._runner_of(part)
-            by_split.append(runner.run(_train, data, configurations, self.seeds, context))
+            with workload(jobs=runner.jobs, progress=self.runner.progress, cached=True):
+                by_split.append(runner.run(_train, data, configurations, self.seeds, context))
         return {
             name: Outcome(list(zip(*(runs[name] for runs in by_split), strict=True)))
             for name in configurations

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from crfner.bundled import bundled_folder
+from crfner.corpus.language import ENGLISH, LANGUAGES
 from crfner.corpus.text import read_lines
 from crfner.errors import CrfnerError, error_at
 from crfner.features.handcrafted import built_in_view
@@ -16,6 +17,9 @@ from crfner.features.sources import PREPARED, absolute
 from crfner.features.templates import Template
 from crfner.features.views import ColumnView, Group
 from crfner.files import StrPath
+
+ENCODER = "encoder"
+_CONTENTS = ("without", "inherited_rate", "training", "resources", "groups")
 
 
 @dataclass(frozen=True)
@@ -144,6 +148,16 @@ class FeatureSet:
             result = result.with_group(group, *templates)
         return result
 
+    def with_encoder(self, model: str) -> "FeatureSet":
+        """With this Hugging Face model as the resource called "encoder", which is added if new."""
+        source = f"hf:{model.removeprefix('hf:')}"
+        if ENCODER not in self.resources:
+            return self.with_source(ENCODER, source)
+        if not self.resources[ENCODER].sources:
+            raise CrfnerError("a continued model keeps its encoder; give no other")
+        spec = replace(self.resources[ENCODER], sources=(source,))
+        return replace(self, resources={**self.resources, ENCODER: spec})
+
     def with_custom(self, groups: Iterable[Group]) -> "FeatureSet":
         """A group whose function some template already uses gets no templates of its own."""
         result = replace(self, custom=(*self.custom, *groups))
@@ -172,8 +186,13 @@ def bundled_sets() -> list[str]:
     return sorted(path.stem for path in bundled_folder("features").glob("*.toml"))
 
 
-def read_feature_set(name: StrPath, default: str, within: tuple[Path, ...] = ()) -> FeatureSet:
-    """A bundled set by name, or a TOML file. `default` is the set that "default" stands for."""
+def read_feature_set(
+    name: StrPath, default: str, language: str = ENGLISH, within: tuple[Path, ...] = ()
+) -> FeatureSet:
+    """A bundled set by name, or a TOML file, as it is for a corpus in this `language`.
+
+    `default` is the set that "default" stands for.
+    """
     label = default if name == "default" else os.fspath(name)
     if label in bundled_sets():
         path = bundled_folder("features") / f"{label}.toml"
@@ -190,25 +209,35 @@ def read_feature_set(name: StrPath, default: str, within: tuple[Path, ...] = ())
         raise error_at(path, None, f"is not valid TOML: {error}") from error
     base = FeatureSet("", {})
     if "extends" in tables:
-        base = read_feature_set(str(tables["extends"]), default, (*within, path.resolve()))
+        base = read_feature_set(
+            str(tables["extends"]), default, language, (*within, path.resolve())
+        )
     try:
-        return _extended(base, tables, path)
+        _check_keys("the file", tables, ("extends", *_CONTENTS, "language"))
+        _check_keys("language", by_language := tables.get("language", {}), LANGUAGES)
+        for key, own in by_language.items():
+            _check_keys(f"language.{key}", own, _CONTENTS)
+        features = _extended(_extended(base, tables, path), by_language.get(language, {}), path)
+        if not features.groups:
+            raise CrfnerError('has no groups; add [groups.NAME] tables, or extends = "default"')
+        return features
     except CrfnerError as error:
         raise error_at(path, None, str(error)) from error
 
 
 def _extended(base: FeatureSet, tables: dict[str, Any], path: Path) -> FeatureSet:
-    _check_keys("the file", tables, ("extends", "without", "training", "resources", "groups"))
     if not _is_strings(tables.get("without", [])):
         raise CrfnerError('without must list groups, as in without = ["affixes"]')
     for key in ("training", "resources", "groups"):
         _check_keys(key, tables.setdefault(key, {}))
-    groups = dict(base.without(tables.get("without", [])).groups)
+    factor = tables.get("inherited_rate", 1)
+    if not isinstance(factor, int | float) or not 0 < factor < 1e3:
+        raise CrfnerError("inherited_rate must be a number above 0")
+    kept = base.without(tables.get("without", [])).groups
+    groups = {name: replace(group, rate=factor * group.rate) for name, group in kept.items()}
     for name, table in tables["groups"].items():
         inherited = groups[name].to_table() if name in groups and isinstance(table, dict) else None
         groups[name] = GroupSpec.from_table(name, {**inherited, **table} if inherited else table)
-    if not groups:
-        raise CrfnerError('has no groups; add [groups.NAME] tables, or extends = "default"')
     resources = dict(base.resources)
     for name, table in tables["resources"].items():
         resources[name] = _resource_from_table(name, table, path.parent)

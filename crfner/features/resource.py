@@ -64,6 +64,8 @@ class Resource(ABC):
     takes_several_sources: ClassVar[bool] = False
     option_names: ClassVar[tuple[str, ...]] = ()
     """Further keys of its entry in a feature set. `open` checks their values."""
+    is_slow: ClassVar[bool] = False
+    """Whether its views outweigh all else, and share out the `workload`'s threads themselves."""
 
     def __init_subclass__(cls) -> None:
         _CLASSES[cls.kind] = cls

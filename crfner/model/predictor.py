@@ -13,10 +13,11 @@ from crfner.corpus.raw_text import TextSplitter
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.lattice import make_chain
-from crfner.crf.threads import Threads
+from crfner.crf.threads import Threads, thread_count
 from crfner.features.batch import Batch
 from crfner.features.compiled import CompiledFeatures
 from crfner.features.feature_set import GroupSpec
+from crfner.features.workload import workload
 from crfner.model.model_file import StoredModel
 from crfner.model.tasks import Task
 
@@ -70,7 +71,8 @@ class Model(StoredModel):
     def answer(self, gold: Sequence[Sentence], n_jobs: int | None = 1) -> Answers:
         """What to score. Raw text is tagged as `crfner tag` would, with no help from its labels."""
         split = self.splitter.split(gold)
-        return Answers(split.gold, self.find_spans(split.gold, n_jobs), split.unreachable)
+        with workload(cached=True):
+            return Answers(split.gold, self.find_spans(split.gold, n_jobs), split.unreachable)
 
     def scores(self, answers: Answers, subsets: bool = False) -> dict[str, Any]:
         """Every measure of the answers, as `--json` prints them."""
@@ -100,5 +102,8 @@ class Model(StoredModel):
             _runs(sentences, min(_BATCH_TOKENS, _BATCH_FLOATS // self.weights.layout.stride))
         )
         self.compiled  # noqa: B018 (built here, not by each thread)
+        if thread_count(jobs) > 1 and any(r.is_slow for r in self.space.resources.values()):
+            with workload(jobs=jobs):  # even one run keeps an encoder's threads busy
+                return [result for run in runs for result in work(run)]
         with Threads(jobs) as threads:
             return [result for results in threads.map(work, runs) for result in results]

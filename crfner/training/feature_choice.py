@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable
 
 from crfner.corpus.datasets import prepared_file
+from crfner.corpus.language import language_of
 from crfner.corpus.sentence import Sentence
 from crfner.errors import CrfnerError, CrfnerWarning
 from crfner.features.feature_set import FeatureSet, read_feature_set
@@ -17,15 +18,22 @@ from crfner.training.corpus import training_corpus
 
 
 def choose_features(
-    features: StrPath | FeatureSet | None, corpus: Iterable[Sentence], groups: Iterable[Group] = ()
+    features: StrPath | FeatureSet | None,
+    corpus: Iterable[Sentence],
+    groups: Iterable[Group] = (),
+    encoder: str | None = None,
 ) -> FeatureSet:
-    """Read a feature set. "default", or None, is the one that suits the corpus."""
+    """Read a feature set. "default" is the one that suits the corpus, and so is None unless there
+    is an `encoder`, which takes the place of the set's own."""
     if not isinstance(features, str | os.PathLike | FeatureSet | None):
         raise CrfnerError("features names a bundled set or a TOML file; your own go in groups")
     if not isinstance(features, FeatureSet):
         corpus = training_corpus(corpus)
         default = corpus.task.default_features(corpus.tokenizer)
-        features = read_feature_set(features or "default", default)
+        name = features or ("contextual" if encoder else "default")
+        features = read_feature_set(name, default, language_of(corpus.sentences))
+    if encoder:
+        features = features.with_encoder(encoder)
     return available(features.with_custom(groups))
 
 

@@ -19,6 +19,7 @@ from crfner.features.resource import Context, Resource, ResourceSpec, resource_c
 from crfner.features.sources import DATA, Notify, built_path, source_path
 from crfner.features.space import FeatureSpace
 from crfner.features.views import Group, checked_groups
+from crfner.features.workload import workload
 from crfner.files import StrPath, make_folder
 from crfner.model import load
 from crfner.model.predictor import Model, text_splitter
@@ -198,7 +199,8 @@ def train(
             progress(0, 0, message)
 
     chosen = chosen.with_settings(settings or {})
-    data = encode_corpora(corpus, chosen, dev, init=earlier, notify=notify)
+    with workload(jobs=n_jobs, progress=progress, cached=True):
+        data = encode_corpora(corpus, chosen, dev, init=earlier, notify=notify)
     _warn_of_dev_only_types(data)
     used, trainer = data.settings, None
     if backend == "crfsuite":

@@ -1,0 +1,160 @@
+"""The feature sets `contextual` and `vectors`, from the command line to a stored model."""
+
+import json
+import pickle
+import shutil
+import socket
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import crfner
+from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.corpus.language import language_of
+from crfner.corpus.sentence import Sentence
+from crfner.features.feature_set import read_feature_set
+from crfner.resources.encoder.encoder import Encoder
+from crfner.training.feature_choice import choose_features
+
+TRAIN, DEV = SAMPLE_FOLDER / "dev.conll", SAMPLE_FOLDER / "test.conll"
+TEXTS = {
+    "english": ["The water is over the road at Sable Creek"],
+    "chinese": ["林晓舟在云溪镇开了一家书店ok", "我们 明天 去 上海"],
+    "other": [
+        "Het water is over de weg of in de sloot",
+        "Das Wasser steht was höher",
+        "東京の道路は水に沈んだ",
+        "1 2",
+    ],
+}
+
+
+@pytest.fixture
+def option(tiny_encoder):
+    return "--encoder", f"hf:{tiny_encoder('roberta')[0]}"
+
+
+@pytest.fixture
+def encoded(monkeypatch, tmp_path, tiny_encoder):
+    """The sentences that reach the network, with an empty cache. Loading tries one word."""
+    monkeypatch.setenv("CRFNER_CACHE", str(tmp_path / "cache"))
+    seen, encode = [], Encoder.encode
+
+    def spy(self, sentences):
+        seen.extend(sentence for sentence in sentences if len(sentence) > 1)
+        return encode(self, sentences)
+
+    monkeypatch.setattr(Encoder, "encode", spy)
+    return seen
+
+
+@pytest.mark.parametrize(("language", "text"), [(k, t) for k in TEXTS for t in TEXTS[k]])
+def test_the_corpus_chooses_the_model(language, text):
+    corpus = [Sentence(text.split() if " " in text else text, (crfner.Span(0, 1, "X"),))]
+    assert language_of(corpus) == language
+    model = {"english": "/roberta-base", "chinese": "-chinese", "other": "/xlm-roberta-base"}
+    (source,) = choose_features("contextual", corpus).resources["encoder"].sources
+    assert source.endswith(model[language])
+
+
+def test_the_public_corpora_are_recognised(data):
+    for name, language in [
+        ("wnut17/wnut17train.conll", "english"),
+        ("harvey/tweets.dev.bio", "english"),
+        ("formats/en_ewt-ud-dev.iob2", "english"),
+        ("weibo/weiboNER_2nd_conll.dev", "chinese"),
+    ]:
+        assert language_of(crfner.read(data / name)) == language
+
+
+def test_a_set_may_differ_by_language(tmp_path):
+    path = tmp_path / "set.toml"
+    path.write_text('extends = "words"\ninherited_rate = 0.5\nlanguage.other.without = ["bag"]')
+    english, other = (read_feature_set(path, "", language) for language in ("english", "other"))
+    assert english.groups.keys() - other.groups.keys() == {"bag"}
+    assert {group.rate for group in other.groups.values()} == {0.5}
+    path.write_text('extends = "words"\nlanguage.french.without = ["bag"]')
+    with pytest.raises(crfner.CrfnerError, match="'french'; it takes english, chinese, other"):
+        read_feature_set(path, "")
+
+
+def test_the_model_file_is_all_that_tagging_needs(cli, tiny_encoder, tmp_path, monkeypatch, sample):
+    folder = shutil.copytree(tiny_encoder("xlm-roberta")[0], tmp_path / "tiny")
+    arguments = "--dev", DEV, "--encoder", f"hf:{folder}", "-o", tmp_path / "model", "--json"
+    record = json.loads(cli("train", TRAIN, *arguments, "--set", "epochs=4").stdout)
+    assert (record["features"], record["groups"][-1]) == ("contextual", "encoder")
+    shutil.rmtree(folder)
+    monkeypatch.setenv("CRFNER_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setattr(socket.socket, "connect", None)
+
+    tagger, sentences = crfner.load(tmp_path / "model"), [s.tokens for s in sample["test"]]
+    chances = tagger.find_confident_spans([*sentences, []])
+    assert not (tmp_path / "empty").exists()
+    assert any(chances[:20])
+    assert [tagger.find_confident_spans([tokens])[0] for tokens in sentences[:20]] == chances[:20]
+    copy = pickle.loads(pickle.dumps(tagger))
+    assert copy.find_confident_spans([*sentences, []], n_jobs=3) == chances
+    scores = json.loads(cli("evaluate", tmp_path / "model", DEV, "--json").stdout)
+    assert scores["micro"]["f1"] == pytest.approx(record["dev_f1"])
+
+
+def test_the_encoder_alone_can_learn_to_tag(cli, option, tmp_path):
+    (tmp_path / "set.toml").write_text('groups.bias.templates = ["bias"]')
+    arguments = "train", TRAIN, "--dev", DEV, "--features", tmp_path / "set.toml", "--json"
+    arguments += "-o", tmp_path / "model"
+    without, with_it = (json.loads(cli(*arguments, *o).stdout)["dev_f1"] for o in ((), option))
+    assert with_it > without + 0.1
+
+
+def test_neither_threads_nor_the_cache_change_a_model(cli, option, encoded, tmp_path):
+    arguments = "train", TRAIN, *option, "--set", "epochs=2"
+    cli(*arguments, "--jobs", 3, "-o", tmp_path / "first")
+    assert len(encoded) == len({sentence.tokens for sentence in crfner.read(TRAIN)})
+    encoded.clear()
+    cli(*arguments, "--jobs", 1, "-o", tmp_path / "again")
+    assert not encoded
+    assert (tmp_path / "first").read_bytes() == (tmp_path / "again").read_bytes()
+
+
+def test_a_study_encodes_once_and_has_a_row_for_each_source(cli, option, encoded, tmp_path):
+    (tmp_path / "names.txt").write_text("Sable Creek\n")
+    (tmp_path / "paths").write_text("01\tcreek\t3\n10\troad\t2\n")
+    sources = *option, "--lexicon", tmp_path / "names.txt", "--embedding", tmp_path / "paths"
+    table = cli("ablate", TRAIN, *sources, "--folds", 2, "--jobs", 1, "--set", "epochs=1").stdout
+    assert [table.count(row) for row in ("encoder", "lexicon", "embedding_clusters")] == [1, 1, 1]
+    assert len(encoded) == len({sentence.tokens for sentence in crfner.read(TRAIN)})
+
+
+def test_a_continued_model_gains_an_encoder_and_then_keeps_it(cli, option, tagger_file, tmp_path):
+    arguments = "train", TRAIN, "--set", "epochs=1", "--init"
+    cli(*arguments, tagger_file, *option, "-o", tmp_path / "one")
+    cli(*arguments, tmp_path / "one", "-o", tmp_path / "two")
+    one, two = (crfner.load(tmp_path / name).space.resources["encoder"] for name in ("one", "two"))
+    assert_array_equal(one.mean, two.mean)
+    refusal = cli(*arguments, tmp_path / "one", *option, "-o", tmp_path / "three", fails=True)
+    assert "keeps its encoder" in refusal.output
+
+
+@pytest.mark.parametrize("features", ["contextual", "vectors"])
+def test_segmentation(cli, option, tmp_path, features):
+    (tmp_path / "words.txt").write_text("我们 明天 去 上海\n他们 去 看 朋友\n" * 10, "utf-8")
+    arguments = "--task", "segment", "--features", features, *option, "-o", tmp_path / "model"
+    cli("train", tmp_path / "words.txt", *arguments)
+    segmenter = crfner.load(tmp_path / "model")
+    assert "encoder" in segmenter.space.resources
+    assert segmenter.segment_many(["我们去看朋友", ""]) == [["我们", "去", "看", "朋友"], []]
+
+
+def test_a_matrix_from_a_group_of_your_own_is_read_as_lists_are(sample):
+    def rows(tokens):
+        return np.array([[len(token) / 5, token.istitle()] for token in tokens])
+
+    def best_paths(function):
+        group = crfner.Group("own", sentence=function)
+        tagger = crfner.train(sample["dev"], groups=[group], settings={"epochs": 1})
+        return tagger.predict_nbest(["Sable", "Creek"])
+
+    assert best_paths(rows) == best_paths(lambda tokens: rows(tokens).tolist())
+    with pytest.raises(crfner.CrfnerError, match="NaN or infinity for the token"):
+        best_paths(lambda tokens: rows(tokens) * 1e300)
