@@ -41,6 +41,7 @@ setup(
     include_package_data=False,
     ext_modules=[
         extension("crfner.crf._core", "core_module.c", "kernels_baseline.c", "kernels_avx2.c"),
+        extension("crfner.corpus._tokenizer", "tokenizer_module.c"),
         extension("crfner.features._lookup", "lookup_module.c"),
         extension("crfner.estimator._dicts", "dicts_module.c"),
     ],

@@ -3,19 +3,23 @@
 A tokenizer is a set of switches, one for each habit on which corpora differ. `fit` sets each by
 counting the corpus's tokens that show the habit against those that show its opposite. Where the
 corpus is raw text, it then splits more finely until nearly every entity is made of whole tokens.
+The rules that the switches turn on are in csrc/tokenizer_module.c.
 """
 
 import re
+import sys
 import unicodedata
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cache, lru_cache
-from itertools import pairwise
-from typing import Any
+from itertools import accumulate, islice, pairwise
+from typing import Any, NamedTuple
 
-from crfner.corpus.sentence import Sentence
+from crfner.corpus import _tokenizer
+from crfner.corpus.sentence import Offsets, Sentence
+from crfner.limits import MAX_SENTENCE_TOKENS
 
 # Habits show well within this many tokens, so a larger corpus is sampled evenly.
 _SAMPLE_TOKENS = 60_000
@@ -26,13 +30,26 @@ _ABBREVIATIONS = (
     *("Apt", "Ave", "Blvd", "Co", "Corp", "Dr", "Ft", "Gov", "Hwy", "Inc", "Jr", "Ltd"),
     *("Mr", "Mrs", "Ms", "Mt", "Prof", "Rd", "Sen", "Sr", "St", "vs"),
 )
+_CHARACTER = re.compile(r"\S")
 
 # Character classes for the `regex` package, which knows Unicode's properties.
 _EXTENDER = r"\p{M}\p{Emoji_Modifier}\u200c\u200d\U000e0020-\U000e007f"
 _EXTENSION = rf"(?:\u200d\p{{Extended_Pictographic}}|[{_EXTENDER}])"
 _FLAG = r"\p{Regional_Indicator}{2}"
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
-_KATAKANA = r"\p{Katakana}[\p{Katakana}ーｰﾞﾟ\p{M}]*+"
+# What the rules in C ask of a character beyond ASCII, in the order of their bits.
+_CLASSES = (
+    rf"[[\p{{L}}\p{{Nl}}]--[{_UNSPACED}]]",
+    r"\d",
+    r"[\p{M}\u00ad\u200c\u200d]",
+    r"\s",
+    f"[{_UNSPACED}]",
+    r"\p{Katakana}",
+    r"[\p{Katakana}ーｰﾞﾟ\p{M}]",
+    f"[{_EXTENDER}]",
+    r"\p{Extended_Pictographic}",
+    r"\p{Regional_Indicator}",
+)
 
 _URL = r"(?i:https?://|www\.)[!#-;=?-Z_a-z~{0}]*[#/0-9=A-Z_a-z~{0}]"
 # The bounds are the standard's, and keep a failed search for the @ from being quadratic.
@@ -69,6 +86,7 @@ _EVIDENCE = {
     "exclamations": (r"![!?]+", r"!(?: [!?])+", 0.3),
     "emoticons": (r":-?[()]", r": (?:- )?\)", 0.3),
 }
+_SWITCHES = (*_EVIDENCE, "ideographic_words")  # in the order of csrc/tokenizer_module.c
 # Where each of these cuts a word when it is off.
 _INNER_SWITCHES = {
     "underscores": "(?=_)|(?<=_)",
@@ -78,6 +96,29 @@ _INNER_SWITCHES = {
 # The share of the entities' edges that a finer split must bring within reach. A cut at punctuation
 # costs next to nothing, whereas one between letters hides from the model what word it was.
 _WORTH_PUNCTUATION, _WORTH_LETTERS = 0.001, 0.005
+
+
+class Cut(NamedTuple):
+    """Some texts as tokens."""
+
+    tokens: list[list[str]]
+    edges: Sequence[int]
+    """Token t of them all is characters `edges[2 * t]` up to `edges[2 * t + 1]` of its text."""
+
+    @classmethod
+    def at(cls, texts: Sequence[str], offsets: Sequence[Offsets]) -> "Cut":
+        located = zip(texts, offsets, strict=True)
+        tokens = [[text[start:end] for start, end in own] for text, own in located]
+        return cls(tokens, [edge for own in offsets for pair in own for edge in pair])
+
+    def offsets_of(self, first: int, last: int) -> list[tuple[int, int]]:
+        own = self.edges[2 * first : 2 * last]
+        return list(zip(own[::2], own[1::2], strict=True))
+
+    def offsets(self) -> list[list[tuple[int, int]]]:
+        """For each text, where its tokens start and end."""
+        starts = accumulate(map(len, self.tokens), initial=0)
+        return [self.offsets_of(first, last) for first, last in pairwise(starts)]
 
 
 @dataclass(frozen=True)
@@ -122,21 +163,28 @@ class Tokenizer:
     suffixes: tuple[str, ...] = ()
     """Cut from the end of every word, as Korean's particles must be."""
 
+    def cut(self, texts: Sequence[str], most: int = sys.maxsize) -> Cut:
+        """The tokens of each text, up to `most`. Together they cover all but the white space."""
+        if self.by_character:
+            found = [[m.span() for m in islice(_CHARACTER.finditer(t), most)] for t in texts]
+            return Cut.at(texts, found)
+        tokens, edges = _tokenizer.cut(tuple(texts), _rules(self), most)
+        whole = Cut(tokens, memoryview(edges).cast("q"))
+        if (inner := _inner_cuts(self)) is None:
+            return whole
+        coarse = zip(texts, whole.offsets(), strict=True)
+        return Cut.at(texts, [list(islice(_cut_within(*each, inner), most)) for each in coarse])
+
     def offsets(self, text: str) -> list[tuple[int, int]]:
-        """Where the tokens start and end. Together they cover all but the white space."""
-        return list(self.each_offset(text))
+        """Where the tokens start and end."""
+        return self.cut([text]).offsets()[0]
 
     def each_offset(self, text: str) -> Iterator[tuple[int, int]]:
-        offsets = (match.span() for match in _pattern(self, text.isascii()).finditer(text))
-        inner = _inner_cuts(self)
-        return offsets if inner is None else _cut_within(text, offsets, inner)
+        """As `offsets`, but it stops at the first token too many for a sentence."""
+        return iter(self.cut([text], MAX_SENTENCE_TOKENS + 1).offsets()[0])
 
     def split(self, text: str) -> list[str]:
-        if self.by_character:
-            return list("".join(text.split()))
-        if _inner_cuts(self):
-            return [text[start:end] for start, end in self.each_offset(text)]
-        return _pattern(self, text.isascii()).findall(text)
+        return list("".join(text.split())) if self.by_character else self.cut([text]).tokens[0]
 
     @classmethod
     def fit(cls, sentences: Iterable[Sentence]) -> "Tokenizer":
@@ -294,71 +342,23 @@ def _cut_within(
 
 
 @lru_cache(maxsize=32)
-def _pattern(habits: Tokenizer, ascii_only: bool) -> re.Pattern[str]:
-    """One pattern that matches every token. ASCII text needs only `re`, which is twice as fast."""
-    if habits.by_character:
-        return re.compile(r"\S")
-    if ascii_only:
-        return re.compile("|".join([*_alternatives(habits, "", ""), r"\S"]))
+def _rules(habits: Tokenizer) -> tuple[bytes, frozenset[str], int, Callable[[str], int]]:
+    """The habits as csrc/tokenizer_module.c takes them."""
+    switches = bytes(bool(getattr(habits, name)) for name in _SWITCHES)
+    longest = max(map(len, habits.abbreviations), default=0)
+    return switches, frozenset(habits.abbreviations), longest, _classes_of
+
+
+@cache
+def _class_patterns() -> list[re.Pattern[str]]:
     import regex
 
-    letters = rf"[[\p{{L}}\p{{Nl}}]--[{_UNSPACED}]]"
-    alternatives = _alternatives(habits, letters, r"\p{M}\u00ad\u200c\u200d")
-    if habits.ideographic_words:
-        run = rf"[{_UNSPACED}]++"
-        alternatives.append(rf"(?<=\s){run}(?!\S)|^{run}(?=\s)")
-    # Python counts the separators U+001C to U+001F as white space, and Unicode does not.
-    alternatives += [_KATAKANA, _FLAG, r"[^\s\x1c-\x1f]"]
-    return regex.compile(f"(?:{'|'.join(alternatives)}){_EXTENSION}*+", regex.VERSION1)
+    return [regex.compile(pattern, regex.VERSION1) for pattern in _CLASSES]
 
 
-def _alternatives(habits: Tokenizer, other_letters: str, marks: str) -> list[str]:
-    """Patterns for tokens of several characters, in order of precedence."""
-    letter = f"[A-Za-z{other_letters}]"
-    inside = rf"[A-Za-z\d_{other_letters}{marks}]"
-    stem = rf"[A-Za-z\d{other_letters}]{inside}*+"
-    end = f"(?!{inside})"
-    after_letter = f"(?<=[A-Za-z{other_letters}{marks}])"
-    endings = [] if habits.possessives else ["s"]
-    endings += [] if habits.contractions else ["re", "ve", "ll", "d", "m"]
-    clitic = f"['’](?i:{'|'.join(endings)}){end}" if endings else "(?!)"
-    negation = f"[nN]['’][tT]{end}"
-
-    joints = [
-        (habits.word_hyphens, f"{after_letter}-(?={letter})"),
-        (habits.mixed_hyphens, rf"{after_letter}-(?=\d)|(?<=\d)-(?={letter})"),
-        (habits.number_hyphens, r"(?<=\d)-(?=\d)"),
-        (habits.word_slashes, f"{after_letter}/(?={letter})"),
-        (habits.number_slashes, r"(?<=\d)/(?=\d)"),
-        (habits.ampersands, "(?<=[A-Z])&(?=[A-Z])"),
-        (habits.decimals, r"(?<=\d)(?:[.．](?=\d)|,(?=\d{3}(?!\d)))"),
-        (habits.times, r"(?<=\d):(?=\d)"),
-        (habits.apostrophes, f"(?!{clitic})['’](?={letter})"),
-        (habits.domains, rf"\.(?=(?:com|org|gov|net|edu|info|co|io|ly|tv|uk){end})"),
-    ]
-    word = f"{stem}(?:(?:{'|'.join(joint for on, joint in joints if on) or '(?!)'}){stem})*+"
-    abbreviations = "|".join(map(re.escape, habits.abbreviations))
-    tokens = [
-        (True, r"[A-Za-z]++(?!\S)"),  # most tokens, found without trying the rest
-        (habits.urls, f"{_URL.format(other_letters)}|{_EMAIL}"),
-        (habits.handles, f"@[A-Za-z0-9_{other_letters}]{inside}*+"),
-        (habits.html_entities, r"&(?:[a-z]{2,6}|#\d{1,6});"),
-        (habits.hashtags, f"#{stem}"),
-        (habits.acronyms, rf"(?:[A-Za-z]\.){{2,8}}{end}|(?:[A-Z]\.){{1,7}}[A-Z]{end}"),
-        (habits.initials, rf"[A-HJ-Z]\.(?!\.){end}"),  # "I." ends a sentence
-        (bool(abbreviations), rf"(?:{abbreviations})\.(?!\.){end}"),
-        (not habits.hours, rf"(?:1[0-2]|[1-9])(?=[ap]m{end})"),
-        (habits.apostrophes and not habits.contractions, f"{negation}|[A-Za-z]+?(?={negation})"),
-        (habits.apostrophes, f"{clitic}(?!['’])"),
-        (habits.currency, rf"[$£€](?=\d){word}"),
-        (True, word + (r"(?:(?<=\d)%)?" if habits.percentages else "")),
-        (habits.emoticons, f"[:;]-?(?:[()]++|[DPp]{end})|<3{end}"),
-        (habits.ellipses, r"\.{2,}+"),
-        (habits.dashes, "-{2,}+"),
-        (habits.exclamations, "[!?]++"),
-        (True, "``|''"),  # the Penn Treebank's quotation marks
-    ]
-    return [token for on, token in tokens if on]
+def _classes_of(character: str) -> int:
+    patterns = _class_patterns()
+    return sum(1 << bit for bit, pattern in enumerate(patterns) if pattern.match(character))
 
 
 @cache

@@ -37,8 +37,6 @@ def fitted(*lines):
 )
 def test_default_splitting(text, tokens):
     assert Tokenizer().split(text) == tokens.split()
-    # Text with and without other scripts is split by different engines.
-    assert Tokenizer().split(text + " é") == [*tokens.split(), "é"]
 
 
 @given(AWKWARD, st.fixed_dictionaries({name: st.booleans() for name in SWITCHES}))

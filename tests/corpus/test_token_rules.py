@@ -1,0 +1,147 @@
+"""The tokenizer's rules in C against the regular expressions with which crfner 1.0 split text.
+
+Stored models depend on these exact tokens.
+"""
+
+import random
+import re
+import sys
+from dataclasses import replace
+from functools import lru_cache
+
+import pytest
+import regex
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crfner.corpus.tokenizer import _SWITCHES, Tokenizer
+
+# Character classes for the `regex` package, which knows Unicode's properties.
+_EXTENDER = r"\p{M}\p{Emoji_Modifier}\u200c\u200d\U000e0020-\U000e007f"
+_EXTENSION = rf"(?:\u200d\p{{Extended_Pictographic}}|[{_EXTENDER}])"
+_FLAG = r"\p{Regional_Indicator}{2}"
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
+_KATAKANA = r"\p{Katakana}[\p{Katakana}ーｰﾞﾟ\p{M}]*+"
+
+_URL = r"(?i:https?://|www\.)[!#-;=?-Z_a-z~{0}]*[#/0-9=A-Z_a-z~{0}]"
+# The bounds are the standard's, and keep a failed search for the @ from being quadratic.
+_EMAIL = r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}+@(?:[A-Za-z0-9-]{1,63}+\.){1,8}[A-Za-z]{2,24}"
+
+
+@lru_cache(maxsize=32)
+def token_pattern(habits, ascii_only):
+    """One pattern that matches every token."""
+    if ascii_only:
+        return re.compile("|".join([*_alternatives(habits, "", ""), r"\S"]))
+    letters = rf"[[\p{{L}}\p{{Nl}}]--[{_UNSPACED}]]"
+    alternatives = _alternatives(habits, letters, r"\p{M}\u00ad\u200c\u200d")
+    if habits.ideographic_words:
+        run = rf"[{_UNSPACED}]++"
+        alternatives.append(rf"(?<=\s){run}(?!\S)|^{run}(?=\s)")
+    # Python counts the separators U+001C to U+001F as white space, and Unicode does not.
+    alternatives += [_KATAKANA, _FLAG, r"[^\s\x1c-\x1f]"]
+    return regex.compile(f"(?:{'|'.join(alternatives)}){_EXTENSION}*+", regex.VERSION1)
+
+
+def _alternatives(habits, other_letters, marks):
+    """Patterns for tokens of several characters, in order of precedence."""
+    letter = f"[A-Za-z{other_letters}]"
+    inside = rf"[A-Za-z\d_{other_letters}{marks}]"
+    stem = rf"[A-Za-z\d{other_letters}]{inside}*+"
+    end = f"(?!{inside})"
+    after_letter = f"(?<=[A-Za-z{other_letters}{marks}])"
+    endings = [] if habits.possessives else ["s"]
+    endings += [] if habits.contractions else ["re", "ve", "ll", "d", "m"]
+    clitic = f"['’](?i:{'|'.join(endings)}){end}" if endings else "(?!)"
+    negation = f"[nN]['’][tT]{end}"
+
+    joints = [
+        (habits.word_hyphens, f"{after_letter}-(?={letter})"),
+        (habits.mixed_hyphens, rf"{after_letter}-(?=\d)|(?<=\d)-(?={letter})"),
+        (habits.number_hyphens, r"(?<=\d)-(?=\d)"),
+        (habits.word_slashes, f"{after_letter}/(?={letter})"),
+        (habits.number_slashes, r"(?<=\d)/(?=\d)"),
+        (habits.ampersands, "(?<=[A-Z])&(?=[A-Z])"),
+        (habits.decimals, r"(?<=\d)(?:[.．](?=\d)|,(?=\d{3}(?!\d)))"),
+        (habits.times, r"(?<=\d):(?=\d)"),
+        (habits.apostrophes, f"(?!{clitic})['’](?={letter})"),
+        (habits.domains, rf"\.(?=(?:com|org|gov|net|edu|info|co|io|ly|tv|uk){end})"),
+    ]
+    word = f"{stem}(?:(?:{'|'.join(joint for on, joint in joints if on) or '(?!)'}){stem})*+"
+    abbreviations = "|".join(map(re.escape, habits.abbreviations))
+    tokens = [
+        (True, r"[A-Za-z]++(?!\S)"),  # most tokens, found without trying the rest
+        (habits.urls, f"{_URL.format(other_letters)}|{_EMAIL}"),
+        (habits.handles, f"@[A-Za-z0-9_{other_letters}]{inside}*+"),
+        (habits.html_entities, r"&(?:[a-z]{2,6}|#\d{1,6});"),
+        (habits.hashtags, f"#{stem}"),
+        (habits.acronyms, rf"(?:[A-Za-z]\.){{2,8}}{end}|(?:[A-Z]\.){{1,7}}[A-Z]{end}"),
+        (habits.initials, rf"[A-HJ-Z]\.(?!\.){end}"),  # "I." ends a sentence
+        (bool(abbreviations), rf"(?:{abbreviations})\.(?!\.){end}"),
+        (not habits.hours, rf"(?:1[0-2]|[1-9])(?=[ap]m{end})"),
+        (habits.apostrophes and not habits.contractions, f"{negation}|[A-Za-z]+?(?={negation})"),
+        (habits.apostrophes, f"{clitic}(?!['’])"),
+        (habits.currency, rf"[$£€](?=\d){word}"),
+        (True, word + (r"(?:(?<=\d)%)?" if habits.percentages else "")),
+        (habits.emoticons, f"[:;]-?(?:[()]++|[DPp]{end})|<3{end}"),
+        (habits.ellipses, r"\.{2,}+"),
+        (habits.dashes, "-{2,}+"),
+        (habits.exclamations, "[!?]++"),
+        (True, "``|''"),  # the Penn Treebank's quotation marks
+    ]
+    return [token for on, token in tokens if on]
+
+
+# What each rule looks for, what nearly is that, and a character of each class.
+PIECES = [
+    *"aAbIJnNtTsSdDmpP0123 9   ...''--//@#&;:,_+$%!?()<`=~*\"[\0\t\n\x1c\x7f",
+    *("http://", "HTTPS://", "www.", "http:/", "a@b.", "com", "co", "info", "uk", "amp", "&#39;"),
+    *("U.S", "a.m.", "A.B.C.D.", "St", "Dr.", "vs", "n't", "re", "VE", "ll", "am", "pm", "000"),
+    *("a" * 23, "b" * 62, "x.y.z.w.", "10", "12", ":-", "<3", "''", "``", "Bd", "é."),
+    *"’£€．ſéİßⅧ٣５\xa0\xad\x85\u3000\u0301\u200c\u200d\ufe0f\ud800北々ひカーﾞ㋐👍🏽©🇺\U000e0067",
+]
+_CHANCE = random.Random(0)
+HABITS = [
+    Tokenizer(),
+    *(Tokenizer(**dict.fromkeys(_SWITCHES, on), abbreviations=()) for on in (False, True)),
+    *(
+        Tokenizer(
+            **{name: _CHANCE.random() < 0.6 for name in _SWITCHES}, abbreviations=("Bd", "é", "北")
+        )
+        for _ in range(9)
+    ),
+]
+
+
+def assert_same_tokens(tokenizer, texts):
+    cut = tokenizer.cut(texts)
+    for text, tokens, offsets in zip(texts, cut.tokens, cut.offsets(), strict=True):
+        matches = list(token_pattern(tokenizer, text.isascii()).finditer(text))
+        assert tokens == [match[0] for match in matches], text
+        assert offsets == [match.span() for match in matches], text
+
+
+@pytest.mark.parametrize("seed", range(len(HABITS)))
+def test_awkward_text(seed, count=3000):
+    chance = random.Random(seed)
+    # Few pieces to a text, so that each meets the others in every order.
+    few = (chance.sample(PIECES, chance.randint(2, 7)) for _ in range(count))
+    texts = ["".join(chance.choices(own, k=chance.randint(0, 16))) for own in few]
+    assert_same_tokens(HABITS[seed % len(HABITS)], texts)
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.characters()).map("".join), st.sampled_from(HABITS))
+def test_any_text(text, tokenizer):
+    assert_same_tokens(tokenizer, [text])
+
+
+def test_characters_from_all_of_unicode(step=251):
+    points = [*range(0x250), *range(0x250, sys.maxunicode + 1, step)]
+    texts = ["{0} a{0}1 '{0} #{0}-{0} カ{0} \u200d{0}".format(chr(point)) for point in points]
+    assert_same_tokens(replace(Tokenizer(), ideographic_words=True), texts)
+
+
+def test_cutting_stops_at_the_limit():
+    for tokenizer in (Tokenizer(), Tokenizer(humps=False), Tokenizer(by_character=True)):
+        texts = ["OnOff a b c d", "", "e"]
+        assert tokenizer.cut(texts, 3).tokens == [tokenizer.split(text)[:3] for text in texts]
