@@ -2,21 +2,11 @@
 
 import click
 
+from crfner.commands.corpora import parse_map
 from crfner.commands.options import CorpusReader, corpus_options, json_option
 from crfner.commands.scores import print_tables
 from crfner.commands.terminal import note, print_json, progress_bar
 from crfner.files import make_folder
-
-
-def _type_names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
-    names: dict[str, str] = {}
-    for pair in (pair for value in values for pair in value.split(",")):
-        old, _equals, new = (part.strip() for part in pair.partition("="))
-        if not old or not new:
-            raise click.BadParameter(f"{pair!r} is not FROM=TO, such as LOC=location")
-        if names.setdefault(old, new) != new:
-            raise click.BadParameter(f"{old} is mapped to both {names[old]} and {new}")
-    return names
 
 
 @click.command("compare")
@@ -27,7 +17,7 @@ def _type_names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) 
     "type_names",
     metavar="FROM=TO,...",
     multiple=True,
-    callback=_type_names,
+    callback=parse_map,
     help="Rename predicted types, as in LOC=location; MISC=O drops one.",
 )
 @click.option(

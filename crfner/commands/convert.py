@@ -5,9 +5,11 @@ from pathlib import PurePath
 
 import click
 
+from crfner.commands.corpora import map_option, with_types_mapped
 from crfner.commands.options import CorpusReader, corpus_options
 from crfner.commands.terminal import note
 from crfner.corpus.schemes import PLAIN, SCHEMES
+from crfner.corpus.type_map import TypeMap
 from crfner.corpus.writing import WRITTEN_FORMATS, render
 from crfner.files import check_writable, replacing
 
@@ -42,16 +44,22 @@ def _format_from_name(output: str | None) -> str:
     type=click.Choice([*SCHEMES, PLAIN], case_sensitive=False),
     help="The tag scheme to write.  [default: iob2, or plain for plain tags]",
 )
+@map_option
 @corpus_options
 def command(
-    file: str, output: str | None, to: str | None, to_scheme: str | None, read_corpus: CorpusReader
+    file: str,
+    output: str | None,
+    to: str | None,
+    to_scheme: str | None,
+    type_names: TypeMap,
+    read_corpus: CorpusReader,
 ) -> None:
     """Write a corpus in another format or tag scheme."""
     output = None if output == "-" else output
     to = to or _format_from_name(output)
     if output is not None:
         check_writable(output)
-    corpus = read_corpus(file)
+    corpus = with_types_mapped({file: read_corpus(file)}, type_names)[file]
     to_scheme = to_scheme or (PLAIN if corpus.scheme == PLAIN else "iob2")
     content = "".join(render(corpus, to, to_scheme, corpus.predictions)).encode()
     if output is None:

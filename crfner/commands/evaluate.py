@@ -1,21 +1,33 @@
 """`crfner evaluate`: a model's scores on a labelled corpus."""
 
+import os
+
 import click
 
+from crfner.commands.corpora import map_option, read_for_task, with_types_mapped
 from crfner.commands.models import groups_option, load_model
 from crfner.commands.options import CorpusReader, corpus_options, jobs_option, json_option
 from crfner.commands.scores import in_mode, mode_option, print_scores, subsets_option
+from crfner.commands.terminal import note, recorded_warnings
 from crfner.corpus.sentence import checksum
-from crfner.errors import error_at
+from crfner.corpus.type_map import TypeMap
+from crfner.experiments.assessment import assess, recipe_of, score_model, warn_of_misfit
 from crfner.experiments.signatures import file_checksum
-from crfner.scoring.evaluation import warn_of_foreign_types
+from crfner.files import check_writable
 from crfner.version import VERSION
 
 
 @click.command("evaluate")
 @click.argument("model_path", metavar="MODEL")
 @click.argument("test_path", metavar="TEST")
+@click.option(
+    "--report",
+    "report_path",
+    metavar="FILE.html",
+    help="Also write a page with the scores, and each error in its sentence.",
+)
 @subsets_option
+@map_option
 @mode_option
 @groups_option
 @corpus_options
@@ -24,27 +36,36 @@ from crfner.version import VERSION
 def command(
     model_path: str,
     test_path: str,
+    report_path: str | None,
     subsets: bool,
+    type_names: TypeMap,
     mode: str,
     read_corpus: CorpusReader,
     jobs: int,
     as_json: bool,
 ) -> None:
     """Score a model on a labelled corpus: entities by type, or words and OOV recall."""
+    if report_path is not None:
+        check_writable(report_path, (model_path, test_path))
     model = load_model(model_path)
-    if model.task == "segment":
-        gold = read_corpus(test_path, format="segmented")
-    else:
-        gold = in_mode(read_corpus(test_path), mode)
-        if gold.format == "segmented":
-            cause = f"is segmented text, but {model_path} finds entities; give an NER corpus"
-            raise error_at(gold.path, None, cause)
-    scores = model.scores(model.answer(gold, jobs), subsets=subsets)
-    warn_of_foreign_types(scores)
-    scores["signature"] = {
-        "data": checksum(gold),
+    with recorded_warnings() as warned:
+        given = in_mode(read_for_task(read_corpus, test_path, model.task), mode)
+        gold = with_types_mapped({"test": given}, type_names, model.labelling.types)["test"]
+        in_detail = subsets or report_path is not None
+        scored = score_model(model, gold, jobs=jobs, subsets=in_detail, type_names=type_names)
+        warn_of_misfit(model, scored, type_names)
+    if report_path is not None:
+        from crfner.reporting.page import write_page
+
+        title = f"{os.path.basename(model_path)} on {os.path.basename(os.path.normpath(gold.path))}"
+        about = f"{model_path} was trained with {recipe_of(model.provenance)}."
+        write_page(report_path, assess(model, title, [about], {"test": scored}, warned))
+        note(f"Wrote {report_path}")
+    signature = {
+        "data": checksum(given),
         "model": file_checksum(model_path),
         "mode": mode,
+        **({"map": dict(type_names)} if type_names else {}),
         "version": VERSION,
     }
-    print_scores(scores, as_json)
+    print_scores({**scored.scores, "signature": signature}, as_json, subsets=subsets)

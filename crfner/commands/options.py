@@ -58,8 +58,14 @@ def _label_names(_: click.Context, __: click.Parameter, value: str | None) -> li
 
 def _reading_options(formats: tuple[str, ...]) -> Callable[[Command], Command]:
     options = [
-        click.option("--format", type=click.Choice(formats), help="[default: detected]"),
-        click.option("--encoding", metavar="NAME", help="Such as gb18030.  [default: UTF-8]"),
+        click.option(
+            "--format", type=click.Choice(formats), help="The files' format.  [default: detected]"
+        ),
+        click.option(
+            "--encoding",
+            metavar="NAME",
+            help="The files' encoding, such as gb18030.  [default: UTF-8]",
+        ),
         click.option(
             "--scheme",
             type=click.Choice([*SCHEMES, PLAIN], case_sensitive=False),
@@ -69,21 +75,31 @@ def _reading_options(formats: tuple[str, ...]) -> Callable[[Command], Command]:
             "--labels",
             metavar="LIST",
             callback=_label_names,
-            help="Names of integer tags, in order: O,B-PER,... or a file.",
+            help="If the tags are numbers, their names from 0 up: O,B-PER,... or a file of names.",
         ),
         click.option(
-            "--text-column", metavar="NAME|N", help="The column or field of tokens or text."
+            "--text-column",
+            metavar="NAME|N",
+            help="The column or field that holds the tokens or text.",
         ),
-        click.option("--label-column", metavar="NAME|N", help="The column or field of labels."),
+        click.option(
+            "--label-column", metavar="NAME|N", help="The column or field that holds the labels."
+        ),
         click.option(
             "--offsets",
             type=click.Choice(list(COUNTINGS)),
-            help="What the offsets of entities count.  [default: detected]",
+            help="The unit of entities' start and end positions.  [default: detected]",
         ),
         click.option(
-            "--keep-longest", is_flag=True, help="Of entities that overlap, keep the longest."
+            "--keep-longest",
+            is_flag=True,
+            help="Where entities overlap, keep the longest instead of refusing the file.",
         ),
-        click.option("--strict", is_flag=True, help="Refuse input that needs repair."),
+        click.option(
+            "--strict",
+            is_flag=True,
+            help="Refuse a file with small faults, instead of repairing them with a warning.",
+        ),
     ]
 
     def decorate(command: Command) -> Command:

@@ -2,12 +2,15 @@
 
 import click
 
+from crfner.commands.corpora import map_option, with_types_mapped
 from crfner.commands.options import CorpusReader, corpus_options, json_option
 from crfner.commands.scores import in_mode, mode_option, print_scores, subsets_option
 from crfner.corpus.pairing import aligned
 from crfner.corpus.sentence import checksum
+from crfner.corpus.type_map import TypeMap
 from crfner.scoring.evaluation import evaluate, evaluate_segmentation, warn_of_foreign_types
 from crfner.scoring.seen import Seen
+from crfner.scoring.significance import f1_interval
 from crfner.version import VERSION
 
 
@@ -21,6 +24,7 @@ from crfner.version import VERSION
     help="The system's training data, for OOV measures and the subsets of unseen text.",
 )
 @subsets_option
+@map_option
 @mode_option
 @corpus_options
 @json_option
@@ -29,6 +33,7 @@ def command(
     predicted_path: str | None,
     train_path: str | None,
     subsets: bool,
+    type_names: TypeMap,
     mode: str,
     read_corpus: CorpusReader,
     as_json: bool,
@@ -45,10 +50,20 @@ def command(
         gold = read_corpus(gold_path)
         reading = {"format": "segmented"} if gold.format == "segmented" else {}
         gold, predicted = aligned(gold, read_corpus(predicted_path, **reading))
-    gold, predicted = in_mode(gold, mode), in_mode(predicted, mode)
-    seen = None if train_path is None else Seen.of(read_corpus(train_path, **reading))
+    given = {"gold": in_mode(gold, mode), "predicted": in_mode(predicted, mode)}
+    if train_path is not None:
+        given["train"] = read_corpus(train_path, **reading)
+    corpora = with_types_mapped(given, type_names)
+    gold, found = corpora["gold"], [sentence.spans for sentence in corpora["predicted"]]
+    seen = Seen.of(corpora["train"]) if "train" in corpora else None
     measure = evaluate_segmentation if gold.format == "segmented" else evaluate
-    scores = measure(gold, [sentence.spans for sentence in predicted], subsets=subsets, seen=seen)
+    scores = measure(gold, found, subsets=subsets, seen=seen)
+    scores["interval"] = f1_interval(gold, found)
     warn_of_foreign_types(scores)
-    scores["signature"] = {"data": checksum(gold), "mode": mode, "version": VERSION}
+    scores["signature"] = {
+        "data": checksum(given["gold"]),
+        "mode": mode,
+        **({"map": dict(type_names)} if type_names else {}),
+        "version": VERSION,
+    }
     print_scores(scores, as_json)

@@ -33,18 +33,30 @@ def in_mode(corpus: Corpus, mode: str) -> Corpus:
     return replace(corpus, sentences=[sentence.strict() for sentence in corpus])
 
 
+def _width() -> int:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+
+
+def print_paragraph(text: str) -> None:
+    """Paths and options are never broken, so that they can be copied."""
+    width = min(_width(), 100)
+    lines = textwrap.wrap(printable(text), width, break_long_words=False, break_on_hyphens=False)
+    click.echo("\n".join(lines) + "\n")
+
+
 def print_tables(tables: Iterable[Table]) -> None:
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
     for table in tables:
-        for part in table.within(width):
+        for part in table.within(_width()):
             print_table(part.header, part.shown_rows(), part.title, part.text_columns)
         if table.whole_note:
-            click.echo(textwrap.fill(printable(table.whole_note), min(width, 100)) + "\n")
+            print_paragraph(table.whole_note)
 
 
-def print_scores(scores: Mapping[str, Any], as_json: bool = False, title: str = "") -> None:
+def print_scores(
+    scores: Mapping[str, Any], as_json: bool = False, title: str = "", subsets: bool = True
+) -> None:
     """Print what `evaluate` or `evaluate_segmentation` returned."""
     if as_json:
         print_json(scores)
     else:
-        print_tables(score_tables(scores, title))
+        print_tables(score_tables(scores, title, subsets))

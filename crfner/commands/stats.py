@@ -13,7 +13,7 @@ from crfner.commands.terminal import note, print_json
 from crfner.corpus.reading import Corpus
 from crfner.errors import CrfnerError
 from crfner.reporting.tables import Cell, Table, number, percent
-from crfner.scoring.audit import audit
+from crfner.scoring.audit import audit, training_first
 from crfner.scoring.statistics import describe_entities, describe_words, only_types, read_vocabulary
 
 Statistics = Mapping[str, Any]
@@ -139,7 +139,7 @@ def command(
         {"path": corpus.path, "format": corpus.format, "scheme": corpus.scheme, **statistics}
         for corpus, statistics in zip(corpora, each, strict=True)
     ]
-    result = {**total, "files": files, **audit(corpora)}
+    result = {**total, "files": files, **audit(training_first(corpora))}
     if as_json:
         print_json(result)
     else:

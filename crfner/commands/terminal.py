@@ -2,16 +2,35 @@
 
 import json
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import click
 
+from crfner.errors import CrfnerWarning
 from crfner.escapes import printable
 
 
 def note(message: str) -> None:
     click.echo(printable(message), err=True)
+
+
+@contextmanager
+def recorded_warnings() -> Iterator[list[str]]:
+    """Our warnings in the block, for a report. They are still printed as they come."""
+    messages: list[str] = []
+    with warnings.catch_warnings():
+        show = warnings.showwarning
+
+        def record(message: Warning | str, *details: Any, **more: Any) -> None:
+            if isinstance(message, CrfnerWarning) and str(message) not in messages:
+                messages.append(str(message))
+            show(message, *details, **more)
+
+        warnings.showwarning = record
+        yield messages
 
 
 def print_json(result: object) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from crfner.commands.corpora import map_option, read_splits, task_option
 from crfner.commands.models import (
     embedding_option,
     encoder_option,
@@ -25,10 +26,10 @@ from crfner.commands.options import (
     seed_option,
 )
 from crfner.commands.terminal import print_json, printable
-from crfner.errors import error_at
+from crfner.corpus.type_map import TypeMap
+from crfner.experiments.training_times import remember_cpu_seconds
 from crfner.files import check_writable
 from crfner.model import load
-from crfner.model.tasks import TASKS
 from crfner.training.corpus import training_corpus
 from crfner.training.curriculum import DIFFICULTIES, Curriculum
 from crfner.training.feature_choice import choose_features, features_to_continue
@@ -36,31 +37,50 @@ from crfner.training.pipeline import BACKENDS, train
 
 
 @click.command("train")
-@click.argument("train_path", metavar="TRAIN")
+@click.argument("train_paths", metavar="TRAIN...", nargs=-1, required=True)
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
-@click.option("--dev", "dev_path", metavar="DEV", help="Keep the stage that scores best on this.")
 @click.option(
-    "--task", type=click.Choice(list(TASKS)), help="[default: ner, unless the text is segmented]"
+    "--dev",
+    "dev_path",
+    metavar="DEV",
+    help="A labelled file to score during training. The model that does best on it is kept.",
 )
+@task_option
+@map_option
 @features_option
 @groups_option
 @encoder_option
 @lexicon_option
 @embedding_option
 @settings_option
-@click.option("--init", metavar="MODEL", help="Continue from this model, with its features.")
-@click.option("--curriculum", type=click.Choice(DIFFICULTIES), help="Start on the easier half.")
-@click.option("--anti", is_flag=True, help="Start the curriculum on the harder half.")
-@click.option("--backend", type=click.Choice(BACKENDS), default="native", show_default=True)
+@click.option(
+    "--init", metavar="MODEL", help="Go on training this model, instead of starting a new one."
+)
+@click.option(
+    "--curriculum",
+    type=click.Choice(DIFFICULTIES),
+    help="Train on easy sentences first, and add harder ones gradually. A sentence is hard if it "
+    "has a long entity (max), an entity with a word such as `at` or `and` (complex), or entities "
+    "that are unusual in those two ways (commonness). `random` is the control.",
+)
+@click.option("--anti", is_flag=True, help="With --curriculum, train on hard sentences first.")
+@click.option(
+    "--backend",
+    type=click.Choice(BACKENDS),
+    default="native",
+    show_default=True,
+    help="`crfsuite` trains with python-crfsuite, as a check on crfner's own trainer.",
+)
 @corpus_options
 @seed_option
 @jobs_option
 @json_option
 def command(
-    train_path: str,
+    train_paths: tuple[str, ...],
     output: str,
     dev_path: str | None,
     task: str | None,
+    type_names: TypeMap,
     features: str | None,
     encoder: str | None,
     lexicons: tuple[str, ...],
@@ -75,23 +95,24 @@ def command(
     jobs: int,
     as_json: bool,
 ) -> None:
-    """Train an entity tagger or a word segmenter."""
+    """Train an entity tagger or a word segmenter.
+
+    TRAIN is one or more labelled files, which are read as one corpus.
+    """
     if anti and not curriculum:
         raise click.UsageError("--anti reverses a curriculum; name one with --curriculum")
     if init and features:
         raise click.UsageError(
             "--init keeps the model's features; add with --lexicon, --embedding or --encoder"
         )
-    check_writable(output, (train_path, dev_path, features, *lexicons, *embeddings))
+    check_writable(output, (*train_paths, dev_path, features, *lexicons, *embeddings))
     started = time.perf_counter()
     earlier = load(init, groups=own_groups()) if init else None
-    segmenting = (task or (earlier and earlier.task)) == "segment"
-    corpus = read_corpus(train_path, **({"format": "segmented"} if segmenting else {}))
-    if corpus.format == "segmented" and task == "ner":
-        raise error_at(corpus.path, None, "is segmented text, without entities; use --task segment")
-    like_training = {"format": "segmented"} if corpus.format == "segmented" else {}
-    dev = read_corpus(dev_path, **like_training) if dev_path else None
+    task = task or (earlier.task if earlier else None)
+    corpora = read_splits(read_corpus, train_paths, task, type_names, dev=dev_path)
+    corpus, dev = corpora["train"], corpora.get("dev")
 
+    cpu_started = time.process_time()
     checked = training_corpus(corpus)
     if earlier is None:
         chosen = choose_features(features, checked, own_groups(), encoder)
@@ -112,7 +133,9 @@ def command(
             n_jobs=jobs,
             progress=progress,
         )
+    cpu_seconds = time.process_time() - cpu_started
     model.save(output)
+    remember_cpu_seconds(output, cpu_seconds)
     seconds, record = time.perf_counter() - started, model.provenance
     if as_json:
         print_json({"model": output, "seconds": seconds, **record})

@@ -1,6 +1,7 @@
 """Reading a labelled corpus, in any format."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import overload
 
@@ -19,7 +20,7 @@ from crfner.limits import MAX_LABELS
 
 @dataclass(frozen=True, repr=False)
 class Corpus(Sequence[Sentence]):
-    """The sentences of one file."""
+    """The sentences of one file, or of several end to end."""
 
     sentences: list[Sentence]
     path: str
@@ -29,6 +30,16 @@ class Corpus(Sequence[Sentence]):
     repairs: tuple[Repair, ...] = ()
     predictions: tuple[Prediction, ...] | None = None
     """One for each sentence, where the file is the output of `crfner tag`."""
+    files: tuple[str, ...] | None = None
+    """The file of each sentence, where `path` names several files or a part of one."""
+
+    def file_of(self, index: int) -> str:
+        return self.files[index] if self.files else self.path
+
+    def part(self, indices: Sequence[int], name: str) -> "Corpus":
+        """Those sentences, which messages will call `name`."""
+        sentences, files = [self[i] for i in indices], tuple(map(self.file_of, indices))
+        return replace(self, sentences=sentences, path=name, predictions=None, files=files)
 
     def __len__(self) -> int:
         return len(self.sentences)
@@ -48,7 +59,7 @@ class Corpus(Sequence[Sentence]):
 
 
 def read(
-    path: StrPath,
+    path: StrPath | Iterable[StrPath],
     *,
     format: str | None = None,
     encoding: str | None = None,
@@ -61,6 +72,8 @@ def read(
     keep_longest: bool = False,
 ) -> Corpus:
     """Read a labelled corpus from a file, which may be gzipped, or from stdin ("-").
+
+    A list of files gives one corpus, in that order. Their formats may differ.
 
     `format` and the tag `scheme` are detected unless given. `encoding` is for files that are not
     UTF-8 and have no byte-order mark. `labels` names integer tags, in order. `text_column` and
@@ -75,7 +88,31 @@ def read(
     options = Options(
         format, encoding, scheme, labels, text_column, label_column, strict, offsets, keep_longest
     )
-    return read_source(Source(path, options))
+    paths = [path] if isinstance(path, str | bytes | os.PathLike) else path
+    return joined([read_source(Source(each, options)) for each in paths])
+
+
+def joined(corpora: Sequence[Corpus]) -> Corpus:
+    """One corpus of them all, with the first one's format and scheme."""
+    if not corpora:
+        raise CrfnerError("there are no files to read; give at least one")
+    first, *others = corpora
+    for other in others:
+        if (other.format == "segmented") != (first.format == "segmented"):
+            words, tagged = (first, other) if first.format == "segmented" else (other, first)
+            cause = f"is segmented text and {tagged.path} is not, so they cannot be one corpus"
+            raise error_at(words.path, None, cause)
+    if not others:
+        return first
+    rest = others[0].path if len(others) == 1 else f"{len(others):,} more files"
+    return replace(
+        first,
+        sentences=[sentence for corpus in corpora for sentence in corpus],
+        path=f"{first.path} and {rest}",
+        repairs=tuple(repair for corpus in corpora for repair in corpus.repairs),
+        predictions=None,
+        files=tuple(corpus.file_of(index) for corpus in corpora for index in range(len(corpus))),
+    )
 
 
 def check_options(options: Options) -> None:

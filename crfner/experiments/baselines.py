@@ -1,50 +1,85 @@
-"""The named baselines: a data set, and the feature set of its name."""
+"""A baseline: one model, trained and scored on a named data set or on the user's own files."""
 
 import time
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from crfner.corpus.datasets import DATASETS, is_substitute, load_dataset
+from crfner.corpus.datasets import DATASETS, Notify, is_substitute, load_dataset
 from crfner.corpus.reading import Corpus
 from crfner.corpus.sentence import Sentence, checksum
-from crfner.experiments.scored import Assessment, ScoredSet
+from crfner.errors import CrfnerWarning, error_at
+from crfner.experiments.assessment import recipe_of, score_model
+from crfner.experiments.scored import ScoredSet
+from crfner.experiments.splits import hold_out
 from crfner.features.feature_set import FeatureSet
-from crfner.features.views import Group
-from crfner.model.inspection import top_features
 from crfner.model.predictor import Model
+from crfner.scoring.audit import audit
 from crfner.scoring.counts import count
-from crfner.training.corpus import training_corpus
+from crfner.training.corpus import TrainingCorpus
 from crfner.training.feature_choice import choose_features
 from crfner.training.loop import Progress
 from crfner.training.pipeline import train
 
 BASELINES = ("sample", "harvey", "wnut17", "weibo", "pku")
-_TOP_FEATURES = 8
+_SCORED = ("dev", "test")
 
 
 @dataclass(frozen=True)
-class Baseline:
+class BaselineData:
     name: str
-    model: Model
-    training_seconds: float
-    assessment: Assessment
+    corpora: Mapping[str, Corpus]
+    """Under "train", "test" and, unless a named data set has none, "dev"."""
+    notes: Sequence[str]
+    """Paragraphs on where they came from."""
+    held_out: Sequence[str] = ()
+    """Those of `corpora` that were taken from the training files."""
 
-    def to_json(self) -> dict[str, Any]:
-        """The test set's main scores are also at the top level."""
-        scores = {key: scored.scores for key, scored in self.assessment.sets.items()}
-        return {
-            "name": self.name,
-            "description": "\n\n".join(self.assessment.description),
-            **{key: scores["test"][key] for key in ("micro", "types")},
-            **scores,
-            "training_seconds": self.training_seconds,
-            "signature": dict(self.model.provenance),
-        }
+    def held_out_lines(self) -> dict[str, dict[str, list[int]]]:
+        """By set and by file, the line on which each held-out sentence starts."""
+        lines: dict[str, dict[str, list[int]]] = {name: {} for name in self.held_out}
+        for name, by_file in lines.items():
+            for index, sentence in enumerate(self.corpora[name]):
+                by_file.setdefault(self.corpora[name].file_of(index), []).append(sentence.line)
+        return lines
 
 
-def _own_features(name: str, corpus: Iterable[Sentence]) -> FeatureSet:
+def named_data(name: str, notify: Notify) -> BaselineData:
+    corpora = load_dataset(name, notify)
+    training = corpora["train"].path
+    notes = [f"Data: {DATASETS[name].credit}. The training file is {Path(training).name}."]
+    if name == "sample":
+        notes = [
+            "The sample is synthetic and model-labelled. It shows that crfner works; its score is "
+            "no benchmark."
+        ]
+    if is_substitute(training):
+        notes.append("That is not the official training file, so this is no closed-track score.")
+    return BaselineData(name, corpora, notes)
+
+
+def own_data(given: Mapping[str, Corpus]) -> BaselineData:
+    """Whichever of "dev" and "test" is not given is held out from "train"."""
+    for corpus in given.values():
+        if not any(sentence.spans for sentence in corpus):
+            raise error_at(corpus.path, None, "has no entities, so nothing can be learnt or scored")
+    missing = [name for name in _SCORED if name not in given]
+    corpora = {**given, **(hold_out(given["train"], missing) if missing else {})}
+    notes = ["Data: " + "; ".join(f"{role}, {corpus.path}" for role, corpus in given.items()) + "."]
+    if missing:
+        parts = " and ".join(f"{len(corpora[name]):,} for {name}" for name in missing)
+        notes.append(
+            f"No {' or '.join(missing)} file was given, so some of the {len(given['train']):,} "
+            f"training sentences were held out: {parts}. Copies of a text were kept together. "
+            "Text from another source or time will usually score lower."
+        )
+    return BaselineData(given["train"].path, corpora, notes, missing)
+
+
+def named_features(name: str, corpus: Iterable[Sentence]) -> FeatureSet:
+    """The feature set that goes with a named data set."""
     features = choose_features(None if name == "sample" else name, corpus)
     kinds = {resource.kind for resource in features.needed_resources().values()}
     if name == "weibo" and "embedding" not in kinds:  # its settings starve a model without vectors
@@ -52,70 +87,68 @@ def _own_features(name: str, corpus: Iterable[Sentence]) -> FeatureSet:
     return features
 
 
-def _scored(model: Model, given: Sequence[Sentence], jobs: int) -> ScoredSet:
-    gold, predicted, _ = answers = model.answer(given, jobs)
-    scores = model.scores(answers, subsets=True)
-    if any(sentence.malformed for sentence in gold):
-        scores["strict"] = count([s.strict().spans for s in gold], predicted).micro.to_json()
-    return ScoredSet(gold, predicted, {**scores, "data": checksum(given)})
+@dataclass(frozen=True)
+class Baseline:
+    data: BaselineData
+    model: Model
+    sets: Mapping[str, ScoredSet]
+    training_seconds: float
+    training_cpu_seconds: float
+
+    @property
+    def description(self) -> list[str]:
+        """Paragraphs."""
+        record, corpora = self.model.provenance, self.data.corpora
+        training = f"Trained on {len(corpora['train']):,} sentences with {recipe_of(record)}."
+        if "dev" in corpora and record["settings"]["patience"] > 0:
+            training += " Training kept the model that did best on dev, so quote the test score."
+        paragraphs = [*self.data.notes, training]
+        if prepared := record["prepared_resources"]:
+            paragraphs.append(
+                f"Uses prepared resources that are no public download: {', '.join(prepared)}."
+            )
+        return paragraphs
+
+    def to_json(self) -> dict[str, Any]:
+        """The test set's main scores are also at the top level."""
+        scores = {name: scored.scores for name, scored in self.sets.items()}
+        return {
+            "name": self.data.name,
+            "description": "\n\n".join(self.description),
+            **{key: scores["test"][key] for key in ("micro", "types")},
+            **scores,
+            "training_seconds": self.training_seconds,
+            "signature": dict(self.model.provenance),
+            "held_out": self.data.held_out_lines(),
+        }
 
 
-def _description(name: str, corpora: Mapping[str, Corpus], record: Mapping[str, Any]) -> list[str]:
-    training, groups = corpora["train"], ", ".join(record["groups"])
-    paragraphs = [
-        f"Trained on the {len(training):,} sentences of {Path(training.path).name} with the "
-        f"feature set {record['features']} ({groups}) and seed {record['seed']}."
-        + " The dev set chose the stage and the threshold, so its score is a little high."
-        * ("dev" in corpora and record["settings"]["patience"] > 0)
-    ]
-    if name == "sample":
-        paragraphs.append(
-            "The sample is synthetic and model-labelled. It shows that crfner works; its score is "
-            "no benchmark."
-        )
-    else:
-        paragraphs.append(f"Data: {DATASETS[name].credit}.")
-    if is_substitute(training.path):
-        paragraphs.append(
-            "That is not the official training file, so this is no closed-track score."
-        )
-    if prepared := record["prepared_resources"]:
-        paragraphs.append(
-            f"Uses prepared resources that are no public download: {', '.join(prepared)}."
-        )
-    return paragraphs
+def _scored(model: Model, corpus: Corpus, jobs: int) -> ScoredSet:
+    scored = score_model(model, corpus, jobs=jobs)
+    scores = {**scored.scores, "data": checksum(corpus)}
+    if any(sentence.malformed for sentence in scored.gold):
+        well_formed = [sentence.strict().spans for sentence in scored.gold]
+        scores["strict"] = count(well_formed, scored.predicted).micro.to_json()
+    return scored._replace(scores=scores)
 
 
 def run_baseline(
-    name: str,
+    data: BaselineData,
+    corpus: TrainingCorpus,
+    features: FeatureSet,
     *,
-    features: str | None = None,
-    groups: Sequence[Group] = (),
     seed: int = 0,
     jobs: int = 1,
-    progress: Progress,
+    progress: Progress | None = None,
 ) -> Baseline:
-    corpora = load_dataset(name, lambda message: progress(0, 0, message))
-    started = time.perf_counter()
-    corpus = training_corpus(corpora["train"])
+    """`corpus` is the data's "train". Whatever `crfner stats` would warn of is warned of first."""
+    scored = {name: data.corpora[name] for name in _SCORED if name in data.corpora}
+    for message in audit([data.corpora["train"], *scored.values()])["warnings"]:
+        warnings.warn(message, CrfnerWarning, stacklevel=2)
+    started, cpu_started = time.perf_counter(), time.process_time()
     model = train(
-        corpus,
-        corpora.get("dev"),
-        features=features or _own_features(name, corpus),
-        groups=groups,
-        seed=seed,
-        n_jobs=jobs,
-        progress=progress,
+        corpus, scored.get("dev"), features=features, seed=seed, n_jobs=jobs, progress=progress
     )
-    seconds = time.perf_counter() - started
-    splits: dict[str, ScoredSet] = {
-        key: _scored(model, corpora[key], jobs) for key in ("dev", "test") if key in corpora
-    }
-    assessment = Assessment(
-        f"crfner baseline: {name}",
-        _description(name, corpora, model.provenance),
-        splits,
-        model.provenance["stages"],
-        top_features(model, _TOP_FEATURES),
-    )
-    return Baseline(name, model, seconds, assessment)
+    seconds = time.perf_counter() - started, time.process_time() - cpu_started
+    sets = {name: _scored(model, each, jobs) for name, each in scored.items()}
+    return Baseline(data, model, sets, *seconds)

@@ -12,6 +12,8 @@ class ScoredSet(NamedTuple):
     predicted: Sequence[Sequence[Span]]
     scores: Mapping[str, Any]
     """What the model's task made of them, as `--json` prints it."""
+    files: Sequence[str] = ()
+    """The file of each sentence, where there are several."""
 
 
 class Suggestion(NamedTuple):

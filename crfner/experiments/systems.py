@@ -14,8 +14,8 @@ from crfner.archive import is_archive
 from crfner.corpus.pairing import in_text_of
 from crfner.corpus.raw_text import covering_spans, cut_to_fit, general_splitter, located_spans
 from crfner.corpus.reading import Corpus, read
-from crfner.corpus.schemes import OUTSIDE, PREFIXES, spans_from_tags, tags_from_spans
 from crfner.corpus.sentence import Sentence, Span
+from crfner.corpus.type_map import TypeMap, mapped_spans, types_in
 from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.files import StrPath
 from crfner.model import load
@@ -168,23 +168,10 @@ def on_shared_tokens(
     ]
 
 
-def _renamed(spans: Sequence[Span], names: Mapping[str, str]) -> tuple[Span, ...]:
-    """A model whose labels are LABEL_0 and so on needs them renamed to whole tags, like B-PER."""
-    tags = tags_from_spans(spans, spans[-1].end if spans else 0)
-    for start, end, old in spans:
-        if new := names.get(old):
-            whole = new == OUTSIDE or (new[0] in PREFIXES and new[1:2] == "-")
-            tags[start:end] = [new if whole else tag[:2] + new for tag in tags[start:end]]
-    return spans_from_tags(tags)
-
-
-def map_types(system: System, names: Mapping[str, str], test: Sequence[Sentence]) -> System:
+def map_types(system: System, names: TypeMap, test: Sequence[Sentence]) -> System:
     """Rename predicted types, dropping those renamed O, and warn of any the test set lacks."""
-    predictions = [
-        [_renamed(spans, names) if names else spans for spans in prediction]
-        for prediction in system.predictions
-    ]
-    known = {span.type for sentence in test for span in sentence.spans}
+    predictions = [[mapped_spans(spans, names) for spans in run] for run in system.predictions]
+    known = types_in(test)
     found = Counter(span.type for spans in predictions[0] for span in spans)
     if strange := [f"{name} ({found[name]:,})" for name in sorted(found.keys() - known)]:
         warnings.warn(

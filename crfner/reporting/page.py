@@ -7,20 +7,19 @@ matplotlib would take a third as long as a whole baseline.
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup
 
-from crfner.corpus.sentence import WORD, Span
+from crfner.corpus.sentence import WORD, Offsets, Sentence, Span
 from crfner.escapes import one_line
 from crfner.experiments.scored import Assessment, ScoredSet
 from crfner.files import StrPath, write_text
 from crfner.reporting.scores import page_tables
-from crfner.scoring.counts import count
 from crfner.scoring.mistakes import KINDS, Mistake, find_mistakes
-from crfner.scoring.significance import estimate
 from crfner.version import VERSION
 
 _MISTAKES_SHOWN = 100
@@ -40,8 +39,7 @@ class Example(NamedTuple):
 
     gold: list[Piece]
     predicted: list[Piece]
-    separator: str
-    line: int
+    place: str
     times: int
 
 
@@ -52,46 +50,62 @@ class MistakeList(NamedTuple):
     examples: list[Example]
 
 
+def _by_character(sentences: Sequence[Sentence]) -> bool:
+    lengths = [len(token) for sentence in sentences[:1000] for token in sentence.tokens]
+    return lengths.count(1) > 0.9 * len(lengths)
+
+
+def _as_written(sentence: Sentence, by_character: bool) -> tuple[str, Offsets]:
+    """Its text, and where each token lies in that."""
+    if sentence.has_text:
+        return sentence.located
+    separator = "" if by_character else " "
+    starts = accumulate((len(token) + len(separator) for token in sentence.tokens), initial=0)
+    offsets = [(at, at + len(token)) for at, token in zip(starts, sentence.tokens, strict=False)]
+    return separator.join(sentence.tokens), offsets
+
+
 def _pieces(
-    tokens: Sequence[str], window: range, styles: Mapping[Span, str], separator: str
+    text: str, offsets: Offsets, window: range, styles: Mapping[Span, str]
 ) -> Iterator[Piece]:
-    """The tokens in `window`, with those spans of `styles` marked that lie within it."""
-    position = window.start
+    """The text of the tokens in `window`, with those spans of `styles` marked that lie within."""
+    position = offsets[window.start][0]
     if window.start:
-        yield Piece("…")
+        yield Piece("… ")
     for span, style in sorted(styles.items()):
         if window.start <= span.start and span.end <= window.stop:
-            yield from map(Piece, tokens[position : span.start])
-            mention = separator.join(tokens[span.start : span.end])
-            yield Piece(mention, style, "" if span.type == WORD else span.type)
-            position = span.end
-    yield from map(Piece, tokens[position : window.stop])
-    if window.stop < len(tokens):
-        yield Piece("…")
+            start, end = offsets[span.start][0], offsets[span.end - 1][1]
+            yield Piece(text[position:start])
+            yield Piece(text[start:end], style, "" if span.type == WORD else span.type)
+            position = end
+    yield Piece(text[position : offsets[window.stop - 1][1]])
+    if window.stop < len(offsets):
+        yield Piece(" …")
 
 
-def _example(scored: ScoredSet, mistake: Mistake, times: int) -> Example:
+def _example(scored: ScoredSet, mistake: Mistake, times: int, by_character: bool) -> Example:
     sentence = scored.gold[mistake.sentence]
-    tokens, involved = sentence.tokens, mistake.gold + mistake.predicted
+    length, involved = len(sentence.tokens), mistake.gold + mistake.predicted
     window = range(
         max(0, min(span.start for span in involved) - _CONTEXT_TOKENS),
-        min(len(tokens), max(span.end for span in involved) + _CONTEXT_TOKENS),
+        min(length, max(span.end for span in involved) + _CONTEXT_TOKENS),
     )
-    by_character = 10 * sum(len(token) > 1 for token in tokens) < len(tokens)
-    separator = "" if by_character else " "
+    text, offsets = _as_written(sentence, by_character)
     # Where spans cover every token, as words do, marking the right ones would hide the wrong.
-    covered = sum(span.end - span.start for span in sentence.spans) == len(tokens)
+    covered = sum(span.end - span.start for span in sentence.spans) == length
     agreed = set() if covered else set(sentence.spans) & set(scored.predicted[mistake.sentence])
 
     def side(spans: Sequence[Span], style: str) -> list[Piece]:
         styles = dict.fromkeys(agreed, "agreed") | dict.fromkeys(spans, style)
-        return list(_pieces(tokens, window, styles, separator))
+        return list(_pieces(text, offsets, window, styles))
 
-    gold, predicted = side(mistake.gold, "gold"), side(mistake.predicted, "predicted")
-    return Example(gold, predicted, separator, sentence.line, times)
+    place = f"line {sentence.line}" if sentence.line else ""
+    if scored.files:
+        place = f"{scored.files[mistake.sentence]}:{sentence.line}"
+    return Example(side(mistake.gold, "gold"), side(mistake.predicted, "predicted"), place, times)
 
 
-def _mistake_lists(scored: ScoredSet) -> Iterator[MistakeList]:
+def _mistake_lists(scored: ScoredSet, by_character: bool) -> Iterator[MistakeList]:
     """For each kind that occurs, its commonest mistakes. One stands for all with its wording."""
 
     def wording(mistake: Mistake) -> tuple[Any, ...]:
@@ -104,7 +118,7 @@ def _mistake_lists(scored: ScoredSet) -> Iterator[MistakeList]:
         if mistakes := [mistake for mistake in everything if mistake.kind == kind]:
             first = {wording(mistake): mistake for mistake in reversed(mistakes)}
             commonest = Counter(map(wording, mistakes)).most_common(_MISTAKES_SHOWN)
-            examples = [_example(scored, first[key], times) for key, times in commonest]
+            examples = [_example(scored, first[key], n, by_character) for key, n in commonest]
             yield MistakeList(kind, len(mistakes), len(first), examples)
 
 
@@ -125,6 +139,7 @@ def write_page(path: StrPath, assessment: Assessment) -> None:
     """Errors come from "dev" if there is such a set: whoever reads test errors tunes on them."""
     sets = assessment.sets
     studied = "dev" if "dev" in sets else next(iter(sets))
+    by_character = _by_character(sets[studied].gold)
     weights = [abs(weight) for rows in assessment.top_features.values() for _, weight in rows]
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -136,16 +151,12 @@ def write_page(path: StrPath, assessment: Assessment) -> None:
     )
     page = environment.get_template("page.html").render(
         **vars(assessment),
-        estimates={
-            name: estimate([count([sentence.spans for sentence in gold], predicted)])
-            for name, (gold, predicted, _) in sets.items()
-        },
-        tables=page_tables({name: scored.scores for name, scored in sets.items()}),
+        tables=page_tables({name: scored.scores for name, scored in sets.items()}, by_character),
         dev_f1s=_by_stage(assessment.stages, "dev_f1", 100),
         losses=_by_stage(assessment.stages, "loss"),
         studied=studied,
         confusion=sets[studied].scores.get("confusion"),
-        mistakes=list(_mistake_lists(sets[studied])),
+        mistakes=list(_mistake_lists(sets[studied], by_character)),
         largest_weight=max(weights, default=0) or 1,
         version=VERSION,
     )

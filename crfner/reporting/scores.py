@@ -1,6 +1,7 @@
 """The object that `evaluate` returns, as tables for the terminal and the HTML report."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,14 @@ from crfner.reporting.tables import Cell, Table, percent
 
 SCORE_HEADER = ("precision", "recall", "F1", "gold", "predicted", "correct")
 _VOCABULARY_RATES = {"oov_rate": "OOV rate", "oov_recall": "OOV recall", "iv_recall": "IV recall"}
+_HARVEY_PAIRS = (("short", "long"), ("simple", "complex"))
+_FEWEST_SENTENCES, _SMALLEST_SHARE = 20, 0.1  # in either half of a pair that is worth showing
+_SUBSET_NOTES = {
+    "long": "A long sentence has an entity of five tokens or more; a short one has only shorter.",
+    "complex": "A complex sentence has an entity that holds a word such as at, and, in or of.",
+    "without_copies": "Copies are sentences that also occur in training.",
+    "seen": "A seen mention was labelled, with the very same text, in training.",
+}
 
 
 def score_cells(score: Mapping[str, Any]) -> list[Cell]:
@@ -32,7 +41,8 @@ def _raw_text_note(scores: Mapping[str, Any]) -> str:
 def type_table(scores: Mapping[str, Any], title: str = "") -> Table:
     if list(scores["types"]) == [WORD]:
         return Table(title, ["", *SCORE_HEADER], [["words", *score_cells(scores["micro"])]])
-    totals = [(name, scores[name]) for name in ("names", "nominals", "micro") if name in scores]
+    names = ["names", "nominals", "micro", *(["untyped"] if len(scores["types"]) > 1 else [])]
+    totals = [(name, scores[name]) for name in names if name in scores]
     rows = [[name, *score_cells(score)] for name, score in [*scores["types"].items(), *totals]]
     return Table(title, ["type", *SCORE_HEADER], rows, note=_raw_text_note(scores))
 
@@ -42,10 +52,11 @@ def vocabulary_table(scores: Mapping[str, Any], title: str = "") -> Table:
     return Table(title, list(_VOCABULARY_RATES.values()), [rates], text_columns=0)
 
 
-def subset_table(scores: Mapping[str, Any]) -> Table:
+def subset_table(scores: Mapping[str, Any], names: Iterable[str] | None = None) -> Table:
+    subsets = scores["subsets"]
     rows = [
-        [name.replace("_", " "), subset["sentences"], *score_cells(subset["micro"])]
-        for name, subset in scores["subsets"].items()
+        [name.replace("_", " "), subsets[name]["sentences"], *score_cells(subsets[name]["micro"])]
+        for name in names or subsets
     ]
     return Table("", ["subset", "sentences", *SCORE_HEADER], rows)
 
@@ -58,29 +69,59 @@ def error_table(scores: Mapping[str, Any]) -> Table:
     return Table("", ["error", "count", "%"], rows)
 
 
-def score_tables(scores: Mapping[str, Any], title: str = "") -> list[Table]:
+def _with_interval(table: Table, scores: Mapping[str, Any]) -> Table:
+    if "interval" not in scores or not scores["micro"]["gold"]:
+        return table
+    low, high = (100 * scores["interval"][end] for end in ("low", "high"))
+    note = f"F1 {100 * scores['micro']['f1']:.2f}, with a 95% interval of {low:.1f} to {high:.1f}."
+    return replace(table, note=f"{note} {table.note}".strip())
+
+
+def score_tables(scores: Mapping[str, Any], title: str = "", subsets: bool = True) -> list[Table]:
     """Scores by type, and whichever of the other measures were asked for."""
-    tables = [type_table(scores, title)]
+    tables = [_with_interval(type_table(scores, title), scores)]
     if "oov_rate" in scores:
         tables.append(vocabulary_table(scores))
-    if "subsets" in scores:
+    if subsets and "subsets" in scores:
         tables.append(subset_table(scores))
         if "errors" in scores:
             tables.append(error_table(scores))
     return tables
 
 
-def page_tables(by_set: Mapping[str, Mapping[str, Any]]) -> list[list[Table]]:
+def telling_subsets(by_set: Iterable[Mapping[str, Any]], by_character: bool) -> list[str]:
+    """The subsets that say something about these sets.
+
+    HarveyNER's pairs measure English words, and mean little where the hard half is a handful.
+    """
+    sizes: Counter[str] = Counter()
+    has_copies = False
+    for scores in by_set:
+        subsets = scores["subsets"]
+        sizes.update({name: subset["sentences"] for name, subset in subsets.items()})
+        has_copies |= subsets.get("without_copies", scores)["micro"] != scores["micro"]
+    idle = set() if has_copies else {"without_copies"}
+    for pair in _HARVEY_PAIRS:
+        halves = [sizes[name] for name in pair]
+        if by_character or min(halves) < max(_FEWEST_SENTENCES, _SMALLEST_SHARE * sum(halves)):
+            idle.update(pair)
+    return [name for name in sizes if name not in idle]
+
+
+def page_tables(by_set: Mapping[str, Mapping[str, Any]], by_character: bool) -> list[list[Table]]:
     """For the HTML page: each kind of table, with one of that kind for every scored set."""
     kinds = [[type_table(scores, name) for name, scores in by_set.items()]]
     first = next(iter(by_set.values()))
     if "oov_rate" in first:
         kinds.append([vocabulary_table(s, f"{name}, by vocabulary") for name, s in by_set.items()])
-    if "subsets" in first:
+    if "subsets" in first and (shown := telling_subsets(by_set.values(), by_character)):
+        note = " ".join(_SUBSET_NOTES[name] for name in shown if name in _SUBSET_NOTES)
         kinds.append(
             [
-                replace(subset_table(scores).only(range(6)), title=f"{name}, by subset")
-                for name, scores in by_set.items()
+                replace(
+                    subset_table(s, shown).only(range(6)), title=f"{name}, by subset", note=note
+                )
+                for name, s in by_set.items()
             ]
         )
     return kinds

@@ -46,9 +46,9 @@ def conflicts(corpora: Sequence[Corpus]) -> list[list[str]]:
     """For each sentence that is labelled in several ways, where each way first appears."""
     ways: dict[str, dict[tuple[Span, ...], str]] = {}
     for corpus in corpora:
-        for sentence in corpus:
+        for index, sentence in enumerate(corpus):
             labellings = ways.setdefault("\x1f".join(sentence.tokens), {})
-            labellings.setdefault(sentence.spans, f"{corpus.path}:{sentence.line}")
+            labellings.setdefault(sentence.spans, f"{corpus.file_of(index)}:{sentence.line}")
     return [list(places.values()) for places in ways.values() if len(places) > 1]
 
 
@@ -76,8 +76,10 @@ def _type_warnings(corpora: Sequence[Corpus]) -> Iterator[str]:
 
 
 def audit(corpora: Sequence[Corpus]) -> dict[str, Any]:
-    """The overlap between files, their conflicting sentences, and a warning for each fault."""
-    corpora = training_first(corpora)
+    """The overlap between files, their conflicting sentences, and a warning for each fault.
+
+    The first corpus is the one for training.
+    """
     shared, conflicting = overlaps(corpora), conflicts(corpora)
     warnings = [
         f"{pair['file']} shares {pair['sentences']:,} of its sentences "

@@ -31,6 +31,8 @@ def evaluate(
     scores = counts.to_json()
     scores |= {kind: part.micro.to_json() for kind, part in names_and_nominals(counts).items()}
     scores |= {"errors": count_kinds(mistakes), "confusion": confusion(counts, mistakes)}
+    right_ends = counts.micro.correct + scores["errors"]["type"]
+    scores["untyped"] = counts.micro._replace(correct=right_ends).to_json()
     if subsets:
         scores["subsets"] = score_subsets(gold, predicted, counts, seen)
     return scores
@@ -69,7 +71,7 @@ def warn_of_foreign_types(scores: Mapping[str, Any]) -> None:
     elif predicted and set(gold).isdisjoint(predicted):
         message = (
             f"no predicted type ({', '.join(predicted)}) is a gold type ({', '.join(gold)}), "
-            "so every score is 0"
+            "so every score is 0; rename them with --map FROM=TO"
         )
     else:
         return

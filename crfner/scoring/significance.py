@@ -16,8 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crfner.corpus.sentence import Sentence, Span
 from crfner.errors import CrfnerError
-from crfner.scoring.counts import Counts
+from crfner.scoring.counts import Counts, count
 
 LEVEL = 0.95
 _RESAMPLES = 2000
@@ -99,6 +100,12 @@ def estimate(runs: Sequence[Counts]) -> Estimate:
     margin, _ = _margin_and_p(mean, [from_sentences, *_from_seeds(scores)])
     spread = float(scores.std(ddof=1)) if len(runs) > 1 else None
     return Estimate(mean, spread, max(0.0, mean - margin), min(1.0, mean + margin))
+
+
+def f1_interval(gold: Sequence[Sentence], predicted: Sequence[Sequence[Span]]) -> dict[str, float]:
+    """The 95% interval of one output's F1, as `--json` prints it."""
+    f1 = estimate([count([sentence.spans for sentence in gold], predicted)])
+    return {"low": f1.low, "high": f1.high}
 
 
 def paired_test(system: Sequence[Counts], baseline: Sequence[Counts]) -> Difference:

@@ -8,6 +8,8 @@ from seqeval.metrics import f1_score
 from seqeval.scheme import IOB2
 from sklearn.metrics import cohen_kappa_score
 
+from crfner.corpus.datasets import dataset_files
+
 
 @pytest.fixture
 def write(tmp_path):
@@ -87,8 +89,9 @@ def test_stats_reproduces_harveys_tables(data, run):
     assert (stats["overlap"][1]["sentences"], stats["overlap"][1]["spans_in_copies"]) == (150, 62)
 
 
-def test_stats_reproduces_the_weibo_posters_table(data, run):
-    stats = run("stats", "--mode", "strict", *data.glob("weibo/weiboNER.conll.*"))
+def test_stats_reproduces_the_weibo_posters_table(data, run, monkeypatch):
+    monkeypatch.setenv("CRFNER_DATA", str(data))
+    stats = run("stats", "--mode", "strict", *dataset_files("weibo-original").values())
     assert stats["sentences"] == 1890
     assert stats["entities"] == {
         "GPE.NAM": 243,

@@ -47,3 +47,30 @@ def test_segmenters_get_the_bakeoffs_measures(cli, tagger, tmp_path):
         (scores["oov_recall"] + 4 * scores["iv_recall"]) / 5
     )
     assert "is segmented text" in cli("evaluate", tagger, test, fails=True).stderr
+
+
+def test_the_interval_is_that_of_compare_and_the_report_has_every_error(
+    cli, sample, tagger, tmp_path
+):
+    report = tmp_path / "report.html"
+    printed = cli("evaluate", tagger, sample["test"], "--report", report).stdout
+    (compared,) = json.loads(cli("compare", sample["test"], tagger, "--json").stdout)["systems"]
+    interval = (
+        f"{100 * compared['interval']['low']:.1f} to {100 * compared['interval']['high']:.1f}"
+    )
+    page = report.read_text("utf-8")
+    assert interval in printed and interval in page and "unseen" not in printed
+    errors = json.loads(cli("evaluate", tagger, sample["test"], "--json").stdout)["errors"]
+    assert any(errors.values()) and all(
+        f"<b>{n} {kind}</b>" in page for kind, n in errors.items() if n
+    )
+    assert (
+        "is also an input"
+        in cli("evaluate", tagger, sample["test"], "--report", tagger, fails=True).stderr
+    )
+
+
+def test_scoring_on_training_text_is_warned_of(cli, sample, tagger):
+    assert (
+        "trained on 240 of these 240 sentences" in cli("evaluate", tagger, sample["train"]).stderr
+    )

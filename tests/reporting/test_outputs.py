@@ -19,7 +19,7 @@ from crfner.reporting.regions import fill_regions
 from crfner.reporting.tables import Table, interval, mean_and_spread, percent
 from crfner.scoring.evaluation import evaluate, evaluate_segmentation
 from crfner.scoring.seen import Seen
-from crfner.scoring.significance import Difference
+from crfner.scoring.significance import Difference, f1_interval
 
 AWKWARD = r"=a|b <u>c</u> *d* [e](f) $\g{$ 5% &amp; h_i"
 TABLE = Table(
@@ -90,10 +90,15 @@ def test_a_failed_figure_leaves_the_old_one(tmp_path):
     assert (tmp_path / "plot.png").read_text() == "old"
 
 
+def scored_set(gold, predicted, measure=evaluate, **options):
+    scores = {**measure(gold, predicted, **options), "interval": f1_interval(gold, predicted)}
+    return ScoredSet(gold, predicted, scores)
+
+
 def test_report_shows_errors_and_keeps_text_as_text(tmp_path):
     gold = [Sentence(["<u>", "Elm", "St", "<u>"], (Span(1, 3, "<u>"),), line=41)] * 2
     predicted = [(Span(0, 2, "<u>"),)] * 2
-    split = ScoredSet(gold, predicted, evaluate(gold, predicted, subsets=True))
+    split = scored_set(gold, predicted, subsets=True)
     history = [{"dev_f1": 0.5, "loss": 3.0}, {"dev_f1": None, "loss": 2.0}]
     assessment = Assessment("<u>", ["<u>"], {"<u>": split}, history, {"<u>": [("<u>", 1)]})
     write_page(tmp_path / "r.html", assessment)
@@ -108,7 +113,7 @@ def test_report_shows_errors_and_keeps_text_as_text(tmp_path):
 
 def test_report_of_a_segmenter(tmp_path):
     gold, predicted = [segmented_sentence(["在", "上海"])], [segmented_sentence("在上海").spans]
-    split = ScoredSet(gold, predicted, evaluate_segmentation(gold, predicted, seen=Seen.of(gold)))
+    split = scored_set(gold, predicted, evaluate_segmentation, seen=Seen.of(gold))
     write_page(tmp_path / "r.html", Assessment("Words", [], {"test": split}))
     texts = Page((tmp_path / "r.html").read_text(encoding="utf-8")).texts
     assert {"OOV recall", "40.00", "上海", "上", "海", "Errors on test"} <= set(texts)

@@ -1,0 +1,75 @@
+"""Reading the corpora that a model is trained or scored on: their task, and `--map`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import click
+
+from crfner.commands.options import CorpusReader
+from crfner.corpus.reading import Corpus, joined
+from crfner.corpus.type_map import TypeMap, mapped_corpus, types_in, warn_of_slips
+from crfner.errors import error_at
+from crfner.model.tasks import TASKS
+
+
+def parse_map(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> TypeMap:
+    names: dict[str, str] = {}
+    for pair in (pair for value in values for pair in value.split(",")):
+        old, _equals, new = (part.strip() for part in pair.partition("="))
+        if not old or not new:
+            raise click.BadParameter(f"{pair!r} is not FROM=TO, such as LOC=location")
+        if names.setdefault(old, new) != new:
+            raise click.BadParameter(f"{old} is mapped to both {names[old]} and {new}")
+    return names
+
+
+map_option = click.option(
+    "--map",
+    "type_names",
+    metavar="FROM=TO,...",
+    multiple=True,
+    callback=parse_map,
+    help="Rename or merge types, as in CITY=LOC,STATE=LOC. MISC=O drops one.",
+)
+task_option = click.option(
+    "--task",
+    type=click.Choice(list(TASKS)),
+    help="Find entities (ner) or split text into words (segment).  [default: told from the file]",
+)
+
+
+def read_for_task(read_corpus: CorpusReader, path: str, task: str | None) -> Corpus:
+    """With no `task`, the file decides."""
+    corpus = read_corpus(path, **({"format": "segmented"} if task == "segment" else {}))
+    if corpus.format == "segmented" and task == "ner":
+        cause = "is segmented text, without entities; it suits only a model of --task segment"
+        raise error_at(corpus.path, None, cause)
+    return corpus
+
+
+def read_splits(
+    read_corpus: CorpusReader,
+    train_paths: Sequence[str],
+    task: str | None = None,
+    type_names: TypeMap | None = None,
+    **other_paths: str | None,
+) -> dict[str, Corpus]:
+    """The training files as one corpus, "train", and whichever others were given, by name."""
+    first = read_for_task(read_corpus, train_paths[0], task)
+    task = task or ("segment" if first.format == "segmented" else "ner")
+    rest = [read_for_task(read_corpus, path, task) for path in train_paths[1:]]
+    corpora = {"train": joined([first, *rest])}
+    for name, path in other_paths.items():
+        if path is not None:
+            corpora[name] = read_for_task(read_corpus, path, task)
+    return with_types_mapped(corpora, type_names or {})
+
+
+def with_types_mapped(
+    corpora: Mapping[str, Corpus], type_names: TypeMap, model_types: Iterable[str] = ()
+) -> dict[str, Corpus]:
+    """`model_types` are further types that the map may rightly name."""
+    if type_names:
+        if any(corpus.format == "segmented" for corpus in corpora.values()):
+            raise click.UsageError("--map renames types, and segmented text has none")
+        warn_of_slips(type_names, set(model_types).union(*map(types_in, corpora.values())))
+    return {name: mapped_corpus(corpus, type_names) for name, corpus in corpora.items()}

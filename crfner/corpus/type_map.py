@@ -1,0 +1,75 @@
+"""Renaming, merging and dropping types, as `--map` asks."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from crfner.corpus.formats.source import Prediction
+from crfner.corpus.reading import Corpus
+from crfner.corpus.schemes import OUTSIDE, PLAIN, PREFIXES, spans_from_tags, tags_from_spans
+from crfner.corpus.sentence import Sentence, Span
+from crfner.errors import CrfnerWarning
+
+TypeMap = Mapping[str, str]
+"""The new name of each type that changes. A type that is renamed O is dropped."""
+
+
+def _is_whole_tag(name: str) -> bool:
+    return name[0] in PREFIXES and name[1:2] == "-"
+
+
+def _retagged(spans: Sequence[Span], names: TypeMap) -> tuple[Span, ...]:
+    """A model whose labels are LABEL_0 and so on needs them renamed to whole tags, like B-PER."""
+    tags = tags_from_spans(spans, spans[-1].end if spans else 0)
+    for start, end, old in spans:
+        if new := names.get(old):
+            whole = new == OUTSIDE or _is_whole_tag(new)
+            tags[start:end] = [new if whole else tag[:2] + new for tag in tags[start:end]]
+    return spans_from_tags(tags)
+
+
+def mapped_spans(spans: Sequence[Span], names: TypeMap, plain: bool = False) -> tuple[Span, ...]:
+    """Among `plain` tags, O and B-PER are names like any other."""
+    if not plain and any(map(_is_whole_tag, names.values())):
+        return _retagged(spans, names)
+    kept = (span for span in spans if plain or names.get(span.type) != OUTSIDE)
+    return tuple(span._replace(type=names.get(span.type, span.type)) for span in kept)
+
+
+def _still_true(prediction: Prediction, old: Sentence, new: Sentence) -> Prediction:
+    """Without the confidences of the entities that were dropped."""
+    by_ends = dict(zip((span[:2] for span in old.spans), prediction.confidences, strict=False))
+    kept = [by_ends[span[:2]] for span in new.spans if span[:2] in by_ends]
+    return prediction._replace(confidences=kept if len(kept) == len(new.spans) else ())
+
+
+def mapped_corpus(corpus: Corpus, names: TypeMap) -> Corpus:
+    def mapped(sentence: Sentence) -> Sentence:
+        spans, malformed = (
+            mapped_spans(own, names, corpus.scheme == PLAIN)
+            for own in (sentence.spans, sentence.malformed)
+        )
+        return replace(sentence, spans=spans, malformed=malformed)
+
+    if not names:
+        return corpus
+    sentences = list(map(mapped, corpus))
+    predictions = corpus.predictions and tuple(
+        map(_still_true, corpus.predictions, corpus, sentences)
+    )
+    return replace(corpus, sentences=sentences, predictions=predictions)
+
+
+def types_in(sentences: Iterable[Sentence]) -> set[str]:
+    return {span.type for sentence in sentences for span in sentence.spans}
+
+
+def warn_of_slips(names: TypeMap, types: set[str]) -> None:
+    """`types` are all those that the map is about to be used on."""
+    slips = []
+    if absent := [old for old in names if old not in types]:
+        slips.append(f"names {', '.join(absent)}, but the types are {', '.join(sorted(types))}")
+    if chained := [new for new in names.values() if names.get(new, new) != new]:
+        slips.append(f"both gives and takes the name {chained[0]}; each type is renamed just once")
+    for slip in slips:
+        warnings.warn(f"--map {slip}", CrfnerWarning, stacklevel=2)

@@ -1,0 +1,33 @@
+"""How long each model took to train on this machine.
+
+The time is kept in the cache, under the model's checksum. In the model it would make two trainings
+with the same seed give different files.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+
+from crfner.corpus.datasets import cache_folder
+from crfner.errors import CrfnerError
+from crfner.experiments.signatures import file_checksum
+from crfner.files import StrPath, make_folder, write_text
+
+
+def _record_of(model_path: StrPath) -> Path:
+    return cache_folder() / "training-times" / file_checksum(model_path)
+
+
+def remember_cpu_seconds(model_path: StrPath, seconds: float) -> None:
+    """A cache that cannot be written is no reason to fail a finished training."""
+    with suppress(OSError, CrfnerError):
+        if Path(model_path).is_file():  # not a pipe
+            record = _record_of(model_path)
+            make_folder(record.parent)
+            write_text(record, f"{seconds:.3f}\n")
+
+
+def recalled_cpu_seconds(model_path: StrPath) -> float | None:
+    try:
+        return float(_record_of(model_path).read_text())
+    except (OSError, ValueError):
+        return None
