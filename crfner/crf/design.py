@@ -14,7 +14,10 @@ MAX_DENSE_BLOCKS = 64
 
 
 class DenseBlock(NamedTuple):
-    """Token t has the vector `table[rows[t]]` (-1: none), as attributes from `first` on."""
+    """Token t has the vector `table[rows[t]]` (-1: none), as attributes from `first` on.
+
+    The table is float32, or float16 where it has a row for every token of a corpus.
+    """
 
     first: int
     table: np.ndarray

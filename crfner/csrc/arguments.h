@@ -57,11 +57,11 @@ static void borrow_blocks(Loans *loans, Design *design, PyObject *blocks, Py_ssi
         Py_ssize_t first;
         if (!require(loans, PyTuple_Check(block), "a dense block must be a tuple")) return;
         if ((loans->failed = !PyArg_ParseTuple(block, "nOOO", &first, &table_object, &rows, &weights))) return;
-        const Array table = borrow(loans, table_object, F32);
+        const Array table = borrow(loans, table_object, F32 | OR_F16);
         if (!require(loans, table.columns > 0 && first >= 0 && first <= layout->attributes - table.columns, "a dense block lies outside the weights")) return;
         design->blocks[design->block_count++] = (DenseBlock){
             table.data, borrow_sized(loans, rows, I32, tokens), borrow_sized(loans, weights, F32 | access, table.columns * layout->stride),
-            table.size / table.columns, table.columns, first,
+            table.size / table.columns, table.columns, first, table.in_halves,
         };
     }
 }

@@ -21,9 +21,10 @@ typedef struct {
 typedef struct {
     void *data;
     Py_ssize_t size, columns;
+    int in_halves; /* float16, where OR_F16 allows that */
 } Array;
 
-typedef enum { U8, U16, I32, I64, F32, F64, WRITABLE = 8, OPTIONAL_ARRAY = 16 } Element;
+typedef enum { U8, U16, I32, I64, F32, F64, WRITABLE = 8, OPTIONAL_ARRAY = 16, OR_F16 = 32 } Element;
 
 #define OPEN_LOANS(name) \
     Loans name;          \
@@ -39,7 +40,7 @@ static inline int require(Loans *loans, int holds, const char *complaint) {
 
 static inline Array borrow(Loans *loans, PyObject *object, int element) {
     static const struct { const char *codes; Py_ssize_t bytes; } types[] = {{"B?", 1}, {"H", 2}, {"il", 4}, {"lq", 8}, {"f", 4}, {"d", 8}};
-    const Array nothing = {NULL, 0, 0};
+    const Array nothing = {NULL, 0, 0, 0};
     if (!require(loans, loans->count < MAX_LOANS, "too many arrays")) return nothing;
     if (object == Py_None && (element & OPTIONAL_ARRAY)) return nothing;
     Py_buffer *view = &loans->views[loans->count];
@@ -48,12 +49,13 @@ static inline Array borrow(Loans *loans, PyObject *object, int element) {
         return nothing;
     }
     loans->count++;
-    const Py_ssize_t bytes = types[element % WRITABLE].bytes;
+    const int halves = (element & OR_F16) && view->itemsize == 2;
+    const Py_ssize_t bytes = halves ? 2 : types[element % WRITABLE].bytes;
     const char *format = view->format + (view->format[0] == '<' || view->format[0] == '=');
-    const int right_type = view->itemsize == bytes && strlen(format) == 1 && strchr(types[element % WRITABLE].codes, format[0]);
+    const int right_type = view->itemsize == bytes && strlen(format) == 1 && strchr(halves ? "e" : types[element % WRITABLE].codes, format[0]);
     if (!require(loans, right_type && view->ndim > 0, "an array has the wrong element type")) return nothing;
     if (!require(loans, !view->len || (uintptr_t)view->buf % bytes == 0, "an array is not aligned")) return nothing;
-    return (Array){view->buf, view->len / bytes, view->shape[view->ndim - 1]};
+    return (Array){view->buf, view->len / bytes, view->shape[view->ndim - 1], halves};
 }
 
 /* An array of exactly `size` elements. */

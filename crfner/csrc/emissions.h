@@ -1,8 +1,26 @@
 /* From features and weights to each token's scores. */
 
-INLINE const float *block_vector(const DenseBlock *block, ptrdiff_t token) {
+#define HALVES_AT_ONCE 256
+
+/* A finite float16 is a sign, 5 bits of exponent biased by 15, and 10 of fraction; with an exponent
+ * of 0 it counts in steps of 2^-24. Both readings are worked out, so that the loop vectorises. */
+INLINE void widen_halves(float *out, const uint16_t *halves, ptrdiff_t n) {
+    for (ptrdiff_t d = 0; d < n; d++) {
+        const int32_t size = halves[d] & 0x7fff, is_tiny = -(size < 0x400);
+        union { float value; uint32_t bits; } number = {(float)size * 0x1p-24f};
+        number.bits = (number.bits & is_tiny) | (((size << 13) + ((127 - 15) << 23)) & ~is_tiny);
+        number.bits |= (uint32_t)(halves[d] & 0x8000) << 16;
+        out[d] = number.value;
+    }
+}
+
+/* n components of a token's vector, or NULL if it has none. Float16 ones are widened into `room`. */
+INLINE const float *block_vector(const DenseBlock *block, ptrdiff_t token, ptrdiff_t from, ptrdiff_t n, float *room) {
     const int32_t row = block->rows[token];
-    return in_range(row, block->table_rows) ? block->table + row * block->dimensions : NULL;
+    if (!in_range(row, block->table_rows)) return NULL;
+    if (!block->in_halves) return (const float *)block->table + row * block->dimensions + from;
+    widen_halves(room, (const uint16_t *)block->table + row * block->dimensions + from, n);
+    return room;
 }
 
 INLINE void design_scores(const Design *design, const Weights *shared, ptrdiff_t tokens, float *scores, const int S) {
@@ -14,13 +32,16 @@ INLINE void design_scores(const Design *design, const Weights *shared, ptrdiff_t
             for (int64_t e = sparse.offsets[t + 2]; e < sparse.offsets[t + 3]; e++) prefetch_weights(&weights, sparse.ids[e], S);
         sum_weights(scores + t * S, &weights, sparse.ids, sparse.values, sparse.offsets[t], sparse.offsets[t + 1], S);
     }
+    float room[HALVES_AT_ONCE];
     for (const DenseBlock *block = design->blocks; block < design->blocks + design->block_count; block++)
-        for (ptrdiff_t t = 0; t < tokens; t++) {
-            const float *vector = block_vector(block, t);
-            if (!vector) continue;
-            combine_rows(spare, vector, 1, block->weights, block->dimensions, S);
-            row_add(scores + t * S, 1, spare, S);
-        }
+        for (ptrdiff_t t = 0; t < tokens; t++)
+            for (ptrdiff_t from = 0, n; (n = block->dimensions - from) > 0; from += n) {
+                if (block->in_halves && n > HALVES_AT_ONCE) n = HALVES_AT_ONCE;
+                const float *vector = block_vector(block, t, from, n, room);
+                if (!vector) break;
+                combine_rows(spare, vector, 1, block->weights + from * S, n, S);
+                row_add(scores + t * S, 1, spare, S);
+            }
 }
 
 /* `scores` has one spare row after the last token's. */

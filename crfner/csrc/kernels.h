@@ -55,10 +55,11 @@ typedef struct {
 /* Token t has the vector table[rows[t]]. Its components are the attributes from `first` on, and
  * `weights` has a whole row for each. */
 typedef struct {
-    const float *table;
+    const void *table;
     const int32_t *rows;
     float *weights;
     ptrdiff_t table_rows, dimensions, first;
+    int in_halves; /* the table is float16, not float32 */
 } DenseBlock;
 
 typedef struct {

@@ -62,7 +62,7 @@ INLINE void drop_attributes(Scratch *scratch, const Online *online, const Sparse
  * same vector again at the update. */
 INLINE const float *dropped_vector(Scratch *scratch, const Online *online, const DenseBlock *block,
                                    ptrdiff_t token, int32_t noise_start) {
-    const float *whole = block_vector(block, token), *noise = scratch->noise + noise_start;
+    const float *whole = block_vector(block, token, 0, block->dimensions, scratch->vector), *noise = scratch->noise + noise_start;
     const int kind = online->kinds[block->first];
     const float keep = online->paces[kind].keep, scale = scratch->scales[kind];
     if (!whole || !(keep > 0)) return NULL;

@@ -119,7 +119,7 @@ class FeatureSpace:
                 self.dimensions.setdefault(name, values.shape[1])
             if self.dimensions.get(name) != values.shape[1]:
                 raise CrfnerError(f"view {name!r} no longer gives the kind of value it gave before")
-            return np.ascontiguousarray(values, np.float32)
+            return np.ascontiguousarray(values, None if values.dtype == np.float16 else np.float32)
         if name in self.dimensions:
             if any(value is not None and value is not EDGE for value in values):
                 raise CrfnerError(f"view {name!r} gives strings, but gave vectors in training")

@@ -1,5 +1,6 @@
 """Both trainers against finite differences and a plain double-precision CRF."""
 
+from dataclasses import replace
 from itertools import islice, pairwise
 
 import numpy as np
@@ -243,3 +244,24 @@ def test_dropout_drops_its_share_and_rescales_the_rest():
     for steps in start.rows()[:, 0].reshape(2, size):
         assert (steps == 0).mean() == pytest.approx(0.3, abs=0.03)
         np.testing.assert_allclose(steps[steps != 0], 0.01 * 0.5 / 0.7, rtol=1e-4)
+
+
+def test_a_float16_table_gives_what_its_float32_copy_gives():
+    every_finite = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    every_finite = every_finite[np.isfinite(every_finite)].reshape(-1, 1)
+    tokens, weights = len(every_finite), Layout.whole(1, 2).zeros()
+    weights.values[:] = 1
+    block = DenseBlock(0, every_finite, np.arange(tokens, dtype=np.int32))
+    nothing_sparse = np.zeros(tokens + 1, np.int64), np.zeros(0, np.int32)
+    design = Design(1, np.array([0, tokens], np.int32), *nothing_sparse, blocks=(block,))
+    np.testing.assert_array_equal(design.scores(weights)[:, :1], every_finite)
+
+    design, gold = corpus(3, dense=True)
+    table, results = np.random.default_rng(0).normal(size=(5, 601)).astype(np.float16), []
+    for each in table, table.astype(np.float32):
+        own = replace(design, attributes=661, blocks=(design.blocks[0]._replace(table=each),))
+        weights, chain = Layout.whole(661, 3).zeros(), make_chain(np.zeros((3, 3)))
+        OnlineTrainer(own, gold, weights, chain, rules_for(own, 3, 0.3), 0).epoch(np.arange(12))
+        results.append(own.scores(weights))
+    assert results[0].any()
+    np.testing.assert_allclose(*results, atol=1e-5)

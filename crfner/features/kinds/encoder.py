@@ -102,11 +102,14 @@ class EncoderViews(Resource):
         return {name: [f"{name}.vector"]}
 
     def _vectors(self, batch: Batch) -> Coded:
-        """Row 0, for the edges, is zeros. A sentence that is repeated has its rows once."""
+        """Row 0, for the edges, is zeros. A sentence that is repeated has its rows once.
+
+        Training holds this table throughout. In float16, a million tokens take 1.5 GB.
+        """
         numbers: dict[tuple[str, ...], int] = {}
         order = [numbers.setdefault(tuple(tokens), len(numbers)) for tokens in batch.sentences]
         starts = 1 + starts_of(np.fromiter(map(len, numbers), np.int32, len(numbers)))
-        table = np.zeros((starts[-1], len(self.mean)), np.float32)
+        table = np.zeros((starts[-1], len(self.mean)), np.float16)
 
         def take(index: int, vectors: np.ndarray) -> None:
             table[starts[index] : starts[index + 1]] = (vectors - self.mean) * self.gain
