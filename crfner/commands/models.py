@@ -13,6 +13,7 @@ from crfner.commands.terminal import note, progress_bar
 from crfner.errors import CrfnerError, error_at
 from crfner.features.feature_set import FeatureSet
 from crfner.features.views import Group, checked_groups
+from crfner.features.workload import workload
 from crfner.model import load
 from crfner.model.segmenter import Segmenter
 from crfner.model.tagger import Tagger
@@ -118,5 +119,5 @@ def with_sources(
 @contextmanager
 def training_progress() -> Iterator[Callable[[int, int, str], None]]:
     """A bar for the stages. What is said before they start, with no total, is printed in full."""
-    with progress_bar("Training") as update:
+    with progress_bar("Training") as update, workload(progress=update):
         yield lambda done, total, status: update(done, total, status) if total else note(status)

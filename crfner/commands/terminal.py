@@ -71,18 +71,31 @@ def progress_bar(label: str) -> Iterator[Callable[..., None]]:
         yield lambda done, total, status="": None
         return
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+    from rich.progress import (
+        BarColumn,
+        MofNCompleteColumn,
+        Progress,
+        TextColumn,
+        TimeElapsedColumn,
+        TimeRemainingColumn,
+    )
 
     with Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
         TimeElapsedColumn(),
+        TextColumn("left"),
+        TimeRemainingColumn(compact=True),
         TextColumn("{task.fields[status]}", markup=False),
         console=Console(stderr=True),
         transient=True,
     ) as bar:
         task = bar.add_task(printable(label), total=None, status="")
-        yield lambda done, total, status="": bar.update(
-            task, completed=done, total=total, status=printable(status)
-        )
+
+        def update(done: int, total: int, status: str = "") -> None:
+            if total != bar.tasks[0].total or done < bar.tasks[0].completed:
+                bar.reset(task, total=total, completed=done)  # other work, with a pace of its own
+            bar.update(task, completed=done, status=printable(status))
+
+        yield update
