@@ -151,7 +151,8 @@ def _print(summary: dict[str, Any], shown: list[dict[str, Any]]) -> None:
 @click.option(
     "--model",
     metavar="MODEL",
-    help="Split text as this model does. A segmenter gives character-position vectors.",
+    help="Split the text into tokens as this model does. With a segmenter, a character gets a "
+    "separate vector for each place that it takes in words.",
 )
 @groups_option
 @click.option("--characters", is_flag=True, help="Split text into characters.")
@@ -164,7 +165,8 @@ def _print(summary: dict[str, Any], shown: list[dict[str, Any]]) -> None:
     "--dimensions",
     type=click.IntRange(1, MAX_VECTOR_DIMENSIONS),
     metavar="N",
-    help="[default: 100 for text, at most 256 for loaded vectors]",
+    help="The length of each vector. Longer ready-made vectors are reduced to it.  "
+    "[default: 100 for text, 256 for ready-made vectors]",
 )
 @click.option(
     "--window",
@@ -173,7 +175,12 @@ def _print(summary: dict[str, Any], shown: list[dict[str, Any]]) -> None:
     help="Tokens on each side that count as context.  [default: 3]",
 )
 @click.option("--epochs", type=_POSITIVE, metavar="N", help="Passes over the text.  [default: 5]")
-@click.option("--min-count", type=_POSITIVE, metavar="N", help="Drop rarer tokens.  [default: 3]")
+@click.option(
+    "--min-count",
+    type=_POSITIVE,
+    metavar="N",
+    help="Leave out tokens that occur fewer than N times.  [default: 3]",
+)
 @click.option(
     "--max-words",
     type=_POSITIVE,
@@ -187,13 +194,21 @@ def _print(summary: dict[str, Any], shown: list[dict[str, Any]]) -> None:
     callback=_counts,
     metavar="K,...",
     show_default=True,
-    help="Numbers of k-means clusters.",
+    help="Group the words into this many clusters, once for each number.",
 )
 @click.option(
-    "--format", type=click.Choice((TEXT, *FORMATS)), help="Of the text.  [default: detected]"
+    "--format",
+    type=click.Choice((TEXT, *FORMATS)),
+    help="The format of the text files.  [default: detected]",
 )
-@click.option("--text-column", metavar="NAME|N", help="The column or JSON field of the text.")
-@click.option("--encoding", metavar="NAME", help="Such as gb18030.  [default: UTF-8]")
+@click.option(
+    "--text-column", metavar="NAME|N", help="The column or JSON field that holds the text."
+)
+@click.option(
+    "--encoding",
+    metavar="NAME",
+    help="The files' character encoding, such as gb18030.  [default: UTF-8]",
+)
 @seed_option
 @click.option(
     "--jobs",
@@ -207,10 +222,14 @@ def command(
 ) -> None:
     """Make word vectors and clusters, or look words up in them.
 
-    A SOURCE is text on which vectors are trained: a document a line, JSON Lines, a table or a
-    corpus. Or it is ready-made: a word2vec, GloVe or fastText file, Brown clusters, hf:NAME_OR_DIR
-    for a Hugging Face model's input embeddings, or a file from this command. Text given beside a
-    ready-made source adds only its capitalisation statistics.
+    To train vectors, give text as SOURCE: a file with one document on each line, JSON Lines, a
+    table or a corpus.
+
+    To use ready-made ones, give a word2vec, GloVe or fastText file, a file of Brown clusters, a
+    file that this command wrote, or hf:NAME_OR_DIR for a Hugging Face model's table of words. If
+    you give text as well, it is used only to count how often each word is capitalised.
+
+    Use the result with `crfner train --embedding FILE`.
     """
     if output is not None:
         check_writable(output, sources)
