@@ -21,6 +21,7 @@ _SUBCOMMANDS = (
     "evaluate",
     "score",
     "stats",
+    "suggest",
     "compare",
     "ablate",
     "tune",

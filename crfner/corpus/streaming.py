@@ -13,6 +13,7 @@ from crfner.corpus.formats.source import Options, Source
 from crfner.corpus.reading import check_options
 from crfner.corpus.sentence import Sentence
 from crfner.corpus.text import STDIN
+from crfner.corpus.tokenizer import Tokenizer
 from crfner.corpus.writing import text_and_offsets
 from crfner.files import StrPath
 
@@ -31,11 +32,14 @@ class Document:
     fields: Object | None = None
     """The whole JSON object or table row that the document came from."""
 
-    def unlabelled(self) -> Sentence:
-        """Raw text becomes a sentence with no tokens yet, for a TextSplitter to split."""
+    def unlabelled(self, tokenizer: Tokenizer) -> Sentence:
+        """Its own tokens without their labels, or else the tokens of its raw text."""
         if self.sentence is not None:
             return self.sentence.with_spans(())
-        return Sentence((), text=self.text or "", offsets=(), line=self.line)
+        text = self.text or ""
+        offsets = tuple(tokenizer.offsets(text))
+        tokens = tuple(text[start:end] for start, end in offsets)
+        return Sentence(tokens, text=text, offsets=offsets, line=self.line)
 
 
 class Documents:

@@ -1,0 +1,79 @@
+"""`crfner suggest`."""
+
+import sys
+from collections.abc import Iterator
+
+import click
+
+from crfner.commands.models import groups_option, load_model
+from crfner.commands.options import CorpusReader, input_options
+from crfner.commands.terminal import note, progress_bar
+from crfner.corpus.formats.predictions import without_labels
+from crfner.corpus.formats.source import Prediction
+from crfner.corpus.streaming import Document, Documents
+from crfner.corpus.writing import render
+from crfner.errors import error_at
+from crfner.escapes import printable
+from crfner.model.suggestion import suggest
+from crfner.model.tagger import Tagger
+from crfner.model.tasks import EntityTask
+from crfner.output.tagged import Tagged, tag_documents
+
+
+def _prediction(tagged: Tagged) -> Prediction:
+    """With the input's own fields, such as its id, and the line that the text came from."""
+    fields = without_labels(tagged.document.fields or {})
+    own = {key: value for key, value in fields.items() if key != "tokens" and value != tagged.text}
+    confidences = [entity.confidence for entity in tagged.entities]
+    return Prediction({"line": tagged.document.line, **own}, confidences)
+
+
+@click.command("suggest")
+@click.argument("model_path", metavar="MODEL")
+@click.argument("path", metavar="TEXT")
+@click.option(
+    "-n",
+    "number",
+    type=click.IntRange(min=1),
+    default=200,
+    metavar="N",
+    help="How many texts to choose.  [default: 200]",
+)
+@click.option(
+    "--to",
+    "form",
+    type=click.Choice(["labelstudio", "doccano", "prodigy"]),
+    default="labelstudio",
+    show_default=True,
+    help="The annotation tool that will import them.",
+)
+@groups_option
+@input_options
+def command(model_path: str, path: str, number: int, form: str, read_corpus: CorpusReader) -> None:
+    """Choose the texts most worth labelling next.
+
+    They are printed, the most useful first, with the model's guesses for someone to correct.
+    TEXT is raw text with a document a line, a table, JSON Lines or a corpus.
+    """
+    tagger = load_model(model_path)
+    if not isinstance(tagger, Tagger) or tagger.task != EntityTask.name:
+        raise error_at(model_path, None, "finds no entities; suggest needs a model that does")
+    documents, read = Documents(path, read_corpus.options), 0
+    with progress_bar("Reading") as progress:
+
+        def batches() -> Iterator[list[Document]]:
+            nonlocal read
+            for batch in documents.batches():
+                yield batch
+                read += len(batch)
+                progress(read, None, "texts")
+
+        chosen = tag_documents(tagger, suggest(tagger, batches(), number), documents.name)
+    if not chosen:
+        raise error_at(documents.name, None, "has no text that the model was not trained on")
+    sentences = [tagged.sentence(tagger) for tagged in chosen]
+    output = "".join(render(sentences, form, predictions=map(_prediction, chosen)))
+    sys.stdout.write(printable(output) if sys.stdout.isatty() else output)
+    note(f"Chose {len(chosen):,} of {read:,} texts.")
+    if len(chosen) < min(number, read):
+        note("The rest are empty, were trained on, or are near copies of those chosen.")

@@ -1,0 +1,94 @@
+"""Choosing the texts that a tagger would learn most from, if someone labelled them.
+
+A token's doubt is one minus the probability of its likeliest label. A text is worth the sum of the
+doubts of its distinct words. A word counts more if it is in doubt in many texts, since one label
+then settles them all, and half as much each time that a chosen text has it, which gives variety.
+"""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from crfner.corpus.streaming import Document
+from crfner.crf import lattice
+from crfner.model.tagger import Tagger
+from crfner.scoring.near_copies import NearCopies, Words, words_of
+
+_LEAST_DOUBT = 0.01  # a word with less is ignored, so that length alone is worth nothing
+_SHORTLIST, _SHORTLIST_PER_CHOICE = 10_000, 20
+
+
+class _Candidate(NamedTuple):
+    document: Document
+    doubts: dict[str, float]
+    """Of each word in doubt, where it is most so."""
+
+    @property
+    def total_doubt(self) -> float:
+        return sum(self.doubts.values())
+
+
+def _candidates(
+    tagger: Tagger, documents: Sequence[Document]
+) -> Iterator[tuple[Words, _Candidate]]:
+    """Those documents that have tokens and were not trained on."""
+    split = tagger.splitter.split([document.unlabelled(tagger.tokenizer) for document in documents])
+    pieces = split.pieces
+    batch = tagger.compiled.batch([p.tokens for p in pieces], [p.columns for p in pieces])
+    chances, _ = lattice.marginals(tagger.compiled.scores(batch), batch.starts, tagger.chain)
+    token_doubts = iter((1 - chances.max(axis=1)).tolist())
+    trained_on = tagger.seen.copies(pieces)
+    for document, (first, last) in zip(documents, pairwise(split.firsts), strict=True):
+        tokens = [token for piece in pieces[first:last] for token in piece.tokens]
+        doubts: dict[str, float] = {}
+        for word, doubt in zip(map(str.lower, tokens), token_doubts, strict=False):
+            if doubt > doubts.get(word, _LEAST_DOUBT):
+                doubts[word] = doubt
+        if tokens and not trained_on[first:last].all():
+            yield words_of(tokens), _Candidate(document, doubts)
+
+
+def _shortlist(
+    tagger: Tagger, batches: Iterable[Sequence[Document]], size: int
+) -> dict[Words, _Candidate]:
+    """The most doubtful texts, so that memory does not grow with the input."""
+    kept: dict[Words, _Candidate] = {}
+    for batch in batches:
+        for words, candidate in _candidates(tagger, batch):
+            kept.setdefault(words, candidate)
+        if len(kept) > 2 * size:
+            kept = dict(heapq.nlargest(size, kept.items(), lambda item: item[1].total_doubt))
+    return kept
+
+
+def suggest(tagger: Tagger, batches: Iterable[Sequence[Document]], number: int) -> list[Document]:
+    """Up to `number` documents, the most useful first, of which no two are near copies."""
+    size = max(_SHORTLIST, _SHORTLIST_PER_CHOICE * number)
+    candidates = list(_shortlist(tagger, batches, size).items())
+    by_word = Counter[str]()
+    for _, candidate in candidates:
+        by_word.update(candidate.doubts)
+    weights = {word: 1 + math.log1p(total) for word, total in by_word.items()}
+
+    def place_in_queue(index: int) -> tuple[float, int]:
+        doubts = candidates[index][1].doubts
+        return -sum(doubt * weights[word] for word, doubt in doubts.items()), index
+
+    # A text's worth only falls, so it is worked out again only when it reaches the queue's head.
+    queue = sorted(map(place_in_queue, range(len(candidates))))
+    chosen: list[Document] = []
+    taken = NearCopies()
+    while queue and len(chosen) < number:
+        _, index = stale = heapq.heappop(queue)
+        words, candidate = candidates[index]
+        if (fresh := place_in_queue(index)) != stale:
+            heapq.heappush(queue, fresh)
+        elif words not in taken:
+            chosen.append(candidate.document)
+            taken.add(words)
+            for word in candidate.doubts:
+                weights[word] /= 2
+    return chosen
