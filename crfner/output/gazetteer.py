@@ -2,15 +2,18 @@
 
 import html
 import os
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import regex
+
 from crfner.corpus.formats import names
 from crfner.corpus.formats.source import quoted
-from crfner.corpus.tokenizer import Tokenizer
 from crfner.errors import error_at
 from crfner.features.handcrafted import bundled_abbreviations
 from crfner.features.kinds.lexicon import match_form
@@ -25,22 +28,15 @@ _COORDINATES = {
     "lon": (("lon", "longitude", "lng", "long"), 180),
 }
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
-# Cuts at all punctuation, so a match does not depend on how the model or a corpus splits "I-10".
-_SPLITTER = Tokenizer(
-    word_hyphens=False,
-    mixed_hyphens=False,
-    number_hyphens=False,
-    number_slashes=False,
-    ampersands=False,
-    apostrophes=False,
-    acronyms=False,
-    handles=False,
-)
+# Names are cut at all punctuation, so a match does not depend on how a corpus splits "I-10". Only
+# the marks that can stand between two places are kept, and a dash only with spaces around it.
+_TOKEN = regex.compile(r"[\p{L}\p{M}\p{N}]+|[@,/(]|\s\p{Pd}\s")
+_POSSESSIVE = re.compile(r" ?['’](?=[sS]\b)")  # alone, the s would be short for south
+# Accents, and spaces other than those that keep two numbers apart.
+_LOOSELY_IGNORED = re.compile(r"[\u0300-\u036f]|(?<!\d) | (?!\d)")
 # What stands between the parts of "the school at Main and 5th in Katy". Not "of", which is more
 # often inside one name.
-_JOINTS = frozenset(
-    ["at", "in", "near", "on", "by", "and", "between", "from", "to", "@", "&", ",", "/", "("]
-)
+_JOINING_WORDS = frozenset(["at", "in", "near", "on", "by", "and", "between", "from", "to"])
 _MOST_PARTS = 8
 
 Place = dict[str, Any]
@@ -90,7 +86,9 @@ def _read_places(path: StrPath, encoding: str | None) -> Iterator[Place]:
     columns[table.phrase_column] = "name"
     # Two columns of one name would be one field, so later ones get their number.
     columns = [f"{n}_{i + 1}" if n in columns[:i] else n for i, n in enumerate(columns)]
-    for line, cells in table.rows:
+    if not (rows := list(table.rows)):
+        raise error_at(path, None, "holds no places below its header")
+    for line, cells in rows:
         place: Place = {name: cell.strip() for name, cell in zip(columns, cells, strict=False)}
         for name in _COORDINATES.keys() & place.keys():
             place[name] = _degrees(path, line, name, place[name])
@@ -107,18 +105,33 @@ def _tables(path: StrPath) -> Sequence[StrPath]:
     return tables
 
 
+def _tokens(name: str) -> list[str]:
+    """Tweets come with &amp; in place of &."""
+    return _TOKEN.findall(_POSSESSIVE.sub("", html.unescape(name).replace("&", " and ")))
+
+
+def _is_word(token: str) -> bool:
+    return token[0].isalnum()
+
+
+def _loosely(folded: str) -> str:
+    """What #SaoPaulo and São Paulo have in common."""
+    return _LOOSELY_IGNORED.sub("", unicodedata.normalize("NFD", folded))
+
+
 class Gazetteer:
-    """Rows by their folded name. It keeps count of how the mentions that it was given matched."""
+    """Rows by their name. It keeps count of how the mentions that it was given matched."""
 
     def __init__(self, places: Iterable[Place]) -> None:
         self._abbreviations = bundled_abbreviations()
-        self._rows: dict[str, list[Place]] = {}
+        self._rows: dict[str, list[tuple[str, Place]]] = {}
+        """Each row with its folded name, by the loose form of that."""
         self._blank: Place = {}
         self.tally: Counter[str] = Counter()
         for place in places:
             self._blank |= dict.fromkeys(place)
-            if key := self._key(_SPLITTER.split(place["name"])):
-                self._rows.setdefault(key, []).append(place)
+            if folded := self._folded(_tokens(place["name"])):
+                self._rows.setdefault(_loosely(folded), []).append((folded, place))
 
     @classmethod
     def read(cls, paths: Iterable[StrPath], encoding: str | None = None) -> "Gazetteer":
@@ -132,35 +145,37 @@ class Gazetteer:
 
     @property
     def has_points(self) -> bool:
-        return any(_is_located(place) for rows in self._rows.values() for place in rows)
+        return any(_is_located(place) for rows in self._rows.values() for _, place in rows)
 
-    def _key(self, tokens: Sequence[str]) -> str:
-        words = (token for token in tokens if token.isalnum() or any(map(str.isalnum, token)))
-        return " ".join(match_form(word, self._abbreviations) for word in words)
+    def _folded(self, tokens: Sequence[str]) -> str:
+        return " ".join(match_form(word, self._abbreviations) for word in filter(_is_word, tokens))
 
-    def _look_up(self, tokens: Sequence[str], match: str) -> Link | None:
-        rows = self._rows.get(self._key(tokens))
-        if not rows:
+    def _look_up(self, tokens: Sequence[str]) -> Link | None:
+        folded = self._folded(tokens)
+        if not (alike := self._rows.get(_loosely(folded))):
             return None
+        exact = [place for name, place in alike if name == folded]
+        rows = exact or [place for _, place in alike]
         chosen = next(filter(_is_located, rows), rows[0])
-        return Link(match, len({tuple(row.items()) for row in rows}), self._blank | chosen)
+        candidates = len({frozenset(row.items()) for row in rows})
+        return Link(EXACT if exact else APPROXIMATE, candidates, self._blank | chosen)
 
     def _look_up_parts(self, tokens: Sequence[str]) -> Link | None:
         """The first run of parts that has a point, or else the first that has a row.
 
-        The earlier part is the more exact place, and a name may itself hold a joint, so runs are
-        tried from the left, and the longer of two that start together first.
+        The earlier part is the more exact place, and a name may itself hold "at", so runs
+        are tried from the left, and the longer of two that start together first.
         """
-        joints = [index for index, token in enumerate(tokens) if token.lower() in _JOINTS]
+        joints = [i for i, t in enumerate(tokens) if t.lower() in _JOINING_WORDS or not _is_word(t)]
         cuts = [-1, *joints[: _MOST_PARTS - 1], len(tokens)]
         runs = sorted(combinations(cuts, 2), key=lambda run: (run[0], -run[1]))
-        found = [self._look_up(tokens[before + 1 : end], APPROXIMATE) for before, end in runs]
-        links = [link for link in found if link]
+        found = [self._look_up(tokens[before + 1 : end]) for before, end in runs]
+        links = [link._replace(match=APPROXIMATE) for link in found if link]
         return next((link for link in links if link.point), links[0] if links else None)
 
     def link(self, mention: str) -> Link:
-        tokens = _SPLITTER.split(html.unescape(mention))
-        link = self._look_up(tokens, EXACT) or self._look_up_parts(tokens) or self.no_link
+        tokens = _tokens(mention)
+        link = self._look_up(tokens) or self._look_up_parts(tokens) or self.no_link
         self.tally[link.match] += 1
         self.tally["ambiguous"] += link.candidates > 1
         self.tally["located"] += link.point is not None

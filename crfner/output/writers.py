@@ -40,6 +40,11 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def _strict_json(value: object) -> str:
+    """Python reads NaN from an input and would write it again, but a web map refuses the file."""
+    return _json(json.loads(_json(value), parse_constant=lambda _: None))
+
+
 def _joined(given: Mapping[str, Any], added: Mapping[str, Any], prefix: str) -> Fields:
     """The fields of both. An added one that would replace another gets the prefix."""
     fields = dict(given)
@@ -171,7 +176,7 @@ class Writer:
                             "geometry": {"type": "Point", "coordinates": link.point},
                             "properties": _row(_own_fields(tagged), entity, link),
                         }
-                        parts += [separator, _json(feature)]
+                        parts += [separator, _strict_json(feature)]
                         separator = ",\n"
             yield "".join(parts)
         yield "\n]}\n"

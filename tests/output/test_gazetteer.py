@@ -1,0 +1,148 @@
+"""Linking mentions to a table of places, and writing them as a map."""
+
+import csv
+import io
+import json
+
+import pytest
+
+from crfner import CrfnerError
+from crfner.output.gazetteer import Gazetteer
+
+PLACES = """id,name,lat,lon
+007,CORLISS RD,29.5,-95.25
+2,Grace Chapel,,
+3,Old Town,,
+4,Old Town,30,-96
+4,Old Town,30,-96
+5,São Paulo,-23.55,-46.63
+6,St. Luke's Hospital,1,2
+7,I-10,3,4
+8,"Bed and Breakfast, The",5,6
+9,Route 110,7,8
+10,北京,39.9,116.4
+11,Spring Wood,9,9
+12,Springwood,10,10
+"""
+TWEETS = "Water is over Corliss Road\nShelter at Grace Chapel\nThe Sable Creek is rising\n"
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(content=PLACES, name="places.csv", encoding="utf-8"):
+        (tmp_path / name).write_bytes(content.encode(encoding))
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("mention", "match", "row"),
+    [
+        ("corliss road", "exact", "007"),
+        ("Corliss Rd.", "exact", "007"),
+        ("St Luke ’s hosp", "exact", "6"),
+        ("I - 10", "exact", "7"),
+        ("Bed &amp; Breakfast , The", "exact", "8"),
+        ("北 京", "approximate", "10"),
+        ("springwood", "exact", "12"),
+        ("#SaoPaulo", "approximate", "5"),
+        ("i10", "approximate", "7"),
+        ("Corliss Rd at I-10", "approximate", "007"),
+        ("the depot in Old Town", "approximate", "4"),
+        ("Elm St - Corliss Rd", "approximate", "007"),
+        ("Grace Chapel near Corliss Rd", "approximate", "007"),
+        ("Grace Chapel near the depot", "approximate", "2"),
+        ("Bed and Breakfast, The on I-10", "approximate", "8"),
+        ("Route 1 10", "none", None),
+        ("North Corliss Road", "none", None),
+        ("at", "none", None),
+        ("🌊", "none", None),
+    ],
+)
+def test_how_a_mention_matches(table, mention, match, row):
+    link = Gazetteer.read([table()]).link(mention)
+    assert (link.match, link.place["id"]) == (match, row)
+
+
+def test_an_ambiguous_name_counts_its_different_rows_and_takes_one_with_a_point(table):
+    link = Gazetteer.read([table()]).link("old town")
+    assert (link.candidates, link.point) == (2, (-96, 30))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Place Name;Latitude;Longitude\r\nCorliss Rd;29,5;-95,25\r\n",
+        "\ufefflng\tlat\tNAME\n−95.25\t29.5\tCorliss Rd\n",
+        "name, lat, lon\n\nCorliss Rd, 29.5, -95.25,\n",
+    ],
+)
+def test_tables_as_people_save_them(table, content):
+    link = Gazetteer.read([table(content)]).link("Corliss Road")
+    assert link.place == {"name": "Corliss Rd", "lat": 29.5, "lon": -95.25}
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        ("name,lat,lon\nA,1,2\nB,-95.3,29.7\n", r"places.csv:3: lat must be .* not '-95.3'"),
+        ("name,lat,lon\nA,29°45'N,2\n", r"places.csv:2: lat must be decimal degrees"),
+        ("Corliss Rd,29.5,-95.25\nElm St,29.6,-95.3\n", "needs a header"),
+        ("name,lat,lon\n", "holds no places"),
+    ],
+)
+def test_a_table_that_cannot_be_trusted_is_refused(table, content, complaint):
+    with pytest.raises(CrfnerError, match=complaint):
+        Gazetteer.read([table(content)])
+
+
+def test_a_folder_s_tables_may_have_different_columns(table, tmp_path):
+    table("name,district\nElm St,4\n", "a.csv"), table("name\tlat\tlon\nOak St\t1\t2\n", "b.tsv")
+    table("Notes", "README.md")
+    place = Gazetteer.read([tmp_path]).link("Elm Street").place
+    assert place == {"name": "Elm St", "district": "4", "lat": None, "lon": None}
+
+
+def test_every_mention_is_kept_and_counted(cli, tagger_file, table):
+    result = cli("tag", tagger_file, "--link", table(), "--to", "csv", stdin=TWEETS)
+    columns = "entity", "match", "candidates", "id", "lon"
+    assert [[row[c] for c in columns] for row in csv.DictReader(io.StringIO(result.stdout))] == [
+        ["Corliss Road", "exact", "1", "007", "-95.25"],
+        ["Grace Chapel", "exact", "1", "2", ""],
+        ["Sable Creek", "none", "0", "", ""],
+    ]
+    assert "Linked 2 of 3 mentions" in result.stderr and "1 unmatched" in result.stderr
+
+
+def test_a_row_s_columns_replace_nothing(cli, tagger_file, table):
+    path = table("name,type,start\nCorliss Rd,street,1902\n")
+    record = json.loads(cli("tag", tagger_file, "--link", path, stdin=TWEETS).stdout.split("\n")[0])
+    (entity,) = record["entities"]
+    assert (entity["type"], entity["gazetteer_type"]) == ("ROAD", "street")
+    assert (entity["start"], entity["gazetteer_start"]) == (14, "1902")
+
+
+def test_geojson_has_a_point_for_each_mention_with_coordinates(cli, tagger_file, table):
+    tweets = [{"text": text, "likes": float("nan")} for text in TWEETS.splitlines() * 2]
+    given = "\n".join(map(json.dumps, tweets))
+    result = cli("tag", tagger_file, "--link", table(), "--to", "geojson", stdin=given)
+    collection = json.loads(result.stdout, parse_constant=pytest.fail)
+    assert collection["type"] == "FeatureCollection" and len(collection["features"]) == 2
+    for feature in collection["features"]:
+        assert feature["type"] == "Feature"
+        assert feature["geometry"] == {"type": "Point", "coordinates": [-95.25, 29.5]}
+        assert feature["properties"]["text"] == tweets[0]["text"]
+        assert feature["properties"]["entity"] == "Corliss Road"
+    empty = cli("tag", tagger_file, "--link", table(), "--to", "geojson", stdin="dry")
+    assert json.loads(empty.stdout) == {"type": "FeatureCollection", "features": []}
+
+
+def test_a_request_that_cannot_be_met_is_refused_before_any_output(cli, tagger_file, table):
+    for options, complaint in [
+        (["--to", "geojson"], "needs --link"),
+        (["--to", "conll", "--link", table()], "no place for links"),
+        (["--to", "geojson", "--link", table("name,id\nElm St,1\n", "b.csv")], "no coordinates"),
+    ]:
+        result = cli("tag", tagger_file, *options, stdin=TWEETS, fails=True)
+        assert complaint in result.stderr and not result.stdout
