@@ -7,7 +7,7 @@ import click
 
 from crfner.commands.corpora import map_option, with_types_mapped
 from crfner.commands.options import CorpusReader, corpus_options
-from crfner.commands.terminal import note
+from crfner.commands.terminal import note, print_result
 from crfner.corpus.schemes import PLAIN, SCHEMES
 from crfner.corpus.type_map import TypeMap
 from crfner.corpus.writing import WRITTEN_FORMATS, render
@@ -61,10 +61,11 @@ def command(
         check_writable(output)
     corpus = with_types_mapped({file: read_corpus(file)}, type_names)[file]
     to_scheme = to_scheme or (PLAIN if corpus.scheme == PLAIN else "iob2")
-    content = "".join(render(corpus, to, to_scheme, corpus.predictions)).encode()
+    text = "".join(render(corpus, to, to_scheme, corpus.predictions))
     if output is None:
-        click.echo(content, nl=False)
+        print_result(text)
         return
+    content = text.encode()
     with replacing(output) as stream:
         stream.write(gzip.compress(content, mtime=0) if output.endswith(".gz") else content)
     note(f"Wrote {len(corpus):,} sentence{'s' * (len(corpus) > 1)} to {output} as {to}")

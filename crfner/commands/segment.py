@@ -1,10 +1,9 @@
 """`crfner segment`: split text into words."""
 
-import sys
-
 import click
 
 from crfner.commands.models import groups_option, load_model
+from crfner.commands.terminal import print_result
 from crfner.corpus.formats.source import Options
 from crfner.corpus.streaming import TEXT, Documents
 from crfner.errors import error_at
@@ -36,5 +35,4 @@ def command(model: str, file: str, dictionaries: tuple[str, ...], encoding: str 
         segmenter = segmenter.with_words(w for path in dictionaries for w in read_dictionary(path))
     for batch in Documents(file, Options(format=TEXT, encoding=encoding)).batches():
         lines = segmenter.segment_many([document.text or "" for document in batch])
-        sys.stdout.write("".join([" ".join(words) + "\n" for words in lines]))
-        sys.stdout.flush()
+        print_result("".join([" ".join(words) + "\n" for words in lines]))

@@ -1,15 +1,14 @@
 """`crfner tag`."""
 
-import sys
+import math
 
 import click
 
 from crfner.commands.models import groups_option, load_model
 from crfner.commands.options import CorpusReader, input_options
-from crfner.commands.terminal import note
+from crfner.commands.terminal import note, print_result
 from crfner.corpus.streaming import Documents
 from crfner.errors import error_at
-from crfner.escapes import printable
 from crfner.model.tagger import Tagger
 from crfner.output.gazetteer import Gazetteer
 from crfner.output.tagged import tag_documents
@@ -38,23 +37,25 @@ def _gazetteer_for(form: str, paths: tuple[str, ...], encoding: str | None) -> G
     type=click.Choice(FORMS),
     default="jsonl",
     show_default=True,
-    help="An object for each document (jsonl), a row for each entity (csv), a point for each "
-    "linked entity (geojson), a line for each token (conll), or a page to read (html).",
+    help="jsonl has an object for each document, csv a row for each entity, geojson a point for "
+    "each entity that --link can place, and conll a line for each token. html is a page with the "
+    "entities highlighted.",
 )
 @click.option(
     "--threshold",
     type=click.FloatRange(0, 1, max_open=True),
     metavar="P",
-    help="Find only entities likelier than this: raise it for precision, lower it for recall. "
-    "0 takes the single likeliest tag sequence.  [default: the model's own]",
+    help="Keep only entities whose probability is above P. Raise it for fewer wrong entities; "
+    "lower it to miss fewer. 0 turns it off, and gives the most probable sequence of tags.  "
+    "[default: chosen in training]",
 )
 @click.option(
     "--link",
     "gazetteers",
     metavar="GAZETTEER",
     multiple=True,
-    help="Look each entity up by name in this table, or folder of tables, and copy the row's "
-    "columns onto it. Repeatable.",
+    help="A CSV or TSV file of places with a column called name, or a folder of such files. Each "
+    "entity gets the columns of the row that has its name. May be given more than once.",
 )
 @groups_option
 @input_options
@@ -66,17 +67,22 @@ def command(
     gazetteers: tuple[str, ...],
     read_corpus: CorpusReader,
 ) -> None:
-    """Find entities in raw text (a document a line), a corpus, or a column of a table."""
+    """Find entities in a file, or in stdin.
+
+    FILE is plain text with one document on each line, a table or JSON file with a column of text,
+    or a corpus. The results go to stdout.
+    """
     tagger = load_model(model_path)
     if not isinstance(tagger, Tagger):
         raise error_at(model_path, None, "splits words and finds no entities; use crfner segment")
     if threshold is not None:
+        if math.isnan(threshold):  # which is neither below nor above click's range
+            raise click.UsageError("--threshold must be a number from 0 to 1")
         tagger.threshold = threshold
     gazetteer = _gazetteer_for(form, gazetteers, read_corpus.options.encoding)
     documents = Documents(path, read_corpus.options)
     batches = (tag_documents(tagger, batch, documents.name) for batch in documents.batches())
     for piece in getattr(Writer(tagger, gazetteer), form)(batches):
-        sys.stdout.write(printable(piece) if sys.stdout.isatty() else piece)
-        sys.stdout.flush()
+        print_result(piece)
     if gazetteer:
         note(gazetteer.summary())

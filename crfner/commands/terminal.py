@@ -33,8 +33,14 @@ def recorded_warnings() -> Iterator[list[str]]:
         yield messages
 
 
+def print_result(text: str) -> None:
+    """Users' text goes to a file or a pipe as it is, and to a terminal with its controls shown."""
+    sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
+    sys.stdout.flush()
+
+
 def print_json(result: object) -> None:
-    click.echo(json.dumps(result, ensure_ascii=False, indent=2))
+    print_result(json.dumps(result, ensure_ascii=False, indent=2) + "\n")
 
 
 def print_table(
