@@ -39,13 +39,17 @@ def _whole(given: Any, by_character: bool) -> Sentence:
 
 
 def checked_texts(texts: Iterable[str]) -> list[str]:
+    """A missing value, such as a gap in a pandas column, is an empty text."""
     if isinstance(texts, str) or not is_ordered(texts):
         raise CrfnerError("give a list of texts; for one, use extract")
+    if getattr(texts, "ndim", 1) != 1:  # a data frame would give the names of its columns
+        raise CrfnerError('give one column of the table, such as table["text"]')
     given = list(texts)
     for index, text in enumerate(given):
         if not isinstance(text, str):
-            remedy = 'in a pandas column, fill the gaps with fillna("")'
-            raise CrfnerError(f"texts[{index}] is {text!r}, not a string; {remedy}")
+            if str(text) not in ("None", "nan", "<NA>"):
+                raise CrfnerError(f"texts[{index}] is {text!r}, not a string")
+            given[index] = ""
     return given
 
 

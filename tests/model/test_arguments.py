@@ -101,3 +101,17 @@ def test_long_tokens_count_towards_the_size_of_the_cache(tagger, monkeypatch):
     for number in range(10):
         batch = tagger.compiled.batch([[str(number) * 60_000]])
         assert sum(map(len, batch.types.words)) < 200_000
+
+
+@pytest.mark.parametrize("dtype", [None, object, "string", "category"])
+def test_a_pandas_column_may_have_gaps(tagger, dtype):
+    pandas = pytest.importorskip("pandas")
+    texts = ["along Sable Creek", None, float("nan"), "Water is over Corliss Road"]
+    expected = [tagger.extract(texts[0]), [], [], tagger.extract(texts[3])]
+    table = pandas.DataFrame({"text": pandas.Series(texts, index=[9, 7, 5, 3], dtype=dtype)})
+    assert tagger.extract_many(table["text"]) == tagger.extract_many(texts, n_jobs=2) == expected
+    assert expected[0] and expected[3]
+    with pytest.raises(CrfnerError, match="one column"):
+        tagger.extract_many(table)
+    with pytest.raises(CrfnerError, match=r"texts\[1\] is 911"):
+        tagger.extract_many(["a", 911])
