@@ -13,6 +13,7 @@ from crfner.resources.capitalisation import Capitalisation, CapitalisationCounte
 from crfner.resources.clusters import CLUSTER_COUNTS, cluster_vectors
 from crfner.resources.embedding import MAX_WORDS, Embedding
 from crfner.resources.spelling import canonical, zero_digits
+from crfner.resources.vector_files import require_gensim
 from crfner.resources.vectors import Vectors
 
 METHODS = ("word2vec", "fasttext")
@@ -78,9 +79,10 @@ def train_embedding(
     """
     if method not in METHODS:
         raise CrfnerError(f"unknown method {method!r}; choose {' or '.join(METHODS)}")
+    names = ", ".join(Path(path).name for path in paths)
+    require_gensim(f"training vectors on {names}", "features that train none: --features vectors")
     from gensim.models import FastText, Word2Vec
 
-    names = ", ".join(Path(path).name for path in paths)
     capitalisation = CapitalisationCounter()
     counts: Counter[str] = Counter()
     sentence_count = replayed = 0

@@ -13,13 +13,14 @@ import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from io import BufferedIOBase
 from itertools import chain, islice, takewhile
 
 import numpy as np
 
 from crfner.corpus.text import read_lines
-from crfner.errors import CrfnerWarning, error_at
+from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.files import StrPath
 from crfner.limits import MAX_VECTOR_DIMENSIONS
 from crfner.resources.vectors import Vectors
@@ -137,7 +138,16 @@ def _word2vec_entries(path: StrPath, encoding: str | None) -> Entries:
             yield None, text, np.frombuffer(content, "<f4")
 
 
+def require_gensim(task: str, way_out: str) -> None:
+    if find_spec("gensim") is None:
+        raise CrfnerError(
+            f"{task} needs gensim, which crfner installs only up to Python 3.13; "
+            f"use that Python, or {way_out}"
+        )
+
+
 def _fasttext_entries(path: StrPath, encoding: str | None) -> Entries:
+    require_gensim(f"{path}: reading a fastText model", "the model's .vec file")
     from gensim.models.fasttext import load_facebook_vectors
 
     try:

@@ -1,4 +1,5 @@
 import gzip
+import sys
 
 import numpy as np
 import pytest
@@ -88,10 +89,8 @@ def test_neighbours_go_by_cosine():
 @pytest.mark.parametrize("binary", [False, True])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_files_written_by_gensim(tmp_path, binary, pack):
-    from gensim.models import KeyedVectors
-
     expected = random_vectors()
-    keyed = KeyedVectors(expected.dim)
+    keyed = pytest.importorskip("gensim.models").KeyedVectors(expected.dim)
     keyed.add_vectors(expected.words, expected.matrix)
     keyed.save_word2vec_format(str(tmp_path / "raw"), binary=binary)
     content = pack((tmp_path / "raw").read_bytes())
@@ -104,10 +103,9 @@ def test_files_written_by_gensim(tmp_path, binary, pack):
 
 
 def test_fasttext_binary(tmp_path):
-    from gensim.models.fasttext import FastText, save_facebook_model
-
-    model = FastText([["rain", "boat"]] * 5, vector_size=4, bucket=50, workers=1)
-    save_facebook_model(model, str(tmp_path / "model.bin"))
+    fasttext = pytest.importorskip("gensim.models.fasttext")
+    model = fasttext.FastText([["rain", "boat"]] * 5, vector_size=4, bucket=50, workers=1)
+    fasttext.save_facebook_model(model, str(tmp_path / "model.bin"))
     assert_allclose(read_vectors(tmp_path / "model.bin").lookup(["boat"])[0], model.wv["boat"])
     with pytest.raises(CrfnerError, match="damaged"):
         read_vectors(written(tmp_path, (tmp_path / "model.bin").read_bytes()[:300]))
@@ -139,3 +137,13 @@ def test_dropped_words_are_reported(tmp_path):
         assert read_vectors(path).lookup(["a"]).item() == 1
     with pytest.warns(CrfnerWarning, match="first 1 words"):
         assert read_vectors(path, max_words=1).words == ["a"]
+
+
+def test_without_gensim_only_what_needs_it_says_so(cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gensim", None)
+    (tmp_path / "text").write_text("rain and more rain\n" * 5)
+    result = cli("embed", tmp_path / "text", "-o", tmp_path / "out", fails=True)
+    assert "training vectors on text needs gensim" in result.stderr
+    with pytest.raises(CrfnerError, match=r"needs gensim.*\.vec file"):
+        read_vectors(written(tmp_path, (793712314).to_bytes(4, "little") + bytes(100)))
+    assert read_vectors(written(tmp_path, "rain 1 2 3\nboat 4 5 6\n")).words == ["rain", "boat"]
