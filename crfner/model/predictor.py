@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 _BATCH_TOKENS, _BATCH_FLOATS = 50_000, 1_000_000
 
 
-def _runs(sentences: Sequence[Sequence[str]], tokens: int) -> Iterator[slice]:
+def runs_of(sentences: Sequence[Sequence[str]], tokens: int) -> Iterator[slice]:
     """Runs of whole sentences, each of about so many tokens."""
     ends = list(accumulate(map(len, sentences)))
     start = 0
@@ -99,7 +99,7 @@ class Model(StoredModel):
     ) -> list[Result]:
         """The results of `work` on runs of the sentences, joined in order."""
         runs = list(
-            _runs(sentences, min(_BATCH_TOKENS, _BATCH_FLOATS // self.weights.layout.stride))
+            runs_of(sentences, min(_BATCH_TOKENS, _BATCH_FLOATS // self.weights.layout.stride))
         )
         self.compiled  # noqa: B018 (built here, not by each thread)
         if thread_count(jobs) > 1 and any(r.is_slow for r in self.space.resources.values()):
