@@ -17,6 +17,7 @@ from crfner.experiments.signatures import as_json, file_checksum
 from crfner.experiments.splits import Split
 from crfner.features.feature_set import FeatureSet
 from crfner.features.workload import workload
+from crfner.resources.hub import find_model
 from crfner.training.curriculum import Curriculum
 from crfner.training.data import EncodedCorpus, TrainingData
 from crfner.training.loop import fit
@@ -68,6 +69,8 @@ def _resource_checksums(features: FeatureSet) -> dict[str, str]:
     for spec in features.needed_resources().values():
         for source in spec.sources:
             kind, _, relative = source.partition(":")
+            if kind == "hf":
+                checksums[source] = find_model(source).identity()
             path = prepared_file(relative) if kind == "prepared" else source
             if path and os.path.isabs(path) and os.path.isfile(path):
                 checksums[source] = file_checksum(path)

@@ -126,6 +126,17 @@ def test_a_study_encodes_once_and_has_a_row_for_each_source(cli, option, encoded
     assert len(encoded) == len({sentence.tokens for sentence in crfner.read(TRAIN)})
 
 
+def test_a_study_is_not_resumed_with_an_altered_encoder(cli, tiny_encoder, tmp_path):
+    folder, counts = shutil.copytree(tiny_encoder("bert")[0], tmp_path / "tiny"), []
+    arguments = "--dev", DEV, "--encoder", f"hf:{folder}", "--seeds", 1, "--jobs", 1
+    arguments += "--set", "epochs=1", "-o", tmp_path / "study"
+    for family in "bert", "bert", "distilbert":
+        shutil.copytree(tiny_encoder(family)[0], folder, dirs_exist_ok=True)
+        cli("ablate", TRAIN, *arguments)
+        counts.append(len(list((tmp_path / "study" / "runs").iterdir())))
+    assert counts == [counts[0], counts[0], 2 * counts[0]]
+
+
 def test_a_continued_model_gains_an_encoder_and_then_keeps_it(cli, option, tagger_file, tmp_path):
     arguments = "train", TRAIN, "--set", "epochs=1", "--init"
     cli(*arguments, tagger_file, *option, "-o", tmp_path / "one")
