@@ -116,6 +116,7 @@ def _as_words(pieces: Pieces) -> dict[int, str]:
 
 
 def read_input_embeddings(model: ModelFiles) -> Vectors:
+    model.file("config.json")  # so that the downloaded model can serve as an encoder offline too
     with reading(model):
         pieces = read_pieces(model)
         words = _as_words(pieces)
