@@ -9,6 +9,7 @@ from crfner.corpus.reading import Corpus
 from crfner.corpus.sentence import checksum
 from crfner.experiments.outcomes import Outcome, Run
 from crfner.features.feature_set import FeatureSet
+from crfner.features.workload import workload
 from crfner.reporting.tables import Cell, Table, interval, mean_and_spread, number
 from crfner.scoring.counts import count
 from crfner.scoring.significance import estimate
@@ -55,12 +56,10 @@ def train_and_test(corpora: Corpora, data: TrainingData, _: object, seed: int) -
     started = time.process_time()
     tagger = assemble(data, fit(data, seed=seed), {"seed": seed})
     seconds = time.process_time() - started
-    counts = {
-        name: count(
-            [sentence.spans for sentence in corpora[name]], tagger.find_spans(corpora[name])
-        )
-        for name in ("dev", "test")
-    }
+    counts = {}
+    for name in "dev", "test":
+        gold, predicted, _ = tagger.answer(corpora[name])
+        counts[name] = count([sentence.spans for sentence in gold], predicted)
     counts[NEW] = counts["test"].select(~tagger.seen.copies(corpora["test"]))
     return Run(counts, {"cpu_seconds": round(seconds, 2)})
 
@@ -71,7 +70,8 @@ def measure(remake: Remake, features: FeatureSet, corpora: Corpora) -> Outcome:
     context = {name: checksum(corpus) for name, corpus in corpora.items()}
     configurations = {features.name: features.to_tables()}
     train = partial(train_and_test, corpora)
-    (runs,) = remake.runner.run(train, encode, configurations, remake.seeds, context).values()
+    with workload(jobs=remake.runner.jobs, cached=True):
+        (runs,) = remake.runner.run(train, encode, configurations, remake.seeds, context).values()
     return Outcome.of(runs)
 
 
