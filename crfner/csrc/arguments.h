@@ -93,6 +93,25 @@ static Weights borrow_weights(Loans *loans, PyObject *const parts[2], int access
     return (Weights){layout, values, loans->failed ? NULL : values + layout.row_count * layout.stride};
 }
 
+/* (positions, a row of keys for each source, a row for each Reading). */
+static Readings borrow_readings(Loans *loans, PyObject *const parts[3]) {
+    const Array positions = borrow(loans, parts[0], I32), keys = borrow(loans, parts[1], I32), table = borrow(loans, parts[2], I32);
+    Readings readings = {positions.data, keys.data, table.data, positions.size, keys.columns, 0};
+    if (!require(loans, table.columns == 4 && keys.columns > 0, "a reading is four numbers, and needs keys")) return readings;
+    int32_t lowest = INT32_MAX, highest = INT32_MIN;
+    for (Py_ssize_t t = 0; t < readings.tokens; t++) {
+        lowest = readings.positions[t] < lowest ? readings.positions[t] : lowest;
+        highest = readings.positions[t] > highest ? readings.positions[t] : highest;
+    }
+    readings.count = table.size / 4;
+    for (const Reading *each = readings.each; each < readings.each + readings.count; each++) {
+        require(loans, in_range(each->source, keys.size / keys.columns), "no such source of keys");
+        require(loans, each->slots > 0 && each->first >= 0, "a reading lies outside the attributes");
+        require(loans, !readings.tokens || ((int64_t)lowest + each->offset >= 0 && (int64_t)highest + each->offset < keys.columns), "a reading lies outside the keys");
+    }
+    return readings;
+}
+
 /* A Cells of weights.py. */
 static Cells borrow_cells(Loans *loans, PyObject *object, int access) {
     const Cells nothing = {NULL, 0, 1};

@@ -89,26 +89,36 @@ static PyObject *emissions(PyObject *self, PyObject *args) {
     return repay_none(&loans);
 }
 
-static PyObject *add_windows(PyObject *self, PyObject *args) {
-    PyObject *in[5];
-    if (!PyArg_ParseTuple(args, "OOOOO", in, in + 1, in + 2, in + 3, in + 4)) return NULL;
+static PyObject *add_readings(PyObject *self, PyObject *args) {
+    PyObject *parts[3], *weight_parts[2], *out;
+    if (!PyArg_ParseTuple(args, "OOO(OO)O", parts, parts + 1, parts + 2, weight_parts, weight_parts + 1, &out)) return NULL;
     OPEN_LOANS(loans);
-    const Array scores = borrow(&loans, in[0], F32 | WRITABLE), ids = borrow(&loans, in[2], I32);
-    const Array rows = borrow(&loans, in[3], F32), slots = borrow(&loans, in[4], I32);
-    const int stride = checked_stride(&loans, scores.columns);
-    const Py_ssize_t tokens = scores.size / stride;
-    const int32_t *positions = borrow_sized(&loans, in[1], I32, tokens), *offsets = slots.data;
-    if (!require(&loans, slots.size > 0 && slots.size < 4096 && rows.columns == stride && rows.size >= slots.size * stride,
-                 "the table must end in a zero entry of a row for each offset")) return repay_none(&loans);
-    int32_t lowest = INT32_MAX, highest = 0;
-    for (Py_ssize_t t = 0; t < tokens; t++) {
-        lowest = positions[t] < lowest ? positions[t] : lowest;
-        highest = positions[t] > highest ? positions[t] : highest;
-    }
-    for (Py_ssize_t k = 0; tokens && k < slots.size; k++)
-        require(&loans, lowest >= 0 && highest < ids.size && (int64_t)lowest + offsets[k] >= 0 && (int64_t)highest + offsets[k] < ids.size, "a window lies outside the ids");
-    const Entries table = {rows.data, rows.size / (slots.size * stride) - 1};
-    RUN_UNLOCKED(loans, (kernels_for(stride)->add_windows(scores.data, stride, positions, tokens, ids.data, table, offsets, (int)slots.size), 1))
+    const Readings readings = borrow_readings(&loans, parts);
+    const Weights weights = borrow_weights(&loans, weight_parts, 0);
+    float *scores = borrow_sized(&loans, out, F32 | WRITABLE, readings.tokens * weights.layout.stride);
+    RUN_UNLOCKED(loans, (kernels_for(weights.layout.stride)->add_readings(scores, &readings, &weights), 1))
+    return repay_none(&loans);
+}
+
+/* Token t gets ids[offsets[t]] up to ids[offsets[t + 1]]. `ids` has room for every reading of all. */
+static void list_attributes(const Readings *readings, int64_t *offsets, int32_t *ids) {
+    int64_t count = offsets[0] = 0;
+    for (ptrdiff_t t = 0; t < readings->tokens; offsets[++t] = count)
+        for (const Reading *each = readings->each; each < readings->each + readings->count; each++) {
+            const int64_t key = readings->keys[each->source * readings->places + readings->positions[t] + each->offset];
+            ids[count] = (int32_t)(each->first + each->slots * key);
+            count += key >= 0;
+        }
+}
+
+static PyObject *list_readings(PyObject *self, PyObject *args) {
+    PyObject *parts[3], *out[2];
+    if (!PyArg_ParseTuple(args, "OOOOO", parts, parts + 1, parts + 2, out, out + 1)) return NULL;
+    OPEN_LOANS(loans);
+    const Readings readings = borrow_readings(&loans, parts);
+    int64_t *offsets = borrow_sized(&loans, out[0], I64 | WRITABLE, readings.tokens + 1);
+    int32_t *ids = borrow_sized(&loans, out[1], I32 | WRITABLE, readings.tokens * readings.count);
+    RUN_UNLOCKED(loans, (list_attributes(&readings, offsets, ids), 1))
     return repay_none(&loans);
 }
 
@@ -335,7 +345,7 @@ static PyObject *orthant_step(PyObject *self, PyObject *args) {
 #define FUNCTION(name) {#name, name, METH_VARARGS, NULL}
 static PyMethodDef functions[] = {
     FUNCTION(select_kernels), FUNCTION(decode), FUNCTION(marginals), FUNCTION(path_probabilities),
-    FUNCTION(emissions), FUNCTION(add_windows),
+    FUNCTION(emissions), FUNCTION(add_readings), FUNCTION(list_readings),
     FUNCTION(count_cells), FUNCTION(list_cells), FUNCTION(take_cells), FUNCTION(put_cells),
     FUNCTION(count_uses), FUNCTION(pack), FUNCTION(packed_gradient), FUNCTION(online_pass), FUNCTION(blend),
     FUNCTION(add_then_dot), FUNCTION(gather_gradient), FUNCTION(steepest_descent), FUNCTION(orthant_step),

@@ -49,33 +49,37 @@ static void emissions(const Design *design, const Weights *weights, ptrdiff_t to
     BY_STRIDE(weights->layout.stride, design_scores(design, weights, tokens, scores, S))
 }
 
-INLINE void window_tile(float *scores, const int32_t *around, const float *rows, ptrdiff_t count,
-                        const int32_t *offsets, int offset_count, const int S, const int N) {
-    Tile total;
-    EACH_IN_TILE(k) total[k] = v_load(scores + k * WIDTH);
-    for (int slot = 0; slot < offset_count; slot++) {
-        /* Misses are common and unpredictable, so they read the zero entry, not branch. */
-        const int32_t id = around[offsets[slot]];
-        const float *row = rows + ((in_range(id, count) ? id : count) * offset_count + slot) * S;
-        EACH_IN_TILE(k) total[k] = v_add(total[k], v_load(row + k * WIDTH));
+/* A run of tokens at a time, whose scores stay in the nearest cache. The loop over them has no
+ * branch, so the processor fetches many scattered rows at once. Unknown keys, which are common and
+ * unpredictable, read a row of zeros. */
+INLINE void reading_scores(float *scores, const Readings *readings, const Weights *shared, const int S) {
+    static float zeros[MAX_STRIDE];
+    const Weights weights = *shared;
+    const int32_t *positions = readings->positions;
+    const ptrdiff_t run = 1 + 2048 / S, attributes = weights.layout.attributes;
+    for (ptrdiff_t from = 0; from < readings->tokens; from += run) {
+        const ptrdiff_t to = from + run < readings->tokens ? from + run : readings->tokens;
+        for (const Reading *reading = readings->each; reading < readings->each + readings->count; reading++) {
+            const int32_t *keys = readings->keys + reading->source * readings->places;
+            const ptrdiff_t offset = reading->offset, slots = reading->slots, first = reading->first;
+            if (first >= attributes) continue;
+            const ptrdiff_t known = (attributes - first + slots - 1) / slots;
+            if (weights.layout.row_of) {
+                for (ptrdiff_t t = from; t < to; t++)
+                    if (keys[positions[t] + offset] >= 0) add_weights(scores + t * S, 1, &weights, first + slots * keys[positions[t] + offset], S);
+                continue;
+            }
+            const uintptr_t origin = (uintptr_t)(weights.rows + first * S) - (uintptr_t)zeros, step = slots * S * sizeof(float);
+            for (ptrdiff_t t = from; t < to; t++) {
+                const ptrdiff_t key = keys[positions[t] + offset];
+                const float *row = (const float *)((uintptr_t)zeros + ((origin + key * step) & -(uintptr_t)in_range(key, known)));
+                EACH_VECTOR(j) v_store(scores + t * S + j, v_add(v_load(scores + t * S + j), v_load(row + j)));
+            }
+        }
     }
-    EACH_IN_TILE(k) v_store(scores + k * WIDTH, total[k]);
 }
 
-INLINE void window_scores(float *scores, const int32_t *positions, ptrdiff_t tokens, const int32_t *ids,
-                          Entries table, const int32_t *offsets, int offset_count, const int S) {
-    const ptrdiff_t entry = (ptrdiff_t)offset_count * S, lookahead = 12;
-    for (ptrdiff_t t = 0; t < tokens; t++) {
-        const int32_t coming = ids[positions[t + lookahead < tokens ? t + lookahead : t] + offsets[offset_count - 1]];
-        for (ptrdiff_t j = 0; j < entry; j += 16) prefetch(table.rows + (in_range(coming, table.count) ? coming : 0) * entry + j);
-        BY_TILE(window_tile(scores + t * S + base, ids + positions[t], table.rows + base, table.count, offsets, offset_count, S, N))
-    }
-}
-
-/* scores[t] += sum over slots of table[ids[positions[t] + offsets[slot]]][slot]
- *
- * An entry of `table` is one row for each slot. One more entry, all zero, follows the last. */
-static void add_windows(float *scores, int stride, const int32_t *positions, ptrdiff_t tokens,
-                        const int32_t *ids, Entries table, const int32_t *offsets, int offset_count) {
-    BY_STRIDE(stride, window_scores(scores, positions, tokens, ids, table, offsets, offset_count, S))
+/* scores[t] += the weights of the attributes that the readings give token t */
+static void add_readings(float *scores, const Readings *readings, const Weights *weights) {
+    BY_STRIDE(weights->layout.stride, reading_scores(scores, readings, weights, S))
 }

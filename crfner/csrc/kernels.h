@@ -94,11 +94,18 @@ typedef struct {
     float *rows, *pairs;
 } Weights;
 
-/* `count` entries, each of several rows. */
+/* The token at place p has the attribute first + slots * keys[source][p + offset], if that key is
+ * not negative. */
 typedef struct {
-    const float *rows;
-    ptrdiff_t count;
-} Entries;
+    int32_t source, offset, slots, first;
+} Reading;
+
+/* Token t is at place positions[t], and each source has a key for each of `places`. */
+typedef struct {
+    const int32_t *positions, *keys;
+    const Reading *each;
+    ptrdiff_t tokens, places, count;
+} Readings;
 
 /* Single (attribute, label) weights. Entry k, in offsets[s] to offsets[s + 1] for sentence s, adds
  * parameters[indices[k]] * values[k] to cell cells[k] = token * stride + label of its scores. */
@@ -143,8 +150,7 @@ typedef struct {
     int (*likely_spans)(const Chain *, const Sentences *, const float *scores, float threshold,
                         int32_t *labels);
     void (*emissions)(const Design *, const Weights *, ptrdiff_t tokens, float *scores);
-    void (*add_windows)(float *scores, int stride, const int32_t *positions, ptrdiff_t tokens,
-                        const int32_t *ids, Entries, const int32_t *offsets, int offset_count);
+    void (*add_readings)(float *scores, const Readings *, const Weights *);
     int (*packed_gradient)(const Chain *, const Sentences *, const Packed *, float *gradient,
                            double *transition_gradient, double *loss);
     int (*online_pass)(const Chain *, const Sentences *, const Design *, const int32_t *gold,

@@ -198,9 +198,12 @@ static PyObject *word_lists(PyObject *self, PyObject *args) {
     return repay(&loans, lists);
 }
 
+#include "numbering.h"
+
 #define FUNCTION(name) {#name, name, METH_VARARGS, NULL}
 static PyMethodDef functions[] = {
     FUNCTION(pair_ids), FUNCTION(match_phrases), FUNCTION(intern), FUNCTION(name_lists),
+    FUNCTION(lay_out), FUNCTION(fill_keys), FUNCTION(word_attributes),
     FUNCTION(word_lists), {NULL, NULL, 0, NULL},
 };
 

@@ -7,6 +7,32 @@ def match_phrases(trie: ndarray, kinds: ndarray, symbols: ndarray, marks: ndarra
 def intern(
     sentences: list[Sequence[str]], known: dict[str, int], fresh: list[str], ids: ndarray, /
 ) -> None: ...
+def lay_out(
+    lengths: ndarray,
+    ids: ndarray,
+    gap: int,
+    starts: ndarray,
+    positions: ndarray,
+    stream: ndarray,
+    /,
+) -> None: ...
+def fill_keys(
+    stream: ndarray,
+    word_keys: ndarray,
+    joins: tuple[tuple[ndarray, int, int, int], ...],
+    keys: ndarray,
+    /,
+) -> None: ...
+def word_attributes(
+    values: tuple[list[object], ...],
+    vocabularies: tuple[dict[str, int], ...],
+    readings: ndarray,
+    words: int,
+    rows: int,
+    offsets: ndarray,
+    keys: ndarray,
+    /,
+) -> bytes: ...
 def name_lists(starts: ndarray, ids: ndarray, names: tuple[str, ...], /) -> list[list[str]]: ...
 def word_lists(
     text: str, starts: ndarray, ends: ndarray, ids: ndarray, singles: list[str], /

@@ -2,11 +2,12 @@
 
 import threading
 from collections.abc import Callable, Hashable, Sequence
+from itertools import repeat
 from typing import Any, TypeVar
 
 import numpy as np
 
-from crfner.crf.rows import aligned_zeros, starts_of
+from crfner.crf.rows import aligned_zeros
 from crfner.errors import CrfnerError
 from crfner.features import _lookup
 
@@ -31,11 +32,11 @@ class WordTypes:
         self._ids: dict[str, int] = {}
         self._by_code_point: np.ndarray | None = None
         self._tables: dict[Hashable, tuple[np.ndarray, int]] = {}
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
 
     def ids_of(self, sentences: Sequence[Sequence[str]], tokens: int) -> np.ndarray:
-        with self._lock:
-            if sentences and all(isinstance(sentence, str) for sentence in sentences):
+        with self.lock:
+            if sentences and all(map(isinstance, sentences, repeat(str))):
                 return self._character_ids("".join(sentences))  # type: ignore[arg-type]
             ids, known = np.empty(tokens, np.int32), len(self.words)
             try:
@@ -63,7 +64,7 @@ class WordTypes:
 
         `tabulate` gives the rows of a list of words, and is asked about each word once.
         """
-        with self._lock:
+        with self.lock:
             table, done = self._tables.get(key, (None, 0))
             count = len(self.words)
             if table is not None and done == count:
@@ -93,14 +94,14 @@ class Batch:
         columns: Sequence[Sequence[Sequence[str]]] = (),
     ) -> None:
         self.sentences, self.types, self.columns = sentences, types, columns
-        self.lengths = np.fromiter(map(len, sentences), np.int32, len(sentences))
-        self.starts = starts_of(self.lengths)
-        tokens = int(self.starts[-1])
-        gaps = np.arange(gap, gap * (len(sentences) + 1), gap, dtype=np.int32)
-        self.positions: np.ndarray = gaps.repeat(self.lengths) + np.arange(tokens, dtype=np.int32)
-        self.size = tokens + gap * (len(sentences) + 1)
+        lengths = list(map(len, sentences))
+        tokens = sum(lengths)
+        self.lengths = np.array(lengths, np.int32)
+        self.size = tokens + gap * (len(lengths) + 1)
         self.ids = types.ids_of(sentences, tokens)
-        self.stream = self.spread(self.ids)
+        self.starts = np.empty(len(lengths) + 1, np.int32)
+        self.positions, self.stream = np.empty(tokens, np.int32), np.empty(self.size, np.int32)
+        _lookup.lay_out(self.lengths, self.ids, gap, self.starts, self.positions, self.stream)
         self._remembered: dict[Hashable, Any] = {}
 
     def spread(self, per_token: np.ndarray) -> np.ndarray:

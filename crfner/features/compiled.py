@@ -1,13 +1,13 @@
-"""A feature space and its weights, rearranged to score tokens without listing their attributes.
+"""A feature space and its weights, arranged to score tokens without listing their attributes.
 
-Everything that depends on one token's text is summed into a row for each (word type, offset), the
-first time that the word is met. Affixes, shapes, clusters and vectors then cost nothing more for
-each token, and a conjunction costs one look-up for all of its offsets.
+What depends on one word's text comes from a cache of rows (word_rows.py). Every other template has
+a key at each place, such as the id of a pair of words, and reads the model's own weights by that
+key. Nothing is copied from the model, so a fresh one starts at once and takes no more memory.
 """
 
+import os
+import weakref
 from collections.abc import Sequence
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,106 +15,76 @@ from crfner.crf import _core
 from crfner.crf.rows import aligned_zeros
 from crfner.crf.weights import StateWeights
 from crfner.errors import CrfnerError
-from crfner.features.batch import Batch, WordTypes
-from crfner.features.space import FeatureSpace
+from crfner.features import _lookup
+from crfner.features.batch import Batch
+from crfner.features.space import Block, FeatureSpace, reading_table
 from crfner.features.templates import Pattern
 from crfner.features.views import WordView
+from crfner.features.word_rows import WordCache, WordScorer
 
 # The word types' cache starts afresh at this size, so that memory stays flat on any input.
 _CACHE_BYTES = 96 * 2**20
 _BYTES_PER_WORD = 200
 
 
-class _Window(NamedTuple):
-    offsets: np.ndarray
-    table: np.ndarray
-    """(key, offset, label), and then a key of zeros, which is what the number -1 finds."""
-
-
 class CompiledFeatures:
     def __init__(self, space: FeatureSpace, weights: StateWeights) -> None:
-        self._space, self._stride = space, weights.layout.stride
-        windows = self._windows(weights)
-        self._by_word = {
-            pattern[0][0]: window
-            for pattern, window in windows.items()
-            if len(pattern) == 1 and isinstance(space.views[pattern[0][0]], WordView)
-        }
-        self._by_place = {
-            pattern: window
-            for pattern, window in windows.items()
-            if len(pattern) > 1 or pattern[0][0] not in self._by_word
-        }
-        offsets = {offset for window in self._by_word.values() for offset in window.offsets}
-        self._word_offsets = np.array(sorted(offsets | {0}), np.int32)
-        self._type_bytes = 4 * self._stride * len(self._word_offsets) + _BYTES_PER_WORD
+        self._space, self._weights = space, weights
+        of_words = [name for name, view in space.views.items() if isinstance(view, WordView)]
+        by_word, by_place = [], []
+        for block in space.blocks():
+            own = len(block.template.pattern) == 1 and block.view in of_words
+            (by_word if own else by_place).append(block)
+        sparse = [block for block in by_place if not block.is_vector]
+        views = dict.fromkeys(name for block in sparse for name, _ in block.template.pattern)
+        self._words = WordScorer(space, weights, by_word, [v for v in views if v in of_words])
+        self._place_views = [name for name in views if name not in of_words]
+        self._plan_keys(sparse)
+        self._vector_readings = [
+            (block.view, offset, first, weights.rows(slice(first, first + block.keys)))
+            for block in by_place
+            for offset, first in block.vector_readings()
+        ]
+        offsets = self._words.offsets
+        readings = [(0, offset, len(offsets), row) for row, offset in enumerate(offsets)]
+        self._word_readings = reading_table(readings)
+        self._type_bytes = 4 * weights.layout.stride * len(offsets) + _BYTES_PER_WORD
         self._fixed_tables: dict[str, np.ndarray] = {}
         self.forget()
+        _IN_USE.add(self)
+
+    def _plan_keys(self, blocks: list[Block]) -> None:
+        """A row of keys for each view, and then one for each step of each conjunction."""
+        views = [*self._words.joined, *self._place_views]
+        rows: dict[Pattern, int] = {((name, 0),): row for row, name in enumerate(views)}
+        joins = []
+        self._joined: set[str] = set()
+        for pattern in dict.fromkeys(block.template.pattern for block in blocks):
+            left = views.index(pattern[0][0])
+            tables = self._space.conjunctions.get(pattern, ())
+            for table, (name, distance) in zip(tables, pattern[1:], strict=True):
+                joins.append((table.slots, left, views.index(name), distance))
+                left = len(views) + len(joins) - 1
+                self._joined |= {pattern[0][0], name}
+            rows[pattern] = left
+        self._joins, self._key_rows = tuple(joins), len(views) + len(joins)
+        self._readings = reading_table(
+            [(rows[b.template.pattern], *reading) for b in blocks for reading in b.readings()]
+        )
+
+    def _new_cache(self) -> WordCache:
+        return WordCache(self._words, 5 * _CACHE_BYTES // (4 * self._type_bytes) + 1)
 
     def forget(self) -> None:
         """Empty the cache of word types."""
-        self._types = WordTypes()
+        self._types = self._new_cache()
 
-    def _windows(self, weights: StateWeights) -> dict[Pattern, _Window]:
-        """The templates of each pattern summed into one, with bags spelled out by offset."""
-        blocks, windows = self._space.blocks(), {}
-        for pattern in dict.fromkeys(block.template.pattern for block in blocks):
-            own = [block for block in blocks if block.template.pattern == pattern]
-            offsets = sorted({offset for block in own for offset in block.template.offsets})
-            table = aligned_zeros(own[0].keys + 1, len(offsets), self._stride)
-            for block in own:
-                for index, offset in enumerate(block.template.offsets):
-                    slot = 0 if block.template.pooled else index
-                    table[:-1, offsets.index(offset)] += weights.rows(block.attributes()[:, slot])
-            windows[pattern] = _Window(np.array(offsets, np.int32), table)
-        return windows
-
-    def _numbers(self, name: str, words: list[str]) -> np.ndarray:
-        view = self._space.views[name]
-        assert isinstance(view, WordView)
-        return self._space.numbered(name, view.values_for(words))
-
-    def _single_numbers(self, name: str, words: list[str]) -> np.ndarray:
-        return self._space.single(name, self._numbers(name, words))
-
-    def _summed(self, name: str, numbers: np.ndarray, table: np.ndarray) -> np.ndarray:
-        """(value, offset, label): the weights that each of a view's values brings."""
-        if name in self._space.dimensions:
-            # Summed in double precision, so that the order that BLAS picks leaves no trace.
-            return np.tensordot(numbers.astype(np.float64), table[:-1], 1).astype(np.float32)
-        total = table.take(numbers[:, 0], 0)
-        for column in numbers.T[1:]:
-            present = np.flatnonzero(column >= 0)
-            total[present] += table.take(column[present], 0)
-        return total
-
-    def _word_rows(self, words: list[str]) -> np.ndarray:
-        rows = np.zeros((len(words), len(self._word_offsets), self._stride), np.float32)
-        for name, (offsets, table) in self._by_word.items():
-            own = self._summed(name, self._numbers(name, words), table)
-            for slot, place in enumerate(self._word_offsets.searchsorted(offsets).tolist()):
-                rows[:, place] += own[:, slot]
-        return rows
-
-    def _coded(self, name: str, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        """The codes along the stream of a view that is not of words, and the codes' numbers."""
-
-        def work() -> tuple[np.ndarray, np.ndarray]:
-            codes, values = self._space.views[name](batch)
-            if not isinstance(values, tuple):  # a tuple is a view's fixed list of values
-                return codes, self._space.numbered(name, values)
-            if name not in self._fixed_tables:
-                self._fixed_tables[name] = self._space.numbered(name, values)
-            return codes, self._fixed_tables[name]
-
-        return batch.once((name, "coded"), work)
-
-    def _stream(self, name: str, batch: Batch) -> np.ndarray:
-        """The number of a view's one value at each place."""
-        if isinstance(self._space.views[name], WordView):
-            return batch.by_type(name, partial(self._single_numbers, name))
-        codes, table = self._coded(name, batch)
-        return batch.once(name, lambda: self._space.single(name, table).take(codes))
+    def _after_fork(self) -> None:
+        """A thread that was filling the cache is gone in the child, and will never unlock it."""
+        if self._types.lock.acquire(blocking=False):
+            self._types.lock.release()
+        else:
+            self.forget()
 
     def batch(
         self, sentences: Sequence[Sequence[str]], columns: Sequence[Sequence[Sequence[str]]] = ()
@@ -125,34 +95,71 @@ class CompiledFeatures:
         return Batch(sentences, self._types, self._space.gap, columns)
 
     def scores(self, batch: Batch) -> np.ndarray:
-        """A padded row of scores for each token."""
+        """A padded row of scores for each token of a batch from `self.batch`."""
         try:
             return self._scores(batch)
         except CrfnerError:
             # The cache may hold a word that a user's group fails on, brought by this call or by
             # another thread's. It must not fail the sentences that lack it, now or later.
             self.forget()
-            own = Batch(batch.sentences, WordTypes(), self._space.gap, batch.columns)
+            own = Batch(batch.sentences, self._new_cache(), self._space.gap, batch.columns)
             if len(own.types.words) == len(batch.types.words):
                 raise
         return self._scores(own)
 
+    def _coded(self, name: str, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """The codes along the stream of a view that is not of words, and the codes' numbers."""
+        codes, values = self._space.views[name](batch)
+        if not isinstance(values, tuple):  # a tuple is a view's fixed list of values
+            return codes, self._space.numbered(name, values)
+        if name not in self._fixed_tables:
+            self._fixed_tables[name] = self._space.numbered(name, values)
+        return codes, self._fixed_tables[name]
+
+    def _vector_scores(self, batch: Batch) -> np.ndarray:
+        """Of the vectors that depend on more than a token's own text."""
+        names = dict.fromkeys(name for name, *_ in self._vector_readings)
+        coded = {name: self._coded(name, batch) for name in names}
+        blocks = tuple(
+            (first, coded[name][1], coded[name][0].take(batch.positions + offset), weights)
+            for name, offset, first, weights in self._vector_readings
+        )
+        scores = aligned_zeros(len(batch.positions) + 1, self._weights.layout.stride)
+        no_attributes = np.zeros(len(scores), np.int64), np.zeros(0, np.int32), None
+        _core.emissions(*no_attributes, blocks, self._weights, scores)
+        return scores[:-1]
+
     def _scores(self, batch: Batch) -> np.ndarray:
-        positions = batch.positions
-        scores = aligned_zeros(len(positions), self._stride)
-        word_rows = batch.types.tabulated(self, self._word_rows)
-        _core.add_windows(scores, positions, batch.stream, word_rows, self._word_offsets)
-        for pattern, (offsets, table) in self._by_place.items():
-            name = pattern[0][0]
-            if len(pattern) > 1:
-                streams = [self._stream(view, batch) for view, _ in pattern]
-                keys = self._space.joined(pattern, streams)
-            else:
-                codes, numbers = self._coded(name, batch)
-                if name in self._space.dimensions or numbers.shape[1] > 1:
-                    summed = self._summed(name, numbers, table)
-                    keys, table = codes, np.concatenate([summed, table[-1:]])
-                else:
-                    keys = self._stream(name, batch)
-            _core.add_windows(scores, positions, keys, table, offsets)
+        assert isinstance(batch.types, WordCache)
+        word_rows, word_keys = batch.types.rows_and_keys()
+        positions, weights = batch.positions, self._weights
+        if self._vector_readings:
+            scores = self._vector_scores(batch)
+        else:
+            scores = aligned_zeros(len(positions), weights.layout.stride)
+        _core.add_readings(positions, batch.stream, self._word_readings, word_rows, scores)
+
+        keys = np.empty((self._key_rows, batch.size), np.int32)
+        for row, name in enumerate(self._place_views, len(self._words.joined)):
+            codes, numbers = self._coded(name, batch)
+            first = self._space.single(name, numbers) if name in self._joined else numbers[:, 0]
+            keys[row] = first.take(codes)
+            for further in numbers.T[1:]:  # a view that gives several strings
+                own = self._readings[self._readings[:, 0] == row]
+                own[:, 0] = 0
+                _core.add_readings(positions, further.take(codes), own, weights, scores)
+        _lookup.fill_keys(batch.stream, word_keys, self._joins, keys)
+        _core.add_readings(positions, keys, self._readings, weights, scores)
         return scores
+
+
+_IN_USE: weakref.WeakSet[CompiledFeatures] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for features in _IN_USE:
+        features._after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,14 +1,18 @@
 """The built-in views of a token's text.
 
-Stored models name these views, so what one returns must never change. Add another instead.
+Stored models name these views, so what one returns must never change. Add another instead. The
+functions here define them, and csrc/views_module.c works the same values out for words in ASCII.
 """
 
 import re
 import unicodedata
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 from crfner.bundled import bundled_folder
+from crfner.features import _views
 from crfner.features.views import ColumnView, View, WordView
 
 _REPEAT = re.compile(r"(.)(?=\1)", re.DOTALL)
@@ -108,24 +112,48 @@ _PER_WORD: dict[str, Callable[[str], object]] = {
 }
 
 
-def _grams(word: str, size: int) -> list[str]:
+def _grams(size: int, word: str) -> list[str]:
     padded = f"<{lower(word)[:16]}>"
     return list(dict.fromkeys(padded[i : i + size] for i in range(len(padded) - size + 1)))
 
 
+_OF_SIZE: dict[str, Callable[[int, str], object]] = {
+    "prefix": lambda size, word: lower(word)[:size] if len(word) >= size else None,
+    "suffix": lambda size, word: lower(word)[-size:] if len(word) >= size else None,
+    "grams": _grams,
+}
+_RULE_NAMES = (*_PER_WORD, *_OF_SIZE)  # in the order of csrc/views_module.c
+
+
+class Rule(NamedTuple):
+    """A built-in view as the C takes it."""
+
+    number: int
+    size: int
+    function: Callable[[str], object]
+
+
+@dataclass(frozen=True)
+class BuiltInView(WordView):
+    rule: Rule
+
+
+def describe_together(rules: tuple[Rule, ...], words: Sequence[str]) -> list[list[Any]]:
+    """The words' values in each of several built-in views."""
+    return _views.describe(rules, tuple(words), lower)
+
+
 def built_in_view(name: str) -> View | None:
-    if function := _PER_WORD.get(name):
-        return WordView(lambda words: list(map(function, words)))
-    sized = _SIZED.fullmatch(name)
-    if not sized:
+    if name in _PER_WORD:
+        rule = Rule(_RULE_NAMES.index(name), 0, _PER_WORD[name])
+    elif sized := _SIZED.fullmatch(name):
+        kind, size = sized[1], int(sized[2])
+        if kind == "column":
+            return ColumnView(size)
+        rule = Rule(_RULE_NAMES.index(kind), size, partial(_OF_SIZE[kind], size))
+    else:
         return None
-    size = int(sized[2])
-    if sized[1] == "column":
-        return ColumnView(size)
-    if sized[1] == "grams":
-        return WordView(lambda words: [_grams(word, size) for word in words])
-    part = slice(size) if sized[1] == "prefix" else slice(-size, None)
-    return WordView(lambda words: [lower(w)[part] if len(w) >= size else None for w in words])
+    return BuiltInView(lambda words: describe_together((rule,), words)[0], rule)
 
 
 BUILT_IN_NAMES = (*_PER_WORD, "prefixN", "suffixN", "gramsN", "columnN")

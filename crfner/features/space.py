@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from crfner.crf import _core
 from crfner.crf.design import MAX_DENSE_BLOCKS, DenseBlock, Design
 from crfner.crf.rows import ranges
 from crfner.crf.weights import StateWeights
@@ -22,10 +23,10 @@ from crfner.features.feature_set import GroupSpec
 from crfner.features.handcrafted import BUILT_IN_NAMES, built_in_view
 from crfner.features.pairs import PairTable, shifted
 from crfner.features.resource import Resource
-from crfner.features.templates import Pattern, Template
+from crfner.features.templates import MAX_OFFSET, Pattern, Template
 from crfner.features.views import Group, Values, View, view_of
 
-_TOKENS_AT_ONCE = 50_000
+_TOKENS_AT_ONCE = 10_000
 
 
 class Block(NamedTuple):
@@ -38,6 +39,24 @@ class Block(NamedTuple):
     @property
     def rows(self) -> slice:
         return slice(self.first, self.first + self.keys * self.template.slots)
+
+    @property
+    def view(self) -> str:
+        """The template's first, which is its only one unless it is a conjunction."""
+        return self.template.pattern[0][0]
+
+    def _slots(self) -> list[tuple[int, int]]:
+        template = self.template
+        return [(offset, 0 if template.pooled else i) for i, offset in enumerate(template.offsets)]
+
+    def readings(self) -> list[tuple[int, int, int]]:
+        """Each (offset, slots, first): a key at that offset is attribute `first + key * slots`."""
+        return [(offset, self.template.slots, self.first + slot) for offset, slot in self._slots()]
+
+    def vector_readings(self) -> list[tuple[int, int]]:
+        """Each offset, and the attribute of the first component of the vector there, if any."""
+        slots = self._slots() if self.is_vector else []
+        return [(offset, self.first + slot * self.keys) for offset, slot in slots]
 
     def attributes(self) -> np.ndarray:
         """Their numbers, as (key, slot). A vector's keys are its components."""
@@ -181,24 +200,23 @@ class FeatureSpace:
                 keys[pattern] = [column.take(parts[0][1]) for column in parts[0][2].T]
 
         dense: list[DenseBlock] = []
-        readings: list[tuple[np.ndarray, int, int, int]] = []
+        sources: list[np.ndarray] = []
+        readings: list[tuple[int, ...]] = []
         for block in self.blocks():
-            template = block.template
-            for index, offset in enumerate(template.offsets):
-                slot = 0 if template.pooled else index
-                if block.is_vector:
-                    codes, table = coded[template.pattern[0][0]]
-                    rows = np.where(table.any(axis=1), np.arange(len(table), dtype=np.int32), -1)
-                    rows = rows.take(codes.take(batch.positions + offset))
-                    dense.append(DenseBlock(block.first + slot * block.keys, table, rows))
-                else:
-                    where = offset, template.slots, block.first + slot
-                    readings += [(stream, *where) for stream in keys[template.pattern]]
+            for offset, first in block.vector_readings():
+                codes, table = coded[block.view]
+                rows = np.where(table.any(axis=1), np.arange(len(table), dtype=np.int32), -1)
+                rows = rows.take(codes.take(batch.positions + offset))
+                dense.append(DenseBlock(first, table, rows))
+            if own := keys.get(block.template.pattern):
+                numbers = range(len(sources), len(sources) + len(own))
+                readings += [(number, *each) for each in block.readings() for number in numbers]
+                sources += own
         if len(dense) > MAX_DENSE_BLOCKS:
             raise CrfnerError(f"vectors are read at more than {MAX_DENSE_BLOCKS} offsets in all")
         if self.attributes >= 2**31:
             raise CrfnerError("the features make more than two billion attributes")
-        offsets, ids = _interleaved(batch.positions, readings)
+        offsets, ids = _listed(batch, sources, reading_table(readings))
         return Design(self.attributes, batch.starts, offsets, ids, None, tuple(dense))
 
     def names(self, attributes: Iterable[int]) -> list[str]:
@@ -258,18 +276,23 @@ class FeatureSpace:
         return smaller, weights.taken(sources)
 
 
-def _interleaved(
-    positions: np.ndarray, readings: list[tuple[np.ndarray, int, int, int]]
+def reading_table(readings: Sequence[Sequence[int]]) -> np.ndarray:
+    """As the kernels take them: which row of keys is read, and then one of `Block.readings`."""
+    return np.array(readings, np.int32).reshape(-1, 4)
+
+
+def _listed(
+    batch: Batch, sources: list[np.ndarray], readings: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each token's attributes, from (keys at each place, offset, slots, first attribute)."""
-    offsets, parts = np.zeros(len(positions) + 1, np.int64), [np.zeros(0, np.int32)]
-    for start in range(0, len(positions), _TOKENS_AT_ONCE):
-        places = positions[start : start + _TOKENS_AT_ONCE].astype(np.intp)
-        table = np.empty((len(readings), len(places)), np.int32)
-        for row, (stream, offset, slots, first) in zip(table, readings, strict=True):
-            keys = stream.take(places + offset)
-            row[:] = np.where(keys < 0, -1, keys * slots + first)
-        present = table >= 0
-        offsets[start + 1 : start + 1 + len(places)] = present.sum(axis=0)
-        parts.append(table.T[present.T])
-    return offsets.cumsum(), np.concatenate(parts)
+    """Each token's attributes, as a Design holds them. A source has a key for each place."""
+    offsets, parts = np.zeros(len(batch.positions) + 1, np.int64), [np.zeros(0, np.int32)]
+    for start in range(0, len(batch.positions) if sources else 0, _TOKENS_AT_ONCE):
+        places = batch.positions[start : start + _TOKENS_AT_ONCE]
+        near = slice(max(0, places[0] - MAX_OFFSET), places[-1] + MAX_OFFSET + 1)
+        keys = np.array([source[near] for source in sources], np.int32)
+        own, before = offsets[start : start + len(places) + 1], offsets[start]
+        ids = np.empty(len(places) * len(readings), np.int32)
+        _core.list_readings(places - near.start, keys, readings, own, ids)
+        parts.append(ids[: own[-1]].copy())
+        own += before
+    return offsets, np.concatenate(parts)
