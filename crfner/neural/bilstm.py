@@ -11,7 +11,7 @@ from crfner.archive import Tree
 from crfner.corpus.sentence import Sentence
 from crfner.files import StrPath
 from crfner.model.tasks import EntityTask
-from crfner.neural.layers import CrfLayer, TunedVectors, run_lstm
+from crfner.neural.layers import CrfLayer, TunedVectors, as_tensor, run_lstm
 from crfner.neural.loop import Progress, bucketed, fit
 from crfner.neural.lstm_tagger import LstmLearner, LstmTagger, Numbered, vectors_of
 from crfner.neural.recipes import BilstmRecipe
@@ -74,9 +74,12 @@ class BilstmTagger(LstmTagger):
         # Each blank is pooled into one spare last row.
         owners = np.where(text == _PADDING, len(spellings), np.nonzero(kept)[0])
         device = self.output.weight.device
-        embedded = self.dropout(self.characters(torch.from_numpy(text).to(device)))
-        filtered = self.convolution(embedded.T).T
-        index = torch.from_numpy(owners).to(device)[:, None].expand_as(filtered)
+        embedded = self.dropout(self.characters(as_tensor(text, device)))
+        # As a matrix product, since torch plans a convolution anew for each length of text.
+        windows = nn.functional.pad(embedded, (0, 0, 1, 1)).unfold(0, 3, 1).flatten(1)
+        filters = self.convolution.weight.flatten(1)
+        filtered = nn.functional.linear(windows, filters, self.convolution.bias)
+        index = as_tensor(owners, device)[:, None].expand_as(filtered)
         pooled = filtered.new_full((len(spellings) + 1, _FILTERS), -torch.inf)
         return pooled.scatter_reduce(0, index, filtered, "amax")[:-1]
 
@@ -84,7 +87,7 @@ class BilstmTagger(LstmTagger):
         words, word_of = np.unique(encoded.tokens[encoded.places(batch)], return_inverse=True)
         vectors = self.words(encoded.rows[words], encoded.fixed[words])
         by_word = torch.cat([vectors, self._spelling_features(encoded.spellings[words])], 1)
-        inputs = self.dropout(by_word.index_select(0, torch.from_numpy(word_of).to(vectors.device)))
+        inputs = self.dropout(by_word.index_select(0, as_tensor(word_of, vectors.device)))
         lengths = encoded.lengths[batch]
         states = [
             run_lstm(self.rightwards, inputs, lengths),

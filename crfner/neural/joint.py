@@ -19,7 +19,7 @@ from crfner.corpus.sentence import WORD, Sentence, Span, checksum
 from crfner.errors import CrfnerError
 from crfner.files import StrPath
 from crfner.model.tasks import EntityTask, WordTask
-from crfner.neural.layers import CrfLayer, TunedVectors, run_lstm
+from crfner.neural.layers import CrfLayer, TunedVectors, as_tensor, run_lstm
 from crfner.neural.loop import Progress, bucketed, fit
 from crfner.neural.lstm_tagger import LstmLearner, LstmTagger, Numbered, vectors_of
 from crfner.neural.recipes import JointRecipe
@@ -113,7 +113,7 @@ class JointTagger(LstmTagger):
         keys = encoded.template_keys(batch)
         rows = np.searchsorted(self.attributes, keys)
         rows[self.attributes.take(rows, mode="clip") != keys] = len(self.attributes)
-        return dense + self.sparse(torch.from_numpy(rows).to(dense.device)).sum(1)
+        return dense + self.sparse(as_tensor(rows, dense.device)).sum(1)
 
     @property
     def entity_layer(self) -> CrfLayer:

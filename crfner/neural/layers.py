@@ -18,6 +18,11 @@ def as_array(tensor: torch.Tensor) -> np.ndarray:
     return tensor.detach().cpu().numpy()
 
 
+def as_tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    """A blocking copy would first wait for a GPU to finish all that it has been given."""
+    return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
+
+
 class _NegativeLogLikelihood(torch.autograd.Function):
     """The C lattice gives the loss and both gradients in one pass, so backward only scales."""
 
@@ -52,9 +57,9 @@ class CrfLayer(nn.Module):
         self.transitions = nn.Parameter(torch.zeros(len(labels), len(labels)))
 
     def loss(self, scores: torch.Tensor, lengths: np.ndarray, gold: np.ndarray) -> torch.Tensor:
-        """Summed over the sentences."""
+        """Summed over the sentences. It is on the CPU, where the lattice runs."""
         return _NegativeLogLikelihood.apply(
-            scores, self.transitions, starts_of(lengths), gold, self.labels.legal
+            scores.cpu(), self.transitions.cpu(), starts_of(lengths), gold, self.labels.legal
         )
 
     def decode(
@@ -76,7 +81,7 @@ def run_lstm(
     step = np.arange(len(inputs)) - starts_of(lengths)[sentence]
     if backwards:
         step = lengths[sentence] - 1 - step
-    places = torch.from_numpy(step * len(lengths) + sentence).to(inputs.device)
+    places = as_tensor(step * len(lengths) + sentence, inputs.device)
     padded = inputs.new_zeros(int(lengths.max()) * len(lengths), inputs.shape[1])
     states, _ = lstm(padded.index_copy(0, places, inputs).view(-1, len(lengths), inputs.shape[1]))
     return states.flatten(0, 1).index_select(0, places)
@@ -115,5 +120,4 @@ class TunedVectors(nn.Module):
 
     def forward(self, rows: np.ndarray, fixed: np.ndarray) -> torch.Tensor:
         device = self.corrections.weight.device
-        corrections = self.corrections(torch.from_numpy(rows).to(device))
-        return torch.from_numpy(fixed).to(device) + corrections
+        return as_tensor(fixed, device) + self.corrections(as_tensor(rows, device))
