@@ -12,12 +12,13 @@ from crfner.corpus.sentence import Sentence
 from crfner.files import StrPath
 from crfner.model.tasks import EntityTask
 from crfner.neural.layers import CrfLayer, TunedVectors, as_tensor, run_lstm
-from crfner.neural.loop import Progress, bucketed, fit
+from crfner.neural.loop import bucketed, fit
 from crfner.neural.lstm_tagger import LstmLearner, LstmTagger, Numbered, vectors_of
 from crfner.neural.recipes import BilstmRecipe
 from crfner.resources.embedding import Embedding
 from crfner.resources.spelling import zero_digits
 from crfner.resources.vectors import Vectors
+from crfner.training.loop import Progress
 
 _RANDOM_WORD_DIM = 50
 _CHARACTER_DIM = 30

@@ -6,7 +6,6 @@
 Training descends lambda L_seg + L_ner, and both losses reach the LSTM and the embeddings.
 """
 
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -20,35 +19,22 @@ from crfner.errors import CrfnerError
 from crfner.files import StrPath
 from crfner.model.tasks import EntityTask, WordTask
 from crfner.neural.layers import CrfLayer, TunedVectors, as_tensor, run_lstm
-from crfner.neural.loop import Progress, bucketed, fit
+from crfner.neural.loop import bucketed, fit
 from crfner.neural.lstm_tagger import LstmLearner, LstmTagger, Numbered, vectors_of
 from crfner.neural.recipes import JointRecipe
 from crfner.resources.embedding import Embedding
 from crfner.resources.spelling import canonical
 from crfner.resources.vectors import Vectors
-from crfner.training.joint import CLAUSE_ENDS, CLAUSES_PER_MESSAGE
+from crfner.training.joint import CLAUSES_PER_MESSAGE, clause_starts, draw_clauses
+from crfner.training.loop import Progress
 
 _RANDOM_DIM = 100
 _STATES = 150
 _DROPOUT = 0.1
 _PRE_TRAINING_PASSES = 2
-_CLAUSE_END = re.compile(f"[{CLAUSE_ENDS}]")
 _WORDS = WordTask((WORD,))
 # Pairs of offsets; a unigram is a character paired with itself.
 _TEMPLATES = (*((i, i) for i in range(-2, 3)), (-2, -1), (-1, 0), (0, 1), (1, 2), (-1, 1))
-
-
-def clauses(sentences: Sequence[Sentence]) -> list[Sentence]:
-    """Segmented sentences, cut after each word that is a comma or a stronger stop."""
-    parts = []
-    for sentence in sentences:
-        start, words = 0, []
-        for span in sentence.spans:
-            words.append(Span(span.start - start, span.end - start, WORD))
-            if span is sentence.spans[-1] or _CLAUSE_END.fullmatch("".join(sentence.mention(span))):
-                parts.append(Sentence(sentence.tokens[start : span.end], tuple(words)))
-                start, words = span.end, []
-    return parts
 
 
 class _Encoded(Numbered):
@@ -161,22 +147,23 @@ class _Training(LstmLearner):
         vectors: Vectors | None,
         device: torch.device,
     ) -> None:
-        segmented = clauses(segmented) if recipe.weight else []
+        segmented = segmented if recipe.weight else []
         alphabet = dict.fromkeys(map(canonical, Numbered([*train, *segmented]).words))
         table, labels = _character_table(list(alphabet), vectors), EntityTask.of(train)
         self.recipe = recipe
         self.messages, self.entity_gold = _Encoded(train, table), labels.encode(train)
         self.clauses, self.word_gold = _Encoded(segmented, table), _WORDS.encode(segmented)
+        self.clauses.starts = clause_starts(segmented, self.word_gold)
+        self.clauses.lengths = np.diff(self.clauses.starts)
         attributes = np.unique(self.messages.template_keys(np.arange(len(train))))
         self.model = JointTagger(table, attributes, labels).to(device)
         super().__init__(self.model, recipe, train)
         self.optimizer = torch.optim.Adagrad(self.model.parameters(), recipe.learning_rate)
 
     def _clause_batches(self, number: int, random: np.random.Generator) -> list[np.ndarray]:
-        """Of `number` clauses, none drawn again until all have been."""
         lengths = self.clauses.lengths
-        passes = [random.permutation(len(lengths)) for _ in range(-(-number // len(lengths)))]
-        return bucketed(np.concatenate(passes)[:number], lengths, self.recipe.batch_size, random)
+        drawn = np.fromiter(draw_clauses(len(lengths), random), np.intp, number)
+        return bucketed(drawn, lengths, self.recipe.batch_size, random)
 
     def batches(self, indices: np.ndarray, epoch: int, random: np.random.Generator) -> list[Any]:
         lengths, mode = self.messages.lengths, self.recipe.mode

@@ -23,10 +23,10 @@ from crfner.neural.hardware import choose_device, describe_hardware
 from crfner.neural.recipes import RECORD, Recipe, read_record
 from crfner.scoring.counts import count
 from crfner.training.curriculum import schedule
+from crfner.training.loop import Progress
 from crfner.version import VERSION
 
 RESUME = "resume.pt"
-Progress = Callable[[int, int, str], None]
 _BATCHES_PER_POOL = 16
 
 

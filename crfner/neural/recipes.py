@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from crfner.errors import CrfnerError, error_at
 from crfner.files import StrPath
 from crfner.training.curriculum import Curriculum
-from crfner.training.joint import MODES
+from crfner.training.joint import JointSettings
 
 RECORD = "training.json"
 CHECKPOINT = "model.neural"
@@ -96,10 +96,7 @@ class JointRecipe(LstmRecipe):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.mode not in MODES:
-            raise CrfnerError(f"unknown mode {self.mode!r}; choose from {', '.join(MODES)}")
-        if not 0 <= self.weight < math.inf:
-            raise CrfnerError(f"lambda must be 0 or more, not {self.weight}")
+        JointSettings(self.mode, self.weight)  # checks them
 
 
 def run_folders(folder: StrPath) -> list[Path]:

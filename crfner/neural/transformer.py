@@ -16,9 +16,10 @@ from crfner.corpus.sentence import Sentence, Span
 from crfner.errors import CrfnerError
 from crfner.files import StrPath, make_folder
 from crfner.neural.hardware import choose_device
-from crfner.neural.loop import Learner, Progress, bucketed, fit
+from crfner.neural.loop import Learner, bucketed, fit
 from crfner.neural.pieces import Aligner, Window
 from crfner.neural.recipes import TransformerRecipe
+from crfner.training.loop import Progress
 
 _PIECES_PER_BATCH = 1024
 _WARM_UP = 0.1

@@ -46,7 +46,7 @@ from crfner.training.stages import Plan, Stage
 
 MODES = ("joint", "alternating", "pre-train")
 CLAUSES_PER_MESSAGE = 10  # the paper's epoch has 13,500 clauses to 1,350 messages
-CLAUSE_ENDS = "，。！？；：,!?;"
+_CLAUSE_ENDS = "，。！？；：,!?;"
 _MESSAGES_PER_STEP = 32
 _WINDOW = (Template.parse(f"{SHARED}.vector @ -2..2"),)
 _ENTITY_WINDOW = GroupSpec(_WINDOW, rate=2.0, dropout=0.3)
@@ -105,14 +105,18 @@ def _sharing(features: FeatureSet, source: StrPath, window: GroupSpec) -> Featur
     return features
 
 
+def clause_starts(sentences: Sequence[Sentence], labels: np.ndarray) -> np.ndarray:
+    """Where segmented sentences start, once cut after each comma or stop that ends a word."""
+    text = "".join(token[0] for sentence in sentences for token in sentence.tokens)
+    stops = np.isin(code_points(text), code_points(_CLAUSE_ENDS)) & (labels >= END)
+    starts = np.cumsum([0, *(len(sentence.tokens) for sentence in sentences)])
+    return np.union1d(starts, np.flatnonzero(stops) + 1).astype(np.int32)
+
+
 def _in_clauses(data: TrainingData) -> TrainingData:
-    """The same tokens and features, with a sentence cut after each comma or stronger stop."""
-    design = data.train.design
-    text = "".join(token[0] for sentence in data.train.sentences for token in sentence.tokens)
-    marks = np.isin(code_points(text), code_points(CLAUSE_ENDS))
-    stops = np.flatnonzero(marks & (data.gold >= END))
-    starts = np.union1d(design.starts, stops + 1).astype(np.int32)
-    return replace(data, train=data.train._replace(design=replace(design, starts=starts)))
+    """The same tokens and features, a clause at a time."""
+    design = replace(data.train.design, starts=clause_starts(data.train.sentences, data.gold))
+    return replace(data, train=data.train._replace(design=design))
 
 
 def encode_joint(
@@ -148,7 +152,7 @@ def encode_joint(
     return JointData(vectors, *tasks)
 
 
-def _samples(clauses: int, random: np.random.Generator) -> Iterator[int]:
+def draw_clauses(clauses: int, random: np.random.Generator) -> Iterator[int]:
     """Every clause once in a random order, again and again."""
     while True:
         yield from random.permutation(clauses).tolist()
@@ -194,7 +198,7 @@ class _JointTrainer:
             segmenter = Head(words, self.word_settings, table.values, word_rows, joint.weight, seed)
         self.segmenter = segmenter
         random = np.random.default_rng([seed, 1])
-        clauses = _samples(words.train.design.sentences, np.random.default_rng([seed, 2]))
+        clauses = draw_clauses(words.train.design.sentences, np.random.default_rng([seed, 2]))
 
         def clauses_for(batches: list[np.ndarray]) -> list[Lesson]:
             sizes = [CLAUSES_PER_MESSAGE * len(batch) for batch in batches]

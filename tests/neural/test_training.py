@@ -8,7 +8,7 @@ torch = pytest.importorskip("torch")
 
 from crfner.archive import opening_archive, write_archive  # noqa: E402
 from crfner.corpus.reading import read  # noqa: E402
-from crfner.corpus.sentence import Sentence, Span  # noqa: E402
+from crfner.corpus.sentence import Sentence  # noqa: E402
 from crfner.errors import CrfnerError  # noqa: E402
 from crfner.neural import bilstm, joint  # noqa: E402
 from crfner.neural.bilstm import train_bilstm  # noqa: E402
@@ -194,10 +194,16 @@ def test_both_losses_reach_the_lstm_and_lambda_weighs_segmentation(messages, wor
 def test_the_segmentation_head_learns_to_segment(messages, words, tmp_path):
     recipe = JointRecipe(6, 4, mode="alternating")
     joint.train_joint(recipe, messages, None, tmp_path, segmented=words)
-    parts = joint.clauses(words)
-    assert [part.tokens for part in parts[:2]] == ["我爱北京，", "今天很好。"]
-    assert parts[1].spans[0] == Span(0, 2, "WORD")
-    assert load_checkpoint(tmp_path).find_words(parts) == [part.spans for part in parts]
+    one_clause = words[1:]
+    assert load_checkpoint(tmp_path).find_words(one_clause) == [each.spans for each in one_clause]
+
+
+def test_segmented_text_is_learnt_a_clause_at_a_time(messages, words):
+    clauses = joint._Training(JointRecipe(), messages, words, None, CPU).clauses
+    parts = np.split(np.array(clauses.words)[clauses.tokens], clauses.starts[1:-1])
+    expected = ["我爱北京，", "今天很好。", "妈妈看王小明", "今天我看妈妈。"]
+    assert ["".join(part) for part in parts] == expected
+    assert clauses.lengths.tolist() == list(map(len, expected))
 
 
 def test_templates_tell_apart_just_what_their_strings_do(messages):
