@@ -19,12 +19,15 @@ from crfner.reporting.studies import (
     type=click.Choice([*DESIGNS, "learning-curve"]),
     default=DESIGNS[0],
     show_default=True,
+    help="leave-one-out drops each group in turn. add-one adds each group to the base alone, and "
+    "cumulative adds them one after another. learning-curve trains on 1/16, 1/8, ... of TRAIN.",
 )
 @click.option(
     "--base",
     metavar="GROUP",
     multiple=True,
-    help="A group that is always kept. Repeatable.  [default: the first, in designs that add]",
+    help="A feature group that every run keeps. Repeatable.  [default: none for leave-one-out; "
+    "the feature set's first group for add-one and cumulative]",
 )
 @click.option("--test", "test_path", metavar="TEST", help="Also report F1 on this corpus.")
 @folds_option
@@ -32,7 +35,11 @@ from crfner.reporting.studies import (
 def command(
     request: Request, design: str, base: tuple[str, ...], test_path: str | None, folds: int | None
 ) -> None:
-    """Retrain without each feature group, or with less data, and test the difference."""
+    """Measure what each feature group, or more data, is worth.
+
+    Trains on TRAIN with and without each group, and prints each change in F1 with its 95% interval.
+    F1 is measured on --dev or, without that, by cross-validation.
+    """
     if base and design not in DESIGNS:
         raise click.UsageError("a learning curve uses every group, so it takes no --base")
     picture = f"{design}.png"

@@ -23,25 +23,33 @@ def _parse_clues(_: click.Context, __: click.Parameter, text: str | None) -> dic
 
 @click.command("curriculum")
 @folder_option("-o", "--output")
-@click.option("--test", "test_path", metavar="TEST", help="Judge on this corpus, not on DEV.")
+@click.option("--test", "test_path", metavar="TEST", help="Compare F1 on this corpus, not on DEV.")
 @click.option(
-    "--start", default=0.5, metavar="P0", show_default=True, help="The first stage's share of data."
+    "--start",
+    default=0.5,
+    metavar="SHARE",
+    show_default=True,
+    help="The share of the training sentences that the first epoch uses.",
 )
 @click.option(
-    "--full-at", type=int, metavar="T", help="Stages before all data is used.  [default: half]"
+    "--full-at",
+    type=int,
+    metavar="N",
+    help="Use all the sentences after N epochs.  [default: half the epochs]",
 )
 @click.option(
     "--lambda",
     "balance",
     default=1.0,
     show_default=True,
-    help="The weight of complexity against length in commonness.",
+    help="In the `commonness` curriculum, how much an entity's clue words count beside its length.",
 )
 @click.option(
     "--clues",
     metavar="WORD=LEVEL,...",
     callback=_parse_clues,
-    help="Words that make an entity complex.  [default: HarveyNER's]",
+    help="Words that make an entity hard, each with a level of difficulty, such as and=3,of=1."
+    "  [default: those of the HarveyNER paper]",
 )
 @study_options
 def command(
@@ -52,9 +60,14 @@ def command(
     balance: float,
     clues: dict[str, int],
 ) -> None:
-    """Compare each curriculum with plain training, at equal epochs and at equal work."""
+    """Test whether it helps to train on easy sentences first.
+
+    A curriculum starts on the easiest sentences of TRAIN (or the hardest), and adds the others
+    epoch by epoch. Each curriculum is compared with plain training twice: after the same number of
+    epochs, and after the same number of tokens. --dev is required.
+    """
     if not request.dev_path:
-        raise click.UsageError("give --dev: the study follows F1 on it after every stage")
+        raise click.UsageError("give --dev: the study measures F1 on it after every epoch")
     curricula = grid(Curriculum(start=start, full_at=full_at, balance=balance, clues=clues))
     with request.study(test_path) as study:
         findings = study_curricula(study, curricula)

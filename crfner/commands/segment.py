@@ -18,15 +18,18 @@ from crfner.model.segmenter import read_dictionary, segmenter_in
     "dictionaries",
     metavar="FILE",
     multiple=True,
-    help="Always make words of these, one a line; jieba's user dictionaries work. Repeatable.",
+    help="A file of words, one a line, that are always kept whole. jieba's user dictionaries work "
+    "too. Repeatable.",
 )
-@click.option("--encoding", metavar="NAME", help="Of FILE, such as gb18030.  [default: UTF-8]")
+@click.option(
+    "--encoding", metavar="NAME", help="The text's encoding, such as gb18030.  [default: UTF-8]"
+)
 @groups_option
 def command(model: str, file: str, dictionaries: tuple[str, ...], encoding: str | None) -> None:
     """Split text into words, with a space between them.
 
-    Each line of FILE, or of stdin, gives one line. MODEL is a segmenter, or a tagger that holds
-    one.
+    Reads FILE, or else standard input, and writes one line for each line that it reads. MODEL is a
+    model trained on segmented text, or a tagger with a segmenter inside, as `crfner joint` makes.
     """
     segmenter = segmenter_in(load_model(model))
     if segmenter is None:
