@@ -64,7 +64,9 @@ def _cost_of_new_mentions(scores: Mapping[str, Any]) -> str:
     if "unseen" not in scores.get("subsets", {}):
         return ""
     seen, unseen = (scores["subsets"][name]["micro"] for name in ("seen", "unseen"))
-    if not seen["gold"] or not unseen["gold"] or unseen["f1"] >= seen["f1"]:
+    if not seen["gold"]:
+        return "None of the dev mentions occurs in training. "
+    if not unseen["gold"] or unseen["f1"] >= seen["f1"]:
         return ""
     return (
         f"{unseen['gold'] / scores['micro']['gold']:.0%} of the dev mentions never occur in "
@@ -109,7 +111,7 @@ def _with_own_files(baseline: Baseline, invocation: Invocation) -> Iterator[Sugg
     if baseline.data.held_out:
         model = os.path.join(invocation.folder, "final.crfner")
         yield Suggestion(
-            "When you are content, train the model that you will use, with nothing held out.",
+            "Once you have chosen, train the model that you will use, with nothing held out.",
             invocation.command("train", "-o", model, without=["--test"]),
         )
 

@@ -156,7 +156,7 @@ def write_page(path: StrPath, assessment: Assessment) -> None:
         losses=_by_stage(assessment.stages, "loss"),
         studied=studied,
         confusion=sets[studied].scores.get("confusion"),
-        mistakes=list(_mistake_lists(sets[studied], by_character)),
+        mistakes=sorted(_mistake_lists(sets[studied], by_character), key=lambda own: -own.total),
         largest_weight=max(weights, default=0) or 1,
         version=VERSION,
     )

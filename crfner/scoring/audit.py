@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
+from crfner.corpus.raw_text import located_spans
 from crfner.corpus.reading import Corpus
 from crfner.corpus.sentence import Sentence, Span
 from crfner.scoring.seen import Seen
@@ -45,10 +46,14 @@ def overlaps(corpora: Sequence[Corpus]) -> list[dict[str, Any]]:
 def conflicts(corpora: Sequence[Corpus]) -> list[list[str]]:
     """For each sentence that is labelled in several ways, where each way first appears."""
     ways: dict[str, dict[tuple[Span, ...], str]] = {}
+    by_text = all(sentence.has_text for corpus in corpora for sentence in corpus)
     for corpus in corpora:
         for index, sentence in enumerate(corpus):
-            labellings = ways.setdefault("\x1f".join(sentence.tokens), {})
-            labellings.setdefault(sentence.spans, f"{corpus.file_of(index)}:{sentence.line}")
+            # The tokens of raw text were cut at its labels, so two labellings may differ in them.
+            text = sentence.located[0] if by_text else "\x1f".join(sentence.tokens)
+            spans = located_spans(sentence) if by_text else sentence.spans
+            place = f"{corpus.file_of(index)}:{sentence.line}"
+            ways.setdefault(text, {}).setdefault(spans, place)
     return [list(places.values()) for places in ways.values() if len(places) > 1]
 
 

@@ -149,3 +149,9 @@ def test_agree_lists_disagreements_as_plain_text(write, cli):
     assert "Disagreements: 1" in output
     assert output.strip().splitlines()[-1].split() == ["3", "[Elm", "St]red", "[Elm]red"]
     assert "two or more" in cli("agree", first, fails=True).stderr
+
+
+def test_conflicts_are_found_where_the_labels_cut_a_text_differently(run, tmp_path):
+    rows = [{"text": "#KatyTX floods", "label": [[1, end, "LOC"]]} for end in (5, 7)]
+    (tmp_path / "export").write_text("\n".join(map(json.dumps, rows)))
+    assert len(run("stats", tmp_path / "export")["conflicts"]) == 1
