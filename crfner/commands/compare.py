@@ -1,17 +1,56 @@
 """`crfner compare`: models and predictions from any tool, under one scorer."""
 
+import os
+import warnings
+from dataclasses import replace
+
 import click
 
 from crfner.commands.corpora import parse_map
 from crfner.commands.options import CorpusReader, corpus_options, json_option
 from crfner.commands.scores import print_tables
 from crfner.commands.terminal import note, print_json, progress_bar
+from crfner.corpus.reading import joined
+from crfner.corpus.type_map import TypeMap, types_in
+from crfner.errors import CrfnerWarning
 from crfner.files import make_folder
+
+
+def _published(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, float]:
+    figures = {}
+    for pair in pairs:
+        name, _equals, text = (part.strip() for part in pair.rpartition("="))
+        try:
+            f1 = float(text.removesuffix("%"))
+        except ValueError:
+            f1 = 0
+        if not name or not 1 < f1 <= 100:
+            raise click.BadParameter(f"{pair!r} is not NAME=F1 in percent, such as BERT=69.0")
+        if name in figures:
+            raise click.BadParameter(f"{name} is given twice")
+        figures[name] = f1
+    return figures
+
+
+def _label_and_system(argument: str) -> tuple[str, str]:
+    """LABEL=SYSTEM, unless a file has that whole name, as a sweep's lr=0.1 might."""
+    label, _, system = argument.partition("=")
+    labelled = label and system and not os.path.exists(argument.removeprefix("hf:"))
+    return (label, system) if labelled else (argument, argument)
+
+
+def _warn_of_unmapped_gold(type_names: TypeMap, gold_types: set[str]) -> None:
+    if kept := [old for old in type_names if old in gold_types - set(type_names.values())]:
+        message = (
+            f"--map renames only predictions here, so the test set's {', '.join(kept)} count as "
+            "misses; to rename those too, first rewrite it with `crfner convert --map`"
+        )
+        warnings.warn(message, CrfnerWarning, stacklevel=2)
 
 
 @click.command("compare")
 @click.argument("test_path", metavar="TEST")
-@click.argument("names", metavar="SYSTEM...", nargs=-1, required=True)
+@click.argument("arguments", metavar="[LABEL=]SYSTEM...", nargs=-1, required=True)
 @click.option(
     "--map",
     "type_names",
@@ -21,7 +60,18 @@ from crfner.files import make_folder
     help="Rename predicted types, as in LOC=location; MISC=O drops one.",
 )
 @click.option(
-    "--train", "train_path", metavar="FILE", help="Also score mentions seen and unseen in FILE."
+    "--published",
+    metavar="NAME=F1",
+    multiple=True,
+    callback=_published,
+    help="Add a figure from a paper as a marked row, as in BERT=69.0. Repeatable.",
+)
+@click.option(
+    "--train",
+    "train_paths",
+    metavar="FILE",
+    multiple=True,
+    help="The training data, to score seen and unseen mentions apart. Repeatable.",
 )
 @click.option("-o", "--output", metavar="DIR", help="Write the tables and a plot of F1 and cost.")
 @click.option("--device", default="auto", show_default=True, help="For neural systems: cpu, cuda.")
@@ -29,9 +79,10 @@ from crfner.files import make_folder
 @json_option
 def command(
     test_path: str,
-    names: tuple[str, ...],
-    type_names: dict[str, str],
-    train_path: str | None,
+    arguments: tuple[str, ...],
+    type_names: TypeMap,
+    published: dict[str, float],
+    train_paths: tuple[str, ...],
     output: str | None,
     device: str,
     read_corpus: CorpusReader,
@@ -41,6 +92,7 @@ def command(
 
     A SYSTEM is a crfner model, a file of predictions from any tool, a folder from `crfner neural`,
     or hf:NAME_OR_DIR for a Hugging Face token classifier. Each is tested against the first.
+    LABEL is its name in the tables.
     """
     from crfner.experiments.comparison import compare
     from crfner.experiments.systems import map_types, on_shared_tokens, open_system
@@ -48,20 +100,23 @@ def command(
     from crfner.scoring.seen import Seen
 
     test = read_corpus(test_path)
-    seen = Seen.of(read_corpus(train_path)) if train_path else None
+    _warn_of_unmapped_gold(type_names, types_in(test))
+    seen = Seen.of(joined(list(map(read_corpus, train_paths)))) if train_paths else None
+    labels, names = zip(*map(_label_and_system, arguments), strict=True)
     pending = [open_system(name, test, read_corpus=read_corpus, device=device) for name in names]
     folder = make_folder(output) if output else None
     systems = []
     with progress_bar("Tagging") as progress:
-        for done, (name, run) in enumerate(zip(names, pending, strict=True)):
-            progress(done, len(names), name)
-            systems.append(run())
+        for done, (label, run) in enumerate(zip(labels, pending, strict=True)):
+            progress(done, len(labels), label)
+            systems.append(replace(run(), name=label))
     gold, systems = on_shared_tokens(test, systems)
     results = compare(gold, [map_types(system, type_names, gold) for system in systems], seen)
     if folder:
-        write_comparison(folder, results, {})
+        write_comparison(folder, results, published)
         note(f"Wrote the comparison to {folder}")
     if as_json:
-        print_json({"systems": [result.to_json() for result in results]})
+        rates = {name: f1 / 100 for name, f1 in published.items()}
+        print_json({"systems": [result.to_json() for result in results], "published": rates})
     else:
-        print_tables(comparison_tables(results).values())
+        print_tables(comparison_tables(results, published).values())

@@ -6,6 +6,7 @@ from crfner.commands.corpora import map_option, with_types_mapped
 from crfner.commands.options import CorpusReader, corpus_options, json_option
 from crfner.commands.scores import in_mode, mode_option, print_scores, subsets_option
 from crfner.corpus.pairing import aligned
+from crfner.corpus.reading import joined
 from crfner.corpus.sentence import checksum
 from crfner.corpus.type_map import TypeMap
 from crfner.scoring.evaluation import evaluate, evaluate_segmentation, warn_of_foreign_types
@@ -19,9 +20,10 @@ from crfner.version import VERSION
 @click.argument("predicted_path", metavar="[PREDICTED]", required=False)
 @click.option(
     "--train",
-    "train_path",
+    "train_paths",
     metavar="FILE",
-    help="The system's training data, for OOV measures and the subsets of unseen text.",
+    multiple=True,
+    help="The system's training data, for OOV measures and the subsets of unseen text. Repeatable.",
 )
 @subsets_option
 @map_option
@@ -31,7 +33,7 @@ from crfner.version import VERSION
 def command(
     gold_path: str,
     predicted_path: str | None,
-    train_path: str | None,
+    train_paths: tuple[str, ...],
     subsets: bool,
     type_names: TypeMap,
     mode: str,
@@ -51,8 +53,8 @@ def command(
         reading = {"format": "segmented"} if gold.format == "segmented" else {}
         gold, predicted = aligned(gold, read_corpus(predicted_path, **reading))
     given = {"gold": in_mode(gold, mode), "predicted": in_mode(predicted, mode)}
-    if train_path is not None:
-        given["train"] = read_corpus(train_path, **reading)
+    if train_paths:
+        given["train"] = joined([read_corpus(path, **reading) for path in train_paths])
     corpora = with_types_mapped(given, type_names)
     gold, found = corpora["gold"], [sentence.spans for sentence in corpora["predicted"]]
     seen = Seen.of(corpora["train"]) if "train" in corpora else None

@@ -17,6 +17,7 @@ from crfner.corpus.reading import Corpus, read
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.type_map import TypeMap, mapped_spans, types_in
 from crfner.errors import CrfnerError, CrfnerWarning, error_at
+from crfner.experiments.training_times import recalled_cpu_seconds
 from crfner.files import StrPath
 from crfner.model import load
 from crfner.neural.recipes import CHECKPOINT, read_record, require_neural, run_folders
@@ -62,7 +63,10 @@ def _run_model(name: str, path: StrPath, test: Sequence[Sentence]) -> System:
     model = load(path)
     gold = model.splitter.split(test).gold
     prediction, speed = timed(lambda batch: model.find_spans(batch, n_jobs=1), gold, True)
-    return System(name, [prediction], speed, os.path.getsize(path), sentences=gold)
+    training: dict[str, Any] = {"cpu_seconds": recalled_cpu_seconds(path)}
+    if model.provenance["settings"]["algorithm"] == "adagrad":
+        training["epochs"] = len(model.provenance["stages"])
+    return System(name, [prediction], speed, os.path.getsize(path), training, gold)
 
 
 def _training_facts(folders: Sequence[Path]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ The time is kept in the cache, under the model's checksum. In the model it would
 with the same seed give different files.
 """
 
+import math
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,9 +19,9 @@ def _record_of(model_path: StrPath) -> Path:
 
 
 def remember_cpu_seconds(model_path: StrPath, seconds: float) -> None:
-    """A cache that cannot be written is no reason to fail a finished training."""
-    with suppress(OSError, CrfnerError):
-        if Path(model_path).is_file():  # not a pipe
+    """The first time is kept, since a repeat may find its vectors ready in the cache."""
+    with suppress(OSError, CrfnerError):  # no reason to fail a finished training
+        if Path(model_path).is_file() and recalled_cpu_seconds(model_path) is None:
             record = _record_of(model_path)
             make_folder(record.parent)
             write_text(record, f"{seconds:.3f}\n")
@@ -28,6 +29,7 @@ def remember_cpu_seconds(model_path: StrPath, seconds: float) -> None:
 
 def recalled_cpu_seconds(model_path: StrPath) -> float | None:
     try:
-        return float(_record_of(model_path).read_text())
+        seconds = float(_record_of(model_path).read_text())
     except (OSError, ValueError):
         return None
+    return seconds if 0 < seconds < math.inf else None

@@ -1,12 +1,13 @@
 """Tables and a plot of several systems' scores and costs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from crfner.escapes import one_line
 from crfner.experiments.comparison import SystemResult
 from crfner.files import StrPath
 from crfner.reporting.figures import Point, draw_points, figure
+from crfner.reporting.scores import telling_subsets
 from crfner.reporting.tables import (
     Cell,
     Table,
@@ -33,13 +34,14 @@ def _overall_row(result: SystemResult) -> list[Cell]:
 def _overall_table(results: Sequence[SystemResult], published: Mapping[str, float]) -> Table:
     header = ["system", "P", "R", "F1", "95% interval", "change", "change 95%", "Holm p"]
     rows = [_overall_row(result) for result in results]
-    note = "Changes are from the first system, paired by sentence."
+    note = "Changes are from the first system, paired by sentence; p has Holm's correction."
     if any(len(result.f1_by_seed) > 1 for result in results):
         note += " ± is the standard deviation over seeds."
     if any(len(result.f1_by_seed) == 1 for result in results):
-        note += " With one seed, an interval speaks only of that trained model."
+        note += " With one seed, a test or interval speaks only of that trained model."
     for name, f1 in published.items():
-        rows.append([f"{name} †", None, None, number(f1), None, None, None, None])
+        as_printed = number(f1, ".1f" if f1 == round(f1, 1) else ".2f")
+        rows.append([f"{name} †", None, None, as_printed, None, None, None, None])
     if published:
         note += " † Published, and not measured here."
     return Table("Entity scores", header, rows, note, details=("95% interval", "change 95%"))
@@ -61,13 +63,25 @@ def _type_table(results: Sequence[SystemResult]) -> Table:
 
 def _subset_table(results: Sequence[SystemResult]) -> Table:
     sizes = {name: part["sentences"] for name, part in results[0].scores["subsets"].items()}
-    names = [name for name in sizes if sizes[name]]
+    headings = {name: name.replace("_", " ") for name in sizes if sizes[name]}
     rows = [
-        [r.system.name, *(percent(r.scores["subsets"][name]["micro"]["f1"]) for name in names)]
+        [r.system.name, *(percent(r.scores["subsets"][name]["micro"]["f1"]) for name in headings)]
         for r in results
     ]
-    note = "Sentences: " + (", ".join(f"{name} {sizes[name]:,}" for name in names) or "none") + "."
-    return Table("F1 by subset", ["system", *names], rows, note)
+    telling = telling_subsets([results[0].scores]) or list(headings)
+    minor = [name for name in headings if name not in telling]
+
+    def counted(names: Iterable[str]) -> str:
+        return ", ".join(f"{headings[name]} {sizes[name]:,}" for name in names if sizes[name])
+
+    return Table(
+        "F1 by subset",
+        ["system", *headings.values()],
+        rows,
+        f"Sentences: {counted(telling) or 'none'}.",
+        details=[headings[name] for name in minor],
+        details_note=f"These say little here: {counted(minor)}." if minor else "",
+    )
 
 
 def _cost_table(results: Sequence[SystemResult]) -> Table:
@@ -84,7 +98,10 @@ def _cost_table(results: Sequence[SystemResult]) -> Table:
     ]
     header = ["system", "tokens/s", "MB", "seeds", "epochs", "training CPU s"]
     note = "Speed is one pass over the test set, loading apart, on one thread unless on a GPU."
-    return Table("Cost", header, rows, note)
+    unknown = "A training time is blank if it was not recorded on this machine."
+    untimed = any(result.system.training.get("cpu_seconds") is None for result in results)
+    details = ("seeds", "epochs")
+    return Table("Cost", header, rows, note, details=details, details_note=unknown * untimed)
 
 
 def comparison_tables(

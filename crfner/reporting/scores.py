@@ -89,7 +89,7 @@ def score_tables(scores: Mapping[str, Any], title: str = "", subsets: bool = Tru
     return tables
 
 
-def telling_subsets(by_set: Iterable[Mapping[str, Any]], by_character: bool) -> list[str]:
+def telling_subsets(by_set: Iterable[Mapping[str, Any]], by_character: bool = False) -> list[str]:
     """The subsets that say something about these sets.
 
     HarveyNER's pairs measure English words, and mean little where the hard half is a handful.

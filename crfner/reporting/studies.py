@@ -116,7 +116,7 @@ def tuning_table(tuning: Tuning) -> Table:
     ]
     header = ["settings", *f1_header(tuning.outcomes), *CHANGE_HEADER]
     note = f"{method_note(tuning.outcomes)} Changes are from the untuned settings."
-    return Table(f"Tuning {tuning.features.name}", header, rows, note)
+    return Table(f"Tuning {tuning.features.name}", header, rows, note, details=["95% interval"])
 
 
 def draw_tuning(path: StrPath, tuning: Tuning) -> None:

@@ -63,6 +63,7 @@ def change_cells(
 
 
 _GUTTER = 3  # spaces between columns in a terminal
+_PAPER_WIDTH = 90  # about so many characters of \small type fit across a paper's page
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#]")
 _MINUS = "\N{MINUS SIGN}"
 _LATEX = str.maketrans(
@@ -89,7 +90,8 @@ def _markdown_text(text: str) -> str:
 
 
 def _latex_text(text: str) -> str:
-    return one_line(text).translate(_LATEX)
+    """TeX would join two hyphens into a dash, and !` or ?` into Spanish marks."""
+    return re.sub(r"-(?=-)|[!?](?=`)", r"\g<0>{}", one_line(text).translate(_LATEX))
 
 
 def _shown(cell: Cell) -> str:
@@ -190,13 +192,20 @@ class Table:
         parts = [title, self._grid("pipe", _markdown_cell), _markdown_text(self.whole_note)]
         return "\n\n".join(filter(None, parts)) + "\n"
 
-    def to_latex(self, label: str) -> str:
-        """A table environment without the `details`. The document needs the booktabs package."""
-        table = self.without_details()
+    def _tabular(self) -> str:
         # tabulate's booktabs format would escape the cells again, so its raw one gets the rules.
-        grid = table._grid("latex_raw", _latex_cell)
+        grid = self._grid("latex_raw", _latex_cell)
         for rule in (r"\toprule", r"\midrule", r"\bottomrule"):
             grid = grid.replace(r"\hline", rule, 1)
+        return grid
+
+    def to_latex(self, label: str) -> str:
+        """A table environment without the `details`. The document needs the booktabs package.
+
+        Columns that would run off the page continue underneath.
+        """
+        table = self.without_details()
+        grid = "\n\\par\\medskip\n".join(part._tabular() for part in table.within(_PAPER_WIDTH))
         caption = _latex_text(". ".join(filter(None, [table.title, table.note])))
         lines = [
             r"\begin{table*}[t]",

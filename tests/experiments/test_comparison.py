@@ -2,6 +2,7 @@ import json
 import random
 import subprocess
 import sys
+import time
 
 import pytest
 from seqeval.metrics import f1_score
@@ -80,6 +81,42 @@ def test_a_model_has_costs_tables_and_a_plot(cli, gold, tmp_path):
     assert (out / "cost.png").read_bytes().startswith(b"\x89PNG")
     assert "100.00" in (out / "scores.md").read_text(encoding="utf-8")
     assert "tokens/s" in cli("compare", gold, model).stdout
+
+
+def test_labels_and_a_published_figure_reach_the_paper(cli, gold, tmp_path):
+    sweep = write(tmp_path / "lr=0.1", noisy(0.6, 1))
+    arguments = "compare", gold, f"Ours={gold}", sweep, "--published", "Chen et al., k=2=69.7"
+    result = json.loads(cli(*arguments, "-o", tmp_path, "--json").stdout)
+    assert [system["name"] for system in result["systems"]] == ["Ours", str(sweep)]
+    assert result["published"] == {"Chen et al., k=2": pytest.approx(0.697)}
+    latex = (tmp_path / "scores.tex").read_text("utf-8").replace(" ", "")
+    assert r"Chenetal.,k=2$\dagger$&&&69.7&&\\" in latex and r"$\dagger$Published" in latex
+    assert "69.7" in cli(*arguments).stdout
+    for slip in ("69.7", "BERT", "BERT=0.697", "BERT=nan"):
+        assert "in percent" in cli("compare", gold, gold, "--published", slip, fails=True).stderr
+
+
+def test_training_time_is_recalled_and_a_damaged_record_replaced(cli, gold, tmp_path, monkeypatch):
+    monkeypatch.setenv("CRFNER_CACHE", str(tmp_path / "cache"))
+
+    def training():
+        return json.loads(cli("compare", gold, tmp_path / "m", "--json").stdout)["systems"][0][
+            "training"
+        ]
+
+    for damage in (b"\xff", b"nan"):
+        started = time.process_time()
+        cli("train", gold, "--set", "epochs=2", "-o", tmp_path / "m")
+        spent = time.process_time() - started
+        assert 0 < training()["cpu_seconds"] <= spent + 0.001 and training()["epochs"] == 2
+        (record,) = (tmp_path / "cache").glob("*/*")
+        record.write_bytes(damage)
+        assert training()["cpu_seconds"] is None
+
+
+def test_a_map_that_leaves_gold_types_behind_is_warned_of(cli, gold):
+    stderr = cli("compare", gold, gold, "--map", "Road=Area").stderr
+    assert "the test set's Road count as misses" in stderr
 
 
 def test_seeds_are_averaged_even_if_they_predict_different_types():

@@ -3,6 +3,8 @@
 import csv
 import json
 import re
+import shutil
+import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -16,6 +18,7 @@ from crfner.experiments.scored import Assessment, ScoredSet
 from crfner.reporting.figures import Curve, curve_plot, figure, forest_plot
 from crfner.reporting.page import write_page
 from crfner.reporting.regions import fill_regions
+from crfner.reporting.scores import telling_subsets
 from crfner.reporting.tables import Table, interval, mean_and_spread, percent
 from crfner.scoring.evaluation import evaluate, evaluate_segmentation
 from crfner.scoring.seen import Seen
@@ -126,6 +129,37 @@ def test_latex_is_ready_for_a_paper():
     assert re.findall(r"\\(\w+rule|hline)", latex) == ["toprule", "midrule", "bottomrule"]
     assert "$-$35.00 & {[}$-$50.00, 12.50]" in latex
     assert "weights" not in latex
+
+
+WIDE = Table(
+    "By type", ["name", *(f"Point-of-Interest {n}" for n in range(12))], [["--a", *range(12)]]
+)
+
+
+def test_latex_continues_a_wide_table_underneath():
+    latex = WIDE.to_latex("wide")
+    assert re.findall(r"Interest (\d+)", latex) == list(map(str, range(12)))
+    assert latex.count(r"\begin{tabular}") == latex.count("-{}-a") == 4
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex and booktabs")
+def test_latex_compiles_and_fits_the_page(tmp_path):
+    opening = r"\documentclass[11pt,twocolumn]{article}\usepackage{booktabs}\begin{document}Text"
+    tables = TABLE.to_latex("awkward") + WIDE.to_latex("wide")
+    (tmp_path / "paper.tex").write_text(f"{opening}\n{tables}\\end{{document}}", "utf-8")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper"]
+    assert b"Overfull" not in subprocess.check_output(command, cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("long", "by_character", "shown"),
+    [(100, False, ["short", "long"]), (100, True, []), (40, False, []), (0, False, [])],
+)
+def test_harveys_subsets_are_shown_only_where_they_mean_something(long, by_character, shown):
+    lengths = [5] * long + [1] * (500 - long)
+    gold = [Sentence(["word"] * 6, (Span(0, length, "X"),)) for length in lengths]
+    scores = evaluate(gold, [()] * 500, subsets=True)
+    assert telling_subsets([scores], by_character) == shown
 
 
 def test_only_the_named_regions_of_a_page_are_rewritten(tmp_path):
