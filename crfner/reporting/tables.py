@@ -5,6 +5,7 @@ import io
 import json
 import re
 import statistics
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -64,6 +65,7 @@ def change_cells(
 
 _GUTTER = 3  # spaces between columns in a terminal
 _PAPER_WIDTH = 90  # about so many characters of \small type fit across a paper's page
+_WIDEST_PAPER_CELL = 42  # characters, each about half an em wide
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#]")
 _MINUS = "\N{MINUS SIGN}"
 _LATEX = str.maketrans(
@@ -107,9 +109,11 @@ def _markdown_cell(cell: Cell) -> str:
 
 
 def _latex_cell(cell: Cell) -> str:
-    return _latex_text(
-        cell.text.replace("-", _MINUS) if isinstance(cell, Measure) else _shown(cell)
-    )
+    text = cell.text.replace("-", _MINUS) if isinstance(cell, Measure) else _shown(cell)
+    if len(text) <= _WIDEST_PAPER_CELL:
+        return _latex_text(text)
+    breakable = re.sub(r"/|\\_", r"\g<0>\\allowbreak{}", _latex_text(text))  # often it is a path
+    return rf"\parbox[t]{{{_WIDEST_PAPER_CELL // 2 - 2}em}}{{\raggedright {breakable}\strut}}"
 
 
 @dataclass(frozen=True)
@@ -141,10 +145,11 @@ class Table:
     def shown_rows(self) -> list[list[str]]:
         return [[_shown(cell) for cell in row] for row in self.rows]
 
-    def within(self, width: int) -> list["Table"]:
-        """Parts that fit a terminal, each with the text columns, so that no number is folded."""
+    def within(self, width: int, widest_cell: int = sys.maxsize) -> list["Table"]:
+        """Parts that fit so many characters, each with the text columns, so that no number is
+        folded. A cell of more than `widest_cell` is taken to wrap."""
         columns = zip(self.header, *self.shown_rows(), strict=True)
-        widths = [max(map(len, column)) + _GUTTER for column in columns]
+        widths = [min(widest_cell, max(map(len, column))) + _GUTTER for column in columns]
         text = list(range(self.text_columns))
         parts = [text.copy()]
         for index in range(self.text_columns, len(widths)):
@@ -205,7 +210,8 @@ class Table:
         Columns that would run off the page continue underneath.
         """
         table = self.without_details()
-        grid = "\n\\par\\medskip\n".join(part._tabular() for part in table.within(_PAPER_WIDTH))
+        parts = table.within(_PAPER_WIDTH, _WIDEST_PAPER_CELL)
+        grid = "\n\\par\\medskip\n".join(part._tabular() for part in parts)
         caption = _latex_text(". ".join(filter(None, [table.title, table.note])))
         lines = [
             r"\begin{table*}[t]",

@@ -65,9 +65,10 @@ def test_markdown_renders_cells_as_typed():
 
 
 def test_latex_has_no_live_characters_in_cells():
-    row = TABLE.to_latex("t").splitlines()[7].removesuffix(r"\\")
+    row = replace(TABLE, details=["weights"]).to_latex("t").splitlines()[7].removesuffix(r"\\")
+    row = re.sub(r"\\parbox\S+ |\\allowbreak\{\}|\\strut\}", "", row)  # what wraps a long cell
     plain = re.sub(r"\\text[a-z]+\{\}|\\[&%$#_{}]|\{[\[*]\}|\$-\$", "", row)
-    assert plain.count("&") == 4
+    assert plain.count("&") == 3
     assert not set(plain) & set("\\%$#_{}<>|[")
 
 
@@ -144,8 +145,9 @@ def test_latex_continues_a_wide_table_underneath():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex and booktabs")
 def test_latex_compiles_and_fits_the_page(tmp_path):
+    paths = Table("Paths", ["system", "F1"], [["long_runs/of-a/sweep/" * 9, 1]])
     opening = r"\documentclass[11pt,twocolumn]{article}\usepackage{booktabs}\begin{document}Text"
-    tables = TABLE.to_latex("awkward") + WIDE.to_latex("wide")
+    tables = "".join(each.to_latex(each.title) for each in (TABLE, WIDE, paths))
     (tmp_path / "paper.tex").write_text(f"{opening}\n{tables}\\end{{document}}", "utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper"]
     assert b"Overfull" not in subprocess.check_output(command, cwd=tmp_path)
