@@ -18,13 +18,19 @@ EXAMPLE = re.compile(r"^```(python|console|toml)\n(.*?)^```", re.MULTILINE | re.
 
 
 def run_console(block, cli):
-    for line in re.findall(r"^\$ (.*)", block.replace("\\\n", " "), re.MULTILINE):
+    """Output that a page shows must be right, and `cat` of a new file makes that file."""
+    for step in re.split(r"^\$ ", block.replace("\\\n", " "), flags=re.MULTILINE)[1:]:
+        line, _, shown = step.partition("\n")
         words = shlex.split(line, comments=True)
-        if words[0] == "crfner" and not {"|", ">", "<", "&&"} & set(words):
+        if words[0] == "cat" and shown and not Path(words[1]).exists():
+            Path(words[1]).write_text(shown, "utf-8")
+        elif words[0] == "crfner" and not shown and not {"|", ">", "<", "&&"} & set(words):
             cli(*words[1:])
         else:
             define = f'crfner() {{ {shlex.quote(sys.executable)} -m crfner "$@"; }}; '
-            subprocess.run(["bash", "-eo", "pipefail", "-c", define + line], check=True)
+            command = ["bash", "-eo", "pipefail", "-c", define + line]
+            output = subprocess.check_output(command, encoding="utf-8")
+            assert not shown or output == shown, line
 
 
 @pytest.mark.parametrize(

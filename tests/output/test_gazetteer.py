@@ -3,12 +3,15 @@
 import csv
 import io
 import json
+from pathlib import Path
 
 import pytest
 
+import crfner
 from crfner import CrfnerError
 from crfner.output.gazetteer import Gazetteer
 
+MANUAL = Path(__file__).parents[2] / "docs" / "tagging.md"
 PLACES = """id,name,lat,lon
 007,CORLISS RD,29.5,-95.25
 2,Grace Chapel,,
@@ -146,3 +149,19 @@ def test_a_request_that_cannot_be_met_is_refused_before_any_output(cli, tagger_f
     ]:
         result = cli("tag", tagger_file, *options, stdin=TWEETS, fails=True)
         assert complaint in result.stderr and not result.stdout
+
+
+def test_the_manual_has_the_shares_of_harvey_s_mentions_that_link(data):
+    gazetteer, links = Gazetteer.read([data / "gazetteer"]), {"all": []}
+    for sentence in crfner.read(data / "harvey" / "tweets.dev.bio"):
+        for span in sentence.spans:
+            link = gazetteer.link(" ".join(sentence.mention(span)))
+            for name in (span.type, "all"):
+                links.setdefault(name, []).append(link)
+    lines = []
+    for name, own in sorted(links.items()):
+        counts = [sum(link.match == m for link in own) for m in ("exact", "approximate", "none")]
+        counts += [sum(link.candidates > 1 for link in own), sum(bool(link.point) for link in own)]
+        shares = " | ".join(f"{100 * count / len(own):.1f}" for count in counts)
+        lines.append(f"| {name} | {len(own)} | {shares} |\n")
+    assert "".join(lines) in MANUAL.read_text("utf-8"), "".join(lines)
