@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,15 @@ settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("CRFNER_DATA") or ROOT.parent / "shared" / "data").resolve()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """Python 3.14 has no gensim. There, a test that is stopped by its absence is skipped."""
+    report = yield
+    if call.excinfo and "needs gensim" in str(call.excinfo.value) and not find_spec("gensim"):
+        report.outcome, report.longrepr = "skipped", (str(item.path), 0, "needs gensim")
+    return report
 
 
 @pytest.fixture(scope="session")
