@@ -8,6 +8,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import count
 from typing import Any
 
 from charset_normalizer.utils import identify_sig_or_bom
@@ -17,6 +18,7 @@ from crfner.files import StrPath
 from crfner.limits import MAX_LINE_CHARACTERS
 
 STDIN = "-"
+_BLOCK_CHARACTERS = 2**15  # checking and splitting so many at once spares a call for each line
 
 # What surrogateescape makes of bytes that it cannot decode. Unlike an exception, it has a line.
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -54,27 +56,44 @@ def open_bytes(path: StrPath) -> Iterator[io.BufferedReader]:
         raise error_at(name, None, f"cannot be read: {error.strerror or error}") from error
 
 
-def decoded_lines(
+def _first_fault(block: str, encoding: str) -> tuple[int, str] | None:
+    """Where the first character that is not text lies, and what to do about it."""
+    if not block.isascii() and (undecoded := _UNDECODED.search(block)):
+        # UTF-16 without its mark has both faults, and this message covers more encodings.
+        if "\0" not in block[: block.rfind("\n", 0, undecoded.start()) + 1]:
+            return undecoded.start(), _NOT_TEXT.format(encoding)
+    if "\0" in block:
+        remedy = "remove it or, if the file is UTF-16, give --encoding utf-16-le"
+        return block.index("\0"), f"has a NUL character; {remedy}"
+    return None
+
+
+def decoded_blocks(
     stream: io.BufferedReader, name: str, encoding: str | None, newline: str | None = None
 ) -> Iterator[str]:
-    """Lines with their ends. A byte-order mark sets the encoding, else `encoding`, else UTF-8."""
+    """Runs of whole lines with their ends; from a pipe, each line as soon as it arrives.
+
+    A byte-order mark sets the encoding, else `encoding`, else UTF-8.
+    """
     encoding = identify_sig_or_bom(stream.peek(4))[0] or encoding or "UTF-8"
     try:
         text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline)
     except LookupError as error:
         remedy = "give --encoding a name such as cp1252 or gb18030"
         raise CrfnerError(f"unknown encoding {encoding!r}; {remedy}") from error
+    ahead, number = min(_BLOCK_CHARACTERS, MAX_LINE_CHARACTERS) * stream.seekable(), 1
     try:
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
-            if len(line) > MAX_LINE_CHARACTERS and not line.endswith("\n"):
+        while block := text.read(ahead) + text.readline(MAX_LINE_CHARACTERS + 1):
+            fault, last_line = _first_fault(block, encoding), block.rfind("\n", 0, ahead) + 1
+            too_long = len(block) - block.endswith("\n") - last_line > MAX_LINE_CHARACTERS
+            if too_long and not (fault and fault[0] < last_line):
                 cause = f"the line is over the limit of {MAX_LINE_CHARACTERS:,} characters"
-                raise error_at(name, number, f"{cause}; split it")
-            if not line.isascii() and _UNDECODED.search(line):
-                raise error_at(name, number, _NOT_TEXT.format(encoding))
-            if "\0" in line:
-                remedy = "remove it or, if the file is UTF-16, give --encoding utf-16-le"
-                raise error_at(name, number, f"has a NUL character; {remedy}")
-            yield line
+                fault = last_line, f"{cause}; split it"
+            if sound := block[: block.rfind("\n", 0, fault[0]) + 1] if fault else block:
+                yield sound
+            number += sound.count("\n")
+            if fault:
+                raise error_at(name, number, fault[1])
     except UnicodeError as error:
         raise error_at(name, None, _NOT_TEXT.format(encoding)) from error
     finally:
@@ -82,14 +101,21 @@ def decoded_lines(
             text.detach()  # or collecting the wrapper would close stdin
 
 
+def _without_mark(line: str, number: int) -> str:
+    """Joined files have byte-order marks inside them. One before white space may be a token."""
+    return line.removeprefix("\ufeff") if number == 1 or line[1:2] not in (" ", "\t") else line
+
+
 def numbered_lines(
     stream: io.BufferedReader, name: str, encoding: str | None
 ) -> Iterator[tuple[int, str]]:
-    """Joined files have byte-order marks inside them. One before white space may be a token."""
-    for number, line in enumerate(decoded_lines(stream, name, encoding), 1):
-        if line[0] == "\ufeff" and (number == 1 or line[1:2] not in " \t"):
-            line = line[1:]
-        yield number, line.removesuffix("\n")
+    first = 1
+    for block in decoded_blocks(stream, name, encoding):
+        lines = block.removesuffix("\n").split("\n")
+        if "\ufeff" in block:
+            lines = list(map(_without_mark, lines, count(first)))
+        yield from enumerate(lines, first)
+        first += len(lines)
 
 
 def read_lines(path: StrPath, encoding: str | None = None) -> Iterator[tuple[int, str]]:

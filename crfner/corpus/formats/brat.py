@@ -6,7 +6,7 @@ from pathlib import Path
 
 from crfner.corpus.formats.json_values import Object
 from crfner.corpus.formats.source import Source, is_blank, quoted
-from crfner.corpus.text import decoded_lines, open_bytes, read_lines
+from crfner.corpus.text import decoded_blocks, open_bytes, read_lines
 from crfner.errors import error_at
 
 _ENTITY = re.compile(r"T\S*\s+(\S+) ([0-9]{1,9} [0-9]{1,9}(?:;[0-9]{1,9} [0-9]{1,9})*)(?:\s(.*))?")
@@ -41,6 +41,6 @@ def brat_objects(source: Source) -> Iterator[tuple[int, Object]]:
     for number, path in enumerate(paths, 1):
         text_path = path.with_suffix(".txt")
         with open_bytes(text_path) as stream:  # offsets count line ends as they are stored
-            text = "".join(decoded_lines(stream, str(text_path), source.options.encoding, ""))
+            text = "".join(decoded_blocks(stream, str(text_path), source.options.encoding, ""))
         entities = list(_entities(source, number, path, text))
         yield number, {"id": path.stem, "text": text, "entities": entities}
