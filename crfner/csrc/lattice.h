@@ -177,7 +177,7 @@ INLINE int scaled_marginals(Lattice *lattice, const float *scores, ptrdiff_t T, 
         row_product(lattice->marginals + t * S, share, alpha + t * S, beta + t * S, S);
         if (count_moves) row_scale(alpha + t * S, share * ahead_scale[t], S);
     }
-    if (count_moves) add_outer_products(moves, lattice->outer, alpha, ahead + S, T - 1, emitted, lattice->spare, L, S);
+    if (count_moves) add_outer_products(moves, lattice->outer, alpha, ahead + S, lattice->marginals, T - 1, emitted, lattice->spare, L, S);
     return 1;
 }
 

@@ -6,7 +6,10 @@
  * remaining moves are a list. Where that saves too little, the block is the whole matrix.
  *
  * A packed array has a cell for each move: the block's rows, the list, and at least one cell that
- * stands for every illegal move. A row for starting and a row for ending a sentence may follow. */
+ * stands for every illegal move. A row for starting and a row for ending a sentence may follow.
+ *
+ * At most tokens a few labels hold nearly all the probability. The online trainer, whose gradient
+ * is noisy anyway, passes over the block's rows for the rest. All else is exact. */
 
 typedef struct {
     int whole; /* the block is the whole matrix, laid out as in the chain */
@@ -15,6 +18,8 @@ typedef struct {
     int32_t *source_labels, *target_labels;
     int32_t *from, *to; /* the labels of each listed move */
     int32_t *cell_of;   /* shaped as the chain */
+    float faint;        /* a label with less than this share is passed over; 0: none is */
+    int32_t *likely;    /* room to list the others */
 } Moves;
 
 /* The first test is decided when compiling for a fixed stride. */
@@ -53,12 +58,13 @@ static int find_block(Moves *moves, const Chain *chain) {
 static int moves_open(Moves *moves, const Chain *chain) {
     const int L = chain->labels, S = chain->stride;
     memset(moves, 0, sizeof *moves);
-    moves->source_labels = malloc((6 * L + (size_t)(L + 2) * S) * sizeof(int32_t));
+    moves->source_labels = malloc((7 * L + (size_t)(L + 2) * S) * sizeof(int32_t));
     if (!moves->source_labels) return 0;
     moves->target_labels = moves->source_labels + L;
     moves->from = moves->target_labels + L;
     moves->to = moves->from + 2 * L;
-    moves->cell_of = moves->to + 2 * L;
+    moves->likely = moves->to + 2 * L;
+    moves->cell_of = moves->likely + L;
     moves->whole = S <= TILE || !find_block(moves, chain);
     if (moves->whole) {
         moves->sources = moves->targets = L;
@@ -116,7 +122,31 @@ INLINE void spread_labels(float *out, const float *picked, const int32_t *labels
     for (int k = 0; k < count; k++) out[labels[k]] = picked[k];
 }
 
-/* In these three steps, `spare` is two rows. */
+/* In these steps, `spare` is two rows. */
+
+/* spare[S...] = sum over k < count of row[labels[k]] * block[k]
+ *
+ * Faintness is judged among these labels alone. They all have the same ways on, so nothing later
+ * in the sentence can favour one of them by more than the transitions do. */
+INLINE void step_through_block(const Moves *moves, const float *row, const int32_t *labels, int count,
+                               const float *block, int width, float *spare, const int S) {
+    pick_labels(spare, row, labels, count);
+    if (!moves->faint) {
+        combine_rows(spare + S, spare, 1, block, count, width);
+        return;
+    }
+    for (int k = count; k < padded_size(count); k++) spare[k] = 0;
+    const float least = moves->faint * row_sum(spare, padded_size(count));
+    int32_t *likely = moves->likely;
+    int kept = 0;
+    for (int k = 0; k < count; k++) {
+        const float share = spare[k];
+        likely[kept] = k;
+        spare[kept] = share;
+        kept += share > least;
+    }
+    gather_rows(spare + S, block, count, likely, spare, 0, kept, width);
+}
 
 /* out[j] = sum over i of row[i] * factors(i, j) */
 INLINE void step_forward(const Moves *moves, float *out, const float *row, const float *factors,
@@ -125,8 +155,7 @@ INLINE void step_forward(const Moves *moves, float *out, const float *row, const
         combine_rows(out, row, 1, factors, L, S);
         return;
     }
-    pick_labels(spare, row, moves->source_labels, moves->sources);
-    combine_rows(spare + S, spare, 1, factors, moves->sources, moves->target_stride);
+    step_through_block(moves, row, moves->source_labels, moves->sources, factors, moves->target_stride, spare, S);
     spread_labels(out, spare + S, moves->target_labels, moves->targets, 0, S);
     for (int k = 0; k < moves->listed; k++) out[moves->to[k]] += row[moves->from[k]] * factors[moves->first_listed + k];
 }
@@ -138,8 +167,7 @@ INLINE void step_back(const Moves *moves, float *out, const float *row, const fl
         combine_rows(out, row, 1, transposed, L, S);
         return;
     }
-    pick_labels(spare, row, moves->target_labels, moves->targets);
-    combine_rows(spare + S, spare, 1, transposed, moves->targets, moves->source_stride);
+    step_through_block(moves, row, moves->target_labels, moves->targets, transposed, moves->source_stride, spare, S);
     spread_labels(out, spare + S, moves->source_labels, moves->sources, 0, S);
     for (int k = 0; k < moves->listed; k++) out[moves->from[k]] += row[moves->to[k]] * factors[moves->first_listed + k];
 }
@@ -160,9 +188,10 @@ INLINE void best_step(const Moves *moves, float *out, const float *row, const fl
     }
 }
 
-/* outer(i, j) += sum over t < T of before[t][i] * after[t][j]. `picked` has room for T rows. */
+/* outer(i, j) += sum over t < T of before[t][i] * after[t][j], where P(y_t = i) is marginals[t][i].
+ * `picked` has room for T rows. */
 INLINE void add_outer_products(const Moves *moves, float *outer, const float *before, const float *after,
-                               ptrdiff_t T, float *picked, float *spare, const int L, const int S) {
+                               const float *marginals, ptrdiff_t T, float *picked, float *spare, const int L, const int S) {
     if (IS_WHOLE(moves)) {
         for (int i = 0; i < L; i++) {
             combine_rows(spare, before + i, S, after, T, S);
@@ -172,21 +201,17 @@ INLINE void add_outer_products(const Moves *moves, float *outer, const float *be
     }
     const int width = moves->target_stride;
     memset(picked, 0, T * width * sizeof(float));
-    for (ptrdiff_t t = 0; t < T; t++) pick_labels(picked + t * width, after + t * S, moves->target_labels, moves->targets);
-    for (int i = 0; i < moves->sources; i++) {
+    for (ptrdiff_t t = 0; t < T; t++) {
+        const float *left = before + t * S, *right = after + t * S;
+        pick_labels(picked + t * width, right, moves->target_labels, moves->targets);
+        for (int k = 0; k < moves->listed; k++) outer[moves->first_listed + k] += left[moves->from[k]] * right[moves->to[k]];
+        for (int i = 0; moves->faint && i < moves->sources; i++) {
+            const int label = moves->source_labels[i];
+            if (marginals[t * S + label] > moves->faint) row_add(outer + i * width, left[label], picked + t * width, width);
+        }
+    }
+    for (int i = 0; !moves->faint && i < moves->sources; i++) {
         combine_rows(spare, before + moves->source_labels[i], S, picked, T, width);
         row_add(outer + i * width, 1, spare, width);
-    }
-    for (int k = 0; k < moves->listed; k++) {
-        /* Summed as combine_rows does, so that a move's place in the packing changes no bit. */
-        const float *left = before + moves->from[k], *right = after + moves->to[k];
-        float even = 0, odd = 0;
-        ptrdiff_t t = 0;
-        for (; t + 1 < T; t += 2) {
-            even = scalar_fma(left[t * S], right[t * S], even);
-            odd = scalar_fma(left[(t + 1) * S], right[(t + 1) * S], odd);
-        }
-        if (t < T) even = scalar_fma(left[t * S], right[t * S], even);
-        outer[moves->first_listed + k] += even + odd;
     }
 }

@@ -6,6 +6,8 @@
 
 #define NOISE_STARTS 4096
 #define NEGLIGIBLE 1e-5f /* a squared gradient this small is not worth its scattered writes */
+#define FAINT 1e-4f       /* see moves.h */
+#define MOVES_PER_TOKEN 64 /* each token pays for updating so many transitions */
 
 typedef struct {
     Lattice lattice;
@@ -19,6 +21,7 @@ typedef struct {
     float *noise, *vector;
     float scales[256];
     uint32_t cutoffs[256];
+    int one_dropout; /* all kinds have the same, so an attribute's kind need not be fetched */
 } Scratch;
 
 /* Knuth's 64-bit linear congruential generator; only its high half is random enough. */
@@ -33,7 +36,7 @@ INLINE void drop_attributes(Scratch *scratch, const Online *online, const Sparse
     /* Local copies, which the compiler knows that the loop's stores cannot change. */
     const Weights weights = online->weights;
     const Sparse all = *sparse;
-    const uint8_t *kinds = online->kinds;
+    const uint8_t *kinds = scratch->one_dropout ? NULL : online->kinds;
     int32_t *ids = scratch->kept_ids;
     float *values = scratch->kept_values;
     uint64_t random = scratch->random;
@@ -44,7 +47,7 @@ INLINE void drop_attributes(Scratch *scratch, const Online *online, const Sparse
         for (int64_t e = all.offsets[first + t]; e < last; e++) {
             const int32_t id = all.ids[e];
             if (!in_range(id, weights.layout.attributes)) continue;
-            const int kind = kinds[id];
+            const int kind = kinds ? kinds[id] : 0;
             ids[kept] = id;
             values[kept] = scratch->scales[kind] * (all.values ? all.values[e] : 1);
             kept += (next_random(&random) >> 8) < scratch->cutoffs[kind];
@@ -146,7 +149,6 @@ INLINE double learn_sentence(Scratch *scratch, const Online *online, const Desig
             if (vector) update_block(online, design->blocks + b, vector, row, size, S);
         }
     }
-    update_transitions(scratch, online);
     return loss;
 }
 
@@ -175,10 +177,12 @@ static int scratch_open(Scratch *scratch, const Chain *chain, const Sentences *s
 
     scratch->random = online->seed;
     for (size_t j = 0; j < NOISE_STARTS + dimensions; j++) scratch->noise[j] = (float)(next_random(&scratch->random) >> 8) / (1 << 24);
+    scratch->one_dropout = 1;
     for (int kind = 0; kind < 256; kind++) {
         const float keep = online->paces[kind].keep > 0 ? fminf(online->paces[kind].keep, 1) : 0;
         scratch->cutoffs[kind] = (uint32_t)(keep * (1 << 24));
         scratch->scales[kind] = keep > 0 ? 1 / keep : 0;
+        scratch->one_dropout &= online->paces[kind].keep == online->paces[0].keep;
     }
     return 1;
 }
@@ -203,11 +207,19 @@ static int online_pass(const Chain *chain, const Sentences *sentences, const Des
     if (!lattice_open(&scratch.lattice, chain, sentences->longest)) return 0;
     const int opened = scratch_open(&scratch, chain, sentences, design, online);
     const unsigned saved = flush_denormals();
-    for (ptrdiff_t k = 0; opened && k < sentences->count; k++) {
+    const Moves *moves = &scratch.lattice.moves;
+    scratch.lattice.moves.faint = FAINT;
+    for (ptrdiff_t k = 0, waiting = 0; opened && k < sentences->count; k++) {
         const int32_t *ends = sentences->starts + sentence_at(sentences, k);
         const ptrdiff_t first = ends[0], T = ends[1] - first;
         prefetch_sentences(sentences, k, &design->sparse, gold);
         if (T) BY_STRIDE(chain->stride, *loss += learn_sentence(&scratch, online, design, gold + first, first, T, S))
+        /* With many labels, updating their moves costs more than a sentence, so a few share one. */
+        waiting += T;
+        if (waiting && (moves->whole || waiting * MOVES_PER_TOKEN >= moves->cells || k + 1 == sentences->count)) {
+            update_transitions(&scratch, online);
+            waiting = 0;
+        }
     }
     restore_denormals(saved);
     if (opened) {

@@ -31,13 +31,11 @@ INLINE vec v_min(vec a, vec b) { return X86(min_ps)(a, b); }
 
 #if defined(USE_AVX2)
 INLINE vec v_fma(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
-INLINE float scalar_fma(float a, float b, float c) { return _mm_cvtss_f32(_mm_fmadd_ss(_mm_set1_ps(a), _mm_set1_ps(b), _mm_set1_ps(c))); }
 INLINE vec v_if_greater(vec a, vec b, vec x) { return _mm256_and_ps(_mm256_cmp_ps(a, b, _CMP_GT_OQ), x); }
 INLINE vec v_shift_to_exponent(vec x) { return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(x), 23)); }
 #define FOLD_HALVES(op, x) op(_mm256_castps256_ps128(x), _mm256_extractf128_ps(x, 1))
 #else
 INLINE vec v_fma(vec a, vec b, vec c) { return v_add(v_mul(a, b), c); }
-INLINE float scalar_fma(float a, float b, float c) { return a * b + c; }
 INLINE vec v_if_greater(vec a, vec b, vec x) { return _mm_and_ps(_mm_cmpgt_ps(a, b), x); }
 INLINE vec v_shift_to_exponent(vec x) { return _mm_castsi128_ps(_mm_slli_epi32(_mm_castps_si128(x), 23)); }
 #define FOLD_HALVES(op, x) (x)
@@ -82,7 +80,6 @@ INLINE vec v_sqrt(vec x) { return vsqrtq_f32(x); }
 INLINE vec v_max(vec a, vec b) { return vmaxq_f32(a, b); }
 INLINE vec v_min(vec a, vec b) { return vminq_f32(a, b); }
 INLINE vec v_fma(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
-INLINE float scalar_fma(float a, float b, float c) { return fmaf(a, b, c); }
 INLINE vec v_if_greater(vec a, vec b, vec x) { return vbslq_f32(vcgtq_f32(a, b), x, v_all(0)); }
 INLINE vec v_shift_to_exponent(vec x) { return vreinterpretq_f32_u32(vshlq_n_u32(vreinterpretq_u32_f32(x), 23)); }
 INLINE float v_sum(vec x) { return vaddvq_f32(x); }
