@@ -10,6 +10,9 @@ def select_kernels(allow_avx2: bool, /) -> str: ...
 def decode(
     chain: ndarray, starts: ndarray, scores: ndarray, threshold: float, labels: ndarray, /
 ) -> None: ...
+def decode_at_thresholds(
+    chain: ndarray, starts: ndarray, scores: ndarray, thresholds: ndarray, labels: ndarray, /
+) -> None: ...
 def marginals(
     chain: ndarray,
     starts: ndarray,

@@ -76,8 +76,8 @@ class Design:
 
     def parts(self, tokens: int) -> list["Design"]:
         """Runs of whole sentences, each of about so many tokens."""
-        cuts = np.unique(self.starts.searchsorted(np.arange(tokens, self.tokens, tokens))).tolist()
-        return [self.part(*ends) for ends in pairwise([0, *cuts, self.sentences])]
+        cuts = self.starts.searchsorted(np.arange(tokens, self.tokens, tokens)).tolist()
+        return [self.part(*ends) for ends in pairwise([0, *dict.fromkeys(cuts), self.sentences])]
 
     def keeping(self, wanted: np.ndarray) -> "Design":
         """The same corpus with only the attributes in a mask. None is renumbered."""

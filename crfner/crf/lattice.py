@@ -5,6 +5,8 @@ s is rows `starts[s]` to `starts[s + 1]`. `chain` comes from `make_chain`. A sco
 rules a label out.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from crfner.crf import _core
@@ -46,6 +48,18 @@ def decode(
     """
     labels = np.empty(len(scores), np.int32)
     _core.decode(chain, starts, padded(scores, len(chain) - 2), threshold, labels)
+    return labels
+
+
+def decode_at_thresholds(
+    scores: np.ndarray, starts: np.ndarray, chain: np.ndarray, thresholds: Sequence[float]
+) -> np.ndarray:
+    """A row of what `decode` gives for each threshold above 0, from one pass over the lattice."""
+    labels, rows = (
+        np.empty((len(thresholds), len(scores)), np.int32),
+        padded(scores, len(chain) - 2),
+    )
+    _core.decode_at_thresholds(chain, starts, rows, np.array(thresholds, np.float32), labels)
     return labels
 
 

@@ -43,8 +43,19 @@ static PyObject *decode(PyObject *self, PyObject *args) {
     const Scored in = borrow_scored(&loans, parts);
     int32_t *labels = borrow_sized(&loans, out, I32 | WRITABLE, in.tokens);
     const Kernels *kernels = kernels_for(in.chain.stride);
-    RUN_UNLOCKED(loans, threshold > 0 ? kernels->likely_spans(&in.chain, &in.sentences, in.scores, threshold, labels)
+    RUN_UNLOCKED(loans, threshold > 0 ? kernels->likely_spans(&in.chain, &in.sentences, in.scores, &threshold, 1, labels)
                                       : kernels->viterbi(&in.chain, &in.sentences, in.scores, labels))
+    return repay_none(&loans);
+}
+
+static PyObject *decode_at_thresholds(PyObject *self, PyObject *args) {
+    PyObject *parts[3], *threshold_object, *out;
+    if (!PyArg_ParseTuple(args, "OOOOO", parts, parts + 1, parts + 2, &threshold_object, &out)) return NULL;
+    OPEN_LOANS(loans);
+    const Scored in = borrow_scored(&loans, parts);
+    const Array thresholds = borrow(&loans, threshold_object, F32);
+    int32_t *labels = borrow_sized(&loans, out, I32 | WRITABLE, thresholds.size * in.tokens);
+    RUN_UNLOCKED(loans, kernels_for(in.chain.stride)->likely_spans(&in.chain, &in.sentences, in.scores, thresholds.data, thresholds.size, labels))
     return repay_none(&loans);
 }
 
@@ -344,8 +355,8 @@ static PyObject *orthant_step(PyObject *self, PyObject *args) {
 
 #define FUNCTION(name) {#name, name, METH_VARARGS, NULL}
 static PyMethodDef functions[] = {
-    FUNCTION(select_kernels), FUNCTION(decode), FUNCTION(marginals), FUNCTION(path_probabilities),
-    FUNCTION(emissions), FUNCTION(add_readings), FUNCTION(list_readings),
+    FUNCTION(select_kernels), FUNCTION(decode), FUNCTION(decode_at_thresholds), FUNCTION(marginals),
+    FUNCTION(path_probabilities), FUNCTION(emissions), FUNCTION(add_readings), FUNCTION(list_readings),
     FUNCTION(count_cells), FUNCTION(list_cells), FUNCTION(take_cells), FUNCTION(put_cells),
     FUNCTION(count_uses), FUNCTION(pack), FUNCTION(packed_gradient), FUNCTION(online_pass), FUNCTION(blend),
     FUNCTION(add_then_dot), FUNCTION(gather_gradient), FUNCTION(steepest_descent), FUNCTION(orthant_step),

@@ -88,11 +88,38 @@ INLINE void consider_span(Choice *choice, float margin, int begin_label, ptrdiff
         *choice = (Choice){margin + choice[length].gain, begin_label, (int32_t)length};
 }
 
-/* The non-overlapping spans with the largest sum of (probability - threshold). Expected F1 is
- * highest at a threshold near half of F1, which the single best path takes no account of. */
+/* The non-overlapping spans with the largest sum of (probability - threshold), after
+ * forward_backward. Expected F1 is highest at a threshold near half of F1, which the single best
+ * path takes no account of. */
+static void choose_spans(const Lattice *lattice, const float *scores, ptrdiff_t T, float threshold,
+                         Choice *choices, int32_t *labels) {
+    const int L = lattice->labels, S = lattice->stride;
+    choices[T].gain = 0;
+    for (ptrdiff_t t = T - 1; t >= 0; t--) {
+        const float *marginal = lattice->marginals + t * S;
+        choices[t] = (Choice){choices[t + 1].gain, 0, 0};
+        for (int begin = 1; 1 - marginal[0] > threshold && begin + PLACES <= L; begin += PLACES) {
+            consider_span(choices + t, marginal[begin + SINGLE] - threshold, begin, 1);
+            float open = marginal[begin];
+            for (ptrdiff_t last = t + 1; last < T && open > threshold; last++) {
+                const int previous = last == t + 1 ? begin : begin + INSIDE;
+                consider_span(choices + t, open * conditional(lattice, scores, last, previous, begin + END) - threshold, begin, last + 1 - t);
+                open *= conditional(lattice, scores, last, previous, begin + INSIDE);
+            }
+        }
+    }
+    for (ptrdiff_t t = 0; t < T;) {
+        const Choice choice = choices[t];
+        if (choice.length <= 1) labels[t++] = choice.length ? choice.begin_label + SINGLE : 0;
+        for (int k = 0; choice.length > 1 && k < choice.length; k++)
+            labels[t++] = choice.begin_label + (k == 0 ? BEGIN : k + 1 < choice.length ? INSIDE : END);
+    }
+}
+
+/* `labels` gets all the tokens' labels at the first threshold, then at the second, and so on. */
 static int likely_spans(const Chain *chain, const Sentences *sentences, const float *scores,
-                        float threshold, int32_t *labels) {
-    const int L = chain->labels, S = chain->stride;
+                        const float *thresholds, ptrdiff_t count, int32_t *labels) {
+    const ptrdiff_t tokens = sentences->starts[sentences->count];
     Lattice lattice;
     Choice *choices = malloc((sentences->longest + 1) * sizeof *choices);
     if (!choices || !lattice_open(&lattice, chain, sentences->longest)) {
@@ -102,28 +129,9 @@ static int likely_spans(const Chain *chain, const Sentences *sentences, const fl
     const unsigned saved = flush_denormals();
     for (ptrdiff_t s = 0; s < sentences->count; s++) {
         const ptrdiff_t first = sentences->starts[s], T = sentences->starts[s + 1] - first;
-        const float *own = scores + first * S;
+        const float *own = scores + first * chain->stride;
         if (T) forward_backward(&lattice, own, T, 1, 0);
-        choices[T].gain = 0;
-        for (ptrdiff_t t = T - 1; t >= 0; t--) {
-            const float *marginal = lattice.marginals + t * S;
-            choices[t] = (Choice){choices[t + 1].gain, 0, 0};
-            for (int begin = 1; 1 - marginal[0] > threshold && begin + PLACES <= L; begin += PLACES) {
-                consider_span(choices + t, marginal[begin + SINGLE] - threshold, begin, 1);
-                float open = marginal[begin];
-                for (ptrdiff_t last = t + 1; last < T && open > threshold; last++) {
-                    const int previous = last == t + 1 ? begin : begin + INSIDE;
-                    consider_span(choices + t, open * conditional(&lattice, own, last, previous, begin + END) - threshold, begin, last + 1 - t);
-                    open *= conditional(&lattice, own, last, previous, begin + INSIDE);
-                }
-            }
-        }
-        for (ptrdiff_t t = 0; t < T;) {
-            const Choice choice = choices[t];
-            if (choice.length <= 1) labels[first + t++] = choice.length ? choice.begin_label + SINGLE : 0;
-            for (int k = 0; choice.length > 1 && k < choice.length; k++)
-                labels[first + t++] = choice.begin_label + (k == 0 ? BEGIN : k + 1 < choice.length ? INSIDE : END);
-        }
+        for (ptrdiff_t k = 0; k < count; k++) choose_spans(&lattice, own, T, thresholds[k], choices, labels + k * tokens + first);
     }
     restore_denormals(saved);
     free(choices);

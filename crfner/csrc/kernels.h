@@ -147,8 +147,8 @@ typedef struct {
                      float *marginals, double *transition_gradient, double *losses);
     int (*path_probabilities)(const Chain *, const Sentences *, const float *scores,
                               const int32_t *labels, float *marginal, float *conditional);
-    int (*likely_spans)(const Chain *, const Sentences *, const float *scores, float threshold,
-                        int32_t *labels);
+    int (*likely_spans)(const Chain *, const Sentences *, const float *scores,
+                        const float *thresholds, ptrdiff_t count, int32_t *labels);
     void (*emissions)(const Design *, const Weights *, ptrdiff_t tokens, float *scores);
     void (*add_readings)(float *scores, const Readings *, const Weights *);
     int (*packed_gradient)(const Chain *, const Sentences *, const Packed *, float *gradient,

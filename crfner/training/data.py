@@ -1,6 +1,6 @@
 """Corpora encoded once, so that any number of models can be fitted to them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -46,11 +46,15 @@ class EncodedCorpus(NamedTuple):
         """Those of the design, which may be pieces of the sentences that were given."""
         return self.split.pieces
 
+    def scored_parts(self, weights: Weights) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The scores and sentence starts of one run of sentences after another."""
+        for part in self.design.parts(_SCORES_AT_ONCE // weights.states.layout.stride):
+            yield part.scores(weights.states), part.starts
+
     def labels(self, task: Task, weights: Weights, threshold: float) -> np.ndarray:
         """The label that these weights give each token."""
         chain = make_chain(weights.transitions, task.legal)
-        parts = self.design.parts(_SCORES_AT_ONCE // weights.states.layout.stride)
-        found = [task.decode(p.scores(weights.states), p.starts, chain, threshold) for p in parts]
+        found = [task.decode(*part, chain, threshold) for part in self.scored_parts(weights)]
         return np.concatenate(found)
 
 

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
+from crfner.crf.lattice import decode_at_thresholds, make_chain
 from crfner.model.tasks import Task
 from crfner.scoring.counts import Score
 from crfner.training.data import EncodedCorpus, Weights
@@ -44,11 +44,17 @@ class HeldOut:
         self._end_and_type[:, begins] = ends, types
 
     def f1(self, weights: Weights, threshold: float) -> float:
-        labels = self._corpus.labels(self._task, weights, threshold)
+        return self._f1_of(self._corpus.labels(self._task, weights, threshold))
+
+    def _f1_of(self, labels: np.ndarray) -> float:
         begins, ends = self._task.extents(labels)
         found = np.stack([ends, self._task.type_of[labels[begins]]])
         correct = int((self._end_and_type[:, begins] == found).all(axis=0).sum())
         return Score(self._count, len(begins), correct).f1
 
     def better_threshold(self, weights: Weights, threshold: float) -> float:
-        return better_threshold(partial(self.f1, weights), threshold, self._count)
+        chain = make_chain(weights.transitions, self._task.legal)
+        parts = self._corpus.scored_parts(weights)
+        labels = np.hstack([decode_at_thresholds(*part, chain, THRESHOLDS) for part in parts])
+        f1_at = dict(zip(THRESHOLDS, map(self._f1_of, labels), strict=True))
+        return better_threshold(f1_at.__getitem__, threshold, self._count)

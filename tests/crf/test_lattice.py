@@ -99,6 +99,9 @@ def test_span_decoding_matches_enumeration(types, length, seed, spread):
 
     found = lattice.decode(scores, starts, chain, threshold)
     assert labels.spans(found, starts) == [wanted]
+    thresholds = [0.9, threshold, 0.01]
+    each = [lattice.decode(scores, starts, chain, own).tolist() for own in thresholds]
+    assert lattice.decode_at_thresholds(scores, starts, chain, thresholds).tolist() == each
     confidences = lattice.span_probabilities(scores, starts, chain, found, *labels.extents(found))
     np.testing.assert_allclose(confidences, [span_chances[span] for span in wanted], atol=1e-4)
 
