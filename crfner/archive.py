@@ -60,7 +60,7 @@ def write_archive(path: StrPath, kind: str, tree: Tree) -> None:
             raise TypeError(f"cannot store an array of {array.dtype}")
         name = f"arrays/{len(members)}"
         members[name] = little_endian.tobytes()
-        if array.dtype == np.int8:  # quantised numbers; deflating them is slow and saves little
+        if array.dtype in (np.int8, np.float32):  # weights; deflating is slow and saves little
             incompressible.add(name)
         return {"$array": [name, little_endian.dtype.str, array.shape]}
 
