@@ -9,6 +9,8 @@ import numpy as np
 from crfner.crf import _core
 from crfner.crf.design import Design
 from crfner.crf.lattice import make_chain
+from crfner.crf.lbfgs import MEMORY
+from crfner.crf.memory import require_memory
 from crfner.crf.rows import aligned_zeros, stride_for
 from crfner.crf.threads import Threads
 from crfner.crf.usage import Usage
@@ -20,6 +22,8 @@ MAX_CHUNKS = 8
 _TOKENS_PER_CHUNK = 4096
 _LONGEST_MOVE = 2.0
 _SENTENCE_SLICE_TOKENS = 1_000_000  # the most that one call takes, so that Ctrl-C is heard
+# As long as the parameters: the optimiser's history, its working vectors and the chunks' gradients.
+_VECTORS = 2 * MEMORY + 8 + MAX_CHUNKS
 
 
 def seen_transitions(starts: np.ndarray, gold: np.ndarray, labels: int) -> np.ndarray:
@@ -85,6 +89,8 @@ class Objective:
         assert self.layout.row_of is not None
         dense = int(usage.uses[self.layout.row_of >= 0].sum())
         pairs = int(usage.uses @ np.diff(self.layout.pair_offsets))
+        numbers = _VECTORS * self.size + dense + 2 * pairs
+        require_memory(4 * numbers, design.attributes, self._labels)
         self._dense = np.empty_like(design.offsets), np.empty(dense, np.int32), values(dense)
         self._pairs = (
             np.empty(len(design.starts), np.int64),

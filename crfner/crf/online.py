@@ -7,12 +7,15 @@ import numpy as np
 
 from crfner.crf import _core
 from crfner.crf.design import Design
+from crfner.crf.memory import require_memory
 from crfner.crf.rows import padded, stride_for
 from crfner.crf.usage import usage_of
 from crfner.crf.weights import Layout, StateWeights, rows_in_budget
 
 MAX_KINDS = 256
 _TOKENS_PER_CALL = 100_000  # so that Ctrl-C is heard
+_LABELS_PER_USE = 2
+_COPIES = 3  # of the weights: the latest, their mean, and the best mean or the finished model
 
 
 class Rules(NamedTuple):
@@ -50,11 +53,14 @@ def starting_weights(
         cells, uses = usage_of(design, gold, labels, related)[:2]
         cells = cells.union(carried[0]) if carried else cells
         counts = cells.counts()
-        has_row = uses > np.partition(uses, -budget - 1)[-budget - 1]
+        # With fewer uses than this, a row's weights for unrelated labels come out nearly equal.
+        too_few = max(labels // _LABELS_PER_USE, np.partition(uses, -budget - 1)[-budget - 1])
+        has_row = uses > too_few
         has_row |= 6 * counts >= 4 * stride_for(labels)  # the pairs would take more bytes
         for components in vectors:
             has_row[components] = True
         layout = Layout.of(cells, counts, np.flatnonzero(has_row))
+    require_memory(_COPIES * 4 * layout.size, design.attributes, labels)
     return layout.holding(*carried) if carried else layout.zeros()
 
 
@@ -85,8 +91,9 @@ class OnlineTrainer:
             np.full(design.attributes, rules.damping, np.float32),
             np.full((labels, chain.shape[1]), rules.damping, np.float32),
         )
-        paces = np.zeros((MAX_KINDS, 2), np.float32)
-        paces[: len(rules.rates)] = np.column_stack([1 - rules.dropouts, rules.rates])
+        # Repeated to fill the table, so that the kernel can see whether all dropouts are equal.
+        paces = np.column_stack([1 - rules.dropouts, rules.rates]).astype(np.float32)
+        paces = np.resize(paces, (MAX_KINDS, 2))
         costs, tying = padded(rules.costs, labels), padded(rules.tying, labels)
         self._rules = rules.kinds, paces, costs, tying, rules.transition_rate
 

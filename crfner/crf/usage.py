@@ -6,6 +6,7 @@ import numpy as np
 
 from crfner.crf import _core
 from crfner.crf.design import Design
+from crfner.crf.memory import require_memory
 from crfner.crf.weights import Cells
 
 
@@ -25,6 +26,7 @@ def usage_of(
     lists = np.sort(np.where(marked, np.arange(labels, dtype=np.int32), -1))[:, ::-1]
     lists = np.ascontiguousarray(lists[:, : marked.sum(axis=1).max()])
     attributes = design.attributes
+    require_memory(attributes * (labels // 8 + 16), attributes, labels)
     usage = Usage(
         Cells.none(attributes, labels), np.zeros(attributes, np.int64), np.zeros(attributes)
     )

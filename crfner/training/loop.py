@@ -74,11 +74,14 @@ def fit(
     tunes = (
         asked.threshold is None and asked.patience and "threshold" not in data.task.idle_settings
     )
-    # A continued model has its threshold already, and CRFsuite cannot make a short run.
-    if tunes and dev is None and data.start is None and trainer is not crfsuite_stages:
-        settings = replace(settings, threshold=_pilot_threshold(trainer, data, settings, seed))
     plan = schedule(data.train.sentences, curriculum, settings.epochs or 1, seed)
-    result = _best_of(trainer(data, settings, plan, seed), plan, data, dev, settings, progress)
+    try:
+        # A continued model has its threshold already, and CRFsuite cannot make a short run.
+        if tunes and dev is None and data.start is None and trainer is not crfsuite_stages:
+            settings = replace(settings, threshold=_pilot_threshold(trainer, data, settings, seed))
+        result = _best_of(trainer(data, settings, plan, seed), plan, data, dev, settings, progress)
+    except MemoryError as error:
+        raise _memory_error(error, data, settings) from error
     prune(result.weights, data, settings)
     if dev is None:
         return result
@@ -86,6 +89,16 @@ def fit(
         threshold = dev.better_threshold(result.weights, result.threshold)
         result = replace(result, settings=replace(settings, threshold=threshold))
     return replace(result, dev_f1=dev.f1(result.weights, result.threshold))
+
+
+def _memory_error(error: MemoryError, data: TrainingData, settings: Settings) -> CrfnerError:
+    types = len(data.task.types)
+    remedies = ["merge or drop some types"] * (types > 1) + ["use less data or fewer features"]
+    if settings.algorithm == "lbfgs":
+        remedies.append("use algorithm=adagrad, which needs less")
+    cause = f" with {types:,} types, as memory grows with their number" * (types > 1)
+    detail = f": {error}" if str(error) else ""
+    return CrfnerError(f"not enough memory to train{cause}{detail}; {', or '.join(remedies)}")
 
 
 def _pilot_threshold(trainer: Trainer, data: TrainingData, settings: Settings, seed: int) -> float:

@@ -1,12 +1,14 @@
 """Training and models where only the frequent attributes have whole rows."""
 
 import random
+import sys
 
 import numpy as np
+import psutil
 import pytest
 
 import crfner
-from crfner.crf import weights
+from crfner.crf import memory, weights
 from crfner.model import inspection
 
 TYPES = 20
@@ -80,3 +82,28 @@ def test_a_continued_model_gains_types_and_keeps_the_old(tagger, algorithm):
     afresh = crfner.train(new[10:] + corpus(40, 4), groups=[SIZE], settings=settings)
     assert share_right(continued, new[:10]) > 0.8
     assert share_right(continued, corpus(200, 2)) > share_right(afresh, corpus(200, 2)) + 0.4
+
+
+@pytest.mark.parametrize("algorithm", ["adagrad", "lbfgs"])
+def test_a_lack_of_memory_is_foreseen_and_put_down_to_the_types(algorithm, monkeypatch):
+    monkeypatch.setattr(memory, "_NOT_WORTH_ASKING", 0)
+    monkeypatch.setattr(memory, "memory_left", lambda: 1_000_000)
+    settings, stages = {"algorithm": algorithm, "epochs": 1}, []
+    crfner.train(corpus(60, 0, types=2), settings=settings)
+    with pytest.raises(crfner.CrfnerError, match=r"with 20 types.* 81 labels.*0\.001 GB is left"):
+        crfner.train(corpus(400, 0), settings=settings, progress=lambda *step: stages.append(step))
+    assert not stages
+
+
+def test_the_memory_left_heeds_a_container_and_a_limit_on_addresses(tmp_path, monkeypatch):
+    if sys.platform != "linux":
+        pytest.skip("these limits are Linux's")
+    limit, process = tmp_path / "memory.max", psutil.Process()
+    monkeypatch.setattr(memory, "_CONTAINER_LIMITS", [tmp_path / "absent", limit])
+    limit.write_text("max\n")
+    assert memory.memory_left() > 4e8
+    limit.write_text(f"{process.memory_info().rss + 3 * 10**8}\n")
+    assert memory.memory_left() == pytest.approx(3e8, rel=0.05)
+    addresses = process.memory_info().vms + 10**8
+    monkeypatch.setattr(psutil.Process, "rlimit", lambda *_: (addresses, addresses))
+    assert memory.memory_left() == pytest.approx(1e8, rel=0.05)
