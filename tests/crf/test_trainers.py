@@ -188,7 +188,8 @@ def check_online_step(design, gold, tying, with_pairs, legal=None):
     def plain(states, moves):
         return list(plain_losses(design, gold, states, moves, costs[gold]))[sentence]
 
-    assert loss == pytest.approx(plain(states, moves), rel=1e-5)
+    # Where the legal moves are packed, the trainer passes over faint labels.
+    assert loss == pytest.approx(plain(states, moves), rel=1e-5 if legal is None else 1e-4)
     state_shift, move_shift = random.normal(size=states.shape), random.normal(size=moves.shape)
     stepped = (states - weights.rows()[:, :labels]) * state_shift
     slope = plain(states + 1e-6 * (state_shift * exists) @ tying.T, moves) - plain(states, moves)

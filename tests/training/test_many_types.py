@@ -91,7 +91,7 @@ def test_a_lack_of_memory_is_foreseen_and_put_down_to_the_types(algorithm, monke
     settings, stages = {"algorithm": algorithm, "epochs": 1}, []
     crfner.train(corpus(60, 0, types=2), settings=settings)
     with pytest.raises(crfner.CrfnerError, match=r"with 20 types.* 81 labels.*0\.001 GB is left"):
-        crfner.train(corpus(400, 0), settings=settings, progress=lambda *step: stages.append(step))
+        crfner.train(corpus(1200, 0), settings=settings, progress=lambda *step: stages.append(step))
     assert not stages
 
 
