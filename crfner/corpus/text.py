@@ -58,10 +58,10 @@ def open_bytes(path: StrPath) -> Iterator[io.BufferedReader]:
 
 def _first_fault(block: str, encoding: str) -> tuple[int, str] | None:
     """Where the first character that is not text lies, and what to do about it."""
-    if not block.isascii() and (undecoded := _UNDECODED.search(block)):
-        # UTF-16 without its mark has both faults, and this message covers more encodings.
-        if "\0" not in block[: block.rfind("\n", 0, undecoded.start()) + 1]:
-            return undecoded.start(), _NOT_TEXT.format(encoding)
+    undecoded = None if block.isascii() else _UNDECODED.search(block)
+    # A line may have both faults, as in UTF-16 without its mark. This message covers more cases.
+    if undecoded and "\0" not in block[: block.rfind("\n", 0, undecoded.start()) + 1]:
+        return undecoded.start(), _NOT_TEXT.format(encoding)
     if "\0" in block:
         remedy = "remove it or, if the file is UTF-16, give --encoding utf-16-le"
         return block.index("\0"), f"has a NUL character; {remedy}"
