@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -13,7 +14,7 @@ from crfner.commands.models import (
     settings_option,
     training_progress,
 )
-from crfner.commands.options import CorpusReader, corpus_options, json_option, seed_option
+from crfner.commands.options import Command, CorpusReader, corpus_options, json_option, seed_option
 from crfner.commands.terminal import note, print_json
 from crfner.corpus.reading import read
 from crfner.escapes import printable
@@ -24,32 +25,50 @@ from crfner.training.joint import MODES, JointSettings, encode_joint, train_join
 from crfner.training.settings import Settings
 
 
+def joint_options(usual_weight: float) -> Callable[[Command], Command]:
+    """--mode and --lambda, which `neural joint` has too."""
+    mode = click.option(
+        "--mode",
+        type=click.Choice(MODES),
+        default=JointSettings.mode,
+        show_default=True,
+        help="joint learns segmentation and entities in every step, alternating learns them in "
+        "turns, and pre-train learns segmentation first.",
+    )
+    weight = click.option(
+        "--lambda",
+        "weight",
+        default=usual_weight,
+        show_default=True,
+        help="How much segmentation counts in the loss; 0 trains on entities alone.",
+    )
+    return lambda command: mode(weight(command))
+
+
 @click.command("joint")
 @click.argument("train_path", metavar="TRAIN")
 @click.option(
-    "--segmented", "segmented_path", required=True, metavar="FILE", help="Words between spaces."
+    "--segmented",
+    "segmented_path",
+    required=True,
+    metavar="FILE",
+    help="Text with spaces between its words, from which segmentation is learnt.",
 )
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
 @click.option(
     "--embedding",
     required=True,
     metavar="SOURCE",
-    help="Where the shared vectors start: a file from `embed`, vectors, raw text or hf:NAME.",
+    help="The character vectors to start from: a file from `embed`, a word2vec or GloVe file, "
+    "hf:NAME, or raw text to train them on.",
 )
-@click.option("--dev", "dev_path", metavar="DEV", help="Keep the epoch that tags this best.")
-@click.option("--mode", type=click.Choice(MODES), default=JointSettings.mode, show_default=True)
-@click.option(
-    "--lambda",
-    "weight",
-    default=JointSettings.weight,
-    show_default=True,
-    help="The weight of the segmentation loss; 0 trains the tagger alone.",
-)
+@click.option("--dev", "dev_path", metavar="DEV", help="Keep the epoch that scores best on DEV.")
+@joint_options(JointSettings.weight)
 @features_option
 @click.option(
     "--segment-features",
     metavar="SET",
-    help="Sparse features for the segmenter too, such as the set `segment`.  [default: none]",
+    help="A feature set for the segmenter, such as `segment`.  [default: only the vectors]",
 )
 @groups_option
 @settings_option
@@ -71,10 +90,10 @@ def command(
     seed: int,
     as_json: bool,
 ) -> None:
-    """Train a tagger and a segmenter together, over shared character vectors.
+    """Train a tagger and a segmenter together, for Chinese.
 
-    TRAIN is an NER corpus with a character in each token. The one model serves both `tag` and
-    `segment`.
+    Both read the same character vectors, and both tune them. TRAIN is an NER corpus with one
+    character in each token. The model that is written works with both `tag` and `segment`.
     """
     joint = JointSettings(mode, weight)
     Settings().updated(settings)  # refused in their own name, not the feature set's

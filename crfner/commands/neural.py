@@ -1,4 +1,4 @@
-"""`crfner neural`: train the papers' neural systems."""
+"""`crfner neural`: train an LSTM or a transformer, to compare with a CRF."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from crfner.commands.joint import joint_options
 from crfner.commands.options import Command, CorpusReader, corpus_options, json_option, seed_option
 from crfner.commands.terminal import note, print_json, print_table, progress_bar
 from crfner.corpus.raw_text import general_splitter
@@ -18,7 +19,6 @@ from crfner.neural.recipes import (
     require_neural,
 )
 from crfner.training.curriculum import DIFFICULTIES, Curriculum
-from crfner.training.joint import MODES
 
 _with_default = partial(click.option, show_default=True)
 _POSITIVE = click.IntRange(min=1)
@@ -36,7 +36,9 @@ def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Com
 def _training_options(recipe: Recipe) -> Callable[[Command], Command]:
     return _together(
         click.argument("train_path", metavar="TRAIN"),
-        click.option("-o", "--output", metavar="DIR", required=True, help="The run's folder."),
+        click.option(
+            "-o", "--output", metavar="DIR", required=True, help="Where to write the checkpoint."
+        ),
         click.option("--dev", metavar="FILE", help="Keep the epoch that scores best on FILE."),
         click.option("--test", metavar="FILE", help="Score the kept checkpoint on FILE."),
         _with_default("--epochs", type=_POSITIVE, default=recipe.epochs, metavar="N"),
@@ -48,7 +50,11 @@ def _training_options(recipe: Recipe) -> Callable[[Command], Command]:
             metavar="N",
             help="Train N times with different seeds, into DIR/seed-0, ...",
         ),
-        _with_default("--device", default="auto", help="cpu, cuda, cuda:1; auto prefers a GPU."),
+        _with_default(
+            "--device",
+            default="auto",
+            help="Such as cpu or cuda:1. auto takes a GPU if there is one.",
+        ),
     )
 
 
@@ -58,14 +64,15 @@ def _curriculum_options(balance: float) -> Callable[[Command], Command]:
             "--curriculum",
             "difficulty",
             type=click.Choice(DIFFICULTIES),
-            help="Start with the easier half of the data, and widen.",
+            help="Start on the easier half of TRAIN by this measure, then add the rest.",
         ),
-        click.option("--anti", is_flag=True, help="Start with the harder half."),
+        click.option("--anti", is_flag=True, help="With --curriculum, start on the harder half."),
         _with_default(
             "--lambda",
             "balance",
             default=balance,
-            help="In the commonness curriculum, how much complexity counts beside length.",
+            help="In the `commonness` curriculum, how much an entity's clue words count beside "
+            "its length.",
         ),
     )
 
@@ -74,13 +81,15 @@ _vectors_option = click.option(
     "--embedding",
     "vectors",
     metavar="SOURCE",
-    help="From `crfner embed`, GloVe, word2vec, fastText or hf:NAME.  [default: random]",
+    help="The vectors to start from: a file from `embed`, a GloVe, word2vec or fastText file, or "
+    "hf:NAME.  [default: random vectors]",
 )
 _threshold_option = click.option(
     "--threshold",
     type=float,
     metavar="P",
-    help="Find entities likelier than P; 0 takes the best path.  [default: tuned on --dev]",
+    help="Find the entities whose probability is above P. 0 takes the likeliest sequence of labels "
+    "instead.  [default: tuned on --dev; without it, 0]",
 )
 _common_options = _together(seed_option, corpus_options, json_option)
 
@@ -170,10 +179,11 @@ def _train(
 
 @click.group("neural")
 def command() -> None:
-    """Train the papers' neural systems, on a CPU or a GPU.
+    """Train an LSTM or a transformer, to compare with a CRF.
 
-    Needs the extra `neural`. Repeat an interrupted command to resume it, and give its
-    folder to `crfner compare`.
+    These are the systems of Chen et al. (2022) and Peng and Dredze (2016). They run on a CPU or a
+    GPU, and need PyTorch: in a clone, pip install '.[neural]'. To resume an interrupted run, repeat
+    its command. To score a run against other systems, give its folder to `crfner compare`.
     """
 
 
@@ -186,7 +196,7 @@ def command() -> None:
 def bilstm(
     vectors: str | None, difficulty: str | None, anti: bool, balance: float, **options: Any
 ) -> None:
-    """A BiLSTM-CNN-CRF with the settings of NCRF++."""
+    """Train a BiLSTM-CNN-CRF, with NCRF++'s settings."""
     curriculum = _curriculum(difficulty, anti, balance)
     require_neural()
     from crfner.neural.bilstm import train_bilstm
@@ -208,7 +218,7 @@ def bilstm(
 def transformer(
     model: str, difficulty: str | None, anti: bool, balance: float, **options: Any
 ) -> None:
-    """Fine-tune a Hugging Face encoder, and save it in that format."""
+    """Fine-tune a Hugging Face encoder, such as BERT."""
     curriculum = _curriculum(difficulty, anti, balance)
     require_neural()
     from crfner.neural.transformer import train_transformer
@@ -220,23 +230,12 @@ def transformer(
 @command.command("joint")
 @_training_options(JointRecipe())
 @click.option("--segmented", metavar="FILE", help="Text with spaces between its words.")
-@_with_default(
-    "--mode",
-    type=click.Choice(MODES),
-    default=JointRecipe.mode,
-    help="Learn both tasks in each step, in turns, or segmentation first.",
-)
-@_with_default(
-    "--lambda",
-    "weight",
-    default=JointRecipe.weight,
-    help="How much segmentation counts in the loss; 0 trains on entities alone.",
-)
+@joint_options(JointRecipe.weight)
 @_vectors_option
 @_threshold_option
 @_common_options
 def joint(segmented: str | None, vectors: str | None, **options: Any) -> None:
-    """Peng and Dredze's LSTM for Chinese NER and word segmentation."""
+    """Train one LSTM for both Chinese NER and word segmentation."""
     if options["weight"] and not segmented:
         raise click.UsageError("give segmented text with --segmented, or use --lambda 0")
     require_neural()

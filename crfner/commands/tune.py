@@ -41,14 +41,15 @@ def _parse_space(
     metavar="NAME=A,B,...",
     multiple=True,
     callback=_parse_space,
-    help="A setting and its values. Repeatable.  [default: the trainer's main settings]",
+    help="A training setting and the values to try, such as dropout=0.3,0.5. Repeatable."
+    "  [default: the trainer's main settings]",
 )
 @click.option(
     "--trials",
     type=click.IntRange(1, 100_000),
     default=24,
     metavar="N",
-    help="A grid larger than this is sampled.  [default: 24]",
+    help="Try at most N combinations of values, chosen at random if there are more.  [default: 24]",
 )
 @folder_option("--results")
 @folds_option
@@ -56,7 +57,11 @@ def _parse_space(
 def command(
     request: Request, output: str, space: dict[str, list[Any]], trials: int, folds: int | None
 ) -> None:
-    """Search training settings, and write a feature set for `train --features`."""
+    """Find the training settings that suit a corpus.
+
+    Tries combinations of settings on TRAIN, scored on --dev or, without that, by cross-validation.
+    Writes the feature set with the chosen settings to FILE, for `train --features FILE`.
+    """
     check_writable(output, (request.train_path, request.dev_path))
     with request.study(folds=folds) as study:
         findings = tune(study, space, trials)
