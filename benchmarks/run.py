@@ -11,6 +11,7 @@ import traceback
 from importlib.metadata import distributions
 from pathlib import Path
 
+from plain_tags import tags
 from plan import Plan
 from recipes import TITLES
 from tagging import segmenting, startup, tagging
@@ -25,7 +26,8 @@ from crfner.reporting.regions import fill_regions
 from crfner.reporting.tables import Table
 
 PARTS = {
-    p.__name__: p for p in (baseline, training, estimator, tagging, startup, segmenting, scaling)
+    p.__name__: p
+    for p in (baseline, training, estimator, tagging, startup, segmenting, scaling, tags)
 }
 RESULTS = Path(__file__).resolve().parent.parent / "results" / "speed"
 _PACKAGES = ("crfner", "numpy", "python-crfsuite", "sklearn-crfsuite", "jieba", "rjieba")

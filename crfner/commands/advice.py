@@ -61,6 +61,12 @@ class Invocation:
 
 def _cost_of_new_mentions(scores: Mapping[str, Any]) -> str:
     """Pretrained knowledge helps with what training never showed, so say how that fares now."""
+    if scores.get("unknown_words", {}).get("tokens"):
+        unknown = scores["unknown_words"]
+        return (
+            f"{unknown['tokens'] / scores['micro']['gold']:.0%} of the dev tokens are words that "
+            f"never occur in training, and accuracy on them is {100 * unknown['accuracy']:.0f}. "
+        )
     if "unseen" not in scores.get("subsets", {}):
         return ""
     seen, unseen = (scores["subsets"][name]["micro"] for name in ("seen", "unseen"))

@@ -75,6 +75,8 @@ def _usual_folder(source: str) -> str:
 
 
 def _print_other_f1s(test: Mapping[str, Any]) -> None:
+    if "accuracy" in test:  # its table has them
+        return
     others = {
         "on names": test.get("names"),
         "on nominals": test.get("nominals"),

@@ -44,7 +44,7 @@ def command(
     jobs: int,
     as_json: bool,
 ) -> None:
-    """Score a model on a labelled corpus: entities by type, or words and OOV recall."""
+    """Score a model on a labelled corpus: entities by type, words, or plain tags."""
     if report_path is not None:
         check_writable(report_path, (model_path, test_path))
     model = load_model(model_path)

@@ -28,19 +28,25 @@ class CorpusReader:
 
     options: Options
 
-    def __call__(self, path: StrPath, **defaults: Any) -> Corpus:
+    def with_defaults(self, **defaults: Any) -> Options:
         """`defaults` are keywords of `read`, for the options that the user left out."""
+        unset = {name: value for name, value in defaults.items() if not getattr(self.options, name)}
+        return replace(self.options, **unset)
+
+    def __call__(self, path: StrPath, **defaults: Any) -> Corpus:
         if path == STDIN:
             meta = click.get_current_context().meta
             if meta.get(_STDIN_READ):
                 raise click.UsageError("stdin (-) can stand for only one of the files")
             meta[_STDIN_READ] = True
-        unset = {name: value for name, value in defaults.items() if not getattr(self.options, name)}
-        corpus = read_source(Source(path, replace(self.options, **unset)))
+        corpus = read_source(Source(path, self.with_defaults(**defaults)))
         return as_segmented(corpus) if defaults.get("format") == "segmented" else corpus
 
-    def conlleval(self, path: StrPath) -> tuple[Corpus, Corpus]:
-        return read_conlleval(path, self.options)
+    def conlleval(self, path: StrPath, **defaults: Any) -> tuple[Corpus, Corpus]:
+        gold, predicted = read_conlleval(path, self.with_defaults(**defaults))
+        if defaults.get("format") == "segmented":
+            return as_segmented(gold), as_segmented(predicted)
+        return gold, predicted
 
 
 def _label_names(_: click.Context, __: click.Parameter, value: str | None) -> list[str] | None:

@@ -2,14 +2,22 @@
 
 import click
 
-from crfner.commands.corpora import map_option, with_types_mapped
+from crfner.commands.corpora import (
+    map_option,
+    read_for_task,
+    reading_for,
+    task_as_read,
+    task_option,
+    with_types_mapped,
+)
 from crfner.commands.options import CorpusReader, corpus_options, json_option
 from crfner.commands.scores import in_mode, mode_option, print_scores, subsets_option
 from crfner.corpus.pairing import aligned
 from crfner.corpus.reading import joined
 from crfner.corpus.sentence import checksum
 from crfner.corpus.type_map import TypeMap
-from crfner.scoring.evaluation import evaluate, evaluate_segmentation, warn_of_foreign_types
+from crfner.model.tasks import TASKS
+from crfner.scoring.evaluation import warn_of_foreign_types
 from crfner.scoring.seen import Seen
 from crfner.scoring.significance import f1_interval
 from crfner.version import VERSION
@@ -25,6 +33,7 @@ from crfner.version import VERSION
     multiple=True,
     help="The system's training data, for OOV measures and the subsets of unseen text. Repeatable.",
 )
+@task_option
 @subsets_option
 @map_option
 @mode_option
@@ -34,32 +43,32 @@ def command(
     gold_path: str,
     predicted_path: str | None,
     train_paths: tuple[str, ...],
+    task: str | None,
     subsets: bool,
     type_names: TypeMap,
     mode: str,
     read_corpus: CorpusReader,
     as_json: bool,
 ) -> None:
-    """Score predicted entities or words against gold ones.
+    """Score predicted entities, words or plain tags against gold ones.
 
     Give two files with the same tokens, or one whose last two columns are the gold and the
     predicted tags, as conlleval takes it.
     """
     if predicted_path is None:
-        gold, predicted = read_corpus.conlleval(gold_path)
-        reading = {}
+        gold, predicted = read_corpus.conlleval(gold_path, **reading_for(read_corpus, task))
     else:
-        gold = read_corpus(gold_path)
-        reading = {"format": "segmented"} if gold.format == "segmented" else {}
-        gold, predicted = aligned(gold, read_corpus(predicted_path, **reading))
+        gold = read_for_task(read_corpus, gold_path, task)
+        predicted = read_for_task(read_corpus, predicted_path, task_as_read(gold))
+        gold, predicted = aligned(gold, predicted)
+    task = task_as_read(gold)
     given = {"gold": in_mode(gold, mode), "predicted": in_mode(predicted, mode)}
     if train_paths:
-        given["train"] = joined([read_corpus(path, **reading) for path in train_paths])
+        given["train"] = joined([read_for_task(read_corpus, path, task) for path in train_paths])
     corpora = with_types_mapped(given, type_names)
     gold, found = corpora["gold"], [sentence.spans for sentence in corpora["predicted"]]
     seen = Seen.of(corpora["train"]) if "train" in corpora else None
-    measure = evaluate_segmentation if gold.format == "segmented" else evaluate
-    scores = measure(gold, found, subsets=subsets, seen=seen)
+    scores = TASKS[task].evaluate(gold, found, subsets=subsets, seen=seen)
     scores["interval"] = f1_interval(gold, found)
     warn_of_foreign_types(scores)
     scores["signature"] = {

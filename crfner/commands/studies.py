@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 import click
 
+from crfner.commands.corpora import read_splits, task_option
 from crfner.commands.models import (
     embedding_option,
     encoder_option,
@@ -66,6 +67,7 @@ class Request:
 
     train_path: str
     dev_path: str | None
+    task: str | None
     features: str | None
     encoder: str | None
     lexicons: tuple[str, ...]
@@ -79,10 +81,9 @@ class Request:
     as_json: bool
     folder: str | None
 
-    def _splits(self, train: Corpus, test_path: str | None, folds: int | None) -> list[Split]:
-        like_training = {"format": "segmented"} if train.format == "segmented" else {}
-        paths = {"dev": self.dev_path, "test": test_path}
-        scored = {name: self.read_corpus(p, **like_training) for name, p in paths.items() if p}
+    def _splits(
+        self, train: Corpus, scored: Mapping[str, Corpus], folds: int | None
+    ) -> list[Split]:
         for corpus in (train, *scored.values()):
             if not any(sentence.spans for sentence in corpus):
                 raise error_at(corpus.path, None, "has no entities, so nothing can be measured")
@@ -97,8 +98,11 @@ class Request:
             raise click.UsageError("--test needs --dev, and cannot be used with --folds")
         Settings().updated(self.settings)
         runs = None if self.folder is None else make_folder(self.folder) / "runs"
-        train = self.read_corpus(self.train_path)
-        splits = self._splits(train, test_path, folds)
+        scored = read_splits(
+            self.read_corpus, [self.train_path], self.task, dev=self.dev_path, test=test_path
+        )
+        train = scored.pop("train")
+        splits = self._splits(train, scored, folds)
         corpus = training_corpus(train)
         features = choose_features(self.features, corpus, own_groups(), self.encoder)
         features = with_sources(features, self.lexicons, self.embeddings)
@@ -134,6 +138,7 @@ class Request:
 _OPTIONS: list[Callable[[Command], Command]] = [
     click.argument("train_path", metavar="TRAIN"),
     click.option("--dev", "dev_path", metavar="DEV", help="The corpus to score each run on."),
+    task_option,
     features_option,
     encoder_option,
     lexicon_option,

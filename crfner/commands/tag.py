@@ -9,7 +9,7 @@ from crfner.commands.options import CorpusReader, input_options
 from crfner.commands.terminal import note, print_result
 from crfner.corpus.streaming import Documents
 from crfner.errors import error_at
-from crfner.model.tagger import Tagger
+from crfner.model.tagger import PlainTagger, Tagger
 from crfner.output.gazetteer import Gazetteer
 from crfner.output.tagged import tag_documents
 from crfner.output.writers import FORMS, LINKED_FORMS, Writer
@@ -75,12 +75,16 @@ def command(
     tagger = load_model(model_path)
     if not isinstance(tagger, Tagger):
         raise error_at(model_path, None, "splits words and finds no entities; use crfner segment")
+    plain = isinstance(tagger, PlainTagger)
+    if plain and (threshold is not None or gazetteers or form == "geojson"):
+        cause = "gives every token a tag; --threshold, --link and --to geojson are for entities"
+        raise error_at(model_path, None, cause)
     if threshold is not None:
         if math.isnan(threshold):  # which is neither below nor above click's range
             raise click.UsageError("--threshold must be a number from 0 to 1")
         tagger.threshold = threshold
     gazetteer = _gazetteer_for(form, gazetteers, read_corpus.options.encoding)
-    documents = Documents(path, read_corpus.options)
+    documents = Documents(path, read_corpus.options, tagger.types if plain else ())
     batches = (tag_documents(tagger, batch, documents.name) for batch in documents.batches())
     for piece in getattr(Writer(tagger, gazetteer), form)(batches):
         print_result(piece)

@@ -95,7 +95,7 @@ def command(
     jobs: int,
     as_json: bool,
 ) -> None:
-    """Train an entity tagger or a word segmenter.
+    """Train an entity tagger, a word segmenter, or a tagger of plain tags.
 
     TRAIN is one or more labelled files, which are read as one corpus.
     """
@@ -146,5 +146,8 @@ def command(
         f" in {seconds:.1f} s."
     )
     if dev:
-        click.echo(f"Kept stage {kept} of {len(stages)}: dev F1 {100 * record['dev_f1']:.2f}.")
+        measure = model.labelling.measure
+        click.echo(
+            f"Kept stage {kept} of {len(stages)}: dev {measure} {100 * record['dev_f1']:.2f}."
+        )
     click.echo(f"Wrote {printable(output)} ({os.path.getsize(output) / 1e6:.1f} MB).")

@@ -6,10 +6,10 @@ from itertools import accumulate, chain, pairwise
 
 from crfner.corpus.formats.conll import read_conll, sample_shape
 from crfner.corpus.formats.offsets import locate
-from crfner.corpus.formats.source import Options, Source, quoted
+from crfner.corpus.formats.source import PLAIN_HINT, Options, Source, quoted
 from crfner.corpus.formats.tags import are_tags, is_integer
 from crfner.corpus.reading import Corpus, check_options, corpus_from_records
-from crfner.corpus.schemes import spans_from_tags, tags_from_spans
+from crfner.corpus.schemes import PLAIN, spans_from_tags, tags_from_spans
 from crfner.corpus.sentence import Sentence, Span
 from crfner.errors import error_at
 from crfner.files import StrPath
@@ -24,9 +24,12 @@ def read_conlleval(path: StrPath, options: Options | None = None) -> tuple[Corpu
     source = Source(path, options)
     rows = sample_shape(source).rows
     golds = [row[-2] for row in rows if len(row) > 2]
-    if rows and not (are_tags(golds) or (options.labels and golds and is_integer(golds[0]))):
+    named = golds and (options.scheme == PLAIN or (options.labels and is_integer(golds[0])))
+    if rows and not (named or are_tags(golds)):
         cause = "needs gold and predicted tags as its last two columns"
-        raise source.error(None, f"{cause}; or give the gold file and the predicted file")
+        raise source.error(
+            None, f"{cause}; or give the gold file and the predicted file. {PLAIN_HINT}"
+        )
     records = list(read_conll(source, with_predictions=True))
     gold = corpus_from_records(source, "conll", [r._replace(layers=()) for r in records])
     source.repairs = {}

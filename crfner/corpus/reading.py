@@ -1,6 +1,7 @@
 """Reading a labelled corpus, in any format."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import overload
@@ -9,11 +10,11 @@ from crfner.corpus.formats.detection import FORMATS, TEXT, TOKEN_READERS, detect
 from crfner.corpus.formats.objects import records_from_objects
 from crfner.corpus.formats.offsets import COUNTINGS
 from crfner.corpus.formats.segmented import segmented_sentence
-from crfner.corpus.formats.source import Options, Prediction, Record, Repair, Source
+from crfner.corpus.formats.source import PLAIN_HINT, Options, Prediction, Record, Repair, Source
 from crfner.corpus.formats.tags import TagReader
-from crfner.corpus.schemes import check_scheme
+from crfner.corpus.schemes import PLAIN, check_scheme
 from crfner.corpus.sentence import WORD, Sentence
-from crfner.errors import CrfnerError, error_at
+from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.files import StrPath
 from crfner.limits import MAX_LABELS
 
@@ -136,7 +137,7 @@ def read_source(source: Source) -> Corpus:
         raise source.error(
             None,
             "has no labels in any format that crfner detects; if it is labelled, name its "
-            f"--format ({', '.join(FORMATS)}), or give --scheme plain for tags such as NOUN",
+            f"--format ({', '.join(FORMATS)}). {PLAIN_HINT}",
         )
     name = "segmented" if name == TEXT else name
     objects = objects_in(source, name)
@@ -154,6 +155,9 @@ def corpus_from_records(source: Source, name: str, records: Sequence[Record]) ->
     sentences = [reader.sentence(record) for record in records]
     if name != "segmented" and len({span.type for s in sentences for span in s.spans}) > MAX_LABELS:
         raise source.error(None, f"has more than the limit of {MAX_LABELS:,} entity types")
+    if reader.scheme == PLAIN and (bare := [s for s in sentences if not s.has_plain_tags]):
+        cause = "has no tag for each token, as plain tags need"
+        raise source.error(bare[0].line, f"{cause}; name the tags' column with --label-column")
     source.warn_of_repairs()
     corpus = Corpus(sentences, source.name, name, reader.scheme, tuple(source.repairs.values()))
     if source.predictions:
@@ -168,6 +172,15 @@ def looks_like_plain_tags(corpus: Corpus) -> bool:
     covered = sum(span.end - span.start for sentence in corpus for span in sentence.spans)
     # A tag set may well have an O among its tags, but entities leave most tokens outside.
     return corpus.scheme == "io" and covered > 0.9 * sum(len(s.tokens) for s in corpus)
+
+
+def warn_if_plain_tags(corpus: Corpus) -> None:
+    if looks_like_plain_tags(corpus):
+        message = (
+            f"{corpus.path} was read for entities, but has a label such as a part of speech on "
+            'every token. To learn those, give --task tags; in Python, read it with scheme="plain"'
+        )
+        warnings.warn(message, CrfnerWarning, stacklevel=3)
 
 
 def as_segmented(corpus: Corpus) -> Corpus:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from crfner.errors import CrfnerError
+
 WORD = "WORD"  # the type of every span in a segmented sentence
 Offsets = Sequence[tuple[int, int]]
 
@@ -47,11 +49,22 @@ class Sentence:
         """The text and offsets of a sentence that `has_text`."""
         return self.text or "", self.offsets or ()
 
+    @property
+    def has_plain_tags(self) -> bool:
+        """Whether every token is a span of its own."""
+        return len(self.spans) == len(self.tokens)
+
     def mention(self, span: Span) -> tuple[str, ...]:
         return tuple(self.tokens[span.start : span.end])
 
     def with_spans(self, spans: Iterable[Span]) -> "Sentence":
         return replace(self, spans=tuple(spans), malformed=())
+
+    def with_tags(self, tags: Sequence[str]) -> "Sentence":
+        """With plain tags, such as parts of speech: each token becomes a span of that type."""
+        if len(tags) != len(self.tokens):
+            raise CrfnerError(f"{len(self.tokens)} tokens need as many tags, not {len(tags)}")
+        return self.with_spans(map(Span, range(len(tags)), range(1, len(tags) + 1), tags))
 
     def strict(self) -> "Sentence":
         """The sentence with only the spans that were well formed in their tag scheme."""

@@ -2,7 +2,7 @@
 
 import select
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from crfner.corpus.formats.detection import TEXT, TOKEN_READERS, detect_format, objects_in
@@ -11,6 +11,7 @@ from crfner.corpus.formats.json_values import Object
 from crfner.corpus.formats.layout import is_token_line
 from crfner.corpus.formats.source import Options, Source
 from crfner.corpus.reading import check_options
+from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence
 from crfner.corpus.text import STDIN
 from crfner.corpus.tokenizer import Tokenizer
@@ -45,10 +46,14 @@ class Document:
 class Documents:
     """The documents of a file or stdin, to be read once. Memory does not grow with their number."""
 
-    def __init__(self, path: StrPath, options: Options | None = None) -> None:
+    def __init__(
+        self, path: StrPath, options: Options | None = None, tags: Collection[str] = ()
+    ) -> None:
+        """`tags` are the model's plain tags, if it has such, by which a corpus is recognised."""
         options = options or Options()
+        options = replace(options, scheme=PLAIN) if tags else options
         check_options(replace(options, format=None) if options.format == TEXT else options)
-        self._source = Source(path, options, labelled=False)
+        self._source = Source(path, options, labelled=False, tags=tags)
         self.name = self._source.name
         self.format = options.format or detect_format(self._source)
 

@@ -46,7 +46,9 @@ def warn_of_misfit(model: Model, scored: ScoredSet, type_names: TypeMap) -> None
     if lacking and scored.scores["micro"]["correct"]:
         faults.append(
             f"the model does not know these gold types, which count as misses: {', '.join(lacking)}"
-            "; rename one with --map FROM=TO, or drop it with --map FROM=O"
+            "; rename one with --map FROM=TO"
+            + ", or drop it with --map FROM=O"
+            * (model.labelling.scheme != PLAIN)
         )
     if copies := int(model.seen.copies(scored.gold).sum()):
         faults.append(

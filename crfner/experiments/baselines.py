@@ -115,7 +115,11 @@ class Baseline:
         return {
             "name": self.data.name,
             "description": "\n\n".join(self.description),
-            **{key: scores["test"][key] for key in ("micro", "types")},
+            **{
+                key: scores["test"][key]
+                for key in ("accuracy", "micro", "types")
+                if key in scores["test"]
+            },
             **scores,
             "training_seconds": self.training_seconds,
             "signature": dict(self.model.provenance),

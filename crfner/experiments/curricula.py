@@ -16,6 +16,7 @@ import numpy as np
 from crfner.experiments.outcomes import Outcome, Outcomes, Run, changes_in_f1, records
 from crfner.experiments.study import Configuration, Study
 from crfner.scoring.significance import Difference, corrected, seed_test
+from crfner.training.corpus import check_curriculum_suits, task_of
 from crfner.training.curriculum import DIFFICULTIES, Curriculum
 
 PLAIN, MATCHED = "none", "none, same work"
@@ -111,6 +112,7 @@ class CurriculumStudy:
 
 def study_curricula(study: Study, curricula: Sequence[Curriculum]) -> CurriculumStudy:
     """`study` scores a "dev" set, and then a "test" set if that is to be the judge."""
+    check_curriculum_suits(task_of(study.splits[0].train))
     plain = Configuration(study.settings)
     ordered = {each.name: replace(plain, curriculum=each) for each in curricula}
     outcomes = study.run({PLAIN: plain, **ordered}, watched="dev")

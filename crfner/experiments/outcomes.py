@@ -46,6 +46,11 @@ class Outcome:
         """The names of the sets that were scored."""
         return list(self.by_seed[0][0].counts)
 
+    @property
+    def measure(self) -> str:
+        """What to call its F1, which for plain tags is accuracy."""
+        return self.by_seed[0][0].details.get("measure", "F1")
+
     def counts(self, scored: str) -> list[Counts]:
         """One for each seed, with the folds pooled."""
         return [pooled([run.counts[scored] for run in row]) for row in self.by_seed]

@@ -55,6 +55,7 @@ def _train(data: _Data, configuration: Configuration, seed: int) -> Run:
     groups = list(encoded.space.groups)
     sizes = np.bincount(encoded.space.group_of_attributes(), minlength=len(groups))
     details = {
+        "measure": encoded.task.measure,
         "settings": fitted.settings.to_table(),
         "stages": fitted.stages,
         "weights": int(np.count_nonzero(fitted.weights.states.values)),

@@ -1,4 +1,4 @@
-"""The entity tagger."""
+"""The taggers: of entities, and of plain tags."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crfner.corpus.raw_text import covering_spans
-from crfner.corpus.schemes import tags_from_spans
+from crfner.corpus.schemes import PLAIN, tags_from_spans
 from crfner.corpus.sentence import Sentence, Span
 from crfner.crf import lattice
 from crfner.errors import CrfnerError
@@ -16,7 +16,7 @@ from crfner.features import _lookup
 from crfner.features.batch import Batch
 from crfner.model.arguments import Tokens, checked_texts, listed, unpacked
 from crfner.model.predictor import Model
-from crfner.model.tasks import EntityTask
+from crfner.model.tasks import EntityTask, TagTask
 
 Fixed = Mapping[int, str]
 
@@ -40,7 +40,7 @@ class Tagger(Model):
     """
 
     task = EntityTask.name
-    labelling: EntityTask
+    labelling: EntityTask | TagTask
 
     @property
     def types(self) -> tuple[str, ...]:
@@ -74,7 +74,8 @@ class Tagger(Model):
             if tag not in labels.bio_names:
                 known = ", ".join(dict.fromkeys(labels.bio_names))
                 raise CrfnerError(f"cannot fix the tag {tag!r}; the model has {known}")
-            if tag[0] == "I" and (not index or fixed.get(index - 1, tag)[1:] != tag[1:]):
+            inside = labels.scheme != PLAIN and tag[0] == "I"
+            if inside and (not index or fixed.get(index - 1, tag)[1:] != tag[1:]):
                 raise CrfnerError(f"the fixed tag {tag} at token {index} continues no entity")
             scores[index, : len(names)][names != tag] = -np.inf
 
@@ -85,7 +86,7 @@ class Tagger(Model):
         *,
         fixed: Sequence[Fixed | None] | None = None,
     ) -> list[list[str]]:
-        """BIO tags for each sentence.
+        """Each sentence's tags: BIO tags, or plain ones from a model that was trained on those.
 
         `fixed` gives, for each sentence, the tags that some tokens must get, such as {2: "B-ROAD"}.
         Such a sentence gets the best path that has them.
@@ -207,6 +208,16 @@ class Tagger(Model):
             for name, value in zip(names[first:last], values[first:last], strict=True):
                 rows[-1][name] = rows[-1].get(name, 0.0) + value
         return rows
+
+
+class PlainTagger(Tagger):
+    """Gives every token one tag, such as its part of speech.
+
+    `extract` returns an Entity for every token of the text, whose type is its tag. A sentence keeps
+    the tokens that it was given, even if it has raw text too.
+    """
+
+    task = TagTask.name
 
 
 def entities_of(

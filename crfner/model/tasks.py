@@ -11,13 +11,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf import lattice
 from crfner.crf.rows import ranges, starts_of
 from crfner.errors import CrfnerError
 from crfner.limits import MAX_LABELS
-from crfner.scoring.evaluation import evaluate, evaluate_segmentation
+from crfner.scoring.evaluation import evaluate, evaluate_segmentation, evaluate_tags
 from crfner.scoring.seen import Seen
 
 BEGIN, INSIDE, END, SINGLE = range(4)
@@ -33,6 +34,10 @@ class Task(ABC):
     """
 
     name: ClassVar[str]
+    measure: ClassVar[str] = "F1"
+    """What to call its main score. With a span for every token, F1 is the same as accuracy."""
+    scheme: ClassVar[str] = "iob2"
+    """In which its spans are written as tags."""
     idle_settings: ClassVar[tuple[str, ...]] = ("margin", "threshold")
     """The training settings that it has no use for."""
     splits_text: ClassVar[bool] = False
@@ -259,4 +264,49 @@ class WordTask(_SpanTask):
         return [self.opens, self.closes]
 
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (EntityTask, WordTask)}
+class TagTask(Task):
+    """Plain tags, such as parts of speech. Every token is a span, whose type is its label."""
+
+    name = "tags"
+    measure = "accuracy"
+    scheme = PLAIN
+    idle_settings = ("margin", "threshold", "tying")
+    evaluate = staticmethod(evaluate_tags)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return self.types
+
+    @property
+    def bio_names(self) -> tuple[str, ...]:
+        return self.types
+
+    @cached_property
+    def type_of(self) -> np.ndarray:
+        return np.arange(len(self))
+
+    @cached_property
+    def legal(self) -> np.ndarray:
+        return np.ones((len(self) + 2, len(self)), bool)
+
+    def encode(self, sentences: Sequence[Sentence]) -> np.ndarray:
+        for number, sentence in enumerate(sentences, 1):
+            if not sentence.has_plain_tags:
+                raise CrfnerError(f"sentence {number} lacks plain tags: each token needs its own")
+        if len(self) < 2:
+            raise CrfnerError(f"every token has the tag {self.types[0]!r}; check --label-column")
+        label_of = {name: label for label, name in enumerate(self.types)}
+        return np.array([label_of[span.type] for s in sentences for span in s.spans], np.int32)
+
+    def extents(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.arange(len(labels)), np.arange(1, len(labels) + 1)
+
+    @staticmethod
+    def default_features(tokenizer: Tokenizer) -> str:
+        return "characters" if tokenizer.by_character else "tags"
+
+    def families(self) -> list[np.ndarray]:
+        return [self.type_of]  # a tag's name is any string, and says nothing of its kin
+
+
+TASKS: dict[str, type[Task]] = {task.name: task for task in (EntityTask, WordTask, TagTask)}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-from crfner.corpus.schemes import tags_from_spans
+from crfner.corpus.schemes import PLAIN, tags_from_spans
 from crfner.corpus.writing import conll_block
 from crfner.escapes import printable, spreadsheet_cell
 from crfner.model.tagger import Entity, Tagger
@@ -34,6 +34,7 @@ mark::after { content: attr(data-type); margin-left: .5em; font-size: .65em; fon
 """
 _GOLDEN_ANGLE = 137  # degrees; steps of it keep any number of hues far apart
 _ENTITY_COLUMNS = ("entity", *Entity._fields[1:])
+_TOKEN_COLUMNS = ("token", "tag", *Entity._fields[2:])
 
 
 def _json(value: object) -> str:
@@ -70,11 +71,6 @@ def _own_fields(tagged: Tagged) -> Fields:
     return _joined(given, {"text": tagged.text}, "predicted")
 
 
-def _row(own: Fields, entity: Iterable[Any], link: Link | None) -> Fields:
-    found = dict(zip(_ENTITY_COLUMNS, entity, strict=True))
-    return _with_link(_joined(own, found, "predicted"), link)
-
-
 def _csv_lines(rows: Iterable[Iterable[Any]]) -> str:
     def cell(value: Any) -> object:
         return spreadsheet_cell(_json(value) if isinstance(value, list | dict) else value)
@@ -95,6 +91,14 @@ class Writer:
     tagger: Tagger
     gazetteer: Gazetteer | None = None
 
+    @property
+    def _scheme(self) -> str:
+        return self.tagger.labelling.scheme
+
+    def _row(self, own: Fields, entity: Iterable[Any], link: Link | None) -> Fields:
+        names = _TOKEN_COLUMNS if self._scheme == PLAIN else _ENTITY_COLUMNS
+        return _with_link(_joined(own, dict(zip(names, entity, strict=True)), "predicted"), link)
+
     def _link(self, mention: str) -> Link | None:
         return self.gazetteer.link(mention) if self.gazetteer else None
 
@@ -103,10 +107,10 @@ class Writer:
             given = tagged.document.fields or {}
             repeated: Fields = {"text": tagged.text}
             found: Fields = {}
-            if tagged.document.sentence is not None:
+            if tagged.document.sentence is not None or self._scheme == PLAIN:
                 sentence = tagged.sentence(self.tagger)
                 repeated["tokens"] = list(sentence.tokens)
-                found["tags"] = tags_from_spans(sentence.spans, len(sentence.tokens))
+                found["tags"] = tags_from_spans(sentence.spans, len(sentence.tokens), self._scheme)
             found["entities"] = [
                 _with_link(entity._asdict(), self._link(entity.text)) for entity in tagged.entities
             ]
@@ -120,7 +124,9 @@ class Writer:
     def conll(self, batches: Batches) -> Iterator[str]:
         for batch in batches:
             sentences = ((tagged.sentence(self.tagger), tagged.document.gold) for tagged in batch)
-            yield "".join(conll_block(each, gold=gold) for each, gold in sentences if each.tokens)
+            yield "".join(
+                conll_block(each, self._scheme, gold) for each, gold in sentences if each.tokens
+            )
 
     def html(self, batches: Batches) -> Iterator[str]:
         def paragraph(tagged: Tagged) -> str:
@@ -152,12 +158,12 @@ class Writer:
                 columns |= {name: None for own, _ in documents for name in own}
                 waiting.write(json.dumps([each for each in documents if each[1]]) + "\n")
             yield _csv_lines(
-                [_row(columns, _ENTITY_COLUMNS, self.gazetteer and self.gazetteer.no_link)]
+                [self._row(columns, _ENTITY_COLUMNS, self.gazetteer and self.gazetteer.no_link)]
             )
             waiting.seek(0)
             for line in waiting:
                 yield _csv_lines(
-                    _row(columns | own, entity, self._link(entity[0])).values()
+                    self._row(columns | own, entity, self._link(entity[0])).values()
                     for own, entities in json.loads(line)
                     for entity in entities
                 )
@@ -174,7 +180,7 @@ class Writer:
                         feature = {
                             "type": "Feature",
                             "geometry": {"type": "Point", "coordinates": link.point},
-                            "properties": _row(_own_fields(tagged), entity, link),
+                            "properties": self._row(_own_fields(tagged), entity, link),
                         }
                         parts += [separator, _strict_json(feature)]
                         separator = ",\n"

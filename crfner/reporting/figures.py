@@ -86,7 +86,7 @@ def _legend(axes: Any, handles: Sequence[Any], names: Sequence[str]) -> None:
     axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def draw_forest(axes: Any, differences: Mapping[str, Difference]) -> None:
+def draw_forest(axes: Any, differences: Mapping[str, Difference], measure: str = "F1") -> None:
     """A row for each comparison: its interval, and a dot that is filled if it is significant."""
     for row, difference in enumerate(differences.values()):
         colour = COLOURS[0 if difference.mean > 0 else 4] if difference.significant else "#666666"
@@ -97,7 +97,7 @@ def draw_forest(axes: Any, differences: Mapping[str, Difference]) -> None:
     axes.set_yticks(range(len(differences)), [one_line(name) for name in differences])
     axes.set_ylim(len(differences) - 0.4, -0.6)
     axes.grid(axis="x")
-    axes.set_xlabel("change in F1, with 95% interval (filled: Holm p < 0.05)")
+    axes.set_xlabel(f"change in {measure}, with 95% interval (filled: Holm p < 0.05)")
 
 
 def draw_curves(axes: Any, curves: Mapping[str, Curve], x_label: str, y_label: str) -> None:
@@ -161,9 +161,11 @@ def draw_bars(
         _legend(axes, drawn, list(series))
 
 
-def forest_plot(path: StrPath, differences: Mapping[str, Difference], title: str) -> None:
+def forest_plot(
+    path: StrPath, differences: Mapping[str, Difference], title: str, measure: str = "F1"
+) -> None:
     with figure(path, 7, 1.2 + 0.3 * len(differences)) as (axes,):
-        draw_forest(axes, differences)
+        draw_forest(axes, differences, measure)
         axes.set_title(one_line(title))
 
 

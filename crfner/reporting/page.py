@@ -140,6 +140,7 @@ def write_page(path: StrPath, assessment: Assessment) -> None:
     sets = assessment.sets
     studied = "dev" if "dev" in sets else next(iter(sets))
     by_character = _by_character(sets[studied].gold)
+    plain = "accuracy" in sets[studied].scores
     weights = [abs(weight) for rows in assessment.top_features.values() for _, weight in rows]
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -155,7 +156,8 @@ def write_page(path: StrPath, assessment: Assessment) -> None:
         dev_f1s=_by_stage(assessment.stages, "dev_f1", 100),
         losses=_by_stage(assessment.stages, "loss"),
         studied=studied,
-        confusion=sets[studied].scores.get("confusion"),
+        plain=plain,
+        confusion=None if plain else sets[studied].scores.get("confusion"),
         mistakes=sorted(_mistake_lists(sets[studied], by_character), key=lambda own: -own.total),
         largest_weight=max(weights, default=0) or 1,
         version=VERSION,

@@ -10,6 +10,8 @@ from crfner.reporting.tables import Cell, Table, percent
 
 SCORE_HEADER = ("precision", "recall", "F1", "gold", "predicted", "correct")
 _VOCABULARY_RATES = {"oov_rate": "OOV rate", "oov_recall": "OOV recall", "iv_recall": "IV recall"}
+_ACCURACY_ROWS = ("known_words", "unknown_words", "without_copies")
+_CONFUSIONS_SHOWN = 10
 _HARVEY_PAIRS = (("short", "long"), ("simple", "complex"))
 _FEWEST_SENTENCES, _SMALLEST_SHARE = 20, 0.1  # in either half of a pair that is worth showing
 _SUBSET_NOTES = {
@@ -41,6 +43,9 @@ def _raw_text_note(scores: Mapping[str, Any]) -> str:
 def type_table(scores: Mapping[str, Any], title: str = "") -> Table:
     if list(scores["types"]) == [WORD]:
         return Table(title, ["", *SCORE_HEADER], [["words", *score_cells(scores["micro"])]])
+    if "accuracy" in scores:
+        rows = [[name, *score_cells(score)] for name, score in scores["types"].items()]
+        return Table(title, ["tag", *SCORE_HEADER], rows)
     names = ["names", "nominals", "micro", *(["untyped"] if len(scores["types"]) > 1 else [])]
     totals = [(name, scores[name]) for name in names if name in scores]
     rows = [[name, *score_cells(score)] for name, score in [*scores["types"].items(), *totals]]
@@ -50,6 +55,34 @@ def type_table(scores: Mapping[str, Any], title: str = "") -> Table:
 def vocabulary_table(scores: Mapping[str, Any], title: str = "") -> Table:
     rates = [percent(scores[key]) for key in _VOCABULARY_RATES]
     return Table(title, list(_VOCABULARY_RATES.values()), [rates], text_columns=0)
+
+
+def accuracy_table(scores: Mapping[str, Any], title: str = "") -> Table:
+    whole = {**scores["micro"], "accuracy": scores["accuracy"], "tokens": scores["micro"]["gold"]}
+    parts = {"all": whole} | {name: scores[name] for name in _ACCURACY_ROWS if name in scores}
+    rows = [
+        [name.replace("_", " "), percent(part["accuracy"]), part["tokens"], part["correct"]]
+        for name, part in parts.items()
+    ]
+    note = "A word is known if it occurs in training, in the same case." * ("known_words" in parts)
+    return Table(title, ["", "accuracy", "tokens", "correct"], rows, note)
+
+
+def confusion_table(scores: Mapping[str, Any], title: str = "") -> Table:
+    """The commonest mistakes among plain tags, whose whole matrix is too large to read."""
+    mistakes = Counter(
+        {
+            (gold, found): times
+            for gold, row in scores["confusion"].items()
+            for found, times in row["found_as"].items()
+            if found != gold
+        }
+    )
+    rows = [
+        [*pair, times, percent(times / mistakes.total())]
+        for pair, times in mistakes.most_common(_CONFUSIONS_SHOWN)
+    ]
+    return Table(title, ["gold", "predicted", "times", "% of errors"], rows, text_columns=2)
 
 
 def subset_table(scores: Mapping[str, Any], names: Iterable[str] | None = None) -> Table:
@@ -73,12 +106,17 @@ def _with_interval(table: Table, scores: Mapping[str, Any]) -> Table:
     if "interval" not in scores or not scores["micro"]["gold"]:
         return table
     low, high = (100 * scores["interval"][end] for end in ("low", "high"))
-    note = f"F1 {100 * scores['micro']['f1']:.2f}, with a 95% interval of {low:.1f} to {high:.1f}."
+    score = f"{'Accuracy' if 'accuracy' in scores else 'F1'} {100 * scores['micro']['f1']:.2f}"
+    note = f"{score}, with a 95% interval of {low:.1f} to {high:.1f}."
     return replace(table, note=f"{note} {table.note}".strip())
 
 
 def score_tables(scores: Mapping[str, Any], title: str = "", subsets: bool = True) -> list[Table]:
     """Scores by type, and whichever of the other measures were asked for."""
+    if "accuracy" in scores:  # the long table comes first, so that the main score stays in sight
+        confusions = [confusion_table(scores)] if subsets and scores["accuracy"] < 1 else []
+        accuracy = _with_interval(accuracy_table(scores, title), scores)
+        return [type_table(scores, title), *confusions, accuracy]
     tables = [_with_interval(type_table(scores, title), scores)]
     if "oov_rate" in scores:
         tables.append(vocabulary_table(scores))
@@ -112,6 +150,11 @@ def page_tables(by_set: Mapping[str, Mapping[str, Any]], by_character: bool) -> 
     """For the HTML page: each kind of table, with one of that kind for every scored set."""
     kinds = [[type_table(scores, name) for name, scores in by_set.items()]]
     first = next(iter(by_set.values()))
+    if "accuracy" in first:
+        accuracies = [accuracy_table(scores, name) for name, scores in by_set.items()]
+        errors = [confusion_table(s, f"{name}, commonest errors") for name, s in by_set.items()]
+        by_tag = [type_table(scores, f"{name}, by tag") for name, scores in by_set.items()]
+        return [tables for tables in (accuracies, [t for t in errors if t.rows], by_tag) if tables]
     if "oov_rate" in first:
         kinds.append([vocabulary_table(s, f"{name}, by vocabulary") for name, s in by_set.items()])
     if "subsets" in first and (shown := telling_subsets(by_set.values(), by_character)):

@@ -24,8 +24,12 @@ def _scored(outcomes: Outcomes) -> list[str]:
     return next(iter(outcomes.values())).scored
 
 
+def _measure(outcomes: Outcomes) -> str:
+    return next(iter(outcomes.values())).measure
+
+
 def f1_header(outcomes: Outcomes) -> list[str]:
-    return [f"{name} F1" for name in _scored(outcomes)]
+    return [f"{name} {_measure(outcomes)}" for name in _scored(outcomes)]
 
 
 def f1_cells(outcome: Outcome) -> list[Cell]:
@@ -67,7 +71,7 @@ def ablation_table(ablation: Ablation) -> Table:
         _ablation_title(ablation),
         ["", *f1_header(outcomes), *CHANGE_HEADER, *costs],
         rows,
-        f"{method_note(outcomes)} Changes are in {_scored(outcomes)[0]} F1, from {against}.",
+        f"{method_note(outcomes)} Changes are in {f1_header(outcomes)[0]}, from {against}.",
         details=costs,
         details_note="Attributes are the group's own; non-zero weights and seconds are the whole "
         "model's.",
@@ -75,7 +79,7 @@ def ablation_table(ablation: Ablation) -> Table:
 
 
 def draw_ablation(path: StrPath, ablation: Ablation) -> None:
-    forest_plot(path, ablation.changes, _ablation_title(ablation))
+    forest_plot(path, ablation.changes, _ablation_title(ablation), _measure(ablation.outcomes))
 
 
 def _curve_title(curve: LearningCurve) -> str:
@@ -89,7 +93,7 @@ def learning_curve_table(curve: LearningCurve) -> Table:
         rows.append([share, curve.sentences[share], *scores, *_cost_cells(outcome)])
     header = ["share", "sentences", *f1_header(outcomes), *CHANGE_HEADER, *_COST_HEADER]
     note = (
-        f"{method_note(outcomes)} Changes are in {_scored(outcomes)[0]} F1, from the row above. "
+        f"{method_note(outcomes)} Changes are in {f1_header(outcomes)[0]}, from the row above. "
         "Each share is one random sample, which holds the smaller ones."
     )
     return Table(_curve_title(curve), header, rows, note, details=_COST_HEADER)
@@ -105,7 +109,7 @@ def draw_learning_curve(path: StrPath, curve: LearningCurve) -> None:
             low=[100 * point.low for point in points],
             high=[100 * point.high for point in points],
         )
-    y_label = f"{' and '.join(lines)} F1, with 95% interval"
+    y_label = f"{' and '.join(lines)} {_measure(curve.outcomes)}, with 95% interval"
     curve_plot(path, lines, _curve_title(curve), "training sentences", y_label)
 
 
@@ -120,7 +124,7 @@ def tuning_table(tuning: Tuning) -> Table:
 
 
 def draw_tuning(path: StrPath, tuning: Tuning) -> None:
-    forest_plot(path, tuning.changes, "Against the untuned settings")
+    forest_plot(path, tuning.changes, "Against the untuned settings", _measure(tuning.outcomes))
 
 
 def tuning_verdict(tuning: Tuning) -> str:
@@ -129,7 +133,7 @@ def tuning_verdict(tuning: Tuning) -> str:
         return "Nothing tried beat the untuned settings, so they are kept."
     judgement = "is" if change.significant else "is not"
     return (
-        f"Best: {tuning.best}. Its gain of {100 * change.mean:.2f} F1 {judgement} significant "
-        f"after {len(tuning.changes)} trials. The best of many scores is too high: judge the "
-        "result on a test set."
+        f"Best: {tuning.best}. Its gain of {100 * change.mean:.2f} in {_measure(tuning.outcomes)} "
+        f"{judgement} significant after {len(tuning.changes)} trials. The best of many scores is "
+        "too high: judge the result on a test set."
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 from crfner.corpus.sentence import Sentence, Span
 from crfner.errors import CrfnerWarning
-from crfner.scoring.counts import count
+from crfner.scoring.counts import Score, count
 from crfner.scoring.mistakes import confusion, count_kinds, find_mistakes
 from crfner.scoring.seen import Seen
 from crfner.scoring.subsets import (
@@ -62,6 +62,35 @@ def evaluate_segmentation(
     return scores
 
 
+def evaluate_tags(
+    gold: Sequence[Sentence],
+    predicted: Sequence[Sequence[Span]],
+    *,
+    subsets: bool = False,
+    seen: Seen | None = None,
+) -> dict[str, Any]:
+    """Accuracy, and each tag's scores. A word is known if training had it, in the same case.
+
+    An accuracy over no tokens is None.
+    """
+    wanted = [sentence.spans for sentence in gold]
+    counts = count(wanted, predicted)
+    scores = {"accuracy": counts.micro.recall, **counts.to_json()}
+    scores["confusion"] = confusion(counts, find_mistakes(wanted, predicted))
+    if seen is not None:
+        parts = mention_subsets(gold, predicted, seen)
+        known, unknown = parts["seen"].micro, parts["unseen"].micro
+        scores |= {"known_words": _accuracy(known), "unknown_words": _accuracy(unknown)}
+        if subsets and (copies := seen.copies(gold)).any():
+            scores["without_copies"] = _accuracy(counts.select(~copies).micro)
+    return scores
+
+
+def _accuracy(score: Score) -> dict[str, Any]:
+    accuracy = score.recall if score.gold else None
+    return {"accuracy": accuracy, "tokens": score.gold, "correct": score.correct}
+
+
 def warn_of_foreign_types(scores: Mapping[str, Any]) -> None:
     """A score of zero usually means two names for one type, or the wrong file."""
     gold = [name for name, score in scores["types"].items() if score["gold"]]
@@ -75,4 +104,6 @@ def warn_of_foreign_types(scores: Mapping[str, Any]) -> None:
         )
     else:
         return
+    if "accuracy" in scores:
+        message += "; is --label-column right?"
     warnings.warn(message, CrfnerWarning, stacklevel=2)

@@ -8,11 +8,12 @@ from typing import Any
 
 from crfner.corpus.breaks import Breaks
 from crfner.corpus.reading import Corpus
+from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import WORD, Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.errors import CrfnerError
 from crfner.model.arguments import checked_strings, is_ordered
-from crfner.model.tasks import EntityTask, Task, WordTask
+from crfner.model.tasks import EntityTask, TagTask, Task, WordTask
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,20 @@ def training_corpus(
 
 
 def task_of(sentences: Sequence[Sentence]) -> type[Task]:
-    """Segmentation if every span is a word, as in a corpus read from segmented text."""
+    """Segmentation if every span is a word, as in a corpus read from segmented text. Plain tags if
+    they were read as such or, in sentences from no file, if every token is a span of its own."""
     types = {span.type for sentence in sentences[:1000] for span in sentence.spans}
-    return WordTask if types == {WORD} and isinstance(sentences[0].tokens, str) else EntityTask
+    if types == {WORD} and isinstance(sentences[0].tokens, str):
+        return WordTask
+    if isinstance(sentences, Corpus):
+        return TagTask if sentences.scheme == PLAIN else EntityTask
+    tagged = all(s.has_plain_tags for s in sentences) and any(len(s.spans) > 1 for s in sentences)
+    return TagTask if tagged else EntityTask
+
+
+def check_curriculum_suits(task: type[Task]) -> None:
+    if task is TagTask:
+        raise CrfnerError("a curriculum ranks sentences by their entities; plain tags have none")
 
 
 def _span(given: Any) -> Span:

@@ -155,7 +155,8 @@ def _best_of(
         if dev:
             record["dev_f1"] = dev.f1(stage.weights, settings.threshold or 0.0)
         if progress:
-            progress(number, len(plan), f"dev F1 {100 * record['dev_f1']:.2f}" if dev else "")
+            status = f"dev {data.task.measure} {100 * record['dev_f1']:.2f}" if dev else ""
+            progress(number, len(plan), status)
         if not dev or not settings.patience:
             kept = number
             continue

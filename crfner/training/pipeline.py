@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from crfner.bundled import bundled_folder
-from crfner.corpus.reading import read
+from crfner.corpus.reading import Corpus, read, warn_if_plain_tags
+from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.online import MAX_KINDS
@@ -27,7 +28,12 @@ from crfner.model.segmenter import Segmenter, SegmenterViews
 from crfner.model.tagger import Tagger
 from crfner.resources.cache import cached
 from crfner.training.assembly import assemble
-from crfner.training.corpus import TrainingCorpus, checked_corpus, training_corpus
+from crfner.training.corpus import (
+    TrainingCorpus,
+    check_curriculum_suits,
+    checked_corpus,
+    training_corpus,
+)
 from crfner.training.curriculum import Curriculum
 from crfner.training.data import EncodedCorpus, TrainingData, Weights
 from crfner.training.feature_choice import choose_features, features_to_continue
@@ -119,9 +125,12 @@ def encode_corpora(
         start=_carried_over(init, space, len(task)) if init else None,
         start_threshold=init.threshold if init else None,
     )
-    return (
-        data if dev is None else replace(data, dev=data.encode(checked_corpus(dev, "dev"), "dev"))
-    )
+    if dev is None:
+        return data
+    held_out = checked_corpus(dev, "dev")
+    if task.scheme == PLAIN and not all(sentence.has_plain_tags for sentence in held_out):
+        raise CrfnerError('the dev corpus lacks a tag for each token; read it with scheme="plain"')
+    return replace(data, dev=data.encode(held_out, "dev"))
 
 
 def _carried_over(init: Model, space: FeatureSpace, labels: int) -> Weights:
@@ -167,12 +176,14 @@ def train(
     n_jobs: int | None = 1,
     progress: Progress | None = None,
 ) -> Tagger | Segmenter:
-    """Train a tagger or, on segmented text, a segmenter.
+    """Train a tagger of entities or of plain tags or, on segmented text, a segmenter.
 
     `dev` picks the best stage. `features` is a bundled set's name or a TOML file, `groups` are
     your own, and `settings` override the set's [training] table. `init` is a model to continue
     from, whose features are kept. `progress(done, total, status)` is called after each stage.
     """
+    if isinstance(corpus, Corpus):
+        warn_if_plain_tags(corpus)
     corpus, groups = training_corpus(corpus), checked_groups(groups)
     if not isinstance(seed, Integral) or seed < 0:
         raise CrfnerError(f"seed must be a whole number from 0, not {seed!r}")
@@ -193,6 +204,8 @@ def train(
     Settings().updated(settings or {})  # refused in its own name, not the feature set's
     if curriculum is not None and not isinstance(curriculum, Curriculum):
         curriculum = Curriculum(curriculum)
+    if curriculum is not None and not callable(curriculum.difficulty):
+        check_curriculum_suits(corpus.task)
 
     def notify(message: str) -> None:
         if progress:

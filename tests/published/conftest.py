@@ -41,9 +41,10 @@ def toy_corpus(name, split):
             [(row[0], row[-1] + kind * (row[-1] != "O")) for row in rows]
             for rows, kind in zip(sample("chinese.conll"), kinds, strict=False)
         )
-    parts_of_speech = ["NN"] if name == "conll2000" else []
     sentences = sample(f"{split}.conll")
-    return conll([(row[0], *parts_of_speech, row[-1]) for row in rows] for rows in sentences)
+    if name == "conll2000":
+        return conll([(r[0], "NN" + "P" * r[0].istitle(), r[-1]) for r in s] for s in sentences)
+    return conll([(row[0], row[-1]) for row in rows] for rows in sentences)
 
 
 def write_data(folder):

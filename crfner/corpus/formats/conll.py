@@ -57,11 +57,12 @@ class _Splitter:
     def __init__(self, source: Source, shape: Shape, layout: Layout) -> None:
         self.source, self.layout = source, layout
         self.separator, self.width = shape.separator, len(shape.rows[0])
+        self.plain = source.options.scheme == PLAIN
         self.label = layout.labels[0] if layout.labels else None
         self.labels = {row[index] for row in shape.rows for index in layout.labels}
 
     def is_labelled(self, fields: list[str]) -> bool:
-        if len(fields) != self.width or self.label is None or self.source.options.scheme == PLAIN:
+        if len(fields) != self.width or self.label is None or self.plain:
             return len(fields) == self.width
         label = fields[self.label]
         return label in self.labels or (is_tag(label) and label != "0")
@@ -87,7 +88,7 @@ class _Splitter:
                 self.source.repair(number, "a tag with no token was given a space as its token")
             return [" ", *spaced]  # character-level corpora keep the text's spaces as tokens
         row, surplus = fields[: self.width], fields[self.width :]
-        if surplus and self.is_labelled(row) and not any(map(is_tag, surplus)):
+        if surplus and self.is_labelled(row) and not any(map(is_tag, surplus)) and not self.plain:
             if self.separator == "\t":
                 return row  # links after the tags of entities, as in MultiNERD
             if self.label == self.width - 1 and row[-1][1:2] == "-":
@@ -104,6 +105,12 @@ class _Splitter:
             + ("add the missing label" if len(fields) < self.width else "remove the extra ones"),
         )
 
+    def _names_columns(self, fields: list[str]) -> bool:
+        """NE and POS are tags too, so among plain tags the tokens must also have a name."""
+        if self.plain and names.find(fields, names.TOKENS) is None:
+            return False
+        return names.find(fields[1:], names.labels(self.source.options.scheme)) is not None
+
     def title_lines(self) -> set[int]:
         """Lines above the first row that are no rows, unless one could be a token left bare."""
         title: set[int] = set()
@@ -113,7 +120,7 @@ class _Splitter:
             fields = _split_loosely(line.strip(" \t"), " ")
             if self.label is None or any(map(is_tag, fields)):
                 break
-            if self.is_labelled(fields) and names.find(fields[1:], names.LABELS) is None:
+            if self.is_labelled(fields) and not self._names_columns(fields):
                 break
             is_row = len(fields) < self.width or re.match("[A-Z]-", fields[-1])
             if len(title) == _TITLE_LINES or (is_row and following.strip()):

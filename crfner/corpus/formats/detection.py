@@ -100,6 +100,8 @@ def _are_labels(source: Source, values: Sequence[str], laid_out: bool) -> bool:
     """
     if source.labelled:
         return are_tags(values)
+    if source.are_known_tags(values):
+        return True
     tags = set(filter(_SURE_TAG.fullmatch, values))
     typed = any(re.match("[BI]-[A-Z]{2}", t) or (t[0] == "B" and OUTSIDE in tags) for t in tags)
     nearly_all = tags == set(values) or (len(values) > 10 and are_tags(values))
@@ -147,7 +149,9 @@ def _without_tags(source: Source) -> str:
         if options.format is None and Path(source.name).with_suffix(".ann").is_file():
             return "brat"
         if options.text_column or options.label_column or options.scheme == PLAIN:
-            return "csv" if re.search(r"\S[,;]\S", first) and "\t" not in first else "conll"
+            lines = [line for _, line in source.sample() if is_token_line(line)]
+            commas = sum(bool(re.search(r"\S[,;]\S", line)) and "\t" not in line for line in lines)
+            return "csv" if 2 * commas > len(lines) else "conll"
         return "segmented" if looks_segmented(source) else TEXT
     if suffixes & {".conll", ".bio", ".iob"} and sample_shape(source).share > 0.9:
         return "conll"

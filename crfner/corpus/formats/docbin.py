@@ -6,6 +6,7 @@ from typing import Any
 from crfner.corpus.formats.json_values import Object
 from crfner.corpus.formats.layout import DOCUMENT_MARKER
 from crfner.corpus.formats.source import Source
+from crfner.corpus.schemes import PLAIN
 from crfner.corpus.text import open_bytes
 
 
@@ -39,12 +40,20 @@ def _object(part: Any) -> Object:
     return fields
 
 
+def _tagged_object(part: Any) -> Object:
+    """Its tokens, with each kind of part of speech that they all have."""
+    words = [token for token in part if not token.is_space]
+    fields = {"upos": [word.pos_ for word in words], "xpos": [word.tag_ for word in words]}
+    return {"tokens": [word.text for word in words]} | {n: t for n, t in fields.items() if all(t)}
+
+
 def spacy_objects(source: Source) -> Iterator[tuple[int, Object]]:
     try:
         from spacy.tokens import DocBin
         from spacy.vocab import Vocab
     except ImportError as error:
         raise source.error(None, "reading a .spacy file needs spaCy: pip install spacy") from error
+    plain = source.options.scheme == PLAIN
     source.item_name = "document {}".format
     with open_bytes(source.path) as stream:
         content = stream.read()
@@ -53,8 +62,8 @@ def spacy_objects(source: Source) -> Iterator[tuple[int, Object]]:
     except (ValueError, KeyError, TypeError) as error:
         raise source.error(None, "is not a whole spaCy DocBin; save it again") from error
     for number, document in enumerate(documents, 1):
-        if source.labelled and len({bool(token.ent_iob) for token in document}) > 1:
+        if source.labelled and not plain and len({bool(token.ent_iob) for token in document}) > 1:
             source.repair(number, "tokens that spaCy marks as unlabelled were read as O")
         for part in _parts(document):  # spacy convert can leave CoNLL's marker in as a token
             if words := part[1:] if part[:1].text == DOCUMENT_MARKER else part:
-                yield number, _object(words)
+                yield number, (_tagged_object if plain else _object)(words)

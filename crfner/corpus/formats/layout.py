@@ -115,7 +115,12 @@ def _label_columns(
     integers = [index for index, column in columns.items() if all(map(is_integer, column))]
     if integers and source.options.labels:
         return (integers[-1],)
-    if source.options.scheme == PLAIN:
+    if known := [index for index, column in columns.items() if source.are_known_tags(column)]:
+        return (known[-1],)
+    if source.options.scheme == PLAIN and source.labelled:
+        if len(columns) > 2:
+            cause = f"the last of its {last + 1} columns was read as the tags"
+            source.note(source.first_line()[0], f"{cause}; --label-column chooses another")
         return (last,)
     if not tagged:
         return (max(integers, default=last),) if source.labelled else ()

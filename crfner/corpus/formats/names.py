@@ -20,7 +20,7 @@ DOCUMENT_ID = re.compile(r"(document|doc|tweet|text|file)(id|idx|index|no|nr|num
 
 
 def labels(scheme: str | None) -> tuple[str, ...]:
-    return (*LABELS, "upos", "postags", "postag", "pos", "xpos") if scheme == PLAIN else LABELS
+    return ("upos", "postags", "postag", "pos", "xpos", *LABELS) if scheme == PLAIN else LABELS
 
 
 @lru_cache(maxsize=1024)

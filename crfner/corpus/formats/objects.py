@@ -7,7 +7,7 @@ from crfner.corpus.formats.fields import Fields, has_marks, is_list_of
 from crfner.corpus.formats.json_values import Object
 from crfner.corpus.formats.offsets import MarkedText, sentences_from_marks
 from crfner.corpus.formats.predictions import prefer_predictions
-from crfner.corpus.formats.source import Record, Source
+from crfner.corpus.formats.source import PLAIN_HINT, Record, Source
 
 
 def _is_verdict(given: Object) -> bool:
@@ -91,7 +91,7 @@ def _items(source: Source, records: list[Fields]) -> Iterator[Record | MarkedTex
             yield fields.marked_text(marks or [])
     if not labelled:
         remedy = "label it first, or name the field that has them with --label-column"
-        raise source.error(None, f"has no tags or entities; {remedy}")
+        raise source.error(None, f"has no tags or entities; {remedy}. {PLAIN_HINT}")
     for line in unlabelled:
         source.repair(line, "a record with no field of labels was read as having no entities")
 

@@ -3,9 +3,12 @@
 Reading the input's labels back would score them against themselves, and give a perfect score.
 """
 
+from dataclasses import replace
+
 from crfner.corpus.formats import names
 from crfner.corpus.formats.json_values import Object
 from crfner.corpus.formats.source import Prediction, Source
+from crfner.corpus.schemes import PLAIN
 
 _PREFIX = "predicted_"
 
@@ -58,4 +61,6 @@ def prefer_predictions(
 ) -> list[tuple[int, Object]]:
     if source.options.label_column is not None or not all(_is_tagged(o) for _, o in objects):
         return objects
+    if source.options.scheme == PLAIN:  # or a field such as upos would be taken first
+        source.options = replace(source.options, label_column="tags")
     return [(line, _predictions(source, line, given)) for line, given in objects]

@@ -5,7 +5,7 @@ import re
 import stat
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.files import StrPath
 from crfner.limits import MAX_SENTENCE_TOKENS
 
+PLAIN_HINT = "For plain tags, such as parts of speech, give --task tags (or --scheme plain)"
 _SAMPLE_LINES = 1000
 _SAMPLE_CHARACTERS = 1_000_000
 _LINES_KEPT = 5  # of each kind of repair
@@ -73,10 +74,14 @@ class Record(NamedTuple):
 class Source:
     """The lines of one file, which can be sampled before they are consumed, even on a pipe."""
 
-    def __init__(self, path: StrPath, options: Options, labelled: bool = True) -> None:
+    def __init__(
+        self, path: StrPath, options: Options, labelled: bool = True, tags: Collection[str] = ()
+    ) -> None:
         self.path, self.name, self.options = path, display_name(path), options
         self.labelled = labelled
         """Whether the reader must find labels. Input for tagging need have none."""
+        self.tags = frozenset(tags)
+        """The plain tags of the model that is to tag it. Nothing else tells them from words."""
         self.live = not labelled and _is_pipe(path)
         """Whether reading ahead could wait on a writer that is itself waiting for an answer."""
         self.share: Callable[[str], str] = sys.intern if labelled else str
@@ -126,6 +131,11 @@ class Source:
 
     def __iter__(self) -> Iterator[tuple[int, str]]:
         return chain(self._sample, self._lines)
+
+    def are_known_tags(self, values: Sequence[str]) -> bool:
+        """Punctuation is often its own tag, and ends raw text too, so it proves nothing alone."""
+        known = [value for value in values if value in self.tags]
+        return len(known) > 0.8 * len(values) and any(map(str.isalnum, "".join(known)))
 
     def error(self, line: int | None, cause: str) -> CrfnerError:
         if self.item_name and line is not None:

@@ -22,12 +22,14 @@ from crfner.corpus.formats.layout import (
     infer_layout,
     is_break,
     is_comment,
+    is_token_line,
     names_sentences,
     records_from_rows,
     without_header,
 )
 from crfner.corpus.formats.source import Record, Source, quoted
 from crfner.corpus.formats.tags import are_tags, is_integer, is_tag
+from crfner.corpus.schemes import PLAIN
 from crfner.errors import CrfnerError
 from crfner.limits import MAX_LINE_CHARACTERS
 
@@ -81,10 +83,15 @@ def find_header(source: Source, needs_labels: bool = True) -> TableLayout | None
         return names.find(cells, [str(choice)] if by_name else usual)
 
     options = source.options
+    widths = set()  # of the full lines above; plain tags have no other mark of a row
     for number, line in source.sample()[:_HEADER_LINES]:
         cells = _cells(line, _delimiter(line))
         if "O" in cells or any(cell.startswith("B-") for cell in cells):
             break  # the rows have begun
+        if len(cells) in widths:
+            break
+        if options.scheme == PLAIN and len(cells) > 1 and all(cells) and is_token_line(line):
+            widths.add(len(cells))
         text = named(cells, options.text_column, (*names.TOKENS, *names.TEXT))
         label = named(cells, options.label_column, names.labels(options.scheme))
         if text is not None and (label not in (None, text) or not needs_labels):
@@ -108,7 +115,8 @@ def find_headerless(source: Source) -> TableLayout | None:
     for delimiter in "\t,;" if quoting else ",;":
         rows = _commonest(_cells(line, delimiter) for line in lines)
         columns = list(zip(*without_header(rows), strict=True))
-        if len(columns) > 1 and len(rows) > 0.8 * len(lines) and any(map(are_tags, columns)):
+        tagged = any(map(are_tags, columns)) or (source.options.scheme == PLAIN and quoting)
+        if len(columns) > 1 and len(rows) > 0.8 * len(lines) and tagged:
             return TableLayout(delimiter)
     return None
 

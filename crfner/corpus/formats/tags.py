@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import chain
 
 from crfner.corpus.formats.layers import keep_longest
-from crfner.corpus.formats.source import Record, Source, quoted
+from crfner.corpus.formats.source import PLAIN_HINT, Record, Source, quoted
 from crfner.corpus.schemes import (
     OUTSIDE,
     PLAIN,
@@ -107,7 +107,9 @@ class _Spellings(dict[str, str]):
             return tag.upper()
         if self.prefixed or not tag[:1].isalpha():
             cause = f"{quoted(tag)} is not a tag" if tag else "the tag is missing"
-            raise self.source.error(line, f"{cause}; write O, or a prefix and a type as in B-LOC")
+            remedy = "add it" if self.plain else "write O, or a prefix and a type as in B-LOC"
+            hint = f". {PLAIN_HINT}" if tag and not self.prefixed else ""
+            raise self.source.error(line, f"{cause}; {remedy}{hint}")
         return tag
 
 
@@ -157,7 +159,7 @@ class TagReader:
             return record.sentence.with_spans(keep_longest(self._source, record.line_of(0), nested))
         tags = self._standard_tags(record)
         if self.scheme == PLAIN:
-            return record.sentence.with_spans(Span(i, i + 1, tag) for i, tag in enumerate(tags))
+            return record.sentence.with_tags(tags)
         if self._spellings.repairs:
             for index, tag in enumerate(record.tags):
                 if tag in self._spellings.repairs:
