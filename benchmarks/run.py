@@ -11,6 +11,7 @@ import traceback
 from importlib.metadata import distributions
 from pathlib import Path
 
+from encoding import encoding
 from plain_tags import tags
 from plan import Plan
 from recipes import TITLES
@@ -27,7 +28,7 @@ from crfner.reporting.tables import Table
 
 PARTS = {
     p.__name__: p
-    for p in (baseline, training, estimator, tagging, startup, segmenting, scaling, tags)
+    for p in (baseline, training, estimator, tagging, startup, segmenting, scaling, tags, encoding)
 }
 RESULTS = Path(__file__).resolve().parent.parent / "results" / "speed"
 _PACKAGES = ("crfner", "numpy", "python-crfsuite", "sklearn-crfsuite", "jieba", "rjieba")
