@@ -6,13 +6,14 @@ A break is given as the index of the token that follows it.
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
 
 from crfner.corpus.sentence import Offsets, Sentence
 
 LINE_END = re.compile("\r\n|[\n\r\v\x85\u2028]|([\f\u2029])")  # group 1 ends a paragraph by itself
 _STOPS = frozenset((*".!?。！？؟।።", "...", "…"))
 _CLOSERS = frozenset((*"\"')]”’」』）", "''"))
+_LAST_TOKENS = _STOPS | _CLOSERS
 _WIDEST_WRAP = 120  # characters
 _FULL = 0.8  # of the widest line; proportional type fills a line with more characters or fewer
 _PIECE_TOKENS = 40
@@ -30,7 +31,8 @@ def _ends_sentence(tokens: Sequence[str], gap: int) -> bool:
 
 
 def _stops(tokens: Sequence[str]) -> list[int]:
-    return [gap for gap in range(1, len(tokens)) if _ends_sentence(tokens, gap)]
+    gaps = compress(range(1, len(tokens)), map(_LAST_TOKENS.__contains__, tokens))
+    return [gap for gap in gaps if _ends_sentence(tokens, gap)]
 
 
 def _paragraphs(text: str, offsets: Offsets) -> Iterator[list[int]]:
@@ -67,6 +69,10 @@ class Breaks:
     lines: bool = False
     stops: bool = False
     """After a full stop, a question mark and the like."""
+
+    def may_break(self, text: str) -> bool:
+        """A quick test that spares most short texts `find`. No line end is printable."""
+        return self.stops or not text.isprintable()
 
     def find(self, tokens: Sequence[str], text: str, offsets: Offsets) -> list[int]:
         breaks = set(_stops(tokens)) if self.stops else set()

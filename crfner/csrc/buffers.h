@@ -8,6 +8,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define MAX_LOANS 224
@@ -105,6 +106,14 @@ static inline PyObject *repay(Loans *loans, PyObject *result) {
 }
 
 static inline PyObject *repay_none(Loans *loans) { return repay(loans, Py_NewRef(Py_None)); }
+
+/* Around the making of many lists. Python 3.11 would search them for cycles as they pile up, and
+ * every so often the rest of the heap too. Later versions wait for the call to return. */
+static inline int pause_collection(void) { return PyGC_Disable(); }
+
+static inline void resume_collection(int was_collecting) {
+    if (was_collecting) PyGC_Enable();
+}
 
 /* If every check has passed, evaluate `succeeded` without the GIL; 0 means out of memory. */
 #define RUN_UNLOCKED(loans, succeeded)           \

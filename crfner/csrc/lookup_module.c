@@ -156,6 +156,7 @@ static PyObject *name_lists(PyObject *self, PyObject *args) {
     const int32_t *starts = borrow_starts(&loans, start_object, &sentences, &tokens);
     const int32_t *ids = borrow_sized(&loans, id_object, I32, tokens);
     require_below(&loans, ids, tokens, PyTuple_Size(names), "no such name");
+    const int collecting = pause_collection();
     PyObject *lists = loans.failed ? NULL : PyList_New(sentences);
     loans.failed |= !lists;
     for (Py_ssize_t s = 0; !loans.failed && s < sentences; s++) {
@@ -164,6 +165,7 @@ static PyObject *name_lists(PyObject *self, PyObject *args) {
         for (int32_t t = starts[s]; t < starts[s + 1]; t++) PyList_SetItem(list, t - starts[s], Py_NewRef(PyTuple_GetItem(names, ids[t])));
         PyList_SetItem(lists, s, list);
     }
+    resume_collection(collecting);
     return repay(&loans, lists);
 }
 
@@ -198,12 +200,12 @@ static PyObject *word_lists(PyObject *self, PyObject *args) {
     return repay(&loans, lists);
 }
 
-#include "numbering.h"
+#include "stream.h"
 
 #define FUNCTION(name) {#name, name, METH_VARARGS, NULL}
 static PyMethodDef functions[] = {
     FUNCTION(pair_ids), FUNCTION(match_phrases), FUNCTION(intern), FUNCTION(name_lists),
-    FUNCTION(lay_out), FUNCTION(fill_keys), FUNCTION(word_attributes),
+    FUNCTION(lay_out), FUNCTION(fill_keys),
     FUNCTION(word_lists), {NULL, NULL, 0, NULL},
 };
 

@@ -1,203 +1,222 @@
-/* crfner.features._views: the built-in views of words in ASCII. _views.pyi has the signature.
- *
- * handcrafted.py defines each view. Its function is called for any word that is not dealt with here. */
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
-#include <string.h>
+/* crfner.features._views: words' values in the built-in views, as strings for training, or straight
+ * to a model's attributes for tagging. _views.pyi has the signatures. */
+#include "buffers.h"
 
-/* In the order of _RULE_NAMES in handcrafted.py. */
-enum { BIAS, WORD, LOWER, SHAPE, LONG_SHAPE, DIGITS, LENGTH, CASE, TWEET, HUMPS, PREFIX, SUFFIX };
+#include "names.h"
+#include "views.h"
 
-#define LONGEST 128 /* longer words are left to Python */
-
-typedef struct {
-    PyObject *string, *lower; /* `lower` is NULL until it is needed */
-    const char *ascii;        /* NULL if it is not in ASCII */
-    Py_ssize_t length;
-} Word;
-
-/* Values that come up again and again are made once, so that they are also hashed once. */
-enum { UPPER_CASE, TITLE_CASE, OTHER_CASE, HANDLE, HASHTAG, URL, RETWEET, LINK, SMALL_WORD, CAPITALISED, NUMBERS };
-static const char *const fixed_texts[] = {
-    "upper", "title", "other", "handle", "hashtag", "url", "retweet", "http://", "x", "Xx",
-    "0", "1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11", "12",
-};
-#define FIXED_COUNT (sizeof fixed_texts / sizeof *fixed_texts)
-static PyObject *fixed_values[FIXED_COUNT];
-#define FIXED(index) Py_NewRef(fixed_values[index])
-#define NOTHING Py_NewRef(Py_None)
-
-static inline int is_capital(char c) { return c >= 'A' && c <= 'Z'; }
-static inline int is_small(char c) { return c >= 'a' && c <= 'z'; }
-static inline int is_digit(char c) { return c >= '0' && c <= '9'; }
-static inline int is_space(char c) { return (c >= '\t' && c <= '\r') || (c >= 0x1C && c <= ' '); }
-static inline char small(char c) { return is_capital(c) ? (char)(c + 'a' - 'A') : c; }
-static inline Py_ssize_t least(Py_ssize_t a, Py_ssize_t b) { return a < b ? a : b; }
-
-static inline int has(const Word *word, int (*test)(char)) {
-    for (Py_ssize_t k = 0; k < word->length; k++)
-        if (test(word->ascii[k])) return 1;
-    return 0;
-}
-
-/* The opening, in either case, and then something other than white space. */
-static inline int goes_on_from(const Word *word, const char *opening) {
-    Py_ssize_t k = 0;
-    for (; opening[k]; k++)
-        if (small(word->ascii[k]) != opening[k]) return 0;
-    return k < word->length && !is_space(word->ascii[k]);
-}
-
-static inline int is_url(const Word *word) { return goes_on_from(word, "http://") || goes_on_from(word, "https://") || goes_on_from(word, "www."); }
-static inline int is_long_url(const Word *word) { return word->length > 8 && is_url(word); }
-static inline int is_marked(const Word *word) { return word->ascii[0] == '@' || word->ascii[0] == '#'; }
-
-static PyObject *lower_case(const char *text, Py_ssize_t length, int zero_digits) {
-    char made[LONGEST];
-    for (Py_ssize_t k = 0; k < length; k++) made[k] = zero_digits && is_digit(text[k]) ? '0' : small(text[k]);
-    return PyUnicode_FromStringAndSize(made, length);
-}
-
-/* A borrowed reference. */
-static PyObject *lower_of(Word *word, PyObject *lower) {
-    if (word->lower) return word->lower;
-    if (!word->ascii) return word->lower = PyObject_CallFunctionObjArgs(lower, word->string, NULL);
-    if (is_long_url(word)) return word->lower = FIXED(LINK);
-    const int as_it_is = PyUnicode_CheckExact(word->string) && !has(word, is_capital);
-    return word->lower = as_it_is ? Py_NewRef(word->string) : lower_case(word->ascii, word->length, 0);
-}
-
-static PyObject *affix(Word *word, PyObject *lower, int view, Py_ssize_t size) {
-    if (word->length < size) return NOTHING;
-    PyObject *whole = lower_of(word, lower);
-    const Py_ssize_t length = whole ? PyUnicode_GetLength(whole) : -1;
-    if (length < 0) return NULL;
-    size = least(size, length);
-    return view == PREFIX ? PyUnicode_Substring(whole, 0, size) : PyUnicode_Substring(whole, length - size, length);
-}
-
-/* The classes of the first `read` characters, with runs cut at `run`, and at most `most` in all. */
-static PyObject *shape(const Word *word, Py_ssize_t read, int run, int most) {
-    char made[LONGEST];
-    int length = 0, repeats = 0;
-    for (Py_ssize_t k = 0; k < least(word->length, read) && length < most; k++) {
-        const char c = word->ascii[k], class = is_small(c) ? 'x' : is_capital(c) ? 'X' : is_digit(c) ? 'd' : c;
-        repeats = length && made[length - 1] == class ? repeats + 1 : 0;
-        if (repeats < run) made[length++] = class;
+static PyObject *as_object(const Value *value) {
+    if (!value->is_list) return value->count ? PyUnicode_FromStringAndSize(value->pieces->bytes, value->pieces->size) : Py_NewRef(Py_None);
+    PyObject *list = PyList_New(value->count);
+    for (int k = 0; list && k < value->count; k++) {
+        PyObject *item = PyUnicode_FromStringAndSize(value->pieces[k].bytes, value->pieces[k].size);
+        if (item) PyList_SetItem(list, k, item);
+        else Py_CLEAR(list);
     }
-    if (length == 1 && made[0] == 'x') return FIXED(SMALL_WORD);
-    return length == 2 && !memcmp(made, "Xx", 2) ? FIXED(CAPITALISED) : PyUnicode_FromStringAndSize(made, length);
+    return list;
 }
 
-static PyObject *tweet(const Word *word) {
-    if (word->length > 1 && is_marked(word)) return FIXED(word->ascii[0] == '@' ? HANDLE : HASHTAG);
-    return is_url(word) ? FIXED(URL) : word->length == 2 && !memcmp(word->ascii, "RT", 2) ? FIXED(RETWEET) : NOTHING;
-}
-
-static PyObject *humps(const Word *word) {
-    const char *text = word->ascii;
-    const Py_ssize_t length = is_url(word) ? 0 : least(word->length, 60);
-    Py_ssize_t starts[6], ends[6], count = 0;
-    for (Py_ssize_t start = 0, end; start < length && count < 6; start = end + (end == start)) {
-        for (end = start; end < length && is_digit(text[end]);) end++;
-        if (end == start) {
-            while (end < length && is_capital(text[end])) end++;
-            if (end - start > 1) end -= end < length && is_small(text[end]); /* that capital opens the next */
-            else while (end < length && is_small(text[end])) end++;
-        }
-        if (end > start) starts[count] = start, ends[count++] = end;
-    }
-    if (count < 2 && word->length && !is_marked(word)) return NOTHING;
-    PyObject *parts = PyList_New(count);
-    for (Py_ssize_t k = 0; parts && k < count; k++) {
-        PyObject *part = lower_case(text + starts[k], ends[k] - starts[k], 0);
-        if (part) PyList_SetItem(parts, k, part);
-        else Py_CLEAR(parts);
-    }
-    return parts;
-}
-
+/* A Rule of handcrafted.py. */
 typedef struct {
     int view;
     Py_ssize_t size;
     PyObject *function;
 } Rule;
 
-static PyObject *value_of(Word *word, const Rule *rule, PyObject *lower) {
-    switch (rule->view) {
-    case BIAS: return FIXED(NUMBERS + 1);
-    case WORD: return Py_NewRef(word->string);
-    case LOWER: return Py_XNewRef(lower_of(word, lower));
-    case LENGTH: return FIXED(NUMBERS + least(word->length, 12));
-    case PREFIX:
-    case SUFFIX: return affix(word, lower, rule->view, rule->size);
-    }
-    if (word->ascii) switch (rule->view) {
-        case SHAPE: return shape(word, 40, 1, 8);
-        case LONG_SHAPE: return shape(word, 16, 4, 16);
-        case DIGITS: return !has(word, is_digit) ? NOTHING : is_long_url(word) ? FIXED(LINK) : lower_case(word->ascii, word->length, 1);
-        case CASE: return FIXED(has(word, is_capital) && !has(word, is_small) ? UPPER_CASE : is_capital(word->ascii[0]) ? TITLE_CASE : OTHER_CASE);
-        case TWEET: return tweet(word);
-        case HUMPS: return humps(word);
-    }
-    return PyObject_CallFunctionObjArgs(rule->function, word->string, NULL);
-}
-
-/* Unicode counts ^ and ` as symbols, whose class is not in ASCII. */
-static inline int is_symbol(char c) { return c == '^' || c == '`'; }
-
-static int open_word(Word *word, PyObject *string) {
-    *word = (Word){string, NULL, NULL, PyUnicode_GetLength(string)};
-    if (word->length < 0) return 0;
-    if (word->length > LONGEST) return 1;
-    Py_ssize_t bytes;
-    if (!(word->ascii = PyUnicode_AsUTF8AndSize(string, &bytes))) PyErr_Clear(); /* a lone surrogate */
-    else if (bytes != word->length || has(word, is_symbol)) word->ascii = NULL;
-    return 1;
-}
-
-static int read_rule(Rule *rule, PyObject *given) {
+static int read_rule(PyObject *given, Rule *rule) {
     if (!PyTuple_Check(given)) return PyErr_SetString(PyExc_TypeError, "a rule must be a tuple"), 0;
-    if (!PyArg_ParseTuple(given, "inO", &rule->view, &rule->size, &rule->function)) return 0;
-    return rule->size >= 0 || (PyErr_SetString(PyExc_ValueError, "a size cannot be negative"), 0);
-}
-
-static int fill(PyObject **lists, const Rule *rules, Py_ssize_t count, PyObject *words, PyObject *lower) {
-    int failed = 0;
-    for (Py_ssize_t w = 0; !failed && w < PyTuple_Size(words); w++) {
-        Word word;
-        failed = !open_word(&word, PyTuple_GetItem(words, w));
-        for (Py_ssize_t r = 0; !failed && r < count; r++) {
-            PyObject *value = value_of(&word, rules + r, lower);
-            if (!(failed = !value)) PyList_SetItem(lists[r], w, value);
-        }
-        Py_XDECREF(word.lower);
-    }
-    return !failed;
+    return PyArg_ParseTuple(given, "inO", &rule->view, &rule->size, &rule->function);
 }
 
 static PyObject *describe(PyObject *self, PyObject *args) {
-    PyObject *given, *words, *lower;
-    if (!PyArg_ParseTuple(args, "O!O!O", &PyTuple_Type, &given, &PyTuple_Type, &words, &lower)) return NULL;
-    const Py_ssize_t count = PyTuple_Size(given);
-    Rule *rules = PyMem_New(Rule, count + 1);
-    PyObject **lists = PyMem_New(PyObject *, count + 1), *result = rules && lists ? PyList_New(count) : PyErr_NoMemory();
-    for (Py_ssize_t r = 0; result && r < count; r++) {
-        if (read_rule(rules + r, PyTuple_GetItem(given, r)) && (lists[r] = PyList_New(PyTuple_Size(words)))) PyList_SetItem(result, r, lists[r]);
-        else Py_CLEAR(result);
+    PyObject *words, *lower;
+    Rule rule;
+    if (!PyArg_ParseTuple(args, "O&OO!", read_rule, &rule, &lower, &PyTuple_Type, &words)) return NULL;
+    PyObject *values = PyList_New(0);
+    for (Py_ssize_t w = 0; values && w < PyTuple_Size(words); w++) {
+        Word word;
+        Value value;
+        PyObject *object = NULL;
+        if (open_word(&word, PyTuple_GetItem(words, w), lower))
+            object = work_out(&word, rule.view, rule.size, &value) ? as_object(&value) : PyObject_CallFunctionObjArgs(rule.function, word.string, NULL);
+        if (!object || PyList_Append(values, object) < 0) Py_CLEAR(values);
+        Py_XDECREF(object);
     }
-    if (result && !fill(lists, rules, count, words, lower)) Py_CLEAR(result);
-    PyMem_Free(rules);
-    PyMem_Free(lists);
-    return result;
+    return values;
 }
 
-static PyMethodDef functions[] = {{"describe", describe, METH_VARARGS, NULL}, {NULL, NULL, 0, NULL}};
+/* A built-in view also has its vocabulary as `names`, so that no value need be made a string. */
+typedef struct {
+    Rule rule; /* without a function if the view's values are given */
+    PyObject *vocabulary;
+    Names names;
+} View;
+
+typedef struct {
+    PyObject *given; /* keeps the functions and vocabularies alive */
+    PyObject *lower;
+    Py_ssize_t count;
+    View views[];
+} Views;
+
+static void close_views(PyObject *capsule) {
+    Views *all = PyCapsule_GetPointer(capsule, "views");
+    for (Py_ssize_t v = 0; v < all->count; v++) close_names(&all->views[v].names);
+    Py_DECREF(all->given);
+    PyMem_Free(all);
+}
+
+static int32_t piece_id(Names *names, Piece piece, Bytes *scratch, int grow) {
+    scratch->size = 0;
+    return append(scratch, piece.bytes, piece.size) ? name_id(names, scratch, grow) : NAME_ERROR;
+}
+
+static int copy_vocabulary(View *view, Bytes *scratch) {
+    size_t capacity = 64;
+    while (capacity < 2 * (size_t)PyDict_Size(view->vocabulary) + 4) capacity *= 2;
+    if (!open_names(&view->names) || !resize_slots(&view->names, capacity)) return 0;
+    PyObject *name, *number;
+    for (Py_ssize_t at = 0; PyDict_Next(view->vocabulary, &at, &name, &number);) {
+        Piece piece;
+        /* A name that no word can give here still takes up its number, as bytes that are not UTF-8. */
+        const size_t filler[2] = {SIZE_MAX, view->names.count};
+        if (!(piece.bytes = short_utf8(name, &piece.size))) piece = (Piece){(const char *)filler, sizeof filler};
+        const int32_t id = piece_id(&view->names, piece, scratch, 1);
+        if (id == NAME_ERROR) return 0;
+        if (id == PyLong_AsLong(number)) continue;
+        PyErr_SetString(PyExc_ValueError, "a vocabulary must be numbered in order");
+        return 0;
+    }
+    return 1;
+}
+
+/* From (a Rule or None, a vocabulary) for each view. */
+static PyObject *open_views(PyObject *self, PyObject *args) {
+    PyObject *pairs, *lower;
+    if (!PyArg_ParseTuple(args, "O!O", &PyTuple_Type, &pairs, &lower)) return NULL;
+    Views *all = PyMem_Calloc(1, sizeof *all + PyTuple_Size(pairs) * sizeof(View));
+    if (!all) return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(all, "views", close_views);
+    if (!capsule) return PyMem_Free(all), NULL;
+    all->given = Py_NewRef(args), all->lower = lower, all->count = PyTuple_Size(pairs);
+    Bytes scratch = {0};
+    for (Py_ssize_t v = 0; capsule && v < all->count; v++) {
+        View *view = all->views + v;
+        PyObject *pair = PyTuple_GetItem(pairs, v), *rule;
+        if (!PyTuple_Check(pair)) PyErr_SetString(PyExc_TypeError, "a view must be a tuple");
+        const int read = PyTuple_Check(pair) && PyArg_ParseTuple(pair, "OO!", &rule, &PyDict_Type, &view->vocabulary);
+        if (!read || (rule != Py_None && !(read_rule(rule, &view->rule) && copy_vocabulary(view, &scratch)))) Py_CLEAR(capsule);
+    }
+    free(scratch.data);
+    return capsule;
+}
+
+static inline int push(Bytes *numbers, int32_t number) { return append(numbers, &number, sizeof number); }
+
+/* Push the number of a value, or those of a list of values, if the vocabulary has them. */
+static int push_known(Bytes *numbers, PyObject *vocabulary, PyObject *value) {
+    const int several = PyList_CheckExact(value);
+    for (Py_ssize_t k = 0; value != Py_None && k < (several ? PyList_Size(value) : 1); k++) {
+        PyObject *found = PyDict_GetItemWithError(vocabulary, several ? PyList_GetItem(value, k) : value);
+        const long number = found ? PyLong_AsLong(found) : -1;
+        if (number < 0 ? PyErr_Occurred() != NULL : !push(numbers, (int32_t)number)) return 0;
+    }
+    return 1;
+}
+
+static inline int push_built_in(Bytes *numbers, View *view, const Word *word, Bytes *scratch) {
+    Value value;
+    if (!work_out(word, view->rule.view, view->rule.size, &value)) {
+        PyObject *object = PyObject_CallFunctionObjArgs(view->rule.function, word->string, NULL);
+        const int pushed = object && push_known(numbers, view->vocabulary, object);
+        Py_XDECREF(object);
+        return pushed;
+    }
+    for (int k = 0; k < value.count; k++) {
+        const int32_t id = piece_id(&view->names, value.pieces[k], scratch, 0);
+        if (id == NAME_ERROR || (id >= 0 && !push(numbers, id))) return 0;
+    }
+    return 1;
+}
+
+/* View v gives word w the numbers from ends[v * words + w] up to the next end. A view at a time, so
+ * that its vocabulary stays in the cache. */
+static int number_values(Views *all, PyObject *strings, PyObject *given, Bytes *numbers, Bytes *ends) {
+    const Py_ssize_t count = PyTuple_Size(strings);
+    Bytes scratch = {0};
+    Word *words = PyMem_New(Word, count + 1);
+    int sound = words ? push(ends, 0) : (PyErr_NoMemory(), 0);
+    for (Py_ssize_t w = 0; sound && w < count; w++) sound = open_word(words + w, PyTuple_GetItem(strings, w), all->lower);
+    for (Py_ssize_t v = 0; sound && v < all->count; v++) {
+        View *view = all->views + v;
+        PyObject *own = PyList_GetItem(given, v);
+        PyObject *values = !own ? NULL : own == Py_None && view->rule.function ? Py_NewRef(own) : PySequence_Tuple(own);
+        sound = values != NULL;
+        for (Py_ssize_t w = 0; sound && w < count; w++) {
+            PyObject *value = values == Py_None ? NULL : PyTuple_GetItem(values, w);
+            sound = values == Py_None ? push_built_in(numbers, view, words + w, &scratch) : value && push_known(numbers, view->vocabulary, value);
+            sound = sound && push(ends, (int32_t)(numbers->size / sizeof(int32_t)));
+        }
+        Py_XDECREF(values);
+    }
+    PyMem_Free(words);
+    free(scratch.data);
+    return sound;
+}
+
+/* As a Reading of kernels.h, but of a view's values for one word, into one of that word's rows. */
+typedef struct {
+    int32_t view, row, slots, first;
+} WordReading;
+
+/* The attributes of each row of each word, as `offsets` and the bytes of the ids. `values` has a
+ * list for each view, or None to have it worked out. `keys` gets each word's number in the first
+ * views, or -1. The readings are in the order of their rows. */
+static PyObject *word_attributes(PyObject *self, PyObject *args) {
+    PyObject *capsule, *strings, *values, *reading_object, *out[2];
+    Py_ssize_t rows;
+    if (!PyArg_ParseTuple(args, "OO!O!OnOO", &capsule, &PyTuple_Type, &strings, &PyList_Type, &values, &reading_object, &rows, out, out + 1)) return NULL;
+    Views *all = PyCapsule_GetPointer(capsule, "views");
+    if (!all) return NULL;
+    OPEN_LOANS(loans);
+    const Py_ssize_t words = PyTuple_Size(strings);
+    const Array table = borrow(&loans, reading_object, I32), keys = borrow(&loans, out[1], I32 | WRITABLE);
+    require(&loans, keys.columns <= all->count && keys.size == words * keys.columns, "the views do not fit their keys");
+    if (!require(&loans, table.columns == 4 && rows > 0 && rows < 4096, "a reading is four numbers, for one of a few rows")) return repay_none(&loans);
+    int64_t *offsets = borrow_sized(&loans, out[0], I64 | WRITABLE, words * rows + 1);
+    const WordReading *readings = table.data, *last = readings + table.size / 4;
+    for (const WordReading *reading = readings; reading < last; reading++) require(&loans, reading->view >= 0 && reading->view < all->count, "no such view");
+    Bytes found = {0}, bounds = {0}, ids = {0};
+    loans.failed = loans.failed || !number_values(all, strings, values, &found, &bounds);
+    const int32_t *numbers = (int32_t *)found.data, *ends = (int32_t *)bounds.data;
+    if (!loans.failed) offsets[0] = 0;
+    for (Py_ssize_t w = 0; !loans.failed && w < words; w++) {
+        for (Py_ssize_t v = 0; v < keys.columns; v++) {
+            const int32_t *own = ends + v * words + w;
+            ((int32_t *)keys.data)[w * keys.columns + v] = own[0] < own[1] ? numbers[own[0]] : -1;
+        }
+        const WordReading *reading = readings;
+        for (Py_ssize_t row = 0; row < rows; row++) {
+            for (; reading < last && reading->row == row; reading++) {
+                const int32_t *own = ends + reading->view * words + w;
+                for (int32_t k = own[0]; k < own[1]; k++) loans.failed |= !push(&ids, (int32_t)(reading->first + (int64_t)numbers[k] * reading->slots));
+            }
+            offsets[w * rows + row + 1] = ids.size / sizeof(int32_t);
+        }
+    }
+    PyObject *result = loans.failed ? NULL : PyBytes_FromStringAndSize(ids.data, ids.size);
+    free(found.data);
+    free(bounds.data);
+    free(ids.data);
+    return repay(&loans, result);
+}
+
+#define FUNCTION(name) {#name, name, METH_VARARGS, NULL}
+static PyMethodDef functions[] = {FUNCTION(describe), FUNCTION(open_views), FUNCTION(word_attributes), {NULL, NULL, 0, NULL}};
 
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_views", .m_size = -1, .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__views(void) {
-    for (size_t k = 0; k < FIXED_COUNT; k++)
-        if (!(fixed_values[k] = PyUnicode_InternFromString(fixed_texts[k]))) return NULL;
+    make_tables();
     return PyModule_Create(&module);
 }

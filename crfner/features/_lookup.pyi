@@ -23,16 +23,6 @@ def fill_keys(
     keys: ndarray,
     /,
 ) -> None: ...
-def word_attributes(
-    values: tuple[list[object], ...],
-    vocabularies: tuple[dict[str, int], ...],
-    readings: ndarray,
-    words: int,
-    rows: int,
-    offsets: ndarray,
-    keys: ndarray,
-    /,
-) -> bytes: ...
 def name_lists(starts: ndarray, ids: ndarray, names: tuple[str, ...], /) -> list[list[str]]: ...
 def word_lists(
     text: str, starts: ndarray, ends: ndarray, ids: ndarray, singles: list[str], /

@@ -7,6 +7,7 @@ key. Nothing is copied from the model, so a fresh one starts at once and takes n
 
 import os
 import weakref
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,34 +18,55 @@ from crfner.crf.weights import StateWeights
 from crfner.errors import CrfnerError
 from crfner.features import _lookup
 from crfner.features.batch import Batch
-from crfner.features.space import Block, FeatureSpace, reading_table
+from crfner.features.space import Block, FeatureSpace, Reading, reading_table
 from crfner.features.templates import Pattern
 from crfner.features.views import WordView
-from crfner.features.word_rows import WordCache, WordScorer
+from crfner.features.word_rows import VectorReading, WordCache, WordScorer
 
 # The word types' cache starts afresh at this size, so that memory stays flat on any input.
 _CACHE_BYTES = 96 * 2**20
 _BYTES_PER_WORD = 200
 
 
+def _divided(
+    blocks: list[Block], of_words: list[str]
+) -> tuple[list[tuple[str, Reading]], list[tuple[Pattern, Reading]]]:
+    """The readings that are summed into words' rows, and those that are made by key.
+
+    A row that would sum just one reading saves nothing, if conjunctions need its key anyway.
+    """
+    readings = [(b.template.pattern, reading) for b in blocks for reading in b.readings()]
+    joined = {name for pattern, _ in readings if len(pattern) > 1 for name, _ in pattern}
+    single = {((name, 0),) for name in of_words}
+    at_offset = Counter(reading.offset for pattern, reading in readings if pattern in single)
+    by_word, by_key = [], []
+    for pattern, reading in readings:
+        name = pattern[0][0]
+        if pattern in single and (at_offset[reading.offset] > 1 or name not in joined):
+            by_word.append((name, reading))
+        else:
+            by_key.append((pattern, reading))
+    return by_word, by_key
+
+
 class CompiledFeatures:
     def __init__(self, space: FeatureSpace, weights: StateWeights) -> None:
         self._space, self._weights = space, weights
         of_words = [name for name, view in space.views.items() if isinstance(view, WordView)]
-        by_word, by_place = [], []
-        for block in space.blocks():
-            own = len(block.template.pattern) == 1 and block.view in of_words
-            (by_word if own else by_place).append(block)
-        sparse = [block for block in by_place if not block.is_vector]
-        views = dict.fromkeys(name for block in sparse for name, _ in block.template.pattern)
-        self._words = WordScorer(space, weights, by_word, [v for v in views if v in of_words])
-        self._place_views = [name for name in views if name not in of_words]
-        self._plan_keys(sparse)
-        self._vector_readings = [
-            (block.view, offset, first, weights.rows(slice(first, first + block.keys)))
-            for block in by_place
-            for offset, first in block.vector_readings()
+        blocks = space.blocks()
+        vectors = [
+            VectorReading(b.view, offset, first, weights.rows(slice(first, first + b.keys)))
+            for b in blocks
+            for offset, first in b.vector_readings()
         ]
+        self._vector_readings = [each for each in vectors if each.view not in of_words]
+        word_vectors = [each for each in vectors if each.view in of_words]
+        by_word, by_key = _divided(blocks, of_words)
+        views = dict.fromkeys(name for pattern, _ in by_key for name, _ in pattern)
+        keyed = [name for name in views if name in of_words]
+        self._words = WordScorer(space, weights, by_word, word_vectors, keyed)
+        self._place_views = [name for name in views if name not in of_words]
+        self._plan_keys(by_key)
         offsets = self._words.offsets
         readings = [(0, offset, len(offsets), row) for row, offset in enumerate(offsets)]
         self._word_readings = reading_table(readings)
@@ -53,13 +75,13 @@ class CompiledFeatures:
         self.forget()
         _IN_USE.add(self)
 
-    def _plan_keys(self, blocks: list[Block]) -> None:
+    def _plan_keys(self, readings: list[tuple[Pattern, Reading]]) -> None:
         """A row of keys for each view, and then one for each step of each conjunction."""
-        views = [*self._words.joined, *self._place_views]
-        rows: dict[Pattern, int] = {((name, 0),): row for row, name in enumerate(views)}
+        views = [*self._words.keyed, *self._place_views]
+        rows: dict[Pattern, int] = {}
         joins = []
         self._joined: set[str] = set()
-        for pattern in dict.fromkeys(block.template.pattern for block in blocks):
+        for pattern in dict.fromkeys(pattern for pattern, _ in readings):
             left = views.index(pattern[0][0])
             tables = self._space.conjunctions.get(pattern, ())
             for table, (name, distance) in zip(tables, pattern[1:], strict=True):
@@ -68,9 +90,7 @@ class CompiledFeatures:
                 self._joined |= {pattern[0][0], name}
             rows[pattern] = left
         self._joins, self._key_rows = tuple(joins), len(views) + len(joins)
-        self._readings = reading_table(
-            [(rows[b.template.pattern], *reading) for b in blocks for reading in b.readings()]
-        )
+        self._readings = reading_table([(rows[pattern], *each) for pattern, each in readings])
 
     def _new_cache(self) -> WordCache:
         return WordCache(self._words, 5 * _CACHE_BYTES // (4 * self._type_bytes) + 1)
@@ -140,7 +160,7 @@ class CompiledFeatures:
         _core.add_readings(positions, batch.stream, self._word_readings, word_rows, scores)
 
         keys = np.empty((self._key_rows, batch.size), np.int32)
-        for row, name in enumerate(self._place_views, len(self._words.joined)):
+        for row, name in enumerate(self._place_views, len(self._words.keyed)):
             codes, numbers = self._coded(name, batch)
             first = self._space.single(name, numbers) if name in self._joined else numbers[:, 0]
             keys[row] = first.take(codes)

@@ -1,15 +1,15 @@
 """The built-in views of a token's text.
 
 Stored models name these views, so what one returns must never change. Add another instead. The
-functions here define them, and csrc/views_module.c works the same values out for words in ASCII.
+functions here define them, and csrc/views.h works the same values out for words in ASCII.
 """
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from crfner.bundled import bundled_folder
 from crfner.features import _views
@@ -122,7 +122,7 @@ _OF_SIZE: dict[str, Callable[[int, str], object]] = {
     "suffix": lambda size, word: lower(word)[-size:] if len(word) >= size else None,
     "grams": _grams,
 }
-_RULE_NAMES = (*_PER_WORD, *_OF_SIZE)  # in the order of csrc/views_module.c
+_RULE_NAMES = (*_PER_WORD, *_OF_SIZE)  # in the order of csrc/views.h
 
 
 class Rule(NamedTuple):
@@ -137,10 +137,9 @@ class Rule(NamedTuple):
 class BuiltInView(WordView):
     rule: Rule
 
-
-def describe_together(rules: tuple[Rule, ...], words: Sequence[str]) -> list[list[Any]]:
-    """The words' values in each of several built-in views."""
-    return _views.describe(rules, tuple(words), lower)
+    @property
+    def gives_lists(self) -> bool:
+        return _RULE_NAMES[self.rule.number] in ("humps", "grams")
 
 
 def built_in_view(name: str) -> View | None:
@@ -153,7 +152,7 @@ def built_in_view(name: str) -> View | None:
         rule = Rule(_RULE_NAMES.index(kind), size, partial(_OF_SIZE[kind], size))
     else:
         return None
-    return BuiltInView(lambda words: describe_together((rule,), words)[0], rule)
+    return BuiltInView(lambda words: _views.describe(rule, lower, tuple(words)), rule)
 
 
 BUILT_IN_NAMES = (*_PER_WORD, "prefixN", "suffixN", "gramsN", "columnN")

@@ -29,6 +29,14 @@ from crfner.features.views import Group, Values, View, view_of
 _TOKENS_AT_ONCE = 10_000
 
 
+class Reading(NamedTuple):
+    """A key that lies `offset` tokens on gives a token the attribute `first + key * slots`."""
+
+    offset: int
+    slots: int
+    first: int
+
+
 class Block(NamedTuple):
     group: str
     template: Template
@@ -49,9 +57,9 @@ class Block(NamedTuple):
         template = self.template
         return [(offset, 0 if template.pooled else i) for i, offset in enumerate(template.offsets)]
 
-    def readings(self) -> list[tuple[int, int, int]]:
-        """Each (offset, slots, first): a key at that offset is attribute `first + key * slots`."""
-        return [(offset, self.template.slots, self.first + slot) for offset, slot in self._slots()]
+    def readings(self) -> list[Reading]:
+        slots = [] if self.is_vector else self._slots()
+        return [Reading(offset, self.template.slots, self.first + slot) for offset, slot in slots]
 
     def vector_readings(self) -> list[tuple[int, int]]:
         """Each offset, and the attribute of the first component of the vector there, if any."""
@@ -277,7 +285,7 @@ class FeatureSpace:
 
 
 def reading_table(readings: Sequence[Sequence[int]]) -> np.ndarray:
-    """As the kernels take them: which row of keys is read, and then one of `Block.readings`."""
+    """As the kernels take them: which row of keys is read, and then a Reading."""
     return np.array(readings, np.int32).reshape(-1, 4)
 
 

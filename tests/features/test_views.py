@@ -1,30 +1,46 @@
 """The built-in views in C against the Python functions that define them."""
 
 import random
+from itertools import pairwise
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crfner.features.handcrafted import BUILT_IN_NAMES, built_in_view, describe_together
+from crfner.features import _views
+from crfner.features.handcrafted import BUILT_IN_NAMES, built_in_view, lower
 
 SIZED = [name[:-1] for name in BUILT_IN_NAMES if name.endswith("N") and name != "columnN"]
 NAMES = [name for name in BUILT_IN_NAMES if not name.endswith("N")]
 NAMES += [f"{name}{size}" for name in SIZED for size in (1, 3, 9)]
-RULES = tuple(built_in_view(name).rule for name in NAMES)
 PIECES = [
-    *"aazZAAxXd019@#^`-. \t\x1c\0\x7féİſßǅＡ①٣…北\u0301\ud800👍",
+    *"aazZAAxXd019@#^`-. \t\x1c\0\x7féİſßǅＡﷺ①٣…北\u0301\ud800👍",
     *("http://", "HTTPS://", "www.", "http:/", "RT", "McK", "aaaaa", "B" * 37, "c1" * 31),
 ]
 
 
 def assert_same_values(words):
-    for name, rule, values in zip(NAMES, RULES, describe_together(RULES, words), strict=True):
-        for word, value in zip(words, values, strict=True):
-            assert value == rule.function(word), (name, word)
+    """Training takes the values as strings, and tagging has them numbered without those."""
+    for name in NAMES:
+        view = built_in_view(name)
+        wanted = list(map(view.rule.function, words))
+        for word, value, own in zip(words, view.describe(words), wanted, strict=True):
+            assert value == own, (name, word)
+
+        rows = [own if isinstance(own, list) else [own] for own in wanted]
+        known = dict.fromkeys(each for row in rows[::2] for each in row if each is not None)
+        known = {value: number for number, value in enumerate(known)}
+        views = _views.open_views(((view.rule, known),), lower)
+        offsets, keys = np.empty(len(words) + 1, np.int64), np.empty((len(words), 1), np.int32)
+        reading = np.array([[0, 0, 1, 0]], np.int32)
+        found = _views.word_attributes(views, tuple(words), [None], reading, 1, offsets, keys)
+        ids = np.frombuffer(found, np.int32).tolist()
+        numbers = [[known[value] for value in row if value in known] for row in rows]
+        assert [ids[first:last] for first, last in pairwise(offsets)] == numbers, name
+        assert keys[:, 0].tolist() == [[*row, -1][0] for row in numbers]
 
 
-def test_awkward_words(count=4000):
+def test_awkward_words(count=3000):
     chance = random.Random(0)
     few = (chance.sample(PIECES, chance.randint(1, 5)) for _ in range(count))
     assert_same_values(["".join(chance.choices(own, k=chance.randint(0, 9))) for own in few])
