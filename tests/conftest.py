@@ -1,20 +1,27 @@
+import json
 import os
+import re
+import string
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
+from safetensors.numpy import save_file
+from tokenizers import BertWordPieceTokenizer
 
 import crfner
 from crfner.commands import main
-from crfner.corpus.datasets import load_dataset
+from crfner.corpus.datasets import SAMPLE_FOLDER, load_dataset
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("CRFNER_DATA") or ROOT.parent / "shared" / "data").resolve()
+WIDTH, LAYERS = 8, 12  # of the toy BERT
 
 
 @pytest.hookimpl(wrapper=True)
@@ -72,3 +79,59 @@ def tagger_file(tagger, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "model.crfner"
     tagger.save(path)
     return path
+
+
+def write_bert(folder):
+    """A random BERT whose word pieces are single characters."""
+    chinese = crfner.read(SAMPLE_FOLDER / "chinese.conll")
+    characters = string.ascii_lowercase + string.digits
+    characters += "".join(sorted({token for s in chinese for token in s.tokens}))
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *characters]
+    pieces = list(dict.fromkeys(pieces + [f"##{letter}" for letter in string.ascii_lowercase]))
+    tokenizer = BertWordPieceTokenizer({piece: index for index, piece in enumerate(pieces)})
+    tokenizer.save(str(folder / "tokenizer.json"))
+
+    tables = {"word": len(pieces), "position": 512, "token_type": 2}
+    shapes = {f"embeddings.{name}_embeddings.weight": (n, WIDTH) for name, n in tables.items()}
+    shapes |= {f"embeddings.LayerNorm.{part}": WIDTH for part in ("weight", "bias")}
+    dense = ["attention.self.query", "attention.self.key", "attention.self.value"]
+    dense += ["attention.output.dense", "intermediate.dense", "output.dense"]
+    for layer in range(LAYERS):
+        for name in [*dense, "attention.output.LayerNorm", "output.LayerNorm"]:
+            shapes[f"encoder.layer.{layer}.{name}.weight"] = (WIDTH,) * (2 if name in dense else 1)
+            shapes[f"encoder.layer.{layer}.{name}.bias"] = WIDTH
+    random = np.random.default_rng(0)
+    weights = {f"bert.{name}": random.random(shape, np.float32) for name, shape in shapes.items()}
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    config = {
+        "model_type": "bert",
+        "vocab_size": len(pieces),
+        "hidden_size": WIDTH,
+        "intermediate_size": WIDTH,
+        "num_hidden_layers": LAYERS,
+        "num_attention_heads": 2,
+        "max_position_embeddings": 512,
+        "hidden_act": "gelu",
+        "layer_norm_eps": 1e-12,
+    }
+    (folder / "config.json").write_text(json.dumps(config))
+
+
+@pytest.fixture(scope="session")
+def toy_hub(tmp_path_factory):
+    """That BERT, under each hf:NAME in the repository, laid out as huggingface_hub caches it."""
+    folder = tmp_path_factory.mktemp("hub")
+    sources = [
+        path
+        for top in ("benchmarks", "crfner", "features", "results")
+        for path in (ROOT / top).rglob("*")
+        if path.suffix in (".py", ".toml")
+    ]
+    text = "".join(path.read_text("utf-8") for path in sources)
+    for name, pinned in set(re.findall(r"hf:([\w.-]+/[\w.-]+)(?:@([0-9a-f]{40}))?", text)):
+        model, revision = folder / f"models--{name.replace('/', '--')}", pinned or "0" * 40
+        (model / "refs").mkdir(parents=True, exist_ok=True)
+        (model / "refs" / "main").write_text(revision)
+        (model / "snapshots" / revision).mkdir(parents=True)
+        write_bert(model / "snapshots" / revision)
+    return folder

@@ -38,8 +38,11 @@ def run_console(block, cli):
     [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))],
     ids=lambda p: p.name,
 )
-def test_examples_run(page, cli, tagger_file, tmp_path, monkeypatch):
+def test_examples_run(page, cli, tagger_file, toy_hub, tmp_path, monkeypatch):
     """In order, beside the bundled sample. A TOML block that opens with `# NAME` is that file."""
+    monkeypatch.setenv("CRFNER_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(toy_hub))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     shutil.copytree(SAMPLE_FOLDER, tmp_path, dirs_exist_ok=True)
     shutil.copytree(ROOT / "features", tmp_path / "features")
     shutil.copy(tagger_file, tmp_path / "model.crfner")

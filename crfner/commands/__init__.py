@@ -22,6 +22,7 @@ _SUBCOMMANDS = (
     "score",
     "stats",
     "suggest",
+    "distil",
     "compare",
     "ablate",
     "tune",

@@ -37,6 +37,9 @@ def _print_model(model: dict[str, Any], top: int) -> None:
         ("settings", settings.replace(", ", "\n")),
         ("trained", f"seed {record['seed']}, data {record['data']}, crfner {record['version']}"),
     ]
+    if taught := record.get("model_labelled"):
+        how = f"{taught['sentences']:,} sentences, model-labelled by {taught['teacher']}"
+        facts.append(("also taught", how))
     print_table(["model", ""], facts, "", 2)
     print_table(["group", "weights"], [(name, f"{n:,}") for name, n in model["weights"].items()])
     rows = [(label, _weighted(pairs)) for label, pairs in model["features"].items()]

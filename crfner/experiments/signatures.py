@@ -104,8 +104,13 @@ def as_json(description: Any) -> Any:
     return json.loads(json.dumps(description, default=_describe))
 
 
+def fingerprint(description: Any) -> str:
+    return hashlib.sha256(json.dumps(as_json(description), sort_keys=True).encode()).hexdigest()[
+        :16
+    ]
+
+
 def sign(context: Mapping[str, Any], configuration: Any, seed: int) -> dict[str, Any]:
     """Everything that decides a run's result, as JSON values, with a hash of it all as "id"."""
     facts = as_json({**context, "configuration": configuration, "seed": seed, "version": VERSION})
-    text = json.dumps(facts, sort_keys=True)
-    return {"id": hashlib.sha256(text.encode()).hexdigest()[:16], **facts}
+    return {"id": fingerprint(facts), **facts}

@@ -1,5 +1,6 @@
 """Opening the checkpoint of any neural system."""
 
+import hashlib
 from pathlib import Path
 
 from crfner.archive import opening_archive
@@ -8,6 +9,7 @@ from crfner.files import StrPath
 from crfner.neural.bilstm import BilstmTagger
 from crfner.neural.hardware import choose_device
 from crfner.neural.joint import JointTagger
+from crfner.neural.layers import as_array
 from crfner.neural.loop import NeuralTagger
 from crfner.neural.lstm_tagger import LstmTagger
 from crfner.neural.recipes import CHECKPOINT
@@ -34,3 +36,13 @@ def size_in_bytes(tagger: NeuralTagger, source: StrPath) -> int:
     if isinstance(tagger, LstmTagger):
         return Path(source, CHECKPOINT).stat().st_size
     return sum(weights.nbytes for weights in tagger.network.parameters())  # type: ignore[attr-defined]
+
+
+def weights_checksum(tagger: NeuralTagger) -> str:
+    """Of all that training sets. A model on the hub may change under one name."""
+    network = getattr(tagger, "network", tagger)
+    decoding = getattr(tagger, "labels", None), getattr(tagger, "threshold", None)
+    digest = hashlib.sha256(repr(decoding).encode())
+    for weights in network.parameters():  # type: ignore[union-attr]
+        digest.update(as_array(weights).tobytes())
+    return digest.hexdigest()[:16]

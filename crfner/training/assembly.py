@@ -38,6 +38,8 @@ def assemble(
         prepared = {*init.provenance["prepared_resources"], *data.features.prepared_files()}
         provenance["prepared_resources"] = sorted(prepared)
         provenance["continued_from"] = init.provenance["data"]
+        if "model_labelled" in init.provenance:
+            provenance["model_labelled"] = init.provenance["model_labelled"]
     weights = states, result.weights.transitions, result.threshold
     model_class = MODEL_CLASSES[data.task.name]
     return model_class(data.task, space, *weights, data.tokenizer, seen, provenance, data.breaks)

@@ -3,19 +3,16 @@
 import gzip
 import json
 import os
-import re
-import string
 from pathlib import Path
 
-import numpy as np
 import pytest
-from safetensors.numpy import save_file
-from tokenizers import BertWordPieceTokenizer
 
+import crfner
 from crfner.corpus.datasets import DATASETS, SAMPLE_FOLDER
+from crfner.corpus.writing import text_and_offsets
 
 ROOT = Path(__file__).resolve().parents[2]
-SENTENCES, WIDTH, LAYERS = 40, 8, 12
+SENTENCES = 40
 # Python runs this in every new process. The toy files do not have the published checksums.
 SITECUSTOMIZE = "import crfner.corpus.datasets as d; d._is_intact = lambda path, checksum: True"
 
@@ -47,6 +44,15 @@ def toy_corpus(name, split):
     return conll([(row[0], row[-1]) for row in rows] for rows in sentences)
 
 
+def idrisi_line(sentence):
+    text, offsets = text_and_offsets(sentence)
+    mentions = [
+        {"type": kind, "start_offset": offsets[start][0], "end_offset": offsets[end - 1][1]}
+        for start, end, kind in sentence.spans
+    ]
+    return json.dumps({"text": text, "location_mentions": mentions}) + "\n"
+
+
 def write_data(folder):
     files = {
         file.path: toy_corpus(name, split)
@@ -58,74 +64,25 @@ def write_data(folder):
         # The finest clusters exist only where there are more than 512 words.
         lines += [chr(ord("一") + number) + "\n" for number in range(600)]
         files[f"unlabelled/{name}.txt.gz"] = "".join(lines) * 3
+    unused = crfner.read(SAMPLE_FOLDER / "train.conll")[SENTENCES : 3 * SENTENCES]
+    files["unlabelled/tweets.txt.gz"] += "".join(" ".join(s.tokens) + "\n" for s in unused)
+    files["idrisi/train.jsonl"] = "".join(map(idrisi_line, unused[10:]))
+    files["idrisi/dev.jsonl"] = "".join(map(idrisi_line, unused[:10]))
     for relative, text in files.items():
         (folder / relative).parent.mkdir(parents=True, exist_ok=True)
         compress = gzip.compress if relative.endswith(".gz") else bytes
         (folder / relative).write_bytes(compress(text.encode()))
 
 
-def write_bert(folder):
-    """A random BERT whose word pieces are single characters."""
-    characters = string.ascii_lowercase + string.digits
-    characters += "".join(sorted({row[0] for rows in sample("chinese.conll") for row in rows}))
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *characters]
-    pieces = list(dict.fromkeys(pieces + [f"##{letter}" for letter in string.ascii_lowercase]))
-    tokenizer = BertWordPieceTokenizer({piece: index for index, piece in enumerate(pieces)})
-    tokenizer.save(str(folder / "tokenizer.json"))
-
-    tables = {"word": len(pieces), "position": 512, "token_type": 2}
-    shapes = {f"embeddings.{name}_embeddings.weight": (n, WIDTH) for name, n in tables.items()}
-    shapes |= {f"embeddings.LayerNorm.{part}": WIDTH for part in ("weight", "bias")}
-    dense = ["attention.self.query", "attention.self.key", "attention.self.value"]
-    dense += ["attention.output.dense", "intermediate.dense", "output.dense"]
-    for layer in range(LAYERS):
-        for name in [*dense, "attention.output.LayerNorm", "output.LayerNorm"]:
-            shapes[f"encoder.layer.{layer}.{name}.weight"] = (WIDTH,) * (2 if name in dense else 1)
-            shapes[f"encoder.layer.{layer}.{name}.bias"] = WIDTH
-    random = np.random.default_rng(0)
-    weights = {f"bert.{name}": random.random(shape, np.float32) for name, shape in shapes.items()}
-    save_file(weights, folder / "model.safetensors", {"format": "pt"})
-    config = {
-        "model_type": "bert",
-        "vocab_size": len(pieces),
-        "hidden_size": WIDTH,
-        "intermediate_size": WIDTH,
-        "num_hidden_layers": LAYERS,
-        "num_attention_heads": 2,
-        "max_position_embeddings": 512,
-        "hidden_act": "gelu",
-        "layer_norm_eps": 1e-12,
-    }
-    (folder / "config.json").write_text(json.dumps(config))
-
-
-def write_hub_cache(folder):
-    """That BERT, under each hf:NAME in the repository, laid out as huggingface_hub caches it."""
-    sources = [
-        path
-        for top in ("benchmarks", "crfner", "features", "results")
-        for path in (ROOT / top).rglob("*")
-        if path.suffix in (".py", ".toml")
-    ]
-    text = "".join(path.read_text("utf-8") for path in sources)
-    for name, pinned in set(re.findall(r"hf:([\w.-]+/[\w.-]+)(?:@([0-9a-f]{40}))?", text)):
-        model, revision = folder / f"models--{name.replace('/', '--')}", pinned or "0" * 40
-        (model / "refs").mkdir(parents=True, exist_ok=True)
-        (model / "refs" / "main").write_text(revision)
-        (model / "snapshots" / revision).mkdir(parents=True)
-        write_bert(model / "snapshots" / revision)
-
-
 @pytest.fixture(scope="session")
-def toy_environment(tmp_path_factory):
+def toy_environment(tmp_path_factory, toy_hub):
     folder = tmp_path_factory.mktemp("toy")
     write_data(folder / "data")
-    write_hub_cache(folder / "hub")
     (folder / "sitecustomize.py").write_text(SITECUSTOMIZE)
     return os.environ | {
         "PYTHONPATH": os.pathsep.join([str(folder), str(ROOT)]),
         "CRFNER_DATA": str(folder / "data"),
         "CRFNER_CACHE": str(folder / "cache"),
-        "HF_HUB_CACHE": str(folder / "hub"),
+        "HF_HUB_CACHE": str(toy_hub),
         "HF_HUB_OFFLINE": "1",
     }

@@ -1,0 +1,190 @@
+"""`crfner distil`."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from crfner.commands.corpora import parse_map, read_splits
+from crfner.commands.models import (
+    embedding_option,
+    groups_option,
+    lexicon_option,
+    own_groups,
+    settings_option,
+    training_progress,
+    with_sources,
+)
+from crfner.commands.options import (
+    CorpusReader,
+    corpus_options,
+    jobs_option,
+    json_option,
+    seed_option,
+)
+from crfner.commands.scores import print_paragraph, print_tables
+from crfner.commands.terminal import note, print_json, progress_bar
+from crfner.corpus.formats.detection import FORMATS, TEXT
+from crfner.corpus.formats.source import Options
+from crfner.corpus.streaming import Document, Documents
+from crfner.corpus.text import STDIN
+from crfner.corpus.type_map import TypeMap
+from crfner.errors import CrfnerError, error_at
+from crfner.experiments.distillation import (
+    PlainText,
+    choose_text,
+    judge,
+    model_labelled,
+    teaching_record,
+)
+from crfner.experiments.teachers import open_teacher
+from crfner.files import check_writable
+from crfner.reporting.distillation import verdict_json, verdict_table, verdict_words
+from crfner.training.corpus import training_corpus
+from crfner.training.feature_choice import choose_features
+from crfner.training.pipeline import train
+from crfner.training.student import check_student_features, train_student
+
+
+def _documents(path: str, options: Options) -> Iterator[Document]:
+    """TEXT has options of its own, since it is seldom laid out as the labelled files are."""
+    try:
+        yield from Documents(path, options)
+    except CrfnerError as error:
+        raise CrfnerError(
+            re.sub("--text-(?=column)|--(?=format)", "--plain-", str(error))
+        ) from error
+
+
+def _describe(plain: PlainText) -> str:
+    tokens = sum(len(text.tokens) for text in plain.texts)
+    said = [f"Read {len(plain.texts):,} new texts ({tokens:,} tokens)."]
+    if plain.repeats:
+        said.append(f"Left out {plain.repeats:,} that repeat an earlier or a labelled text.")
+    if plain.dev_copies:
+        said.append(f"Left out {plain.dev_copies:,} that are near copies of dev sentences.")
+    if plain.reached_limit:
+        said.append("Stopped at the --limit.")
+    return " ".join(said)
+
+
+@click.command("distil")
+@click.argument("teacher_name", metavar="TEACHER")
+@click.argument("text_path", metavar="TEXT")
+@click.option(
+    "--train",
+    "train_paths",
+    required=True,
+    multiple=True,
+    metavar="TRAIN",
+    help="The labelled sentences. Repeatable.",
+)
+@click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+@click.option("--dev", "dev_path", metavar="DEV", help="Measure on this whether teaching helped.")
+@click.option(
+    "--features",
+    metavar="SET",
+    help="The student's: default, vectors, another bundled set or a TOML file.  [default: default]",
+)
+@groups_option
+@lexicon_option
+@embedding_option
+@settings_option
+@click.option(
+    "--limit",
+    type=click.IntRange(min=1),
+    default=1_000_000,
+    metavar="TOKENS",
+    help="Use no more of TEXT than this.  [default: 1000000]",
+)
+@click.option(
+    "--map",
+    "type_names",
+    metavar="FROM=TO,...",
+    multiple=True,
+    callback=parse_map,
+    help="Rename the teacher's types, as in LOC=location; MISC=O drops one.",
+)
+@click.option(
+    "--device", default="auto", show_default=True, help="For a neural teacher: cpu, cuda."
+)
+@click.option("--plain-column", metavar="NAME|N", help="As --text-column, but for TEXT.")
+@click.option(
+    "--plain-format",
+    type=click.Choice([TEXT, *FORMATS]),
+    help="As --format, but for TEXT.  [default: detected]",
+)
+@corpus_options
+@seed_option
+@jobs_option
+@json_option
+def command(
+    teacher_name: str,
+    text_path: str,
+    train_paths: tuple[str, ...],
+    output: str,
+    dev_path: str | None,
+    features: str | None,
+    lexicons: tuple[str, ...],
+    embeddings: tuple[str, ...],
+    settings: dict[str, Any],
+    limit: int,
+    type_names: TypeMap,
+    device: str,
+    plain_column: str | None,
+    plain_format: str | None,
+    read_corpus: CorpusReader,
+    seed: int,
+    jobs: int,
+    as_json: bool,
+) -> None:
+    """Teach a fast model with plain text that a slow one labels.
+
+    TEACHER is any system that `compare` takes, such as a model trained with --features contextual,
+    or hf:NAME_OR_DIR. TEXT is raw text with a document a line, a table, JSON Lines or a corpus; it
+    should be like the text that you will tag. The teacher's labels are kept, so an interrupted run
+    goes on from where it stopped.
+    """
+    inputs = (teacher_name, text_path, *train_paths, dev_path)
+    if inputs.count(STDIN) > 1:
+        raise click.UsageError("stdin (-) can stand for only one of the files")
+    check_writable(output, (*inputs, features, *lexicons, *embeddings))
+    corpora = read_splits(read_corpus, train_paths, "ner", dev=dev_path)
+    corpus, dev = training_corpus(corpora["train"]), corpora.get("dev")
+    chosen = with_sources(choose_features(features, corpus, own_groups()), lexicons, embeddings)
+    chosen = chosen.with_settings(settings)
+    check_student_features(chosen)
+
+    encoding = read_corpus.options.encoding
+    documents = _documents(text_path, Options(plain_format, encoding, text_column=plain_column))
+    plain = choose_text(documents, corpus, dev or (), limit)
+    note(_describe(plain))
+    if not plain.texts:
+        raise error_at(text_path, None, "gave no new text for the teacher to label")
+    teacher = open_teacher(
+        teacher_name,
+        corpus.sentences,
+        groups=own_groups(),
+        read_corpus=CorpusReader(Options(encoding=encoding)),
+        device=device,
+        jobs=jobs,
+    )
+    # This is quick, and finds any fault in the features before the teacher's long work.
+    with training_progress() as progress:
+        untaught = train(corpus, dev, features=chosen, seed=seed, n_jobs=jobs, progress=progress)
+    with progress_bar("Labelling") as progress:
+        taught = model_labelled(teacher, plain, corpus, type_names, progress)
+    with training_progress() as progress:
+        record = teaching_record(teacher, taught)
+        student = train_student(corpus, taught, dev, chosen, record, seed, progress)
+    student.save(output)
+    note(f"Wrote {output} ({os.path.getsize(output) / 1e6:.1f} MB).")
+    with progress_bar("Measuring") as progress:
+        verdict = judge(teacher, student, untaught, dev, plain, type_names, progress)
+    if as_json:
+        print_json({"model": output, "model_labelled": record, **verdict_json(verdict)})
+    else:
+        print_tables([verdict_table(verdict)])
+        print_paragraph(verdict_words(verdict))

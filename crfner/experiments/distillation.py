@@ -1,0 +1,187 @@
+"""A teacher labels plain text, a student learns from that, and both are measured."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from crfner.corpus.raw_text import TextSplitter, covering_spans, cut_to_fit
+from crfner.corpus.sentence import Sentence, checksum
+from crfner.corpus.streaming import Document
+from crfner.corpus.type_map import TypeMap, mapped_spans, types_in
+from crfner.errors import CrfnerError, CrfnerWarning, error_at
+from crfner.experiments.systems import HUB, Prediction, timed
+from crfner.experiments.teachers import Teacher, label_texts
+from crfner.features.workload import workload
+from crfner.model.predictor import Model
+from crfner.scoring.counts import Counts, count
+from crfner.scoring.near_copies import NearCopies, words_of
+from crfner.scoring.significance import Difference, paired_test
+from crfner.training.corpus import TrainingCorpus
+from crfner.training.loop import Progress
+
+_PROBE_TEXTS, _TIMED_TEXTS, _TIMED_SECONDS = 20, 2000, 2.0
+
+
+class PlainText(NamedTuple):
+    texts: list[Sentence]
+    """Whole documents, in the student's tokens."""
+    held_out: NearCopies
+    repeats: int
+    """How many were left out for having the words of an earlier or a labelled text."""
+    dev_copies: int
+    reached_limit: bool
+
+
+def _split(corpus: TrainingCorpus, sentences: Sequence[Sentence]) -> list[Sentence]:
+    """As training would split them. Sentences with columns keep the tokens that those fit."""
+    tokenizer = None if any(sentence.columns for sentence in sentences) else corpus.tokenizer
+    splitter = TextSplitter(tokenizer, corpus.breaks)
+    return splitter.split(sentences, corpus.task.longest_sentence).pieces
+
+
+def choose_text(
+    documents: Iterable[Document], corpus: TrainingCorpus, dev: Sequence[Sentence], limit: int
+) -> PlainText:
+    """The first documents that are new, up to `limit` tokens. The rest are never read."""
+    held_out = NearCopies(words_of(each.tokens) for each in (*dev, *_split(corpus, dev)))
+    known = {words_of(each.tokens) for each in (*corpus, *_split(corpus, corpus.sentences))}
+    texts: list[Sentence] = []
+    repeats = dev_copies = 0
+    for document in documents:
+        text = document.unlabelled(corpus.tokenizer)
+        if not (words := words_of(text.tokens)):
+            continue
+        if words in known:
+            repeats += 1
+        elif words in held_out:
+            dev_copies += 1
+        elif (limit := limit - len(text.tokens)) < 0:
+            break
+        else:
+            known.add(words)
+            texts.append(text)
+    return PlainText(texts, held_out, repeats, dev_copies, limit < 0)
+
+
+def _check_types(name: str, found: Counter[str], known: set[str]) -> None:
+    foreign = ", ".join(f"{kind} ({found[kind]:,})" for kind in sorted(found.keys() - known))
+    remedy = f"Rename them with --map FROM=TO; the training corpus has {', '.join(sorted(known))}"
+    if not found:
+        raise error_at(name, None, "found no entities in the text, so it has nothing to teach")
+    if known.isdisjoint(found):
+        raise error_at(name, None, f"found only types of its own: {foreign}. {remedy}")
+    if foreign:
+        message = f"{name} found types of its own, which are left out: {foreign}. {remedy}"
+        warnings.warn(message, CrfnerWarning, stacklevel=3)
+    if missing := ", ".join(sorted(known.difference(found))):
+        message = f"{name} found no {missing} in the text, so the student may find few"
+        warnings.warn(message, CrfnerWarning, stacklevel=3)
+
+
+def model_labelled(
+    teacher: Teacher,
+    plain: PlainText,
+    corpus: TrainingCorpus,
+    names: TypeMap,
+    progress: Progress | None = None,
+) -> list[Sentence]:
+    """The text as sentences to train on, with the teacher's entities of the corpus's types."""
+    found = [
+        mapped_spans(covering_spans(text, located), names)
+        for text, located in zip(
+            plain.texts, label_texts(teacher, plain.texts, progress), strict=True
+        )
+    ]
+    known = types_in(corpus)
+    _check_types(teacher.name, Counter(span.type for spans in found for span in spans), known)
+    labelled = [
+        text.with_spans(span for span in spans if span.type in known)
+        for text, spans in zip(plain.texts, found, strict=True)
+    ]
+    # A dev sentence may be only a part of a document, so each part is checked too.
+    pieces = (p for p in _split(corpus, labelled) if words_of(p.tokens) not in plain.held_out)
+    return [replace(piece, text=None, offsets=None) for piece in pieces]
+
+
+def teaching_record(teacher: Teacher, taught: Sequence[Sentence]) -> dict[str, object]:
+    """For the student's provenance."""
+    return {
+        "teacher": teacher.name if teacher.name.startswith(HUB) else Path(teacher.name).name,
+        "teacher_checksum": teacher.checksum,
+        "sentences": len(taught),
+        "tokens": sum(len(sentence.tokens) for sentence in taught),
+        "data": checksum(taught),
+    }
+
+
+def model_counts(model: Model, given: Sequence[Sentence]) -> Counts:
+    gold, predicted, _ = model.answer(given)
+    return count([sentence.spans for sentence in gold], predicted)
+
+
+def teacher_counts(
+    teacher: Teacher, given: Sequence[Sentence], names: TypeMap, progress: Progress | None = None
+) -> Counts:
+    """As `model_counts`. Types of the teacher's own count as errors, as they do in `compare`."""
+    with workload(cached=True):  # a contextual teacher has most likely met this corpus in training
+        located = label_texts(teacher, [sentence.with_spans(()) for sentence in given], progress)
+    gold = list(map(cut_to_fit, given, located))
+    found = [mapped_spans(spans, names) for spans in map(covering_spans, gold, located)]
+    return count([sentence.spans for sentence in gold], found)
+
+
+def _speed(
+    find_spans: Callable[[Sequence[Sentence]], Prediction],
+    texts: Sequence[Sentence],
+    on_cpu: bool = True,
+) -> float | None:
+    """Tokens a second. A slow system is timed on only the first few texts."""
+    _, speed = timed(find_spans, texts[:_PROBE_TEXTS], on_cpu)
+    if speed and speed * _TIMED_SECONDS < sum(len(text.tokens) for text in texts):
+        return speed
+    return timed(find_spans, texts, on_cpu)[1]
+
+
+class Measured(NamedTuple):
+    counts: Counts | None
+    """On the dev set."""
+    tokens_per_second: float | None
+
+
+class Verdict(NamedTuple):
+    systems: dict[str, Measured]
+    """Of "teacher", "student" and "untaught"."""
+    gain: Difference | None
+    """The student's F1 minus the untaught model's."""
+
+
+def judge(
+    teacher: Teacher,
+    student: Model,
+    untaught: Model,
+    dev: Sequence[Sentence] | None,
+    plain: PlainText,
+    names: TypeMap,
+    progress: Progress | None = None,
+) -> Verdict:
+    """Speed is taken first, while the models have no words in their caches."""
+    texts = (dev or plain.texts)[:_TIMED_TEXTS]
+    models = {
+        name: (_speed(model.find_spans, texts), model_counts(model, dev) if dev else None)
+        for name, model in (("student", student), ("untaught", untaught))
+    }
+    systems = {name: Measured(counts, speed) for name, (speed, counts) in models.items()}
+    speed = counts = None
+    if teacher.device:
+        speed = _speed(teacher.find_spans, texts, teacher.device == "cpu")
+        counts = teacher_counts(teacher, dev, names, progress) if dev else None
+    elif dev:
+        with suppress(CrfnerError):  # a file of predictions need not cover the dev set
+            counts = teacher_counts(teacher, dev, names)
+    ours, theirs = systems["student"].counts, systems["untaught"].counts
+    gain = paired_test([ours], [theirs]) if ours and theirs else None
+    return Verdict({"teacher": Measured(counts, speed), **systems}, gain)

@@ -1,0 +1,151 @@
+"""Any system as a teacher, which labels plain text. Its labels are kept, since they cost most."""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from pathlib import Path
+
+from crfner.corpus.breaks import Breaks
+from crfner.corpus.datasets import cache_folder
+from crfner.corpus.raw_text import (
+    Spans,
+    TextSplitter,
+    covering_spans,
+    general_splitter,
+    located_spans,
+)
+from crfner.corpus.reading import Corpus, read
+from crfner.corpus.sentence import Sentence, Span
+from crfner.corpus.writing import text_and_offsets
+from crfner.errors import error_at
+from crfner.experiments.signatures import file_checksum, fingerprint
+from crfner.experiments.systems import Prediction, locate_system
+from crfner.features.views import Group
+from crfner.files import StrPath, make_folder
+from crfner.model import load
+from crfner.model.predictor import Model, runs_of
+from crfner.model.tasks import EntityTask
+from crfner.neural.recipes import run_folders
+from crfner.training.loop import Progress
+from crfner.version import VERSION
+
+_TOKENS_AT_ONCE = 5000  # some seconds' work for an encoder, which is all that an interruption loses
+
+
+@dataclass(frozen=True)
+class Teacher:
+    name: str
+    find_spans: Callable[[Sequence[Sentence]], Prediction]
+    splitter: TextSplitter
+    """How it wants raw text split."""
+    checksum: str
+    """Changes whenever its labels could."""
+    device: str | None = "cpu"
+    """None for a file of predictions, which runs nowhere and knows only its own sentences."""
+
+    def locate(self, texts: Sequence[Sentence]) -> list[Spans]:
+        """Its located spans, which mean the same however a student splits the text."""
+        split = self.splitter.split(texts)
+        pieces = split.pieces
+        if self.splitter.tokenizer:  # so that they are not taken for raw text, and split again
+            pieces = [replace(piece, text=None, offsets=None) for piece in pieces]
+        return split.located(self.find_spans(pieces))
+
+
+def model_teacher(name: str, model: Model, checksum: str, jobs: int | None = 1) -> Teacher:
+    if model.task != EntityTask.name:
+        raise error_at(name, None, "finds no entities; a teacher must")
+    return Teacher(name, lambda texts: model.find_spans(texts, jobs), model.splitter, checksum)
+
+
+def _neural_teacher(name: str, place: str, splitter: TextSplitter, device: str) -> Teacher:
+    """Of several seeds, the first."""
+    from crfner.neural.checkpoints import load_checkpoint, weights_checksum
+    from crfner.neural.hardware import choose_device
+
+    tagger = load_checkpoint(run_folders(place)[0] if Path(place).is_dir() else place, device)
+    checksum = fingerprint([weights_checksum(tagger), splitter])
+    return Teacher(name, tagger.find_spans, splitter, checksum, choose_device(device).type)
+
+
+def _unspaced(sentence: Sentence) -> Sentence:
+    """With a text that has no spaces, which is the same however the sentence was split."""
+    text, offsets = text_and_offsets(sentence)
+    before = [0, *accumulate(not character.isspace() for character in text)]
+    places = tuple((before[start], before[end]) for start, end in offsets)
+    return replace(sentence, text="".join(text.split()), offsets=places)
+
+
+def _file_teacher(name: str, predicted: Corpus) -> Teacher:
+    known = {each.text: located_spans(each) for each in map(_unspaced, predicted)}
+
+    def spans_of(sentence: Sentence) -> Spans:
+        unspaced = _unspaced(sentence)
+        if unspaced.text not in known:
+            cause = f"has no prediction for the text that begins {' '.join(sentence.tokens[:8])!r}"
+            raise error_at(name, None, cause)
+        return covering_spans(unspaced, known[unspaced.text])
+
+    as_given, checksum = TextSplitter(None, Breaks()), fingerprint(list(known.items()))
+    return Teacher(name, lambda texts: list(map(spans_of, texts)), as_given, checksum, None)
+
+
+def open_teacher(
+    name: str,
+    corpus: Sequence[Sentence],
+    *,
+    groups: Iterable[Group] = (),
+    read_corpus: Callable[[StrPath], Corpus] = read,
+    device: str = "auto",
+    jobs: int | None = 1,
+) -> Teacher:
+    """`name` is anything that `crfner compare` takes as a system. A neural one is given words or
+    characters, whichever `corpus` has."""
+    kind, place = locate_system(name)
+    if kind == "model":
+        model = load(place, groups=groups)
+        checksum = fingerprint([file_checksum(place), model.space.custom])
+        return model_teacher(name, model, checksum, jobs)
+    if kind == "neural":
+        return _neural_teacher(name, place, general_splitter(corpus), device)
+    return _file_teacher(name, read_corpus(place))
+
+
+def _key(text: Sentence) -> bytes:
+    description = json.dumps([VERSION, text.text, text.tokens, text.columns])
+    return hashlib.sha256(description.encode()).digest()[:16]
+
+
+def labels_path(teacher: Teacher) -> Path:
+    return cache_folder() / "teachers" / f"{teacher.checksum}.sqlite"
+
+
+def label_texts(
+    teacher: Teacher, texts: Sequence[Sentence], progress: Progress | None = None
+) -> list[Spans]:
+    """The teacher's located spans. It is asked only about texts that it has not labelled before."""
+    if teacher.device is None:
+        return teacher.locate(texts)
+    path, keys = labels_path(teacher), list(map(_key, texts))
+    make_folder(path.parent)
+    try:
+        with closing(sqlite3.connect(path)) as store:
+            store.execute("CREATE TABLE IF NOT EXISTS labels (key BLOB PRIMARY KEY, spans TEXT)")
+            kept = dict(store.execute("SELECT key, spans FROM labels"))
+            new = [index for index, key in enumerate(keys) if key not in kept]
+            for run in runs_of([texts[index].tokens for index in new], _TOKENS_AT_ONCE):
+                if progress:
+                    progress(len(texts) - len(new) + run.start, len(texts), "texts labelled")
+                found = map(json.dumps, teacher.locate([texts[index] for index in new[run]]))
+                rows = list(zip([keys[index] for index in new[run]], found, strict=True))
+                with store:
+                    store.executemany("REPLACE INTO labels VALUES (?, ?)", rows)
+                kept.update(rows)
+    except sqlite3.Error as error:
+        cause = f"cannot keep the teacher's labels ({error}); if it is damaged, delete it"
+        raise error_at(path, None, cause) from error
+    return [tuple(Span(*span) for span in json.loads(kept[key])) for key in keys]

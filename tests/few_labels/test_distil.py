@@ -1,0 +1,228 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+import crfner
+from crfner.corpus.sentence import Sentence, Span
+from crfner.corpus.streaming import Document
+from crfner.corpus.writing import render, text_and_offsets
+from crfner.experiments import teachers
+from crfner.experiments.distillation import Measured, Verdict, choose_text, model_labelled
+from crfner.reporting.distillation import verdict_words
+from crfner.scoring.counts import count
+from crfner.scoring.significance import Difference
+from crfner.training.corpus import training_corpus
+
+FEW = 15
+
+
+@pytest.fixture(autouse=True)
+def files(sample, tmp_path, monkeypatch):
+    """A few labelled sentences, and the rest of the teacher's training corpus as plain text."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CRFNER_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "few.conll").write_text("".join(render(sample["train"][:FEW], "conll")), "utf-8")
+    lines = [" ".join(sentence.tokens) + "\n" for sentence in sample["train"][FEW:]]
+    (tmp_path / "text.txt").write_text("".join(lines), "utf-8")
+
+
+@pytest.fixture
+def distil(cli, tagger_file):
+    def run(*options, teacher=tagger_file, text="text.txt", train="few.conll", **keywords):
+        return cli("distil", teacher, text, "--train", train, "-o", "student", *options, **keywords)
+
+    return run
+
+
+@pytest.fixture
+def corpus(sample):
+    return training_corpus(sample["train"][:FEW])
+
+
+@pytest.fixture
+def teacher(tagger):
+    return teachers.model_teacher("teacher", tagger, "checksum")
+
+
+def plain_text(corpus, lines, dev=(), limit=10**6):
+    return choose_text((Document(n, line) for n, line in enumerate(lines, 1)), corpus, dev, limit)
+
+
+def test_the_student_gains_and_every_score_is_what_evaluate_gives(cli, distil, sample, tagger_file):
+    dev = sample["dev"].path
+    result = json.loads(distil("--dev", dev, "--json").stdout)
+    cli("train", "few.conll", "--dev", dev, "-o", "untaught")
+    for name, path in {
+        "teacher": tagger_file,
+        "student": "student",
+        "untaught": "untaught",
+    }.items():
+        scores = json.loads(cli("evaluate", path, dev, "--json").stdout)
+        assert result[name]["dev"]["micro"] == scores["micro"]
+        assert result[name]["tokens_per_second"] > 0
+    assert result["gain"]["low"] > 0.05
+
+
+def test_raw_text_is_scored_as_evaluate_scores_it(cli, distil, sample, tagger_file, tmp_path):
+    for name, sentences in (("few", sample["train"][:FEW]), ("dev", sample["dev"])):
+        (tmp_path / f"{name}.jsonl").write_text("".join(render(sentences, "doccano")), "utf-8")
+    result = json.loads(distil("--dev", "dev.jsonl", "--json", train="few.jsonl").stdout)
+    for name, path in {"teacher": tagger_file, "student": "student"}.items():
+        scores = json.loads(cli("evaluate", path, "dev.jsonl", "--json").stdout)
+        assert result[name]["dev"]["micro"] == scores["micro"]
+
+
+def test_the_student_records_its_teacher_and_claims_only_its_labelled_sentences(
+    cli, distil, sample, tagger_file
+):
+    assert "no telling whether teaching helped" in distil().stdout
+    student = crfner.load("student")
+    record = student.provenance["model_labelled"]
+    assert record["teacher"] == tagger_file.name and record["sentences"] > 150
+    assert student.seen.copies(sample["train"][:FEW]).all()
+    assert student.seen.copies(sample["train"][FEW:]).mean() < 0.1
+    assert "model-labelled" in cli("inspect", "student").stdout
+    cli("train", "few.conll", "--init", "student", "-o", "continued")
+    assert crfner.load("continued").provenance["model_labelled"] == record
+
+
+def test_repeats_and_copies_of_dev_sentences_are_left_out(corpus):
+    held = "Water is over Corliss Road near the old mill tonight"
+    dev = [Sentence(held.split())]
+    lines = ["Ombry is dry", "", "OMBRY is dry!", " ".join(corpus.sentences[0].tokens)]
+    lines += [f"RT {held}", "Quillon is not"]
+    plain = plain_text(corpus, lines, dev)
+    assert [text.line for text in plain.texts] == [1, 6]
+    assert (plain.repeats, plain.dev_copies, plain.reached_limit) == (2, 1, False)
+
+
+@pytest.mark.filterwarnings("ignore:teacher found no")
+def test_a_dev_sentence_inside_a_document_is_left_out(corpus, teacher):
+    kept, held = "Flooding in Sedge Meadows and more rain to come", "Water is over Corliss Road"
+    plain = plain_text(corpus, [f"{kept}\n\n{held}"], [Sentence(tuple(held.split()))])
+    (taught,) = model_labelled(teacher, plain, corpus, {})
+    assert (taught.tokens, taught.spans) == (tuple(kept.split()), (Span(2, 4, "AREA"),))
+
+
+def test_an_endless_stream_is_read_only_up_to_the_limit(corpus):
+    def lines():
+        yield from ["one two", "three four", "five six"]
+        raise AssertionError("read past the limit")
+
+    plain = plain_text(corpus, lines(), limit=5)
+    assert (len(plain.texts), plain.reached_limit) == (2, True)
+
+
+def test_an_interrupted_run_resumes(teacher, sample, monkeypatch):
+    monkeypatch.setattr(teachers, "_TOKENS_AT_ONCE", 100)
+    texts, asked = [sentence.with_spans(()) for sentence in sample["dev"]], []
+
+    def find_spans(batch):
+        asked.append(len(batch))
+        if len(asked) == 3:
+            raise KeyboardInterrupt
+        return teacher.find_spans(batch)
+
+    watched = replace(teacher, find_spans=find_spans)
+    with pytest.raises(KeyboardInterrupt):
+        teachers.label_texts(watched, texts)
+    assert teachers.label_texts(watched, texts) == teacher.find_spans(texts)
+    assert sum(asked) - asked[2] == len(texts)
+
+
+def test_a_retrained_teacher_does_not_get_the_old_labels(sample):
+    found = []
+    for size in (5, 200):
+        model = crfner.train(sample["train"][:size], settings={"epochs": 3})
+        model.save("teacher")
+        found.append(teachers.label_texts(teachers.open_teacher("teacher", ()), sample["dev"]))
+        assert found[-1] == model.find_spans(sample["dev"])
+    assert found[0] != found[1]
+
+
+def test_damaged_labels_are_named(teacher, sample):
+    teachers.label_texts(teacher, sample["dev"])
+    teachers.labels_path(teacher).write_bytes(b"not a database" * 100)
+    with pytest.raises(crfner.CrfnerError, match=r"checksum\.sqlite.*delete it"):
+        teachers.label_texts(teacher, sample["dev"])
+
+
+def test_a_file_of_predictions_teaches_as_the_model_that_made_it(cli, distil, tagger_file, sample):
+    distil()
+    direct = crfner.load("student").provenance["model_labelled"]["data"]
+    with open("predicted.jsonl", "w", encoding="utf-8") as stream:
+        stream.write(cli("tag", tagger_file, "text.txt").stdout)
+    distil(teacher="predicted.jsonl")
+    assert crfner.load("student").provenance["model_labelled"]["data"] == direct
+    result = json.loads(
+        distil("--dev", sample["dev"].path, "--json", teacher="predicted.jsonl").stdout
+    )
+    assert result["teacher"] == {"dev": None, "tokens_per_second": None}
+    failed = distil(teacher="predicted.jsonl", text="-", stdin="Ombry is dry", fails=True)
+    assert "has no prediction for the text that begins 'Ombry is dry'" in failed.stderr
+
+
+def test_a_teacher_with_other_types_needs_a_map(distil, sample, tmp_path):
+    lower = [
+        s.with_spans(span._replace(type=span.type.lower()) for span in s.spans)
+        for s in sample["train"]
+    ]
+    (tmp_path / "lower.conll").write_text("".join(render(lower, "conll")), "utf-8")
+    assert "--map FROM=TO" in distil(teacher="lower.conll", fails=True).stderr
+    warned = distil("--map", "area=AREA", teacher="lower.conll").stderr
+    assert "left out: point (" in warned and "found no POINT" in warned
+    assert crfner.load("student").types == crfner.train(sample["train"][:FEW]).types
+
+
+def test_a_hugging_face_teacher_labels_raw_text(corpus, sample, cli, tmp_path, toy_hub):
+    pytest.importorskip("transformers")
+    from crfner.neural.checkpoints import load_checkpoint
+
+    (bert,) = toy_hub.glob("*bert-base-uncased/snapshots/0000*")
+    cli("neural", "transformer", "few.conll", "--model", bert, "--epochs", 1, "-o", "tuned")
+    teacher = teachers.open_teacher("tuned", corpus.sentences, device="cpu")
+    words = [Sentence(tuple(filter(str.isalpha, s.tokens))) for s in sample["dev"][:10]]
+    expected = load_checkpoint(teachers.run_folders("tuned")[0], "cpu").find_spans(words)
+    raw = plain_text(corpus, [text_and_offsets(sentence)[0] for sentence in words]).texts
+    assert any(expected)
+    assert teachers.label_texts(teacher, raw) == list(map(teachers.located_spans, raw, expected))
+
+
+def test_text_in_a_table_has_options_of_its_own(distil, sample, tmp_path):
+    rows = [f"{n}\t{' '.join(s.tokens)}\tnone\n" for n, s in enumerate(sample["test"])]
+    (tmp_path / "posts.tsv").write_text("n\tsaid\treply\n" + "".join(rows), "utf-8")
+    assert "--plain-column" in distil(text="posts.tsv", fails=True).stderr
+    assert "(664 tokens)" in distil("--plain-column", "said", text="posts.tsv").stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "keywords", "cause"),
+    [
+        (["--features", "contextual"], {}, "as slow as its teacher"),
+        (["--set", "algorithm=lbfgs"], {}, "give --set algorithm=adagrad"),
+        ([], {"text": "few.conll"}, "no new text"),
+        ([], {"text": "-", "train": "-"}, "only one of the files"),
+        ([], {"text": "-", "stdin": "please stay safe tonight"}, "nothing to teach"),
+        ([], {"teacher": "absent"}, "does not exist"),
+    ],
+)
+def test_a_run_that_cannot_work_says_why(distil, tmp_path, options, keywords, cause):
+    assert cause in distil(*options, **keywords, fails=True).stderr
+    assert not (tmp_path / "student").exists()
+
+
+@pytest.mark.parametrize(
+    ("gain", "teacher_is_better", "words"),
+    [
+        ((0.05, 0.01, 0.09), True, ["Teaching helped", "+5.0 (95% interval +1.0 to +9.0)"]),
+        ((0.01, -0.02, 0.04), True, ["did not clearly help", "Try more text"]),
+        ((0.0, -0.02, 0.02), False, ["did not help", "teacher is no better"]),
+    ],
+)
+def test_the_verdict_is_plain(gain, teacher_is_better, words):
+    gold = [[Span(0, 1, "AREA")]]
+    right, wrong = Measured(count(gold, gold), 1), Measured(count(gold, [[]]), 1)
+    systems = {"teacher": right if teacher_is_better else wrong, "untaught": wrong}
+    said = verdict_words(Verdict(systems, Difference(*gain, 0.5, 0.5)))
+    assert [each for each in words if each not in said] == []
