@@ -67,9 +67,12 @@ def _split_tokens(doc: Doc, edges: set[int]) -> None:
 def _set_entities(doc: Doc, entities: Sequence["Entity"]) -> None:
     """Those of earlier components stay, unless they overlap one of these."""
     _split_tokens(doc, {edge for entity in entities for edge in (entity.start, entity.end)})
-    spans = [doc.char_span(e.start, e.end, e.type, alignment_mode="expand") for e in entities]
-    for span, entity in zip(spans, entities, strict=True):
+    spans = []
+    for entity in entities:
+        span = doc.char_span(entity.start, entity.end, entity.type, alignment_mode="expand")
+        assert span is not None  # tokens now start and end where the entity does
         span._.crfner_confidence = entity.confidence
+        spans.append(span)
     taken = {token.i for span in spans for token in span}
     kept = [span for span in doc.ents if taken.isdisjoint(range(span.start, span.end))]
     doc.set_ents([*kept, *spans])

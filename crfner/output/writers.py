@@ -157,9 +157,8 @@ class Writer:
                 documents = [(_own_fields(tagged), tagged.entities) for tagged in batch]
                 columns |= {name: None for own, _ in documents for name in own}
                 waiting.write(json.dumps([each for each in documents if each[1]]) + "\n")
-            yield _csv_lines(
-                [self._row(columns, _ENTITY_COLUMNS, self.gazetteer and self.gazetteer.no_link)]
-            )
+            no_link = None if self.gazetteer is None else self.gazetteer.no_link
+            yield _csv_lines([self._row(columns, _ENTITY_COLUMNS, no_link)])
             waiting.seek(0)
             for line in waiting:
                 yield _csv_lines(

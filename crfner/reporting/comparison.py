@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from crfner.escapes import one_line
 from crfner.experiments.comparison import SystemResult
@@ -142,7 +143,7 @@ def draw_costs(
         return
     legend_rows = (len(results) + 1) // 2
     with figure(path, max(7, 3.3 * len(points)), 3.6 + 0.22 * legend_rows, len(points)) as panels:
-        first, handles = panels[0], {}
+        first, handles = panels[0], dict[int, Any]()
         for axes, (label, own) in zip(panels, points.items(), strict=True):
             handles |= draw_points(axes, own, label)
             if axes is not first:

@@ -38,7 +38,8 @@ def migrated_pieces(words: list[str], scheme: str, lower_case: bool, scores: np.
     numbers = {piece: number for number, piece in enumerate(rows)}
     unaccented = [normalizers.NFD(), normalizers.Replace(Regex(r"\p{Mn}"), "")]
     cleaning = [normalizers.Lowercase(), *unaccented] if lower_case else []
-    splitting = [pre_tokenizers.Metaspace(split=False)]
+    splitting: list[pre_tokenizers.PreTokenizer] = [pre_tokenizers.Metaspace(split=False)]
+    model: models.Model
     if scheme == "wordpiece":
         model = models.WordPiece(
             numbers, unk_token=_UNKNOWN, continuing_subword_prefix=CONTINUATION

@@ -125,4 +125,5 @@ class EncoderViews(Resource):
 
     @classmethod
     def from_tree(cls, tree: Tree, groups: Sequence[Group]) -> Self:
-        return cls(**tree | {"encoder": Encoder.from_tree(tree["encoder"])})
+        encoder = Encoder.from_tree(tree["encoder"])
+        return cls(encoder, tree["by_character"], tree["mean"], tree["gain"])

@@ -125,8 +125,8 @@ def _means(vectors: np.ndarray, sentence: Spelling) -> np.ndarray:
 
 def _marks(pieces: Pieces) -> tuple[int, int, int]:
     for names in _MARKS:
-        opening, closing, unknown = numbers = list(map(pieces.tokenizer.token_to_id, names))
-        if None not in numbers:
+        opening, closing, unknown = map(pieces.tokenizer.token_to_id, names)
+        if opening is not None and closing is not None and unknown is not None:
             return opening, closing, unknown
     raise ValueError("its tokenizer has neither [CLS] nor <s>")
 

@@ -62,7 +62,7 @@ class Network(NamedTuple):
             Layer(*(kind(*part) for kind, part in zip(kinds, layer, strict=True)))
             for layer in tree["layers"]
         ]
-        network = cls(**tree | {"input_norm": Norm(*tree["input_norm"]), "layers": layers})
+        network = cls(**tree)._replace(input_norm=Norm(*tree["input_norm"]), layers=layers)
         if network.table_scales.shape != network.table.shape[:1]:
             raise ValueError("the encoder's pieces and their scales differ in number")
         return network
