@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from crfner.commands.corpora import parse_map, read_splits
+from crfner.commands.corpora import map_option, read_splits
 from crfner.commands.models import (
     embedding_option,
     groups_option,
@@ -28,9 +28,10 @@ from crfner.commands.scores import print_paragraph, print_tables
 from crfner.commands.terminal import note, print_json, progress_bar
 from crfner.corpus.formats.detection import FORMATS, TEXT
 from crfner.corpus.formats.source import Options
+from crfner.corpus.reading import looks_like_plain_tags
 from crfner.corpus.streaming import Document, Documents
 from crfner.corpus.text import STDIN
-from crfner.corpus.type_map import TypeMap
+from crfner.corpus.type_map import TypeMap, mapped_corpus
 from crfner.errors import CrfnerError, error_at
 from crfner.experiments.distillation import (
     PlainText,
@@ -99,14 +100,7 @@ def _describe(plain: PlainText) -> str:
     metavar="TOKENS",
     help="Use no more of TEXT than this.  [default: 1000000]",
 )
-@click.option(
-    "--map",
-    "type_names",
-    metavar="FROM=TO,...",
-    multiple=True,
-    callback=parse_map,
-    help="Rename the teacher's types, as in LOC=location; MISC=O drops one.",
-)
+@map_option
 @click.option(
     "--device", default="auto", show_default=True, help="For a neural teacher: cpu, cuda."
 )
@@ -151,18 +145,17 @@ def command(
     if inputs.count(STDIN) > 1:
         raise click.UsageError("stdin (-) can stand for only one of the files")
     check_writable(output, (*inputs, features, *lexicons, *embeddings))
-    corpora = read_splits(read_corpus, train_paths, "ner", dev=dev_path)
+    given = read_splits(read_corpus, train_paths, "ner", dev=dev_path)
+    if read_corpus.options.scheme is None and looks_like_plain_tags(given["train"]):
+        cause = "has a plain tag, such as a part of speech, on every token; distil is for entities"
+        raise error_at(given["train"].path, None, cause)
+    corpora = {name: mapped_corpus(each, type_names) for name, each in given.items()}
     corpus, dev = training_corpus(corpora["train"]), corpora.get("dev")
     chosen = with_sources(choose_features(features, corpus, own_groups()), lexicons, embeddings)
     chosen = chosen.with_settings(settings)
     check_student_features(chosen)
 
     encoding = read_corpus.options.encoding
-    documents = _documents(text_path, Options(plain_format, encoding, text_column=plain_column))
-    plain = choose_text(documents, corpus, dev or (), limit)
-    note(_describe(plain))
-    if not plain.texts:
-        raise error_at(text_path, None, "gave no new text for the teacher to label")
     teacher = open_teacher(
         teacher_name,
         corpus.sentences,
@@ -171,6 +164,11 @@ def command(
         device=device,
         jobs=jobs,
     )
+    documents = _documents(text_path, Options(plain_format, encoding, text_column=plain_column))
+    plain = choose_text(documents, corpus, dev or (), limit)
+    note(_describe(plain))
+    if not plain.texts:
+        raise error_at(text_path, None, "gave no new text for the teacher to label")
     # This is quick, and finds any fault in the features before the teacher's long work.
     with training_progress() as progress:
         untaught = train(corpus, dev, features=chosen, seed=seed, n_jobs=jobs, progress=progress)

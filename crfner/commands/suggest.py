@@ -57,7 +57,8 @@ def command(model_path: str, path: str, number: int, form: str, read_corpus: Cor
     """
     tagger = load_model(model_path)
     if not isinstance(tagger, Tagger) or tagger.task != EntityTask.name:
-        raise error_at(model_path, None, "finds no entities; suggest needs a model that does")
+        cause = f"is for the task {tagger.task}; suggest needs a model that finds entities"
+        raise error_at(model_path, None, cause)
     documents, read = Documents(path, read_corpus.options), 0
     with progress_bar("Reading") as progress:
 

@@ -58,7 +58,7 @@ class Teacher:
 
 def model_teacher(name: str, model: Model, checksum: str, jobs: int | None = 1) -> Teacher:
     if model.task != EntityTask.name:
-        raise error_at(name, None, "finds no entities; a teacher must")
+        raise error_at(name, None, f"is for the task {model.task}; a teacher must find entities")
     return Teacher(name, lambda texts: model.find_spans(texts, jobs), model.splitter, checksum)
 
 

@@ -226,3 +226,27 @@ def test_the_verdict_is_plain(gain, teacher_is_better, words):
     systems = {"teacher": right if teacher_is_better else wrong, "untaught": wrong}
     said = verdict_words(Verdict(systems, Difference(*gain, 0.5, 0.5)))
     assert [each for each in words if each not in said] == []
+
+
+def test_a_map_that_the_teacher_was_trained_with_suits_the_student(cli, distil, sample):
+    merge = "--map", "ROAD=PLACE,AREA=PLACE,RIVER=PLACE,POINT=O"
+    cli("train", sample["train"].path, *merge, "--set", "epochs=3", "-o", "merged")
+    result = distil(*merge, "--dev", sample["dev"].path, "--json", teacher="merged")
+    assert crfner.load("student").types == ("PLACE",)
+    assert json.loads(result.stdout)["teacher"]["dev"]["micro"]["f1"] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("task", "content", "cause"),
+    [
+        ("tags", "the DT\ndog NN\n\na DT\ncat NN\n", "distil is for entities"),
+        ("segment", "我们 喜欢 北京\n他们 喜欢 上海\n", "without entities"),
+    ],
+)
+def test_other_tasks_are_refused(cli, distil, tmp_path, task, content, cause):
+    (tmp_path / "other.txt").write_text(content, "utf-8")
+    cli("train", "other.txt", "--task", task, "-o", "other")
+    layout = ["--format", "conll"] * (task == "tags")
+    assert cause in distil(*layout, train="other.txt", fails=True).stderr
+    assert f"is for the task {task}" in distil(teacher="other", fails=True).stderr
+    assert f"is for the task {task}" in cli("suggest", "other", "text.txt", fails=True).stderr
