@@ -8,7 +8,8 @@ import crfner
 
 PACKAGE = Path(crfner.__file__).parent
 LAYERS = [
-    {"version", "errors", "limits", "files", "archive", "bundled", "machine", "legacy", "escapes"},
+    {"version", "errors", "limits", "files", "archive", "bundled", "machine", "legacy", "escapes"}
+    | {"lazy"},
     {"corpus"},
     {"crf"},
     {"scoring"},

@@ -1,8 +1,15 @@
-from collections.abc import Callable
+from array import array
+from collections.abc import Callable, Sequence
 
 def cut(
     texts: tuple[str, ...],
-    rules: tuple[bytes, frozenset[str], int, Callable[[str], int]],
+    rules: tuple[bytes, array[int], int, Callable[[str], int]],
     most: int,
     /,
-) -> tuple[list[list[str]], bytes]: ...
+) -> tuple[bytes, bytes]: ...
+def tokens(
+    texts: tuple[str, ...], lengths: Sequence[int], edges: Sequence[int], /
+) -> list[list[str]]: ...
+def distinct(
+    texts: tuple[str, ...], lengths: Sequence[int], edges: Sequence[int], /
+) -> tuple[list[str], bytes]: ...

@@ -4,10 +4,12 @@ A break is given as the index of the token that follows it.
 """
 
 import re
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress, pairwise
 
+from crfner.corpus.cut import Cut
 from crfner.corpus.sentence import Offsets, Sentence
 
 LINE_END = re.compile("\r\n|[\n\r\v\x85\u2028]|([\f\u2029])")  # group 1 ends a paragraph by itself
@@ -70,16 +72,31 @@ class Breaks:
     stops: bool = False
     """After a full stop, a question mark and the like."""
 
-    def may_break(self, text: str) -> bool:
-        """A quick test that spares most short texts `find`. No line end is printable."""
-        return self.stops or not text.isprintable()
-
     def find(self, tokens: Sequence[str], text: str, offsets: Offsets) -> list[int]:
         breaks = set(_stops(tokens)) if self.stops else set()
         if offsets and LINE_END.search(text):
             for lines in _paragraphs(text, offsets):
                 breaks.update(lines[:1], _meant_line_ends(lines, offsets) if self.lines else ())
         return sorted(breaks - {0})
+
+    def sentences(self, documents: Cut) -> tuple[Cut, Sequence[int]]:
+        """The documents broken up, and the index of the one that each sentence is from."""
+        texts = documents.texts
+        if not self.stops and all(map(str.isprintable, texts)):  # no line end is printable
+            return documents, range(len(texts))
+        lengths, owners = array("i"), []
+        for index, (text, length) in enumerate(zip(texts, documents.lengths, strict=True)):
+            has_lines = not text.isprintable() and LINE_END.search(text)
+            tokens = documents[index] if self.stops else ()
+            offsets = documents.offsets(index) if has_lines else ()
+            start = 0
+            for end in self.find(tokens, text, offsets) if tokens or offsets else ():
+                lengths.append(end - start)
+                owners.append(index)
+                start = end
+            lengths.append(length - start)
+            owners.append(index)
+        return Cut(tuple(map(texts.__getitem__, owners)), lengths, documents.edges), owners
 
     @classmethod
     def fit(cls, sentences: Sequence[Sentence], longest: int) -> "Breaks":

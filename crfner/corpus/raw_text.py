@@ -12,13 +12,13 @@ import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import chain, pairwise
 
 from crfner.corpus.breaks import Breaks, even_breaks
 from crfner.corpus.sentence import Offsets, Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.errors import CrfnerWarning
+from crfner.lazy import cached_property
 
 Spans = tuple[Span, ...]
 

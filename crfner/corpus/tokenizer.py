@@ -3,23 +3,25 @@
 A tokenizer is a set of switches, one for each habit on which corpora differ. `fit` sets each by
 counting the corpus's tokens that show the habit against those that show its opposite. Where the
 corpus is raw text, it then splits more finely until nearly every entity is made of whole tokens.
-The rules that the switches turn on are in csrc/tokenizer_module.c.
+The rules that the switches turn on are in csrc/token_rules.h.
 """
 
 import re
 import sys
 import unicodedata
+from array import array
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from functools import cache, lru_cache
-from itertools import accumulate, islice, pairwise
-from typing import Any, NamedTuple
+from functools import cache
+from itertools import islice, pairwise
+from typing import Any
 
 from crfner.corpus import _tokenizer
-from crfner.corpus.sentence import Offsets, Sentence
-from crfner.limits import MAX_SENTENCE_TOKENS
+from crfner.corpus.cut import Cut
+from crfner.corpus.sentence import Sentence
+from crfner.lazy import cached_property
 
 # Habits show well within this many tokens, so a larger corpus is sampled evenly.
 _SAMPLE_TOKENS = 60_000
@@ -86,7 +88,7 @@ _EVIDENCE = {
     "exclamations": (r"![!?]+", r"!(?: [!?])+", 0.3),
     "emoticons": (r":-?[()]", r": (?:- )?\)", 0.3),
 }
-_SWITCHES = (*_EVIDENCE, "ideographic_words")  # in the order of csrc/tokenizer_module.c
+_SWITCHES = (*_EVIDENCE, "ideographic_words")  # in the order of csrc/token_rules.h
 # Where each of these cuts a word when it is off.
 _INNER_SWITCHES = {
     "underscores": "(?=_)|(?<=_)",
@@ -96,29 +98,6 @@ _INNER_SWITCHES = {
 # The share of the entities' edges that a finer split must bring within reach. A cut at punctuation
 # costs next to nothing, whereas one between letters hides from the model what word it was.
 _WORTH_PUNCTUATION, _WORTH_LETTERS = 0.001, 0.005
-
-
-class Cut(NamedTuple):
-    """Some texts as tokens."""
-
-    tokens: list[list[str]]
-    edges: Sequence[int]
-    """Token t of them all is characters `edges[2 * t]` up to `edges[2 * t + 1]` of its text."""
-
-    @classmethod
-    def at(cls, texts: Sequence[str], offsets: Sequence[Offsets]) -> "Cut":
-        located = zip(texts, offsets, strict=True)
-        tokens = [[text[start:end] for start, end in own] for text, own in located]
-        return cls(tokens, [edge for own in offsets for pair in own for edge in pair])
-
-    def offsets_of(self, first: int, last: int) -> list[tuple[int, int]]:
-        own = self.edges[2 * first : 2 * last]
-        return list(zip(own[::2], own[1::2], strict=True))
-
-    def offsets(self) -> list[list[tuple[int, int]]]:
-        """For each text, where its tokens start and end."""
-        starts = accumulate(map(len, self.tokens), initial=0)
-        return [self.offsets_of(first, last) for first, last in pairwise(starts)]
 
 
 @dataclass(frozen=True)
@@ -163,28 +142,37 @@ class Tokenizer:
     suffixes: tuple[str, ...] = ()
     """Cut from the end of every word, as Korean's particles must be."""
 
+    @cached_property
+    def _rules(self) -> "tuple[bytes, array[int], int, Callable[[str], int]]":
+        """The habits as csrc/token_rules.h takes them."""
+        switches = bytes(bool(getattr(self, name)) for name in _SWITCHES)
+        longest = max(map(len, self.abbreviations), default=0)
+        listed = "".join(word.ljust(longest, "\0") for word in sorted(self.abbreviations))
+        return switches, array("i", map(ord, listed)), longest, _classes_of
+
+    @cached_property
+    def _inner(self) -> re.Pattern[str] | None:
+        return _inner_cuts(self)
+
     def cut(self, texts: Sequence[str], most: int = sys.maxsize) -> Cut:
         """The tokens of each text, up to `most`. Together they cover all but the white space."""
         if self.by_character:
             found = [[m.span() for m in islice(_CHARACTER.finditer(t), most)] for t in texts]
             return Cut.at(texts, found)
-        tokens, edges = _tokenizer.cut(tuple(texts), _rules(self), most)
-        whole = Cut(tokens, memoryview(edges).cast("q"))
-        if (inner := _inner_cuts(self)) is None:
+        texts = tuple(texts)
+        lengths, edges = _tokenizer.cut(texts, self._rules, most)
+        whole = Cut(texts, memoryview(lengths).cast("i"), memoryview(edges).cast("q"))
+        if self._inner is None:
             return whole
-        coarse = zip(texts, whole.offsets(), strict=True)
-        return Cut.at(texts, [list(islice(_cut_within(*each, inner), most)) for each in coarse])
+        finer = (_cut_within(text, whole.offsets(s), self._inner) for s, text in enumerate(texts))
+        return Cut.at(texts, [list(islice(offsets, most)) for offsets in finer])
 
     def offsets(self, text: str) -> list[tuple[int, int]]:
         """Where the tokens start and end."""
-        return self.cut([text]).offsets()[0]
-
-    def each_offset(self, text: str) -> Iterator[tuple[int, int]]:
-        """As `offsets`, but it stops at the first token too many for a sentence."""
-        return iter(self.cut([text], MAX_SENTENCE_TOKENS + 1).offsets()[0])
+        return self.cut([text]).offsets(0)
 
     def split(self, text: str) -> list[str]:
-        return list("".join(text.split())) if self.by_character else self.cut([text]).tokens[0]
+        return list("".join(text.split())) if self.by_character else self.cut([text]).tokens()[0]
 
     @classmethod
     def fit(cls, sentences: Iterable[Sentence]) -> "Tokenizer":
@@ -317,7 +305,6 @@ def _reaching(tokenizer: Tokenizer, sentences: list[Sentence]) -> Tokenizer:
     return tokenizer
 
 
-@lru_cache(maxsize=32)
 def _inner_cuts(habits: Tokenizer) -> re.Pattern[str] | None:
     """The places within a token where it is cut again, if there are any."""
     cuts = [cut for name, cut in _INNER_SWITCHES.items() if not getattr(habits, name)]
@@ -339,14 +326,6 @@ def _cut_within(
         token = text[start:end]
         inner = () if "://" in token else (start + cut.start() for cut in cuts.finditer(token))
         yield from pairwise([start, *inner, end])
-
-
-@lru_cache(maxsize=32)
-def _rules(habits: Tokenizer) -> tuple[bytes, frozenset[str], int, Callable[[str], int]]:
-    """The habits as csrc/tokenizer_module.c takes them."""
-    switches = bytes(bool(getattr(habits, name)) for name in _SWITCHES)
-    longest = max(map(len, habits.abbreviations), default=0)
-    return switches, frozenset(habits.abbreviations), longest, _classes_of
 
 
 @cache

@@ -23,9 +23,9 @@ def marginals(
     losses: ndarray,
     /,
 ) -> None: ...
-def path_probabilities(
-    chain: ndarray, starts: ndarray, scores: ndarray, labels: ndarray, out: ndarray, /
-) -> None: ...
+def confident_spans(
+    chain: ndarray, starts: ndarray, scores: ndarray, threshold: float, /
+) -> list[tuple[int, int, int, int, float]]: ...
 def emissions(
     offsets: ndarray,
     ids: ndarray,

@@ -12,6 +12,9 @@ import numpy as np
 from crfner.crf import _core
 from crfner.crf.rows import padded, stride_for
 
+ConfidentSpan = tuple[int, int, int, int, float]
+"""Its sentence, its begin and end among all the tokens, its type's number, and its probability."""
+
 
 def make_chain(transitions: np.ndarray, legal: np.ndarray | None = None) -> np.ndarray:
     """Transition scores as the kernels take them: a row for each label, a start and an end row.
@@ -91,20 +94,14 @@ def lattice_gradient(
     return float(losses.sum()), by_scores, by_transitions
 
 
-def span_probabilities(
-    scores: np.ndarray,
-    starts: np.ndarray,
-    chain: np.ndarray,
-    labels: np.ndarray,
-    begins: np.ndarray,
-    ends: np.ndarray,
-) -> np.ndarray:
-    """The probability that tokens `begins[k]` up to `ends[k]` all have their `labels`."""
-    both = np.empty((2, len(labels)), np.float32)
-    _core.path_probabilities(chain, starts, padded(scores, len(chain) - 2), labels, both)
-    logs = np.log(np.clip(both, 1e-38, 1.0), dtype=np.float64)
-    running = np.cumsum(logs[1])
-    return np.exp(logs[0, begins] + running[ends - 1] - running[begins])
+def confident_spans(
+    scores: np.ndarray, starts: np.ndarray, chain: np.ndarray, threshold: float
+) -> list[ConfidentSpan]:
+    """The spans that `decode` finds, with their probabilities from the same pass.
+
+    `scores` must be padded.
+    """
+    return _core.confident_spans(chain, starts, scores, threshold)
 
 
 def best_paths(scores: np.ndarray, chain: np.ndarray, count: int) -> list[tuple[np.ndarray, float]]:

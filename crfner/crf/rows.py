@@ -4,14 +4,18 @@ import math
 
 import numpy as np
 
+_WORTH_ALIGNING = 4096  # floats; with fewer, finding the address takes longer than it saves
+
 
 def stride_for(labels: int) -> int:
     return 4 if labels <= 4 else -(-labels // 8) * 8
 
 
 def aligned_zeros(*shape: int) -> np.ndarray:
-    """Float32 zeros that start on a cache line, so that no vector load straddles two."""
+    """Float32 zeros. Many start on a cache line, so that no vector load straddles two."""
     size = math.prod(shape)
+    if size < _WORTH_ALIGNING:
+        return np.zeros(shape, np.float32)
     memory = np.zeros(size + 16, np.float32)
     skip = -memory.__array_interface__["data"][0] % 64 // 4
     return memory[skip : skip + size].reshape(shape)

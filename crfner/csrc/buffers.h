@@ -11,6 +11,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#if defined(_MSC_VER)
+#define PREFETCH(address) ((void)(address))
+#else
+#define PREFETCH(address) __builtin_prefetch(address)
+#endif
+
 #define MAX_LOANS 224
 
 typedef struct {
@@ -53,7 +59,8 @@ static inline Array borrow(Loans *loans, PyObject *object, int element) {
     const int halves = (element & OR_F16) && view->itemsize == 2;
     const Py_ssize_t bytes = halves ? 2 : types[element % WRITABLE].bytes;
     const char *format = view->format + (view->format[0] == '<' || view->format[0] == '=');
-    const int right_type = view->itemsize == bytes && strlen(format) == 1 && strchr(halves ? "e" : types[element % WRITABLE].codes, format[0]);
+    const char *codes = halves ? "e" : types[element % WRITABLE].codes;
+    const int right_type = view->itemsize == bytes && format[0] && !format[1] && (format[0] == codes[0] || format[0] == codes[1]);
     if (!require(loans, right_type && view->ndim > 0, "an array has the wrong element type")) return nothing;
     if (!require(loans, !view->len || (uintptr_t)view->buf % bytes == 0, "an array is not aligned")) return nothing;
     return (Array){view->buf, view->len / bytes, view->shape[view->ndim - 1], halves};

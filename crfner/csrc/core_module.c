@@ -72,15 +72,33 @@ static PyObject *marginals(PyObject *self, PyObject *args) {
     return repay_none(&loans);
 }
 
-static PyObject *path_probabilities(PyObject *self, PyObject *args) {
-    PyObject *parts[3], *path, *out;
-    if (!PyArg_ParseTuple(args, "OOOOO", parts, parts + 1, parts + 2, &path, &out)) return NULL;
+/* A list of (sentence, first token, the token after the last, type, probability to six places). */
+static PyObject *list_spans(const Sentences *sentences, const int32_t *labels, const double *chances) {
+    PyObject *spans = PyList_New(0);
+    for (Py_ssize_t s = 0; s < sentences->count; s++)
+        for (int32_t t = sentences->starts[s], first = t; spans && t < sentences->starts[s + 1]; t++) {
+            if (!labels[t]) continue;
+            if (opens_span(labels[t])) first = t;
+            if (!closes_span(labels[t])) continue;
+            PyObject *span = Py_BuildValue("niiid", s, first, t + 1, (labels[t] - 1) / PLACES, rint(chances[t] * 1e6) / 1e6);
+            if (!span || PyList_Append(spans, span) < 0) Py_CLEAR(spans);
+            Py_XDECREF(span);
+        }
+    return spans;
+}
+
+static PyObject *confident_spans(PyObject *self, PyObject *args) {
+    PyObject *parts[3];
+    float threshold;
+    if (!PyArg_ParseTuple(args, "OOOf", parts, parts + 1, parts + 2, &threshold)) return NULL;
     OPEN_LOANS(loans);
     const Scored in = borrow_scored(&loans, parts);
-    const int32_t *labels = borrow_labels(&loans, path, &in, 0);
-    float *both = borrow_sized(&loans, out, F32 | WRITABLE, 2 * in.tokens);
-    RUN_UNLOCKED(loans, kernels_for(in.chain.stride)->path_probabilities(&in.chain, &in.sentences, in.scores, labels, both, both + in.tokens))
-    return repay_none(&loans);
+    double *chances = loans.failed ? NULL : malloc((in.tokens + 1) * (sizeof(double) + sizeof(int32_t)));
+    int32_t *labels = chances ? (int32_t *)(chances + in.tokens) : NULL;
+    RUN_UNLOCKED(loans, chances && kernels_for(in.chain.stride)->confident_spans(&in.chain, &in.sentences, in.scores, threshold, labels, chances))
+    PyObject *spans = loans.failed ? NULL : list_spans(&in.sentences, labels, chances);
+    free(chances);
+    return repay(&loans, spans);
 }
 
 static PyObject *emissions(PyObject *self, PyObject *args) {
@@ -356,7 +374,7 @@ static PyObject *orthant_step(PyObject *self, PyObject *args) {
 #define FUNCTION(name) {#name, name, METH_VARARGS, NULL}
 static PyMethodDef functions[] = {
     FUNCTION(select_kernels), FUNCTION(decode), FUNCTION(decode_at_thresholds), FUNCTION(marginals),
-    FUNCTION(path_probabilities), FUNCTION(emissions), FUNCTION(add_readings), FUNCTION(list_readings),
+    FUNCTION(confident_spans), FUNCTION(emissions), FUNCTION(add_readings), FUNCTION(list_readings),
     FUNCTION(count_cells), FUNCTION(list_cells), FUNCTION(take_cells), FUNCTION(put_cells),
     FUNCTION(count_uses), FUNCTION(pack), FUNCTION(packed_gradient), FUNCTION(online_pass), FUNCTION(blend),
     FUNCTION(add_then_dot), FUNCTION(gather_gradient), FUNCTION(steepest_descent), FUNCTION(orthant_step),

@@ -57,27 +57,6 @@ static int viterbi(const Chain *chain, const Sentences *sentences, const float *
     return lattice_close(&lattice);
 }
 
-/* P(y_t) and P(y_t | y_{t-1}) along a path. The posterior is a Markov chain, so a span's probability
- * is its first token's marginal times the conditionals of the rest. */
-static int path_probabilities(const Chain *chain, const Sentences *sentences, const float *scores,
-                              const int32_t *labels, float *marginal, float *given_previous) {
-    const int S = chain->stride;
-    Lattice lattice;
-    if (!lattice_open(&lattice, chain, sentences->longest)) return 0;
-    const unsigned saved = flush_denormals();
-    for (ptrdiff_t s = 0; s < sentences->count; s++) {
-        const ptrdiff_t first = sentences->starts[s], T = sentences->starts[s + 1] - first;
-        const int32_t *path = labels + first;
-        if (T) forward_backward(&lattice, scores + first * S, T, 1, 0);
-        for (ptrdiff_t t = 0; t < T; t++) {
-            marginal[first + t] = lattice.marginals[t * S + path[t]];
-            given_previous[first + t] = t ? conditional(&lattice, scores + first * S, t, path[t - 1], path[t]) : marginal[first];
-        }
-    }
-    restore_denormals(saved);
-    return lattice_close(&lattice);
-}
-
 typedef struct {
     double gain; /* the best total over this token and those after it */
     int32_t begin_label, length; /* the span that opens here; length 0 for none */
@@ -132,6 +111,39 @@ static int likely_spans(const Chain *chain, const Sentences *sentences, const fl
         const float *own = scores + first * chain->stride;
         if (T) forward_backward(&lattice, own, T, 1, 0);
         for (ptrdiff_t k = 0; k < count; k++) choose_spans(&lattice, own, T, thresholds[k], choices, labels + k * tokens + first);
+    }
+    restore_denormals(saved);
+    free(choices);
+    return lattice_close(&lattice);
+}
+
+INLINE double as_probability(float value) { return value > 1 ? 1 : value > 0 ? value : 0; }
+
+/* Labels as `likely_spans` gives them or, at a threshold of 0, `viterbi`; and at the last token of
+ * each span, its probability. The posterior is a Markov chain, so that is the first token's marginal
+ * times the conditionals of the rest. */
+static int confident_spans(const Chain *chain, const Sentences *sentences, const float *scores,
+                           float threshold, int32_t *labels, double *chances) {
+    const int S = chain->stride, best_path_only = !(threshold > 0);
+    if (best_path_only && !viterbi(chain, sentences, scores, labels)) return 0;
+    Lattice lattice;
+    Choice *choices = malloc((sentences->longest + 1) * sizeof *choices);
+    if (!choices || !lattice_open(&lattice, chain, sentences->longest)) {
+        free(choices);
+        return 0;
+    }
+    const unsigned saved = flush_denormals();
+    for (ptrdiff_t s = 0; s < sentences->count; s++) {
+        const ptrdiff_t first = sentences->starts[s], T = sentences->starts[s + 1] - first;
+        const float *own = scores + first * S;
+        int32_t *path = labels + first;
+        if (T) forward_backward(&lattice, own, T, 1, 0);
+        if (!best_path_only) choose_spans(&lattice, own, T, threshold, choices, path);
+        for (ptrdiff_t t = 0; t < T; t++) {
+            if (!path[t]) chances[first + t] = 0;
+            else if (!t || opens_span(path[t])) chances[first + t] = as_probability(lattice.marginals[t * S + path[t]]);
+            else chances[first + t] = chances[first + t - 1] * as_probability(conditional(&lattice, own, t, path[t - 1], path[t]));
+        }
     }
     restore_denormals(saved);
     free(choices);

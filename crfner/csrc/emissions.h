@@ -27,9 +27,9 @@ INLINE void design_scores(const Design *design, const Weights *shared, ptrdiff_t
     const Weights weights = *shared; /* a copy, which no store to the scores can change */
     const Sparse sparse = design->sparse;
     float *spare = scores + tokens * S;
+    int64_t asked = sparse.offsets[0];
     for (ptrdiff_t t = 0; t < tokens; t++) {
-        if (t + 2 < tokens)
-            for (int64_t e = sparse.offsets[t + 2]; e < sparse.offsets[t + 3]; e++) prefetch_weights(&weights, sparse.ids[e], S);
+        for (; asked < sparse.offsets[t + 1] + 48 && asked < sparse.offsets[tokens]; asked++) prefetch_weights(&weights, sparse.ids[asked], S);
         sum_weights(scores + t * S, &weights, sparse.ids, sparse.values, sparse.offsets[t], sparse.offsets[t + 1], S);
     }
     float room[HALVES_AT_ONCE];
@@ -49,34 +49,55 @@ static void emissions(const Design *design, const Weights *weights, ptrdiff_t to
     BY_STRIDE(weights->layout.stride, design_scores(design, weights, tokens, scores, S))
 }
 
-/* A run of tokens at a time, whose scores stay in the nearest cache. The loop over them has no
- * branch, so the processor fetches many scattered rows at once. Unknown keys, which are common and
- * unpredictable, read a row of zeros. */
-INLINE void reading_scores(float *scores, const Readings *readings, const Weights *shared, const int S) {
+#define ROWS_AT_ONCE 512
+
+INLINE void add_listed_tile(float *out, const float *const *rows, ptrdiff_t count, int base, const int N) {
+    Tile total;
+    EACH_IN_TILE(k) total[k] = v_load(out + base + k * WIDTH);
+    for (ptrdiff_t r = 0; r < count; r++) EACH_IN_TILE(k) total[k] = v_add(total[k], v_load(rows[r] + base + k * WIDTH));
+    EACH_IN_TILE(k) v_store(out + base + k * WIDTH, total[k]);
+}
+
+/* For a run of tokens, every row is first found and asked for, so that the processor fetches many at
+ * once. Then each token's are summed in registers. Unknown keys, which are common and unpredictable,
+ * read a row of zeros. `count` is at most ROWS_AT_ONCE. */
+INLINE void whole_row_scores(float *scores, const Readings *readings, const Reading *each, ptrdiff_t count, const Weights *weights, const int S) {
     static float zeros[MAX_STRIDE];
-    const Weights weights = *shared;
-    const int32_t *positions = readings->positions;
-    const ptrdiff_t run = 1 + 2048 / S, attributes = weights.layout.attributes;
+    const float *rows[ROWS_AT_ONCE];
+    const ptrdiff_t run = ROWS_AT_ONCE / count;
+    const size_t attributes = weights->layout.attributes;
+    const uintptr_t origin = (uintptr_t)weights->rows - (uintptr_t)zeros;
     for (ptrdiff_t from = 0; from < readings->tokens; from += run) {
-        const ptrdiff_t to = from + run < readings->tokens ? from + run : readings->tokens;
-        for (const Reading *reading = readings->each; reading < readings->each + readings->count; reading++) {
-            const int32_t *keys = readings->keys + reading->source * readings->places;
-            const ptrdiff_t offset = reading->offset, slots = reading->slots, first = reading->first;
-            if (first >= attributes) continue;
-            const ptrdiff_t known = (attributes - first + slots - 1) / slots;
-            if (weights.layout.row_of) {
-                for (ptrdiff_t t = from; t < to; t++)
-                    if (keys[positions[t] + offset] >= 0) add_weights(scores + t * S, 1, &weights, first + slots * keys[positions[t] + offset], S);
-                continue;
-            }
-            const uintptr_t origin = (uintptr_t)(weights.rows + first * S) - (uintptr_t)zeros, step = slots * S * sizeof(float);
-            for (ptrdiff_t t = from; t < to; t++) {
-                const ptrdiff_t key = keys[positions[t] + offset];
-                const float *row = (const float *)((uintptr_t)zeros + ((origin + key * step) & -(uintptr_t)in_range(key, known)));
-                EACH_VECTOR(j) v_store(scores + t * S + j, v_add(v_load(scores + t * S + j), v_load(row + j)));
+        const ptrdiff_t tokens = run < readings->tokens - from ? run : readings->tokens - from;
+        const int32_t *positions = readings->positions + from;
+        for (ptrdiff_t r = 0; r < count; r++) {
+            const int32_t *keys = readings->keys + each[r].source * readings->places;
+            const ptrdiff_t offset = each[r].offset;
+            const uint64_t slots = (uint64_t)each[r].slots, first = (uint64_t)each[r].first;
+            for (ptrdiff_t t = 0; t < tokens; t++) {
+                const uint64_t attribute = first + slots * (uint32_t)keys[positions[t] + offset]; /* huge if unknown */
+                const float *row = (const float *)((uintptr_t)zeros + ((origin + attribute * S * sizeof(float)) & -(uintptr_t)(attribute < attributes)));
+                rows[t * count + r] = row;
+                prefetch(row);
+                if (S > 8) prefetch(row + S - 1);
             }
         }
+        for (ptrdiff_t t = 0; t < tokens; t++) BY_TILE(add_listed_tile(scores + (from + t) * S, rows + t * count, count, base, N))
     }
+}
+
+INLINE void reading_scores(float *scores, const Readings *readings, const Weights *shared, const int S) {
+    const Weights weights = *shared;
+    if (!weights.layout.row_of) {
+        for (ptrdiff_t done = 0, left; (left = readings->count - done) > 0; done += ROWS_AT_ONCE)
+            whole_row_scores(scores, readings, readings->each + done, left < ROWS_AT_ONCE ? left : ROWS_AT_ONCE, &weights, S);
+        return;
+    }
+    for (ptrdiff_t t = 0; t < readings->tokens; t++)
+        for (const Reading *each = readings->each; each < readings->each + readings->count; each++) {
+            const ptrdiff_t key = readings->keys[each->source * readings->places + readings->positions[t] + each->offset];
+            if (key >= 0) add_weights(scores + t * S, 1, &weights, each->first + each->slots * key, S);
+        }
 }
 
 /* scores[t] += the weights of the attributes that the readings give token t */

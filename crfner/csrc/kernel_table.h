@@ -19,7 +19,7 @@
 const Kernels KERNEL_TABLE = {
     .viterbi = viterbi,
     .marginals = marginals,
-    .path_probabilities = path_probabilities,
+    .confident_spans = confident_spans,
     .likely_spans = likely_spans,
     .emissions = emissions,
     .add_readings = add_readings,

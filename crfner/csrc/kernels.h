@@ -37,6 +37,8 @@ typedef struct {
 
 /* Among entity labels, 0 is outside; then each type has these four. */
 enum { BEGIN, INSIDE, END, SINGLE, PLACES };
+INLINE int opens_span(int label) { return label % PLACES == 1 + BEGIN || (label && label % PLACES == 0); }
+INLINE int closes_span(int label) { return label % PLACES == 1 + END || (label && label % PLACES == 0); }
 
 /* The sentences to work on. Sentence s is tokens starts[s] to starts[s + 1]. */
 typedef struct {
@@ -145,8 +147,8 @@ typedef struct {
     int (*viterbi)(const Chain *, const Sentences *, const float *scores, int32_t *labels);
     int (*marginals)(const Chain *, const Sentences *, const float *scores, const int32_t *gold,
                      float *marginals, double *transition_gradient, double *losses);
-    int (*path_probabilities)(const Chain *, const Sentences *, const float *scores,
-                              const int32_t *labels, float *marginal, float *conditional);
+    int (*confident_spans)(const Chain *, const Sentences *, const float *scores, float threshold,
+                           int32_t *labels, double *chances);
     int (*likely_spans)(const Chain *, const Sentences *, const float *scores,
                         const float *thresholds, ptrdiff_t count, int32_t *labels);
     void (*emissions)(const Design *, const Weights *, ptrdiff_t tokens, float *scores);

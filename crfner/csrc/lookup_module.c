@@ -2,11 +2,7 @@
  * _lookup.pyi has the signatures. */
 #include "buffers.h"
 
-#if defined(_MSC_VER)
-#define PREFETCH(address) ((void)0)
-#else
-#define PREFETCH(address) __builtin_prefetch(address)
-#endif
+#include "short_strings.h"
 
 /* An open-addressing table that keeps both halves of each key, so no two keys are ever confused. */
 typedef struct {
@@ -45,13 +41,38 @@ static inline int32_t find(const Table *table, int32_t left, int32_t right) {
     return slot ? slot->id : -1;
 }
 
-/* With count >= 0, unknown pairs get the ids from `count` on. Returns the new count. */
-static int32_t look_up(const Table *table, const int32_t *left, const int32_t *right, int32_t *ids, Py_ssize_t n, int32_t count) {
+#define PAIRS_AT_ONCE 256
+
+/* Every pair tries its first slot, with no branch on what is there, so the processor reads many
+ * slots at once. The few that met another key then probe on. `ids` may be `left`. */
+static void look_up(const Table *shared, const int32_t *left, const int32_t *right, int32_t *ids, Py_ssize_t n) {
+    const Table table = *shared;
+    int32_t found[PAIRS_AT_ONCE];
+    uint8_t collided[PAIRS_AT_ONCE], again[PAIRS_AT_ONCE];
+    for (int size; n > 0; n -= size, left += size, right += size, ids += size) {
+        size = n < PAIRS_AT_ONCE ? (int)n : PAIRS_AT_ONCE;
+        int count = 0;
+        for (int k = 0; table.mask >> 14 && k < size; k++) PREFETCH(table.slots + (home(&table, left[k], right[k]) & -(size_t)((left[k] | right[k]) >= 0)));
+        for (int k = 0; k < size; k++) {
+            const int possible = (left[k] | right[k]) >= 0;
+            const Slot slot = table.slots[home(&table, left[k], right[k]) & -(size_t)possible];
+            const int differs = ((slot.left ^ left[k]) | (slot.right ^ right[k])) != 0;
+            found[k] = slot.id | -differs;
+            collided[k] = (uint8_t)(possible & differs & (slot.id >= 0));
+        }
+        for (int k = 0; k < size; k++) again[count] = (uint8_t)k, count += collided[k];
+        while (count--) found[again[count]] = find(&table, left[again[count]], right[again[count]]);
+        memcpy(ids, found, size * sizeof *ids);
+    }
+}
+
+/* Unknown pairs get the ids from `count` on. Returns the new count. */
+static int32_t insert(const Table *table, const int32_t *left, const int32_t *right, int32_t *ids, Py_ssize_t n, int32_t count) {
     const Py_ssize_t prefetched = table->mask >> 14 ? n - 16 : 0; /* a small table is in the cache */
     for (Py_ssize_t k = 0; k < n; k++) {
         if (k < prefetched) PREFETCH(table->slots + home(table, left[k + 16], right[k + 16]));
         Slot *slot = (left[k] | right[k]) < 0 ? NULL : probe(table, left[k], right[k]);
-        if (count >= 0 && count < INT32_MAX && slot && slot->id < 0) *slot = (Slot){left[k], right[k], count++};
+        if (count < INT32_MAX && slot && slot->id < 0) *slot = (Slot){left[k], right[k], count++};
         ids[k] = slot ? slot->id : -1;
     }
     return count;
@@ -65,7 +86,7 @@ static PyObject *pair_ids(PyObject *self, PyObject *args) {
     const Table table = borrow_table(&loans, in[0], count >= 0 ? WRITABLE : 0);
     const Array ids = borrow(&loans, in[3], I32 | WRITABLE);
     const int32_t *left = borrow_sized(&loans, in[1], I32, ids.size), *right = borrow_sized(&loans, in[2], I32, ids.size);
-    RUN_UNLOCKED(loans, (count = look_up(&table, left, right, ids.data, ids.size, count), 1))
+    RUN_UNLOCKED(loans, count < 0 ? (look_up(&table, left, right, ids.data, ids.size), 1) : (count = insert(&table, left, right, ids.data, ids.size, count), 1))
     return repay(&loans, PyLong_FromLong(count));
 }
 
@@ -81,7 +102,7 @@ static void mark_phrases(const Table *trie, const int32_t *kinds, Py_ssize_t nod
      * second steps are independent look-ups that overlap in memory, and wait in `insides`. The rest
      * is walked from the right. */
     for (Py_ssize_t k = 0; k < n; k++) insides[k] = begins[k] < 0 || begins[k] >= nodes || k + 1 == n ? -1 : begins[k] + 1;
-    if (n) look_up(trie, insides, symbols + 1, insides, n - 1, -1);
+    if (n) look_up(trie, insides, symbols + 1, insides, n - 1);
     for (Py_ssize_t start = n - 1; start >= 0; start--) {
         int32_t child = begins[start], second = insides[start], mark = 0;
         Py_ssize_t last = start, longest = start;
@@ -128,24 +149,74 @@ static long token_id(PyObject *known, PyObject *fresh, PyObject *token) {
     return failed ? -1 : next;
 }
 
+#define TOKENS_AT_ONCE 32
+
+/* As `token_id`, for `count` tokens of a tuple. Each slot of `recent` keeps the last short token
+ * that hashed to it, and is asked for ahead of its use. Returns 0 after an error. */
+static inline int token_ids(const ShortTable *recent, PyObject *known, PyObject *fresh, PyObject *tuple, Py_ssize_t from, int count, int32_t *ids) {
+    PyObject *tokens[TOKENS_AT_ONCE];
+    ShortSlot keys[TOKENS_AT_ONCE], *slots[TOKENS_AT_ONCE], spare = {0, 0, 0};
+    for (int k = 0; k < count; k++) {
+        Py_ssize_t size;
+        tokens[k] = PyTuple_GetItem(tuple, from + k);
+        const char *bytes = recent->slots && PyUnicode_CheckExact(tokens[k]) ? short_utf8(tokens[k], SHORT_BYTES, &size) : NULL;
+        keys[k] = bytes ? short_key(bytes, size) : spare;
+        PREFETCH(slots[k] = bytes ? recent->slots + short_home(recent, keys[k]) : &spare);
+    }
+    for (int k = 0; k < count; k++) {
+        if (!keys[k].tail || !same_key(*slots[k], keys[k])) {
+            if ((keys[k].number = (int32_t)token_id(known, fresh, tokens[k])) < 0) return 0;
+            *slots[k] = keys[k];
+        }
+        ids[k] = slots[k]->number;
+    }
+    return 1;
+}
+
+/* Returns how many characters the new tokens have. */
 static PyObject *intern(PyObject *self, PyObject *args) {
-    PyObject *sentences, *known, *fresh, *out;
-    if (!PyArg_ParseTuple(args, "O!O!O!O", &PyList_Type, &sentences, &PyDict_Type, &known, &PyList_Type, &fresh, &out)) return NULL;
+    PyObject *sentences, *known, *fresh, *recent_object, *out;
+    if (!PyArg_ParseTuple(args, "O!O!O!OO", &PyList_Type, &sentences, &PyDict_Type, &known, &PyList_Type, &fresh, &recent_object, &out)) return NULL;
     OPEN_LOANS(loans);
-    const Array array = borrow(&loans, out, I32 | WRITABLE);
-    int32_t *ids = array.data;
-    Py_ssize_t filled = 0;
+    const Array array = borrow(&loans, out, I32 | WRITABLE), slots = borrow(&loans, recent_object, I64 | WRITABLE | OPTIONAL_ARRAY);
+    ShortTable recent = {slots.size >= 4 ? slots.data : NULL, 1};
+    while ((Py_ssize_t)4 << recent.bits <= slots.size) recent.bits++; /* a slot takes two int64 */
+    Py_ssize_t filled = 0, characters = 0, next_fresh = PyList_Size(fresh);
     for (Py_ssize_t s = 0; !loans.failed && s < PyList_Size(sentences); s++) {
         PyObject *tokens = PySequence_Tuple(PyList_GetItem(sentences, s));
         if ((loans.failed = !tokens)) break;
         const Py_ssize_t length = PyTuple_Size(tokens);
         require(&loans, length <= array.size - filled, "more tokens than room for their ids");
-        for (Py_ssize_t t = 0; !loans.failed && t < length; t++)
-            loans.failed = (ids[filled++] = (int32_t)token_id(known, fresh, PyTuple_GetItem(tokens, t))) < 0;
+        for (Py_ssize_t t = 0; !loans.failed && t < length; t += TOKENS_AT_ONCE) {
+            const int count = length - t < TOKENS_AT_ONCE ? (int)(length - t) : TOKENS_AT_ONCE;
+            loans.failed = !token_ids(&recent, known, fresh, tokens, t, count, (int32_t *)array.data + filled + t);
+        }
+        filled += length;
         Py_DECREF(tokens);
     }
     require(&loans, filled == array.size, "fewer tokens than ids");
-    return repay_none(&loans);
+    while (!loans.failed && next_fresh < PyList_Size(fresh)) characters += PyUnicode_GetLength(PyList_GetItem(fresh, next_fresh++));
+    return repay(&loans, PyLong_FromSsize_t(characters));
+}
+
+/* As `intern`, with each character a token. `by_code_point` keeps the ids of those that were met. */
+static PyObject *intern_characters(PyObject *self, PyObject *args) {
+    PyObject *text, *known, *fresh, *out[2];
+    if (!PyArg_ParseTuple(args, "UO!O!OO", &text, &PyDict_Type, &known, &PyList_Type, &fresh, out, out + 1)) return NULL;
+    OPEN_LOANS(loans);
+    const Py_ssize_t length = PyUnicode_GetLength(text), before = PyList_Size(fresh);
+    int32_t *by_code_point = borrow_sized(&loans, out[0], I32 | WRITABLE, 0x110000), *ids = borrow_sized(&loans, out[1], I32 | WRITABLE, length);
+    loans.failed = loans.failed || (length && !PyUnicode_AsUCS4(text, (Py_UCS4 *)ids, length, 0));
+    for (Py_ssize_t t = 0; !loans.failed && t < length; t++) {
+        int32_t *id = by_code_point + ids[t];
+        if (*id <= 0) {
+            PyObject *character = PyUnicode_FromOrdinal(ids[t]);
+            loans.failed = !character || (*id = (int32_t)token_id(known, fresh, character)) < 0;
+            Py_XDECREF(character);
+        }
+        ids[t] = *id;
+    }
+    return repay(&loans, PyLong_FromSsize_t(PyList_Size(fresh) - before));
 }
 
 static PyObject *name_lists(PyObject *self, PyObject *args) {
@@ -204,9 +275,8 @@ static PyObject *word_lists(PyObject *self, PyObject *args) {
 
 #define FUNCTION(name) {#name, name, METH_VARARGS, NULL}
 static PyMethodDef functions[] = {
-    FUNCTION(pair_ids), FUNCTION(match_phrases), FUNCTION(intern), FUNCTION(name_lists),
-    FUNCTION(lay_out), FUNCTION(fill_keys),
-    FUNCTION(word_lists), {NULL, NULL, 0, NULL},
+    FUNCTION(pair_ids), FUNCTION(match_phrases), FUNCTION(intern), FUNCTION(intern_characters),
+    FUNCTION(name_lists), FUNCTION(lay_out), FUNCTION(fill_keys), FUNCTION(word_lists), {NULL, NULL, 0, NULL},
 };
 
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_lookup", .m_size = -1, .m_methods = functions};

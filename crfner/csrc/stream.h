@@ -48,7 +48,7 @@ static PyObject *fill_keys(PyObject *self, PyObject *args) {
         OPEN_LOANS(own); /* there may be more tables than can be on loan at once */
         const Table table = borrow_table(&own, slots, 0);
         require(&own, left >= 0 && left < row && right >= 0 && right < row && distance >= 0 && distance <= size, "a join reads outside the keys");
-        RUN_UNLOCKED(own, (look_up(&table, rows + left * size, rows + right * size + distance, rows + row * size, size - distance, -1), 1))
+        RUN_UNLOCKED(own, (look_up(&table, rows + left * size, rows + right * size + distance, rows + row * size, size - distance), 1))
         for (Py_ssize_t k = 1; !own.failed && k <= distance; k++) rows[(row + 1) * size - k] = -1;
         repay(&own, NULL);
         loans.failed = own.failed;

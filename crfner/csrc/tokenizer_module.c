@@ -1,274 +1,56 @@
-/* crfner.corpus._tokenizer: the rules that find tokens. _tokenizer.pyi has the signature.
- *
- * A rule is given the place where a token starts, and returns where that token ends, or 0 if the
- * rule does not apply. tests/corpus/test_token_rules.py has the same rules as regular expressions. */
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
-#include <stdint.h>
-#include <string.h>
+/* crfner.corpus._tokenizer: where the tokens of texts lie, and which of them are equal.
+ * _tokenizer.pyi has the signatures. Finding and comparing tokens runs without the GIL, on a copy
+ * of the characters. */
+#include "buffers.h"
 
-/* One byte for each of _SWITCHES in tokenizer.py, in that order. */
+#include "token_rules.h"
+
+/* Text k is `lengths[k]` characters from `at + firsts[k]`, and then a 0. */
 typedef struct {
-    char urls, handles, hashtags, html_entities, word_hyphens, mixed_hyphens, number_hyphens, word_slashes,
-        number_slashes, ampersands, decimals, times, hours, currency, percentages, apostrophes, possessives,
-        contractions, acronyms, initials, domains, ellipses, dashes, exclamations, emoticons, ideographic_words;
-} Switches;
+    Py_UCS4 *at;
+    Py_ssize_t *firsts, *lengths, count;
+} Texts;
 
-enum {
-    /* One bit for each of _CLASSES in tokenizer.py, in that order. */
-    LETTER = 1, DIGIT = 2, MARK = 4, SPACE = 8, UNSPACED = 16, KATAKANA = 32, IN_KATAKANA = 64,
-    EXTENDER = 128, PICTURE = 256, FLAG_HALF = 512,
-    /* These are of ASCII alone. */
-    SMALL = 1024, CAPITAL = 2048, ASCII_DIGIT = 4096, UNDERSCORE = 8192,
-    CLASSIFIED = 16384,
-    ASCII_LETTER = SMALL | CAPITAL, IN_WORD = LETTER | DIGIT | MARK | UNDERSCORE,
-};
-
-/* ASCII is filled in at import. Python is asked about any other character when it is first met. */
-static uint16_t classes[0x110000];
-
-/* `at` ends in a 0, which is of no class, so a rule that stops at a mismatch stays within it. */
-typedef struct {
-    const Py_UCS4 *at;
-    Py_ssize_t length, longest_abbreviation;
-    Switches keep;
-    PyObject *string, *abbreviations;
-} Text;
-
-typedef Py_ssize_t Place;
-#define RULE(name) static inline Place name(const Text *text, Place p)
-#define AT(place) (text->at[place])
-#define IS(place, class) (classes[AT(place)] & (class))
-#define WORD_ENDS(place) (!IS(place, IN_WORD))
-
-static inline Place run_of(const Text *text, Place p, int class) {
-    while (IS(p, class)) p++;
-    return p;
+static void close_texts(Texts *texts) {
+    PyMem_Free(texts->at);
+    PyMem_Free(texts->firsts);
 }
 
-static inline int is_one_of(Py_UCS4 character, const char *set) {
-    for (; *set; set++)
-        if (character == (Py_UCS4)*set) return 1;
-    return 0;
-}
-
-/* Past at most `most` characters that are of the class or in the set. */
-static inline Place short_run(const Text *text, Place p, Py_ssize_t most, int class, const char *set) {
-    for (; most && (IS(p, class) || is_one_of(AT(p), set)); most--) p++;
-    return p;
-}
-
-static inline int is_apostrophe(Py_UCS4 character) { return character == '\'' || character == 0x2019; }
-
-static inline Place literal(const Text *text, Place p, const char *word) {
-    for (; *word; word++, p++)
-        if (AT(p) != (Py_UCS4)*word) return 0;
-    return p;
-}
-
-/* As `literal`, in either case. U+017F is the long s. */
-static inline Place caseless(const Text *text, Place p, const char *word) {
-    for (; *word; word++, p++)
-        if ((IS(p, CAPITAL) ? AT(p) + 'a' - 'A' : AT(p) == 0x17F ? 's' : AT(p)) != (Py_UCS4)*word) return 0;
-    return p;
-}
-
-/* It gives back any punctuation at its end, which is likelier to be the sentence's. */
-RULE(url) {
-    Place rest, end = 0;
-    if (!(rest = caseless(text, p, "http://")) && !(rest = caseless(text, p, "https://")) && !(rest = caseless(text, p, "www."))) return 0;
-    for (;; rest++) {
-        if (IS(rest, LETTER | ASCII_DIGIT) || is_one_of(AT(rest), "#/=_~")) end = rest + 1;
-        else if (!is_one_of(AT(rest), "!$%&'()*+,-.:;?@")) return end;
+/* A document is listed once for each of its sentences, and is copied once. Returns 0 after an error. */
+static int open_texts(Texts *texts, PyObject *strings) {
+    const Py_ssize_t count = PyTuple_Size(strings);
+    *texts = (Texts){NULL, PyMem_New(Py_ssize_t, 2 * count + 1), NULL, count};
+    if (!texts->firsts) return PyErr_NoMemory(), 0;
+    texts->lengths = texts->firsts + count;
+    Py_ssize_t size = 0;
+    for (Py_ssize_t k = 0; k < count; k++) {
+        PyObject *string = PyTuple_GetItem(strings, k);
+        const int again = k && string == PyTuple_GetItem(strings, k - 1);
+        if ((texts->lengths[k] = PyUnicode_GetLength(string)) < 0) return 0;
+        texts->firsts[k] = again ? texts->firsts[k - 1] : size;
+        if (!again) size += texts->lengths[k] + 1;
     }
-}
-
-/* The bounds are the standard's, and keep a failed search for the @ from being quadratic. */
-RULE(email) {
-    if (!IS(p, ASCII_LETTER | ASCII_DIGIT)) return 0;
-    p = short_run(text, p, 64, ASCII_LETTER | ASCII_DIGIT, "._+-");
-    if (AT(p++) != '@') return 0;
-    Place end = 0;
-    for (int labels = 0; labels < 8; labels++) {
-        const Place dot = short_run(text, p, 63, ASCII_LETTER | ASCII_DIGIT, "-");
-        if (dot == p || AT(dot) != '.') break;
-        p = dot + 1;
-        const Place last = short_run(text, p, 24, ASCII_LETTER, "");
-        if (last - p >= 2) end = last;
+    if (!(texts->at = PyMem_New(Py_UCS4, size + 1))) return PyErr_NoMemory(), 0;
+    for (Py_ssize_t k = 0; k < count; k++) {
+        if (k && texts->firsts[k] == texts->firsts[k - 1]) continue;
+        if (!PyUnicode_AsUCS4(PyTuple_GetItem(strings, k), texts->at + texts->firsts[k], texts->lengths[k] + 1, 1)) return 0;
     }
-    return end;
+    return 1;
 }
 
-RULE(stem) { return IS(p, LETTER | DIGIT) ? run_of(text, p, IN_WORD) : 0; }
-
-RULE(handle) { return AT(p) == '@' && IS(p + 1, LETTER | ASCII_DIGIT | UNDERSCORE) ? run_of(text, p + 1, IN_WORD) : 0; }
-
-RULE(hashtag) { return AT(p) == '#' ? stem(text, p + 1) : 0; }
-
-/* &amp; and &#39; */
-RULE(html_entity) {
-    if (AT(p) != '&') return 0;
-    const int numeric = AT(p + 1) == '#';
-    const Place end = short_run(text, p + 1 + numeric, 6, numeric ? DIGIT : SMALL, "");
-    return end > p + 2 && AT(end) == ';' ? end + 1 : 0;
-}
-
-/* a.m. and U.S. or, without the last stop, U.S */
-RULE(acronym) {
-    Place end = p;
-    while (end < p + 16 && IS(end, ASCII_LETTER) && AT(end + 1) == '.') end += 2;
-    if (end >= p + 4 && WORD_ENDS(end)) return end;
-    for (end = p; end < p + 14 && IS(end, CAPITAL) && AT(end + 1) == '.';) end += 2;
-    for (; end > p; end -= 2)
-        if (IS(end, CAPITAL) && WORD_ENDS(end + 1)) return end + 1;
-    return 0;
-}
-
-RULE(lone_stop) { return AT(p) == '.' && AT(p + 1) != '.' && WORD_ENDS(p + 1) ? p + 1 : 0; }
-
-/* "I." ends a sentence. */
-RULE(initial) { return IS(p, CAPITAL) && AT(p) != 'I' ? lone_stop(text, p + 1) : 0; }
-
-/* -1 after an error. */
-RULE(abbreviation) {
-    Place stop = p;
-    while (stop - p < text->longest_abbreviation && AT(stop) && AT(stop) != '.' && AT(stop) != ' ') stop++;
-    if (stop == p || !lone_stop(text, stop)) return 0;
-    PyObject *word = PyUnicode_Substring(text->string, p, stop);
-    const int listed = word ? PySet_Contains(text->abbreviations, word) : -1;
-    Py_XDECREF(word);
-    return listed > 0 ? stop + 1 : listed;
-}
-
-/* The 9 of 9pm. */
-RULE(hour) {
-    if (!IS(p, ASCII_DIGIT) || AT(p) == '0') return 0;
-    p += 1 + (AT(p) == '1' && is_one_of(AT(p + 1), "012"));
-    return is_one_of(AT(p), "ap") && AT(p + 1) == 'm' && WORD_ENDS(p + 2) ? p : 0;
-}
-
-/* The do of don't, and then its n't. */
-RULE(negation) {
-    const Place mark = run_of(text, p, ASCII_LETTER);
-    if (mark == p || !is_apostrophe(AT(mark)) || !is_one_of(AT(mark - 1), "nN") || !is_one_of(AT(mark + 1), "tT") || !WORD_ENDS(mark + 2)) return 0;
-    return mark - 1 > p ? mark - 1 : mark + 2;
-}
-
-/* 's, 're and the like, if the corpus sets them apart. */
-RULE(clitic) {
-    static const char *const endings[] = {"s", "re", "ve", "ll", "d", "m"};
-    if (!is_apostrophe(AT(p))) return 0;
-    for (int k = text->keep.possessives ? 1 : 0; k < (text->keep.contractions ? 1 : 6); k++) {
-        const Place end = caseless(text, p + 1, endings[k]);
-        if (end && WORD_ENDS(end)) return end;
-    }
-    return 0;
-}
-
-static inline int is_domain(const Text *text, Place p) {
-    static const char *const domains[] = {"com", "org", "gov", "net", "edu", "info", "co", "io", "ly", "tv", "uk"};
-    for (size_t k = 0; IS(p, SMALL) && k < sizeof domains / sizeof *domains; k++) {
-        const Place end = literal(text, p, domains[k]);
-        if (end && WORD_ENDS(end)) return 1;
-    }
-    return 0;
-}
-
-/* Whether the character that follows one stem ties it to the next. */
-static inline int joins(const Text *text, Place p) {
-    if (p == text->length || !IS(p + 1, LETTER | DIGIT)) return 0;
-    const Switches *keep = &text->keep;
-    const int after_letter = IS(p - 1, LETTER | MARK), after_digit = IS(p - 1, DIGIT);
-    const int in_word = after_letter && IS(p + 1, LETTER), in_number = after_digit && IS(p + 1, DIGIT);
-    switch (AT(p)) {
-    case '-': return in_word ? keep->word_hyphens : in_number ? keep->number_hyphens : (after_letter || after_digit) && keep->mixed_hyphens;
-    case '/': return in_word ? keep->word_slashes : in_number && keep->number_slashes;
-    case '&': return keep->ampersands && IS(p - 1, CAPITAL) && IS(p + 1, CAPITAL);
-    case '.': return in_number ? keep->decimals : keep->domains && is_domain(text, p + 1);
-    case 0xFF0E: return keep->decimals && in_number; /* the full-width stop */
-    case ',': return keep->decimals && in_number && short_run(text, p + 1, 4, DIGIT, "") == p + 4;
-    case ':': return keep->times && in_number;
-    default: return keep->apostrophes && is_apostrophe(AT(p)) && IS(p + 1, LETTER) && !clitic(text, p);
-    }
-}
-
-RULE(joined_stems) {
-    for (p = stem(text, p); p && joins(text, p);) p = stem(text, p + 1);
-    return p;
-}
-
-/* In dollars, pounds or euros. */
-RULE(price) { return (AT(p) == '$' || AT(p) == 0xA3 || AT(p) == 0x20AC) && IS(p + 1, DIGIT) ? joined_stems(text, p + 1) : 0; }
-
-RULE(word) {
-    p = joined_stems(text, p);
-    return p + (p && text->keep.percentages && AT(p) == '%' && IS(p - 1, DIGIT));
-}
-
-/* A run of at least `least` characters of a set. */
-static inline Place repeated(const Text *text, Place p, const char *set, int least) {
-    const Place end = short_run(text, p, PY_SSIZE_T_MAX, 0, set);
-    return end - p >= least ? end : 0;
-}
-
-RULE(emoticon) {
-    if (literal(text, p, "<3")) return WORD_ENDS(p + 2) ? p + 2 : 0;
-    if (!is_one_of(AT(p), ":;")) return 0;
-    p += 1 + (AT(p + 1) == '-');
-    return is_one_of(AT(p), "DPp") && WORD_ENDS(p + 1) ? p + 1 : repeated(text, p, "()", 1);
-}
-
-/* Ideographs that white space sets off, though not a whole text of them. */
-RULE(ideographic_word) {
-    if (!IS(p, UNSPACED) || (p && !IS(p - 1, SPACE))) return 0;
-    const Place end = run_of(text, p, UNSPACED);
-    return IS(end, SPACE) || (p && end == text->length) ? end : 0;
-}
-
-/* The rules in order of precedence. */
-RULE(token) {
-    const Switches *keep = &text->keep;
-    Place end = run_of(text, p, ASCII_LETTER);
-    if (end > p && AT(end) == ' ') return end; /* most tokens, found without trying the rest */
-#define TRY(condition, found) if ((condition) && (end = (found))) return end
-    TRY(keep->urls, url(text, p));
-    TRY(keep->urls, email(text, p));
-    TRY(keep->handles, handle(text, p));
-    TRY(keep->html_entities, html_entity(text, p));
-    TRY(keep->hashtags, hashtag(text, p));
-    TRY(keep->acronyms, acronym(text, p));
-    TRY(keep->initials, initial(text, p));
-    TRY(text->longest_abbreviation, abbreviation(text, p));
-    TRY(!keep->hours, hour(text, p));
-    TRY(keep->apostrophes && !keep->contractions, negation(text, p));
-    if (keep->apostrophes && (end = clitic(text, p)) && !is_apostrophe(AT(end))) return end;
-    TRY(keep->currency, price(text, p));
-    TRY(1, word(text, p));
-    TRY(keep->emoticons, emoticon(text, p));
-    TRY(keep->ellipses, repeated(text, p, ".", 2));
-    TRY(keep->dashes, repeated(text, p, "-", 2));
-    TRY(keep->exclamations, repeated(text, p, "!?", 1));
-    TRY(is_one_of(AT(p), "`'") && AT(p + 1) == AT(p), p + 2); /* the Penn Treebank's quotation marks */
-    TRY(keep->ideographic_words, ideographic_word(text, p));
-    TRY(IS(p, KATAKANA), run_of(text, p + 1, IN_KATAKANA));
-    TRY(IS(p, FLAG_HALF) && IS(p + 1, FLAG_HALF), p + 2);
-    return p + 1;
-}
-
-/* Past the marks, skin tones and joined emoji that belong to the token which ends here. */
-RULE(extensions) {
-    while (IS(p, EXTENDER)) p += 1 + (AT(p) == 0x200D && IS(p + 1, PICTURE));
-    return p;
-}
-
-static int classify_all(const Text *text, PyObject *classify) {
-    for (Place p = 0; p < text->length; p++) {
-        if (classes[AT(p)]) continue;
-        PyObject *bits = PyObject_CallFunction(classify, "C", (int)AT(p));
-        const long value = bits ? PyLong_AsLong(bits) : -1;
-        Py_XDECREF(bits);
-        if (value == -1 && PyErr_Occurred()) return 0;
-        classes[AT(p)] = (uint16_t)((value & (SMALL - 1)) | CLASSIFIED);
+static int classify_all(const Texts *texts, PyObject *classify) {
+    for (Py_ssize_t k = 0; k < texts->count; k++) {
+        const Py_UCS4 *at = texts->at + texts->firsts[k];
+        Py_UCS4 all = 0;
+        for (Place p = 0; p < texts->lengths[k]; p++) all |= at[p];
+        for (Place p = 0; all >= 128 && p < texts->lengths[k]; p++) {
+            if (classes[at[p]]) continue;
+            PyObject *bits = PyObject_CallFunction(classify, "C", (int)at[p]);
+            const long value = bits ? PyLong_AsLong(bits) : -1;
+            Py_XDECREF(bits);
+            if (value == -1 && PyErr_Occurred()) return 0;
+            classes[at[p]] = (uint16_t)((value & (SMALL - 1)) | CLASSIFIED);
+        }
     }
     return 1;
 }
@@ -279,10 +61,10 @@ typedef struct {
     Py_ssize_t count, room;
 } Bounds;
 
-static int add_bounds(Bounds *bounds, Place start, Place end) {
+static inline int add_bounds(Bounds *bounds, Place start, Place end) {
     if (bounds->count == bounds->room) {
-        int64_t *edges = PyMem_Realloc(bounds->edges, (bounds->room = 2 * bounds->room + 128) * sizeof *edges);
-        if (!edges) return PyErr_NoMemory(), 0;
+        int64_t *edges = realloc(bounds->edges, (bounds->room = 2 * bounds->room + 128) * sizeof *edges);
+        if (!edges) return 0;
         bounds->edges = edges;
     }
     bounds->edges[bounds->count++] = start;
@@ -290,59 +72,158 @@ static int add_bounds(Bounds *bounds, Place start, Place end) {
     return 1;
 }
 
-static int find_bounds(const Text *text, Py_ssize_t most, Bounds *bounds) {
-    for (Place p = 0; p < text->length && most > 0;) {
-        /* Python counts the separators U+001C to U+001F as white space, and Unicode does not. */
-        if (IS(p, SPACE) || (AT(p) >= 0x1C && AT(p) <= 0x1F)) {
-            p++;
-            continue;
+/* `text` brings the rules. Returns 0 if out of memory. */
+static int find_bounds(Text *text, const Texts *texts, Py_ssize_t most, int32_t *counts, Bounds *bounds) {
+    for (Py_ssize_t k = 0; k < texts->count; k++) {
+        text->at = texts->at + texts->firsts[k], text->length = texts->lengths[k];
+        counts[k] = 0;
+        for (Place p = 0; p < text->length && counts[k] < most;) {
+            /* Python counts the separators U+001C to U+001F as white space, and Unicode does not. */
+            if (IS(p, SPACE) || (AT(p) >= 0x1C && AT(p) <= 0x1F)) {
+                p++;
+                continue;
+            }
+            const Place start = p;
+            if (!add_bounds(bounds, start, p = extensions(text, token(text, p)))) return 0;
+            counts[k]++;
         }
-        const Place start = p, end = token(text, p);
-        if (end < 0 || !add_bounds(bounds, start, p = extensions(text, end))) return 0;
-        most--;
     }
     return 1;
 }
 
-static PyObject *tokens_of(Text *text, PyObject *string, PyObject *classify, Py_ssize_t most, Bounds *bounds) {
-    if (!PyUnicode_Check(string)) return PyErr_Format(PyExc_TypeError, "a text is not a string");
-    Py_UCS4 *characters = PyUnicode_AsUCS4Copy(string);
-    if (!characters) return NULL;
-    text->at = characters, text->length = PyUnicode_GetLength(string), text->string = string;
-    const Py_ssize_t first = bounds->count;
-    const int found = classify_all(text, classify) && find_bounds(text, most, bounds);
-    PyMem_Free(characters);
-    PyObject *tokens = found ? PyList_New((bounds->count - first) / 2) : NULL;
-    for (Py_ssize_t k = first; tokens && k < bounds->count; k += 2) {
-        PyObject *piece = PyUnicode_Substring(string, (Place)bounds->edges[k], (Place)bounds->edges[k + 1]);
-        if (piece) PyList_SetItem(tokens, (k - first) / 2, piece);
-        else Py_CLEAR(tokens);
-    }
-    return tokens;
-}
-
+/* The bytes of how many tokens each text has (int32), and of their edges (int64). */
 static PyObject *cut(PyObject *self, PyObject *args) {
-    PyObject *strings, *classify;
+    PyObject *strings, *classify, *abbreviations;
     const char *switches;
     Py_ssize_t switch_count, most;
     Text text;
-    if (!PyArg_ParseTuple(args, "O!(y#O!nO)n", &PyTuple_Type, &strings, &switches, &switch_count, &PyFrozenSet_Type,
-                          &text.abbreviations, &text.longest_abbreviation, &classify, &most)) return NULL;
-    if (switch_count != sizeof text.keep) return PyErr_Format(PyExc_ValueError, "the wrong number of switches");
+    if (!PyArg_ParseTuple(args, "O!(y#OnO)n", &PyTuple_Type, &strings, &switches, &switch_count, &abbreviations,
+                          &text.longest_abbreviation, &classify, &most)) return NULL;
+    OPEN_LOANS(loans);
+    const Array listed = borrow(&loans, abbreviations, I32);
+    if (!require(&loans, switch_count == sizeof text.keep, "the wrong number of switches")) return repay_none(&loans);
     memcpy(&text.keep, switches, sizeof text.keep);
+    text.abbreviations = listed.data;
+    text.abbreviation_count = text.longest_abbreviation > 0 ? listed.size / text.longest_abbreviation : 0;
+    Texts texts;
     Bounds bounds = {NULL, 0, 0};
-    PyObject *lists = PyList_New(0);
-    for (Py_ssize_t k = 0; lists && k < PyTuple_Size(strings); k++) {
-        PyObject *tokens = tokens_of(&text, PyTuple_GetItem(strings, k), classify, most, &bounds);
-        if (!tokens || PyList_Append(lists, tokens) < 0) Py_CLEAR(lists);
-        Py_XDECREF(tokens);
-    }
-    PyObject *result = lists ? Py_BuildValue("Ny#", lists, bounds.edges ? (char *)bounds.edges : "", bounds.count * (Py_ssize_t)sizeof(int64_t)) : NULL;
-    PyMem_Free(bounds.edges);
-    return result;
+    PyObject *counts = open_texts(&texts, strings) && classify_all(&texts, classify) ? PyBytes_FromStringAndSize(NULL, texts.count * sizeof(int32_t)) : NULL;
+    int32_t *out = counts ? (int32_t *)PyBytes_AsString(counts) : NULL;
+    loans.failed = !counts;
+    RUN_UNLOCKED(loans, find_bounds(&text, &texts, most < INT32_MAX ? most : INT32_MAX, out, &bounds))
+    PyObject *result = loans.failed ? NULL : Py_BuildValue("Oy#", counts, bounds.edges ? (char *)bounds.edges : "", bounds.count * (Py_ssize_t)sizeof(int64_t));
+    Py_XDECREF(counts);
+    free(bounds.edges);
+    close_texts(&texts);
+    return repay(&loans, result);
 }
 
-static PyMethodDef functions[] = {{"cut", cut, METH_VARARGS, NULL}, {NULL, NULL, 0, NULL}};
+/* Text k has the next counts[k] tokens. A Cut of cut.py. */
+typedef struct {
+    PyObject *strings;
+    const int32_t *counts;
+    const int64_t *edges;
+    Py_ssize_t tokens;
+} Cut;
+
+static Cut borrow_cut(Loans *loans, PyObject *args) {
+    Cut cut = {0};
+    PyObject *in[2];
+    if ((loans->failed = !PyArg_ParseTuple(args, "O!OO", &PyTuple_Type, &cut.strings, in, in + 1))) return cut;
+    cut.counts = borrow_sized(loans, in[0], I32, PyTuple_Size(cut.strings));
+    const Array edges = borrow(loans, in[1], I64);
+    cut.edges = edges.data, cut.tokens = edges.size / 2;
+    Py_ssize_t t = 0;
+    for (Py_ssize_t k = 0; !loans->failed && k < PyTuple_Size(cut.strings); k++) {
+        const Py_ssize_t length = PyUnicode_GetLength(PyTuple_GetItem(cut.strings, k));
+        if ((loans->failed = length < 0) || !require(loans, cut.counts[k] >= 0 && cut.counts[k] <= cut.tokens - t, "more tokens than edges")) break;
+        int outside = 0;
+        for (const Py_ssize_t last = t + cut.counts[k]; t < last; t++)
+            outside |= (cut.edges[2 * t] < 0) | (cut.edges[2 * t + 1] < cut.edges[2 * t]) | (cut.edges[2 * t + 1] > length);
+        require(loans, !outside, "a token lies outside its text");
+    }
+    require(loans, t == cut.tokens && t < INT32_MAX / 2, "fewer tokens than edges, or too many");
+    return cut;
+}
+
+static inline PyObject *token_at(const Cut *cut, Py_ssize_t text, Py_ssize_t t) {
+    return PyUnicode_Substring(PyTuple_GetItem(cut->strings, text), (Place)cut->edges[2 * t], (Place)cut->edges[2 * t + 1]);
+}
+
+static PyObject *tokens(PyObject *self, PyObject *args) {
+    OPEN_LOANS(loans);
+    const Cut cut = borrow_cut(&loans, args);
+    PyObject *lists = loans.failed ? NULL : PyList_New(PyTuple_Size(cut.strings));
+    loans.failed = !lists;
+    for (Py_ssize_t k = 0, t = 0; !loans.failed && k < PyTuple_Size(cut.strings); k++) {
+        PyObject *list = PyList_New(cut.counts[k]);
+        if (!(loans.failed = !list)) PyList_SetItem(lists, k, list);
+        for (int32_t own = 0; !loans.failed && own < cut.counts[k]; own++) {
+            PyObject *token = token_at(&cut, k, t++);
+            if (!(loans.failed = !token)) PyList_SetItem(list, own, token);
+        }
+    }
+    return repay(&loans, lists);
+}
+
+/* The first of some equal tokens. */
+typedef struct {
+    const Py_UCS4 *at;
+    uint64_t hash;
+    Py_ssize_t length;
+    int32_t text, token;
+} Distinct;
+
+/* `slots` holds 1 + an index in `found`, or 0, and is never full. Returns how many were found. */
+static int32_t number_tokens(const Cut *cut, const Texts *texts, int32_t *slots, int bits, Distinct *found, int32_t *ids) {
+    const size_t mask = ((size_t)1 << bits) - 1;
+    int32_t distinct = 0;
+    for (int32_t k = 0, t = 0; k < texts->count; k++)
+        for (const int32_t last = t + cut->counts[k]; t < last; t++) {
+            Distinct own = {texts->at + texts->firsts[k] + cut->edges[2 * t], 1, (Py_ssize_t)(cut->edges[2 * t + 1] - cut->edges[2 * t]), k, t};
+            for (Place p = 0; p < own.length; p++) own.hash = ((own.hash >> 32 | own.hash << 32) + own.at[p]) * 0x9E3779B97F4A7C15u;
+            size_t at = (size_t)(own.hash >> (64 - bits));
+            for (; slots[at]; at = (at + 1) & mask) {
+                const Distinct *other = found + slots[at] - 1;
+                if (other->hash == own.hash && other->length == own.length && !memcmp(other->at, own.at, own.length * sizeof *own.at)) break;
+            }
+            if (!slots[at]) found[distinct] = own, slots[at] = ++distinct;
+            ids[t] = slots[at] - 1;
+        }
+    return distinct;
+}
+
+/* The distinct tokens, and the bytes of each token's index among them (int32). In much text, most
+ * tokens repeat an earlier one, and so need no string. */
+static PyObject *distinct(PyObject *self, PyObject *args) {
+    OPEN_LOANS(loans);
+    const Cut cut = borrow_cut(&loans, args);
+    if (loans.failed) return repay_none(&loans);
+    int bits = 1;
+    while ((Py_ssize_t)1 << bits <= cut.tokens + cut.tokens / 4) bits++;
+    Texts texts;
+    int32_t *slots = PyMem_Calloc((size_t)1 << bits, sizeof *slots), count = 0;
+    Distinct *found = PyMem_New(Distinct, cut.tokens + 1);
+    PyObject *ids = !open_texts(&texts, cut.strings) ? NULL : slots && found ? PyBytes_FromStringAndSize(NULL, cut.tokens * sizeof(int32_t)) : PyErr_NoMemory();
+    int32_t *out = ids ? (int32_t *)PyBytes_AsString(ids) : NULL;
+    loans.failed = !ids;
+    RUN_UNLOCKED(loans, (count = number_tokens(&cut, &texts, slots, bits, found, out), 1))
+    PyObject *words = loans.failed ? NULL : PyList_New(count);
+    for (int32_t w = 0; words && w < count; w++) {
+        PyObject *word = token_at(&cut, found[w].text, found[w].token);
+        if (word) PyList_SetItem(words, w, word);
+        else Py_CLEAR(words);
+    }
+    PyObject *result = words ? Py_BuildValue("NO", words, ids) : NULL;
+    Py_XDECREF(ids);
+    PyMem_Free(slots);
+    PyMem_Free(found);
+    close_texts(&texts);
+    return repay(&loans, result);
+}
+
+#define FUNCTION(name) {#name, name, METH_VARARGS, NULL}
+static PyMethodDef functions[] = {FUNCTION(cut), FUNCTION(tokens), FUNCTION(distinct), {NULL, NULL, 0, NULL}};
 
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_tokenizer", .m_size = -1, .m_methods = functions};
 

@@ -3,7 +3,7 @@
  * handcrafted.py defines each view. What is not worked out here is left to its function there. */
 
 /* In the order of _RULE_NAMES in handcrafted.py. */
-enum { BIAS, WORD, LOWER, SHAPE, LONG_SHAPE, DIGITS, LENGTH, CASE, TWEET, HUMPS, PREFIX, SUFFIX };
+enum { BIAS, WORD, LOWER, SHAPE, LONG_SHAPE, DIGITS, LENGTH, CASE, TWEET, HUMPS, PREFIX, SUFFIX, GRAMS, LISTED };
 
 #define LONGEST 128 /* bytes */
 #define MOST_HUMPS 6
@@ -63,27 +63,21 @@ static inline int goes_on_from(const Word *word, const char *opening) {
 static inline int is_url(const Word *word) { return goes_on_from(word, "http://") || goes_on_from(word, "https://") || goes_on_from(word, "www."); }
 static inline int is_marked(const Word *word) { return word->text[0] == '@' || word->text[0] == '#'; }
 
-/* NULL if the string is too long, or holds a lone surrogate. */
-static const char *short_utf8(PyObject *string, Py_ssize_t *size) {
-    const char *text = PyUnicode_GetLength(string) <= LONGEST ? PyUnicode_AsUTF8AndSize(string, size) : NULL;
-    if (!text) PyErr_Clear();
-    return text && *size <= LONGEST ? text : NULL;
-}
-
 /* `lower` is Python's, which is asked once about a word beyond ASCII. Returns 0 after an error. */
 static int open_word(Word *word, PyObject *string, PyObject *lower) {
     word->string = string, word->kinds = 0;
     if ((word->length = PyUnicode_GetLength(string)) < 0) return 0;
-    if (!(word->text = short_utf8(string, &word->size))) return 1;
+    if (!(word->text = short_utf8(string, LONGEST, &word->size))) return 1;
     for (Py_ssize_t k = 0; k < word->size; k++) word->kinds |= KIND(word->text[k]), word->lower[k] = LOWERED(word->text[k]);
     word->lower_size = word->size;
     if (!(word->kinds & BEYOND_ASCII)) {
         if (word->size > 8 && is_url(word)) memcpy(word->lower, "http://", word->lower_size = 7);
         return 1;
     }
+    if (word->size == 3 && (unsigned char)*word->text >= 0xE5 && (unsigned char)*word->text <= 0xE9) return 1; /* U+5000 to U+9FFF: ideographs */
     PyObject *lowered = PyObject_CallFunctionObjArgs(lower, string, NULL);
     if (!lowered) return 0;
-    const char *text = short_utf8(lowered, &word->lower_size);
+    const char *text = short_utf8(lowered, LONGEST, &word->lower_size);
     if (text) memcpy(word->lower, text, word->lower_size);
     else word->text = NULL;
     Py_DECREF(lowered);
@@ -149,6 +143,14 @@ static inline int humps(const Word *word, Value *value) {
     return 1;
 }
 
+/* The form that word lists are searched for, unless it is longer than `longest`. A link's is unknown. */
+static inline int bare(const Word *word, Py_ssize_t longest, Value *value) {
+    Py_ssize_t size = word->lower_size;
+    if (size == 7 && !memcmp(word->lower, "http://", 7)) return 0;
+    while (size && word->lower[size - 1] == '.') size--;
+    return size > longest || give(value, word->lower, size);
+}
+
 /* Returns 0 if the value is left to Python. */
 static inline int work_out(const Word *word, int view, Py_ssize_t size, Value *value) {
     static const char *const lengths[] = {"0", "1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11", "12"};
@@ -161,6 +163,9 @@ static inline int work_out(const Word *word, int view, Py_ssize_t size, Value *v
     case LENGTH: return give_name(value, lengths[least(word->length, 12)]);
     case PREFIX: return word->length < size || prefix(word, size, value);
     case SUFFIX: return word->length < size || suffix(word, size, value);
+    case LISTED: return bare(word, size, value);
+    case TWEET: return (!(word->kinds & BEYOND_ASCII) || !strchr("hHwW", *word->text)) && give_name(value, tweet(word));
+    case HUMPS: return (!(word->kinds & BEYOND_ASCII) || word->kinds == BEYOND_ASCII) && humps(word, value);
     }
     if (word->kinds & BEYOND_ASCII) return 0;
     switch (view) {
@@ -168,8 +173,6 @@ static inline int work_out(const Word *word, int view, Py_ssize_t size, Value *v
     case LONG_SHAPE: return shape(word, 16, 4, 16, value);
     case DIGITS: return !(word->kinds & DIGIT) || digits(word, value);
     case CASE: return give_name(value, (word->kinds & (CAPITAL | SMALL)) == CAPITAL ? "upper" : KIND(word->text[0]) == CAPITAL ? "title" : "other");
-    case TWEET: return give_name(value, tweet(word));
-    case HUMPS: return humps(word, value);
     }
     return 0;
 }

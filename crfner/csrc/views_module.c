@@ -2,7 +2,7 @@
  * to a model's attributes for tagging. _views.pyi has the signatures. */
 #include "buffers.h"
 
-#include "names.h"
+#include "short_strings.h"
 #include "views.h"
 
 static PyObject *as_object(const Value *value) {
@@ -20,12 +20,12 @@ static PyObject *as_object(const Value *value) {
 typedef struct {
     int view;
     Py_ssize_t size;
-    PyObject *function;
+    PyObject *function, *listed;
 } Rule;
 
 static int read_rule(PyObject *given, Rule *rule) {
     if (!PyTuple_Check(given)) return PyErr_SetString(PyExc_TypeError, "a rule must be a tuple"), 0;
-    return PyArg_ParseTuple(given, "inO", &rule->view, &rule->size, &rule->function);
+    return PyArg_ParseTuple(given, "inOO!", &rule->view, &rule->size, &rule->function, &PyDict_Type, &rule->listed);
 }
 
 static PyObject *describe(PyObject *self, PyObject *args) {
@@ -38,18 +38,19 @@ static PyObject *describe(PyObject *self, PyObject *args) {
         Value value;
         PyObject *object = NULL;
         if (open_word(&word, PyTuple_GetItem(words, w), lower))
-            object = work_out(&word, rule.view, rule.size, &value) ? as_object(&value) : PyObject_CallFunctionObjArgs(rule.function, word.string, NULL);
+            object = rule.view != LISTED && work_out(&word, rule.view, rule.size, &value) ? as_object(&value) : PyObject_CallFunctionObjArgs(rule.function, word.string, NULL);
         if (!object || PyList_Append(values, object) < 0) Py_CLEAR(values);
         Py_XDECREF(object);
     }
     return values;
 }
 
-/* A built-in view also has its vocabulary as `names`, so that no value need be made a string. */
+/* A built-in view also has the short values of its vocabulary in `table`, to spare making strings.
+ * A LISTED view has its listed words there instead, and its function is called only for those. */
 typedef struct {
     Rule rule; /* without a function if the view's values are given */
     PyObject *vocabulary;
-    Names names;
+    ShortTable table;
 } View;
 
 typedef struct {
@@ -61,31 +62,20 @@ typedef struct {
 
 static void close_views(PyObject *capsule) {
     Views *all = PyCapsule_GetPointer(capsule, "views");
-    for (Py_ssize_t v = 0; v < all->count; v++) close_names(&all->views[v].names);
+    for (Py_ssize_t v = 0; v < all->count; v++) PyMem_Free(all->views[v].table.slots);
     Py_DECREF(all->given);
     PyMem_Free(all);
 }
 
-static int32_t piece_id(Names *names, Piece piece, Bytes *scratch, int grow) {
-    scratch->size = 0;
-    return append(scratch, piece.bytes, piece.size) ? name_id(names, scratch, grow) : NAME_ERROR;
-}
-
-static int copy_vocabulary(View *view, Bytes *scratch) {
-    size_t capacity = 64;
-    while (capacity < 2 * (size_t)PyDict_Size(view->vocabulary) + 4) capacity *= 2;
-    if (!open_names(&view->names) || !resize_slots(&view->names, capacity)) return 0;
-    PyObject *name, *number;
-    for (Py_ssize_t at = 0; PyDict_Next(view->vocabulary, &at, &name, &number);) {
-        Piece piece;
-        /* A name that no word can give here still takes up its number, as bytes that are not UTF-8. */
-        const size_t filler[2] = {SIZE_MAX, view->names.count};
-        if (!(piece.bytes = short_utf8(name, &piece.size))) piece = (Piece){(const char *)filler, sizeof filler};
-        const int32_t id = piece_id(&view->names, piece, scratch, 1);
-        if (id == NAME_ERROR) return 0;
-        if (id == PyLong_AsLong(number)) continue;
-        PyErr_SetString(PyExc_ValueError, "a vocabulary must be numbered in order");
-        return 0;
+static int copy_vocabulary(View *view) {
+    PyObject *name, *number, *numbers = view->rule.view == LISTED ? view->rule.listed : view->vocabulary;
+    if (!open_short_table(&view->table, PyDict_Size(numbers))) return 0;
+    for (Py_ssize_t at = 0, size; PyDict_Next(numbers, &at, &name, &number);) {
+        const char *bytes = short_utf8(name, SHORT_BYTES, &size);
+        if (!bytes) continue;
+        ShortSlot key = short_key(bytes, size);
+        if ((key.number = (int32_t)PyLong_AsLong(number)) == -1 && PyErr_Occurred()) return 0;
+        *short_slot(&view->table, key) = key;
     }
     return 1;
 }
@@ -99,22 +89,40 @@ static PyObject *open_views(PyObject *self, PyObject *args) {
     PyObject *capsule = PyCapsule_New(all, "views", close_views);
     if (!capsule) return PyMem_Free(all), NULL;
     all->given = Py_NewRef(args), all->lower = lower, all->count = PyTuple_Size(pairs);
-    Bytes scratch = {0};
     for (Py_ssize_t v = 0; capsule && v < all->count; v++) {
         View *view = all->views + v;
         PyObject *pair = PyTuple_GetItem(pairs, v), *rule;
         if (!PyTuple_Check(pair)) PyErr_SetString(PyExc_TypeError, "a view must be a tuple");
         const int read = PyTuple_Check(pair) && PyArg_ParseTuple(pair, "OO!", &rule, &PyDict_Type, &view->vocabulary);
-        if (!read || (rule != Py_None && !(read_rule(rule, &view->rule) && copy_vocabulary(view, &scratch)))) Py_CLEAR(capsule);
+        if (!read || (rule != Py_None && !(read_rule(rule, &view->rule) && copy_vocabulary(view)))) Py_CLEAR(capsule);
     }
-    free(scratch.data);
     return capsule;
 }
 
-static inline int push(Bytes *numbers, int32_t number) { return append(numbers, &number, sizeof number); }
+typedef struct {
+    int32_t *items;
+    Py_ssize_t count, room;
+} Numbers;
+
+static int grow(Numbers *numbers) {
+    int32_t *items = PyMem_Realloc(numbers->items, (2 * numbers->room + 120) * sizeof *items);
+    if (!items) return PyErr_NoMemory(), 0;
+    numbers->items = items, numbers->room = 2 * numbers->room + 120;
+    return 1;
+}
+
+/* Whether a value is known cannot be predicted, so it decides no branch. */
+static inline int push_if(Numbers *numbers, int32_t number, int wanted) {
+    if (numbers->count == numbers->room && !grow(numbers)) return 0;
+    numbers->items[numbers->count] = number;
+    numbers->count += wanted;
+    return 1;
+}
+
+static inline int push(Numbers *numbers, int32_t number) { return push_if(numbers, number, 1); }
 
 /* Push the number of a value, or those of a list of values, if the vocabulary has them. */
-static int push_known(Bytes *numbers, PyObject *vocabulary, PyObject *value) {
+static int push_known(Numbers *numbers, PyObject *vocabulary, PyObject *value) {
     const int several = PyList_CheckExact(value);
     for (Py_ssize_t k = 0; value != Py_None && k < (several ? PyList_Size(value) : 1); k++) {
         PyObject *found = PyDict_GetItemWithError(vocabulary, several ? PyList_GetItem(value, k) : value);
@@ -124,43 +132,78 @@ static int push_known(Bytes *numbers, PyObject *vocabulary, PyObject *value) {
     return 1;
 }
 
-static inline int push_built_in(Bytes *numbers, View *view, const Word *word, Bytes *scratch) {
+/* As `push_known`, for a new reference, which is NULL after an error. */
+static int push_made(Numbers *numbers, PyObject *vocabulary, PyObject *value) {
+    const int pushed = value && push_known(numbers, vocabulary, value);
+    Py_XDECREF(value);
+    return pushed;
+}
+
+/* A view's value for a word, on its way to being looked up. */
+typedef struct {
     Value value;
-    if (!work_out(word, view->rule.view, view->rule.size, &value)) {
-        PyObject *object = PyObject_CallFunctionObjArgs(view->rule.function, word->string, NULL);
-        const int pushed = object && push_known(numbers, view->vocabulary, object);
-        Py_XDECREF(object);
-        return pushed;
+    int in_c;
+    ShortSlot keys[MOST_HUMPS]; /* of the pieces that are short */
+} Pending;
+
+static inline void start_look_up(Pending *own, const View *view, const Word *word) {
+    own->in_c = work_out(word, view->rule.view, view->rule.size, &own->value);
+    for (int k = 0; k < own->value.count; k++) {
+        const Piece piece = own->value.pieces[k];
+        if (piece.size <= SHORT_BYTES) PREFETCH(view->table.slots + short_home(&view->table, own->keys[k] = short_key(piece.bytes, piece.size)));
     }
-    for (int k = 0; k < value.count; k++) {
-        const int32_t id = piece_id(&view->names, value.pieces[k], scratch, 0);
-        if (id == NAME_ERROR || (id >= 0 && !push(numbers, id))) return 0;
+}
+
+static inline int finish_look_up(const Pending *own, const View *view, const Word *word, Numbers *numbers) {
+    const int may_be_listed = view->rule.view == LISTED && own->value.count;
+    if (may_be_listed && own->value.pieces->size <= SHORT_BYTES && !short_slot(&view->table, *own->keys)->tail) return 1;
+    if (!own->in_c || may_be_listed) return push_made(numbers, view->vocabulary, PyObject_CallFunctionObjArgs(view->rule.function, word->string, NULL));
+    for (int k = 0; k < own->value.count; k++) {
+        const Piece piece = own->value.pieces[k];
+        const ShortSlot *slot = piece.size <= SHORT_BYTES ? short_slot(&view->table, own->keys[k]) : NULL;
+        if (!(slot ? push_if(numbers, slot->number, slot->tail != 0)
+                   : push_made(numbers, view->vocabulary, PyUnicode_FromStringAndSize(piece.bytes, piece.size)))) return 0;
     }
     return 1;
 }
 
+#define AHEAD 16 /* words, whose slots are being fetched */
+
+static int number_built_in(const View *view, const Word *words, Py_ssize_t count, Numbers *numbers, Numbers *ends) {
+    Pending pending[AHEAD];
+    for (Py_ssize_t w = 0; w < count && w < AHEAD; w++) start_look_up(pending + w, view, words + w);
+    for (Py_ssize_t w = 0; w < count; w++) {
+        if (!finish_look_up(pending + w % AHEAD, view, words + w, numbers) || !push(ends, (int32_t)numbers->count)) return 0;
+        if (w + AHEAD < count) start_look_up(pending + w % AHEAD, view, words + w + AHEAD);
+    }
+    return 1;
+}
+
+static int number_given(const View *view, PyObject *given, Py_ssize_t count, Numbers *numbers, Numbers *ends) {
+    PyObject *values = PySequence_Tuple(given);
+    int sound = values != NULL;
+    for (Py_ssize_t w = 0; sound && w < count; w++) {
+        PyObject *value = PyTuple_GetItem(values, w);
+        sound = value && push_known(numbers, view->vocabulary, value) && push(ends, (int32_t)numbers->count);
+    }
+    Py_XDECREF(values);
+    return sound;
+}
+
 /* View v gives word w the numbers from ends[v * words + w] up to the next end. A view at a time, so
  * that its vocabulary stays in the cache. */
-static int number_values(Views *all, PyObject *strings, PyObject *given, Bytes *numbers, Bytes *ends) {
+static int number_values(Views *all, PyObject *strings, PyObject *given, Numbers *numbers, Numbers *ends) {
     const Py_ssize_t count = PyTuple_Size(strings);
-    Bytes scratch = {0};
     Word *words = PyMem_New(Word, count + 1);
     int sound = words ? push(ends, 0) : (PyErr_NoMemory(), 0);
     for (Py_ssize_t w = 0; sound && w < count; w++) sound = open_word(words + w, PyTuple_GetItem(strings, w), all->lower);
     for (Py_ssize_t v = 0; sound && v < all->count; v++) {
-        View *view = all->views + v;
+        const View *view = all->views + v;
         PyObject *own = PyList_GetItem(given, v);
-        PyObject *values = !own ? NULL : own == Py_None && view->rule.function ? Py_NewRef(own) : PySequence_Tuple(own);
-        sound = values != NULL;
-        for (Py_ssize_t w = 0; sound && w < count; w++) {
-            PyObject *value = values == Py_None ? NULL : PyTuple_GetItem(values, w);
-            sound = values == Py_None ? push_built_in(numbers, view, words + w, &scratch) : value && push_known(numbers, view->vocabulary, value);
-            sound = sound && push(ends, (int32_t)(numbers->size / sizeof(int32_t)));
-        }
-        Py_XDECREF(values);
+        if (own == Py_None && view->rule.function) sound = number_built_in(view, words, count, numbers, ends);
+        else sound = own && number_given(view, own, count, numbers, ends);
     }
     PyMem_Free(words);
-    free(scratch.data);
     return sound;
 }
 
@@ -186,9 +229,9 @@ static PyObject *word_attributes(PyObject *self, PyObject *args) {
     int64_t *offsets = borrow_sized(&loans, out[0], I64 | WRITABLE, words * rows + 1);
     const WordReading *readings = table.data, *last = readings + table.size / 4;
     for (const WordReading *reading = readings; reading < last; reading++) require(&loans, reading->view >= 0 && reading->view < all->count, "no such view");
-    Bytes found = {0}, bounds = {0}, ids = {0};
-    loans.failed = loans.failed || !number_values(all, strings, values, &found, &bounds);
-    const int32_t *numbers = (int32_t *)found.data, *ends = (int32_t *)bounds.data;
+    Numbers found = {0}, bounds = {0}, ids = {0};
+    loans.failed = loans.failed || !number_values(all, strings, values, &found, &bounds) || !push(&found, 0); /* a spare to read */
+    const int32_t *numbers = found.items, *ends = bounds.items;
     if (!loans.failed) offsets[0] = 0;
     for (Py_ssize_t w = 0; !loans.failed && w < words; w++) {
         for (Py_ssize_t v = 0; v < keys.columns; v++) {
@@ -199,15 +242,17 @@ static PyObject *word_attributes(PyObject *self, PyObject *args) {
         for (Py_ssize_t row = 0; row < rows; row++) {
             for (; reading < last && reading->row == row; reading++) {
                 const int32_t *own = ends + reading->view * words + w;
-                for (int32_t k = own[0]; k < own[1]; k++) loans.failed |= !push(&ids, (int32_t)(reading->first + (int64_t)numbers[k] * reading->slots));
+                int32_t k = own[0];
+                do loans.failed |= !push_if(&ids, (int32_t)(reading->first + (int64_t)numbers[k] * reading->slots), k < own[1]);
+                while (++k < own[1]);
             }
-            offsets[w * rows + row + 1] = ids.size / sizeof(int32_t);
+            offsets[w * rows + row + 1] = ids.count;
         }
     }
-    PyObject *result = loans.failed ? NULL : PyBytes_FromStringAndSize(ids.data, ids.size);
-    free(found.data);
-    free(bounds.data);
-    free(ids.data);
+    PyObject *result = loans.failed ? NULL : PyBytes_FromStringAndSize((char *)ids.items, ids.count * sizeof *ids.items);
+    PyMem_Free(found.items);
+    PyMem_Free(bounds.items);
+    PyMem_Free(ids.items);
     return repay(&loans, result);
 }
 

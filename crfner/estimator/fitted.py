@@ -4,7 +4,6 @@ import os
 import tempfile
 import weakref
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from crfner.crfsuite.model_file import crfsuite_bytes
 from crfner.crfsuite.weights import STATE, TRANSITION, NamedWeights
 from crfner.estimator.predictor import Predictor
 from crfner.files import StrPath
+from crfner.lazy import cached_property
 
 
 class ModelFile:

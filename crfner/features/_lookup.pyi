@@ -5,10 +5,18 @@ from numpy import ndarray
 def pair_ids(table: ndarray, left: ndarray, right: ndarray, ids: ndarray, count: int, /) -> int: ...
 def match_phrases(trie: ndarray, kinds: ndarray, symbols: ndarray, marks: ndarray, /) -> None: ...
 def intern(
-    sentences: list[Sequence[str]], known: dict[str, int], fresh: list[str], ids: ndarray, /
-) -> None: ...
+    sentences: list[Sequence[str]],
+    known: dict[str, int],
+    fresh: list[str],
+    recent: ndarray | None,
+    ids: ndarray,
+    /,
+) -> int: ...
+def intern_characters(
+    text: str, known: dict[str, int], fresh: list[str], by_code_point: ndarray, ids: ndarray, /
+) -> int: ...
 def lay_out(
-    lengths: ndarray,
+    lengths: Sequence[int],
     ids: ndarray,
     gap: int,
     starts: ndarray,
@@ -19,7 +27,7 @@ def lay_out(
 def fill_keys(
     stream: ndarray,
     word_keys: ndarray,
-    joins: tuple[tuple[ndarray, int, int, int], ...],
+    joins: tuple[tuple[memoryview, int, int, int], ...],
     keys: ndarray,
     /,
 ) -> None: ...

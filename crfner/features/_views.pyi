@@ -3,7 +3,7 @@ from typing import Any
 
 from numpy import ndarray
 
-_Rule = tuple[int, int, Callable[[str], object]]
+_Rule = tuple[int, int, Callable[[str], object], dict[str, int]]
 _Lower = Callable[[str], str]
 
 def describe(rule: _Rule, lower: _Lower, words: tuple[str, ...], /) -> list[Any]: ...

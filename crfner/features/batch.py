@@ -1,17 +1,22 @@
 """Sentences as one stream of word-type ids, on which every feature is an array operation."""
 
 import threading
+from array import array
 from collections.abc import Callable, Hashable, Sequence
 from itertools import repeat
 from typing import Any, TypeVar
 
 import numpy as np
 
+from crfner.corpus.cut import Cut
 from crfner.crf.rows import aligned_zeros
 from crfner.errors import CrfnerError
 from crfner.features import _lookup
 
 EDGE = "⟨edge⟩"  # what a view sees beyond either end of a sentence
+# With so many tokens and types, a table of short tokens in front of the dict is worth its 2 MB.
+_RECENT_WORTHWHILE, _RECENT_SLOTS = 2**15, 2**17
+_MOSTLY_REPEATS = 1000  # tokens
 Result = TypeVar("Result")
 Tabulator = Callable[[list[str]], np.ndarray]
 
@@ -30,33 +35,44 @@ class WordTypes:
         self.words: list[str] = [EDGE]
         self.characters = 0
         self._ids: dict[str, int] = {}
+        self._recent: np.ndarray | None = None
         self._by_code_point: np.ndarray | None = None
         self._tables: dict[Hashable, tuple[np.ndarray, int]] = {}
         self.lock = threading.RLock()
 
     def ids_of(self, sentences: Sequence[Sequence[str]], tokens: int) -> np.ndarray:
-        with self.lock:
-            if sentences and all(map(isinstance, sentences, repeat(str))):
+        if type(sentences) is Cut:
+            if tokens < _MOSTLY_REPEATS:
+                return self._interned(sentences.tokens(), tokens)
+            words, indices = sentences.distinct()
+            return self._interned([words], len(words)).take(np.frombuffer(indices, np.int32))
+        if sentences and all(map(isinstance, sentences, repeat(str))):
+            with self.lock:
                 return self._character_ids("".join(sentences))  # type: ignore[arg-type]
-            ids, known = np.empty(tokens, np.int32), len(self.words)
+        return self._interned(list(sentences), tokens)
+
+    def _interned(self, sentences: list[Any], tokens: int) -> np.ndarray:
+        ids = np.empty(tokens, np.int32)
+        with self.lock:
+            if self._recent is None and tokens + len(self.words) > _RECENT_WORTHWHILE:
+                self._recent = np.zeros((_RECENT_SLOTS, 2), np.int64)
             try:
-                _lookup.intern(list(sentences), self._ids, self.words, ids)
+                self.characters += _lookup.intern(
+                    sentences, self._ids, self.words, self._recent, ids
+                )
             except TypeError:
                 odd = next(t for sentence in sentences for t in sentence if not isinstance(t, str))
                 raise CrfnerError(f"tokens must be strings, and {odd!r} is not") from None
-            self.characters += sum(map(len, self.words[known:]))
-            return ids
+        return ids
 
     def _character_ids(self, text: str) -> np.ndarray:
         """Through a table by code point, which spares making a string of each character."""
         if self._by_code_point is None:
             self._by_code_point = np.zeros(0x110000, np.int32)
-        points = code_points(text)
-        ids = self._by_code_point.take(points)
-        if not ids.all():
-            fresh = list(dict.fromkeys(points[ids == 0].tolist()))
-            self._by_code_point[fresh] = self.ids_of([list(map(chr, fresh))], len(fresh))
-            ids = self._by_code_point.take(points)
+        ids = np.empty(len(text), np.int32)
+        self.characters += _lookup.intern_characters(
+            text, self._ids, self.words, self._by_code_point, ids
+        )
         return ids
 
     def tabulated(self, key: Hashable, tabulate: Tabulator) -> np.ndarray:
@@ -94,15 +110,21 @@ class Batch:
         columns: Sequence[Sequence[Sequence[str]]] = (),
     ) -> None:
         self.sentences, self.types, self.columns = sentences, types, columns
-        lengths = list(map(len, sentences))
-        tokens = sum(lengths)
-        self.lengths = np.array(lengths, np.int32)
+        if type(sentences) is Cut:
+            lengths, tokens = sentences.lengths, len(sentences.edges) // 2
+        else:
+            lengths = array("i", map(len, sentences))
+            tokens = sum(lengths)
         self.size = tokens + gap * (len(lengths) + 1)
         self.ids = types.ids_of(sentences, tokens)
         self.starts = np.empty(len(lengths) + 1, np.int32)
         self.positions, self.stream = np.empty(tokens, np.int32), np.empty(self.size, np.int32)
-        _lookup.lay_out(self.lengths, self.ids, gap, self.starts, self.positions, self.stream)
+        _lookup.lay_out(lengths, self.ids, gap, self.starts, self.positions, self.stream)
         self._remembered: dict[Hashable, Any] = {}
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.starts)
 
     def spread(self, per_token: np.ndarray) -> np.ndarray:
         """One code for each token, laid out as the stream is, with 0 at the edges."""

@@ -9,6 +9,7 @@ import os
 import weakref
 from collections import Counter
 from collections.abc import Sequence
+from itertools import count
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def _divided(
 
 class CompiledFeatures:
     def __init__(self, space: FeatureSpace, weights: StateWeights) -> None:
-        self._space, self._weights = space, weights
+        self._space, self._weights, self._stride = space, weights, weights.layout.stride
         of_words = [name for name, view in space.views.items() if isinstance(view, WordView)]
         blocks = space.blocks()
         vectors = [
@@ -65,12 +66,14 @@ class CompiledFeatures:
         views = dict.fromkeys(name for pattern, _ in by_key for name, _ in pattern)
         keyed = [name for name in views if name in of_words]
         self._words = WordScorer(space, weights, by_word, word_vectors, keyed)
-        self._place_views = [name for name in views if name not in of_words]
+        self._place_views = dict(
+            zip((name for name in views if name not in of_words), count(len(keyed)))
+        )
         self._plan_keys(by_key)
         offsets = self._words.offsets
         readings = [(0, offset, len(offsets), row) for row, offset in enumerate(offsets)]
         self._word_readings = reading_table(readings)
-        self._type_bytes = 4 * weights.layout.stride * len(offsets) + _BYTES_PER_WORD
+        self._type_bytes = 4 * self._stride * len(offsets) + _BYTES_PER_WORD
         self._fixed_tables: dict[str, np.ndarray] = {}
         self.forget()
         _IN_USE.add(self)
@@ -85,7 +88,7 @@ class CompiledFeatures:
             left = views.index(pattern[0][0])
             tables = self._space.conjunctions.get(pattern, ())
             for table, (name, distance) in zip(tables, pattern[1:], strict=True):
-                joins.append((table.slots, left, views.index(name), distance))
+                joins.append((table.slots.data, left, views.index(name), distance))
                 left = len(views) + len(joins) - 1
                 self._joined |= {pattern[0][0], name}
             rows[pattern] = left
@@ -144,7 +147,7 @@ class CompiledFeatures:
             (first, coded[name][1], coded[name][0].take(batch.positions + offset), weights)
             for name, offset, first, weights in self._vector_readings
         )
-        scores = aligned_zeros(len(batch.positions) + 1, self._weights.layout.stride)
+        scores = aligned_zeros(len(batch.positions) + 1, self._stride)
         no_attributes = np.zeros(len(scores), np.int64), np.zeros(0, np.int32), None
         _core.emissions(*no_attributes, blocks, self._weights, scores)
         return scores[:-1]
@@ -156,11 +159,11 @@ class CompiledFeatures:
         if self._vector_readings:
             scores = self._vector_scores(batch)
         else:
-            scores = aligned_zeros(len(positions), weights.layout.stride)
+            scores = aligned_zeros(len(positions), self._stride)
         _core.add_readings(positions, batch.stream, self._word_readings, word_rows, scores)
 
         keys = np.empty((self._key_rows, batch.size), np.int32)
-        for row, name in enumerate(self._place_views, len(self._words.keyed)):
+        for name, row in self._place_views.items():
             codes, numbers = self._coded(name, batch)
             first = self._space.single(name, numbers) if name in self._joined else numbers[:, 0]
             keys[row] = first.take(codes)

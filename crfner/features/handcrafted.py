@@ -1,12 +1,12 @@
 """The built-in views of a token's text.
 
 Stored models name these views, so what one returns must never change. Add another instead. The
-functions here define them, and csrc/views.h works the same values out for words in ASCII.
+functions here define them, and csrc/views.h works the same values out for most words.
 """
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
@@ -36,6 +36,8 @@ class _Classes(dict[int, str]):
     """A table for str.translate that fills itself in."""
 
     def __missing__(self, point: int) -> str:
+        if 0x4E00 <= point <= 0x9FFF:  # as below, but quicker for the thousands in a Chinese text
+            return self.setdefault(point, "Cjk")
         character = unicodedata.normalize("NFKC", chr(point))[0]
         category = unicodedata.category(character)
         by_category = {"Lu": "X", "Lt": "X", "Ll": "x", "Nd": "d", "So": "☺", "Sk": "☺"}
@@ -57,6 +59,8 @@ def shape(word: str) -> str:
         if word.isalpha() and word.islower():
             return "x"
         return _REPEAT.sub("", word[:40].translate(_CLASSES))[:8]
+    if len(word) == 1:
+        return _CLASSES[ord(word)]
     classes = [name for character in word[:40] if (name := _CLASSES[ord(character)])]
     return "".join([c for c, last in zip(classes, ["", *classes], strict=False) if c != last][:8])
 
@@ -122,7 +126,7 @@ _OF_SIZE: dict[str, Callable[[int, str], object]] = {
     "suffix": lambda size, word: lower(word)[-size:] if len(word) >= size else None,
     "grams": _grams,
 }
-_RULE_NAMES = (*_PER_WORD, *_OF_SIZE)  # in the order of csrc/views.h
+_RULE_NAMES = (*_PER_WORD, *_OF_SIZE, "listed")  # in the order of csrc/views.h
 
 
 class Rule(NamedTuple):
@@ -131,6 +135,7 @@ class Rule(NamedTuple):
     number: int
     size: int
     function: Callable[[str], object]
+    listed: dict[str, int] = {}  # noqa: RUF012 (it is only read)
 
 
 @dataclass(frozen=True)
@@ -139,7 +144,18 @@ class BuiltInView(WordView):
 
     @property
     def gives_lists(self) -> bool:
-        return _RULE_NAMES[self.rule.number] in ("humps", "grams")
+        return _RULE_NAMES[self.rule.number] in ("humps", "grams", "listed")
+
+
+def listed_view(lists_of: Mapping[str, list[str]]) -> BuiltInView:
+    """The lists that hold a word in lower case, without any full stops at its end."""
+
+    def function(word: str) -> list[str] | None:
+        return lists_of.get(plain_lower(word).rstrip("."))
+
+    longest = max((len(word.encode("utf-8", "surrogatepass")) for word in lists_of), default=0)
+    rule = Rule(_RULE_NAMES.index("listed"), longest, function, dict.fromkeys(lists_of, 0))
+    return BuiltInView(lambda words: list(map(function, words)), rule)
 
 
 def built_in_view(name: str) -> View | None:

@@ -7,7 +7,6 @@ weights of an earlier model keep their places within each block.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -25,6 +24,7 @@ from crfner.features.pairs import PairTable, shifted
 from crfner.features.resource import Resource
 from crfner.features.templates import MAX_OFFSET, Pattern, Template
 from crfner.features.views import Group, Values, View, view_of
+from crfner.lazy import cached_property
 
 _TOKENS_AT_ONCE = 10_000
 

@@ -2,13 +2,13 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from crfner.corpus.breaks import Breaks
+from crfner.corpus.cut import Cut
 from crfner.corpus.raw_text import TextSplitter
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
@@ -18,6 +18,7 @@ from crfner.features.batch import Batch
 from crfner.features.compiled import CompiledFeatures
 from crfner.features.feature_set import GroupSpec
 from crfner.features.workload import workload
+from crfner.lazy import cached_property
 from crfner.model.model_file import StoredModel
 from crfner.model.tasks import Task
 
@@ -28,7 +29,9 @@ _BATCH_TOKENS, _BATCH_FLOATS = 50_000, 1_000_000
 
 def runs_of(sentences: Sequence[Sequence[str]], tokens: int) -> Iterator[slice]:
     """Runs of whole sentences, each of about so many tokens."""
-    ends = list(accumulate(map(len, sentences)))
+    ends = list(
+        accumulate(sentences.lengths if isinstance(sentences, Cut) else map(len, sentences))
+    )
     start = 0
     while start < len(ends):
         reached = bisect_left(ends, tokens + (ends[start - 1] if start else 0), start)
@@ -68,6 +71,10 @@ class Model(StoredModel):
     def splitter(self) -> TextSplitter:
         return text_splitter(self.labelling, self.space.groups, self.tokenizer, self.breaks)
 
+    @cached_property
+    def _batch_tokens(self) -> int:
+        return min(_BATCH_TOKENS, _BATCH_FLOATS // self.weights.layout.stride)
+
     def answer(self, gold: Sequence[Sentence], n_jobs: int | None = 1) -> Answers:
         """What to score. Raw text is tagged as `crfner tag` would, with no help from its labels."""
         split = self.splitter.split(gold)
@@ -96,11 +103,13 @@ class Model(StoredModel):
         sentences: Sequence[Sequence[str]],
         work: Callable[[slice], list[Result]],
         jobs: int | None,
+        per_token: int = 1,
     ) -> list[Result]:
-        """The results of `work` on runs of the sentences, joined in order."""
-        runs = list(
-            runs_of(sentences, min(_BATCH_TOKENS, _BATCH_FLOATS // self.weights.layout.stride))
-        )
+        """The results of `work` on runs of the sentences, joined in order.
+
+        If the sentences are raw texts, `per_token` of their characters count as a token.
+        """
+        runs = list(runs_of(sentences, per_token * self._batch_tokens))
         self.compiled  # noqa: B018 (built here, not by each thread)
         if thread_count(jobs) > 1 and any(r.is_slow for r in self.space.resources.values()):
             with workload(jobs=jobs):  # even one run keeps an encoder's threads busy

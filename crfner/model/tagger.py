@@ -15,10 +15,11 @@ from crfner.errors import CrfnerError
 from crfner.features import _lookup
 from crfner.features.batch import Batch
 from crfner.model.arguments import Tokens, checked_texts, listed, unpacked
-from crfner.model.predictor import Model
+from crfner.model.predictor import Model, runs_of
 from crfner.model.tasks import EntityTask, TagTask
 
 Fixed = Mapping[int, str]
+_CHARACTERS_PER_TOKEN = 5
 
 
 class Entity(NamedTuple):
@@ -159,42 +160,42 @@ class Tagger(Model):
 
         def find(run: slice) -> list[dict[Span, float]]:
             batch, scores = self._scored(tokens[run], columns[run])
-            path = self._decoded(batch, scores)
-            chances = lattice.span_probabilities(
-                scores, batch.starts, self.chain, path, *self.labelling.extents(path)
-            )
-            chance = iter(chances.round(6).tolist())
-            found = self.labelling.spans(path, batch.starts)
-            return [{span: next(chance) for span in spans} for spans in found]
+            starts, types = batch.starts.tolist(), self.types
+            found: list[dict[Span, float]] = [{} for _ in starts[1:]]
+            for index, begin, end, kind, chance in self._confident(batch, scores):
+                found[index][Span(begin - starts[index], end - starts[index], types[kind])] = chance
+            return found
 
         return self._in_batches(tokens, find, n_jobs)
+
+    def _confident(self, batch: Batch, scores: np.ndarray) -> list[lattice.ConfidentSpan]:
+        return self.labelling.confident_spans(scores, batch.starts, self.chain, self.threshold)
 
     def extract(self, text: str) -> list[Entity]:
         """The entities of raw text, which is split as the training corpus was."""
         if not isinstance(text, str):
             raise CrfnerError("extract takes one string; for lists of tokens, use predict")
-        return self.extract_many([text])[0]
+        return self._extracted((text,))[0]
 
     def extract_many(self, texts: Iterable[str], n_jobs: int | None = 1) -> list[list[Entity]]:
         """The entities of each text. None crosses a paragraph break."""
         documents = checked_texts(texts)
+        size = 1 if self.tokenizer.by_character else _CHARACTERS_PER_TOKEN
+        return self._in_batches(documents, lambda r: self._extracted(documents[r]), n_jobs, size)
 
-        def extract(run: slice) -> list[list[Entity]]:
-            sentences, places = [], []
-            for index, text in enumerate(documents[run]):
-                offsets = self.tokenizer.offsets(text)
-                tokens = [text[start:end] for start, end in offsets]
-                breaks = self.breaks.find(tokens, text, offsets)
-                for first, last in pairwise([0, *breaks, len(tokens)]):
-                    sentences.append(tokens[first:last])
-                    places.append((index, text, offsets[first:last]))
-            entities: list[list[Entity]] = [[] for _ in documents[run]]
-            found = self.find_confident_spans(sentences)
-            for (index, text, offsets), spans in zip(places, found, strict=True):
-                entities[index] += entities_of(text, offsets, spans)
-            return entities
-
-        return self._in_batches(documents, extract, n_jobs)
+    def _extracted(self, texts: Sequence[str]) -> list[list[Entity]]:
+        sentences, owners = self.breaks.sentences(self.tokenizer.cut(texts))
+        found: list[list[Entity]] = [[] for _ in texts]
+        parts = [(sentences, owners)]
+        if len(sentences.edges) > 4 * self._batch_tokens:  # over twice the tokens of a batch
+            parts = [(sentences[r], owners[r]) for r in runs_of(sentences, self._batch_tokens)]
+        for part, owned in parts:
+            edges, types = part.edges, self.labelling.types
+            for index, first, last, kind, chance in self._confident(*self._scored(part, ())):
+                start, end = edges[2 * first], edges[2 * last - 1]
+                mention = part.texts[index][start:end]
+                found[owned[index]].append(Entity(mention, types[kind], start, end, chance))
+        return found
 
     def attributes(self, sentence: Tokens) -> list[dict[str, float]]:
         """The named features of each token that the model knows, with their values."""

@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
@@ -17,6 +16,7 @@ from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf import lattice
 from crfner.crf.rows import ranges, starts_of
 from crfner.errors import CrfnerError
+from crfner.lazy import cached_property
 from crfner.limits import MAX_LABELS
 from crfner.scoring.evaluation import evaluate, evaluate_segmentation, evaluate_tags
 from crfner.scoring.seen import Seen
@@ -218,6 +218,8 @@ class EntityTask(_SpanTask):
     ) -> np.ndarray:
         return lattice.decode(scores, starts, chain, threshold)
 
+    confident_spans = staticmethod(lattice.confident_spans)
+
     def families(self) -> list[np.ndarray]:
         return [self.type_of, self.place_of, self.type_of >= 0]
 
@@ -300,6 +302,16 @@ class TagTask(Task):
 
     def extents(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.arange(len(labels)), np.arange(1, len(labels) + 1)
+
+    def confident_spans(
+        self, scores: np.ndarray, starts: np.ndarray, chain: np.ndarray, threshold: float
+    ) -> list[lattice.ConfidentSpan]:
+        labels = self.decode(scores, starts, chain, threshold)
+        begins, ends = self.extents(labels)
+        chances = lattice.marginals(scores, starts, chain)[0][begins, labels].astype(float)
+        sentences = np.arange(len(starts) - 1).repeat(np.diff(starts))
+        columns = sentences, begins, ends, labels, chances.clip(0, 1).round(6)
+        return list(zip(*(column.tolist() for column in columns), strict=True))
 
     @staticmethod
     def default_features(tokenizer: Tokenizer) -> str:

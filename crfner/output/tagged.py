@@ -1,7 +1,6 @@
 """Documents with the entities that a tagger found in them."""
 
 from collections.abc import Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from crfner.corpus.raw_text import covering_spans
@@ -35,9 +34,8 @@ def _raw_text(tagger: Tagger, document: Document, source: str) -> str | None:
     if document.sentence is not None:
         return document.sentence.text if tagger.splitter.is_raw(document.sentence) else None
     text = document.text or ""
-    if len(text) > MAX_SENTENCE_TOKENS and any(
-        islice(tagger.tokenizer.each_offset(text), MAX_SENTENCE_TOKENS, None)
-    ):
+    most = MAX_SENTENCE_TOKENS
+    if len(text) > most and tagger.tokenizer.cut([text], most + 1).lengths[0] > most:
         cause = f"is over the limit of {MAX_SENTENCE_TOKENS:,} tokens; break the line up"
         raise error_at(source, document.line, cause)
     return text

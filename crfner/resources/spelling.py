@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+
+from crfner.lazy import cached_property
 
 HANDLE = "@user"
 LINK = "http://url"

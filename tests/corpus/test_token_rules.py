@@ -115,10 +115,13 @@ HABITS = [
 
 def assert_same_tokens(tokenizer, texts):
     cut = tokenizer.cut(texts)
-    for text, tokens, offsets in zip(texts, cut.tokens, cut.offsets(), strict=True):
+    words, indices = cut.distinct()
+    assert words == list(dict.fromkeys(token for tokens in cut for token in tokens))
+    assert [words[i] for i in memoryview(indices).cast("i")] == [t for own in cut for t in own]
+    for index, (text, tokens) in enumerate(zip(texts, cut, strict=True)):
         matches = list(token_pattern(tokenizer, text.isascii()).finditer(text))
         assert tokens == [match[0] for match in matches], text
-        assert offsets == [match.span() for match in matches], text
+        assert cut.offsets(index) == [match.span() for match in matches], text
 
 
 @pytest.mark.parametrize("seed", range(len(HABITS)))
@@ -144,4 +147,4 @@ def test_characters_from_all_of_unicode(step=251):
 def test_cutting_stops_at_the_limit():
     for tokenizer in (Tokenizer(), Tokenizer(humps=False), Tokenizer(by_character=True)):
         texts = ["OnOff a b c d", "", "e"]
-        assert tokenizer.cut(texts, 3).tokens == [tokenizer.split(text)[:3] for text in texts]
+        assert tokenizer.cut(texts, 3).tokens() == [tokenizer.split(text)[:3] for text in texts]

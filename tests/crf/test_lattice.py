@@ -7,6 +7,7 @@ import pytest
 from scipy.special import logsumexp
 
 from crfner.crf import lattice
+from crfner.crf.rows import padded
 from crfner.model.tasks import EntityTask
 
 # One for each compiled stride, and two for the general loop.
@@ -102,7 +103,9 @@ def test_span_decoding_matches_enumeration(types, length, seed, spread):
     thresholds = [0.9, threshold, 0.01]
     each = [lattice.decode(scores, starts, chain, own).tolist() for own in thresholds]
     assert lattice.decode_at_thresholds(scores, starts, chain, thresholds).tolist() == each
-    confidences = lattice.span_probabilities(scores, starts, chain, found, *labels.extents(found))
+    confident = lattice.confident_spans(padded(scores, len(labels)), starts, chain, threshold)
+    assert [(a, b, labels.types[kind]) for _, a, b, kind, _ in confident] == list(wanted)
+    confidences = [chance for *_, chance in confident]
     np.testing.assert_allclose(confidences, [span_chances[span] for span in wanted], atol=1e-4)
 
 

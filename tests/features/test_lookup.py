@@ -1,5 +1,7 @@
 """The integer machinery against dictionaries and brute force."""
 
+import random
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -71,3 +73,14 @@ def test_a_lexicon_of_labels_never_matches_a_sentence_with_its_own_mentions():
     tags = values(phrases, "tag", [sentence.tokens for sentence in sentences])
     assert tags == ["S-T", *["none"] * 18, "S-T", "none"]
     assert sorted(phrases.entries()[0]) == sorted({(name,) for name in names})
+
+
+def test_tokens_are_numbered_as_a_dictionary_would():
+    """Enough of them to use the table of short tokens, and to make many share its slots."""
+    chance, types, known = random.Random(0), WordTypes(), {}
+    words = ["".join(chance.choices("ab\0é\ud800", k=n % 15)) for n in range(40_000)]
+    for _ in range(2):
+        sentences = [chance.choices(words, k=chance.randrange(80)) for _ in range(1500)]
+        wanted = [known.setdefault(token, len(known) + 1) for own in sentences for token in own]
+        assert types.ids_of(sentences, len(wanted)).tolist() == wanted
+    assert types.words[1:] == list(known) and types.characters == sum(map(len, known))

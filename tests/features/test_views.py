@@ -1,6 +1,7 @@
 """The built-in views in C against the Python functions that define them."""
 
 import random
+import unicodedata
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crfner.features import _views
-from crfner.features.handcrafted import BUILT_IN_NAMES, built_in_view, lower
+from crfner.features.handcrafted import BUILT_IN_NAMES, built_in_view, listed_view, lower, shape
 
 SIZED = [name[:-1] for name in BUILT_IN_NAMES if name.endswith("N") and name != "columnN"]
 NAMES = [name for name in BUILT_IN_NAMES if not name.endswith("N")]
@@ -21,8 +22,9 @@ PIECES = [
 
 def assert_same_values(words):
     """Training takes the values as strings, and tagging has them numbered without those."""
-    for name in NAMES:
-        view = built_in_view(name)
+    lists = {"a": ["short"], "é": ["short"], "mck": ["one", "two"], "a" * 15: ["long"], "": ["0"]}
+    views = {name: built_in_view(name) for name in NAMES} | {"listed": listed_view(lists)}
+    for name, view in views.items():
         wanted = list(map(view.rule.function, words))
         for word, value, own in zip(words, view.describe(words), wanted, strict=True):
             assert value == own, (name, word)
@@ -30,10 +32,10 @@ def assert_same_values(words):
         rows = [own if isinstance(own, list) else [own] for own in wanted]
         known = dict.fromkeys(each for row in rows[::2] for each in row if each is not None)
         known = {value: number for number, value in enumerate(known)}
-        views = _views.open_views(((view.rule, known),), lower)
+        opened = _views.open_views(((view.rule, known),), lower)
         offsets, keys = np.empty(len(words) + 1, np.int64), np.empty((len(words), 1), np.int32)
         reading = np.array([[0, 0, 1, 0]], np.int32)
-        found = _views.word_attributes(views, tuple(words), [None], reading, 1, offsets, keys)
+        found = _views.word_attributes(opened, tuple(words), [None], reading, 1, offsets, keys)
         ids = np.frombuffer(found, np.int32).tolist()
         numbers = [[known[value] for value in row if value in known] for row in rows]
         assert [ids[first:last] for first, last in pairwise(offsets)] == numbers, name
@@ -49,6 +51,18 @@ def test_awkward_words(count=3000):
 def test_every_character_of_ascii():
     forms = "{0}", "{0}{0}a", "A{0}b", "www.{0}", "http://{0}12"
     assert_same_values([form.format(chr(point)) for form in forms for point in range(128)])
+
+
+def test_characters_from_all_of_unicode(step=101):
+    points = [*range(0x80, 0x250), *range(0x250, 0x10000, step), *range(0x10000, 0x110000, 4999)]
+    forms = "{0}", "#{0}{0}", "http{0}://a{0}", "www.{0}", "A{0}1."
+    assert_same_values([form.format(chr(point)) for form in forms for point in points])
+
+
+def test_the_shortcuts_for_ideographs_agree_with_unicode():
+    for character in map(chr, range(0x4E00, 0xA000)):
+        assert lower(character) == character
+        assert shape(character) == unicodedata.name(character)[:3].title()
 
 
 @given(st.lists(st.text() | st.text(st.characters(max_codepoint=127), max_size=140), max_size=4))

@@ -5,27 +5,37 @@ Each must raise or return. Whether it also stayed within its arrays is for the s
 
 import random
 import sys
+from array import array
 from collections import Counter, defaultdict
 from unittest import mock
 
 import numpy as np
 
 import crfner
+from crfner.corpus import _tokenizer
 from crfner.corpus.datasets import SAMPLE_FOLDER
 from crfner.crf import _core, weights
 from crfner.estimator import _dicts
-from crfner.features import _lookup
+from crfner.features import _lookup, _views, batch
 from crfner.features.feature_set import FeatureSet
 from crfner.features.resource import ResourceSpec
+from crfner.features.space import FeatureSpace
 
 ODD_INTEGERS = [-1, 0, 1, 7, 2**15, 2**31 - 1, -(2**31)]
 ODD_FLOATS = [np.nan, np.inf, -np.inf, 3e38, -3e38, 0.0]
+TEXTS = [
+    "RT @a_b: St. Mary's #HighWater I-10, 9pm http://t.co/x é北👍🏽\n\nU.S. " + "a" * 200,
+    "",
+    "x",
+]
 
 
 def copied(value):
     """Exactly sized copies, so that a read just past an end is seen."""
     if isinstance(value, tuple):
         return tuple(map(copied, value))
+    if isinstance(value, memoryview | array):
+        return np.array(value)
     return value.copy() if isinstance(value, np.ndarray | list | dict) else value
 
 
@@ -41,27 +51,46 @@ def recorded_calls():
 
         return record
 
-    for module in (_core, _lookup, _dicts):
+    for module in (_core, _lookup, _views, _tokenizer, _dicts):
         for name, function in list(vars(module).items()):
             if callable(function) and name != "select_kernels":
                 originals[module, name] = function
                 setattr(module, name, recording(function))
     corpus = crfner.read(SAMPLE_FOLDER / "dev.conll")[:6]
-    features = FeatureSet("fuzz", {}, {"m": ResourceSpec("lexicon", ("training",))})
-    features = features.with_group("all", "lower @ -1..1", "shape shape", "m.tag", "size")
+    resources = {
+        "m": ResourceSpec("lexicon", ("training",)),
+        "l": ResourceSpec("lists", ("bundled",)),
+    }
+    features = FeatureSet("fuzz", {}, resources)
+    templates = "lower @ -1..1", "shape shape", "m.tag", "l.name", "size", "half"
+    features = features.with_group("all", *templates, "humps", "suffix3", "digits", "tweet")
     size = crfner.Group("size", token=lambda word: [len(word) / 9] * 11)
+    half = crfner.Group("half", sentence=lambda tokens: np.ones((len(tokens), 260)))
+    numbered = FeatureSpace.numbered
+
+    def in_halves(space, name, *arguments):
+        """As an encoder's vectors are held."""
+        table = numbered(space, name, *arguments)
+        return table.astype(np.float16) if name == "half" else table
 
     def train_and_tag(corpus):
         for more in ({}, {"algorithm": "lbfgs", "l1": 0.1, "threshold": 0}):
             settings = {"epochs": 1, **more}
             tagger = crfner.train(
-                corpus, corpus, features=features, groups=[size], settings=settings
+                corpus, corpus, features=features, groups=[size, half], settings=settings
             )
+            with mock.patch.multiple(
+                batch, _MOSTLY_REPEATS=0, _RECENT_WORTHWHILE=0, _RECENT_SLOTS=8
+            ):
+                tagger.extract_many(TEXTS)
             tagger.predict(corpus)
-            tagger.find_confident_spans(corpus)
+            tagger.extract(TEXTS[0])
             tagger.predict_nbest(corpus[0])
 
     train_and_tag(corpus)
+    recent.clear()
+    with mock.patch.object(FeatureSpace, "numbered", in_halves):
+        train_and_tag(corpus)
     recent.clear()
     # With many types the kernels pack the legal moves, and most attributes have no whole row.
     spans = [[crfner.Span(k, k + 2, f"T{n}{k}") for k in range(0, 12, 2)] for n in range(3)]
@@ -91,6 +120,10 @@ def spoiled(value, chance):
     if isinstance(value, tuple) and value:
         index = chance.randrange(len(value))
         return (*value[:index], spoiled(value[index], chance), *value[index + 1 :])
+    if isinstance(value, list) and value and chance.random() < 0.5:
+        return list(spoiled(tuple(value), chance))
+    if isinstance(value, str | bytes) and chance.random() < 0.7:
+        return chance.choice([value[:-1], value[1:], value[:0], value * 40])
     if not isinstance(value, np.ndarray) or not value.size:
         return chance.choice([*ODD_INTEGERS, *ODD_FLOATS, None, "x", [], [[1]], np.zeros(3, "i4")])
     if chance.random() < 0.6:
@@ -113,7 +146,7 @@ def spoiled(value, chance):
     return copied(other)
 
 
-def main(seed=0, count=6000):
+def main(seed=0, count=9000):
     chance, calls, refused = random.Random(seed), recorded_calls(), 0
     np.seterr(all="ignore")
     for number in range(count):
@@ -122,7 +155,7 @@ def main(seed=0, count=6000):
         arguments = spoiled(copied(chance.choice(calls[function])), chance)
         try:
             function(*arguments)
-        except (ValueError, TypeError, OverflowError, BufferError, IndexError):
+        except (AttributeError, ValueError, TypeError, OverflowError, BufferError, IndexError):
             refused += 1
     print(f"{refused} of {count} calls refused by {_core.__file__}")
 

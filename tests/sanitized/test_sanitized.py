@@ -36,6 +36,7 @@ def sanitized(tmp_path_factory):
         **os.environ,
         "LD_PRELOAD": " ".join(runtimes),
         "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
+        "PYTHONMALLOC": "malloc",  # Python's own pools would hide an overrun of a small block
         "PYTHONPATH": str(copy),
     }
 
@@ -59,6 +60,8 @@ def test_the_kernels_readers_and_loaders_stay_in_bounds(sanitized):
         "tests/crf/test_lattice.py",
         "tests/crf/test_weights.py",
         "tests/features/test_lookup.py",
+        "tests/features/test_views.py",
+        "tests/corpus/test_token_rules.py",
         "tests/model/test_model_file.py",
         "tests/estimator/test_crfsuite_exchange.py",
         "tests/corpus/test_writing.py::test_damaged_files_are_read_soundly_or_refused",

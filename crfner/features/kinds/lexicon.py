@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +19,7 @@ from crfner.features.pairs import PairTable
 from crfner.features.resource import Context, Resource, ResourceSpec
 from crfner.features.sources import TRAINING, source_path
 from crfner.features.views import Coded, Group, View
+from crfner.lazy import cached_property
 from crfner.resources.lexicon import read_lexicon
 
 LENGTH_CLASSES = 8  # as in csrc/lookup_module.c

@@ -6,7 +6,7 @@ from typing import Self
 
 from crfner.archive import Tree
 from crfner.errors import CrfnerError
-from crfner.features.handcrafted import bundled_lists, plain_lower, shape
+from crfner.features.handcrafted import bundled_lists, listed_view, shape
 from crfner.features.resource import Context, Resource, ResourceSpec
 from crfner.features.views import Group, View, WordView
 
@@ -30,14 +30,13 @@ class WordLists(Resource):
             for word in words:
                 homes.setdefault(word, []).append(name)
 
-        def names(words: list[str]) -> list[list[str] | None]:
-            return [homes.get(plain_lower(word).rstrip(".")) for word in words]
+        names = listed_view(homes)
 
         def classes(words: list[str]) -> list[str]:
-            pairs = zip(words, names(words), strict=True)
+            pairs = zip(words, names.describe(words), strict=True)
             return ["+".join(found) if found else shape(word) for word, found in pairs]
 
-        return {"name": WordView(names), "class": WordView(classes)}
+        return {"name": names, "class": WordView(classes)}
 
     def to_tree(self, used: set[str]) -> Tree:
         return {"lists": self.lists}

@@ -3,7 +3,7 @@ likely to be a word. It needs no labels."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from crfner.features.pairs import PairTable, shifted
 from crfner.features.resource import Context, Resource, ResourceSpec
 from crfner.features.sources import TRAINING, source_path
 from crfner.features.views import Coded, Group, View
+from crfner.lazy import cached_property
 
 LONGEST = 4
 _RANKS = tuple(str(rank) for rank in range(32))

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import numpy as np
 from crfner.archive import Tree, opening_archive, write_archive
 from crfner.corpus.datasets import cache_folder
 from crfner.files import StrPath
+from crfner.lazy import cached_property
 from crfner.resources.cache import cached
 from crfner.resources.encoder.families import checked_config, read_network
 from crfner.resources.encoder.network import Network

@@ -1,0 +1,265 @@
+/* The rules that find tokens. Part of tokenizer_module.c.
+ *
+ * A rule is given the place where a token starts, and returns where that token ends, or 0 if the
+ * rule does not apply. tests/corpus/test_token_rules.py has the same rules as regular expressions. */
+
+/* One byte for each of _SWITCHES in tokenizer.py, in that order. */
+typedef struct {
+    char urls, handles, hashtags, html_entities, word_hyphens, mixed_hyphens, number_hyphens, word_slashes,
+        number_slashes, ampersands, decimals, times, hours, currency, percentages, apostrophes, possessives,
+        contractions, acronyms, initials, domains, ellipses, dashes, exclamations, emoticons, ideographic_words;
+} Switches;
+
+enum {
+    /* One bit for each of _CLASSES in tokenizer.py, in that order. */
+    LETTER = 1, DIGIT = 2, MARK = 4, SPACE = 8, UNSPACED = 16, KATAKANA = 32, IN_KATAKANA = 64,
+    EXTENDER = 128, PICTURE = 256, FLAG_HALF = 512,
+    /* These are of ASCII alone. */
+    SMALL = 1024, CAPITAL = 2048, ASCII_DIGIT = 4096, UNDERSCORE = 8192,
+    CLASSIFIED = 16384,
+    ASCII_LETTER = SMALL | CAPITAL, IN_WORD = LETTER | DIGIT | MARK | UNDERSCORE,
+};
+
+/* ASCII is filled in at import. Python is asked about any other character when it is first met. */
+static uint16_t classes[0x110000];
+
+/* `at` ends in a 0, which is of no class, so a rule that stops at a mismatch stays within it. */
+typedef struct {
+    const Py_UCS4 *at;
+    Py_ssize_t length;
+    Switches keep;
+    const Py_UCS4 *abbreviations; /* in order, each filled out with 0s to the longest */
+    Py_ssize_t abbreviation_count, longest_abbreviation;
+} Text;
+
+typedef Py_ssize_t Place;
+#define RULE(name) static inline Place name(const Text *text, Place p)
+#define AT(place) (text->at[place])
+#define IS(place, class) (classes[AT(place)] & (class))
+#define WORD_ENDS(place) (!IS(place, IN_WORD))
+
+static inline Place run_of(const Text *text, Place p, int class) {
+    while (IS(p, class)) p++;
+    return p;
+}
+
+static inline int is_one_of(Py_UCS4 character, const char *set) {
+    for (; *set; set++)
+        if (character == (Py_UCS4)*set) return 1;
+    return 0;
+}
+
+/* Past at most `most` characters that are of the class or in the set. */
+static inline Place short_run(const Text *text, Place p, Py_ssize_t most, int class, const char *set) {
+    for (; most && (IS(p, class) || is_one_of(AT(p), set)); most--) p++;
+    return p;
+}
+
+static inline int is_apostrophe(Py_UCS4 character) { return character == '\'' || character == 0x2019; }
+
+static inline Place literal(const Text *text, Place p, const char *word) {
+    for (; *word; word++, p++)
+        if (AT(p) != (Py_UCS4)*word) return 0;
+    return p;
+}
+
+/* As `literal`, in either case. U+017F is the long s. */
+static inline Place caseless(const Text *text, Place p, const char *word) {
+    for (; *word; word++, p++)
+        if ((IS(p, CAPITAL) ? AT(p) + 'a' - 'A' : AT(p) == 0x17F ? 's' : AT(p)) != (Py_UCS4)*word) return 0;
+    return p;
+}
+
+/* It gives back any punctuation at its end, which is likelier to be the sentence's. */
+RULE(url) {
+    Place rest, end = 0;
+    if (!(rest = caseless(text, p, "http://")) && !(rest = caseless(text, p, "https://")) && !(rest = caseless(text, p, "www."))) return 0;
+    for (;; rest++) {
+        if (IS(rest, LETTER | ASCII_DIGIT) || is_one_of(AT(rest), "#/=_~")) end = rest + 1;
+        else if (!is_one_of(AT(rest), "!$%&'()*+,-.:;?@")) return end;
+    }
+}
+
+/* The bounds are the standard's, and keep a failed search for the @ from being quadratic. */
+RULE(email) {
+    if (!IS(p, ASCII_LETTER | ASCII_DIGIT)) return 0;
+    p = short_run(text, p, 64, ASCII_LETTER | ASCII_DIGIT, "._+-");
+    if (AT(p++) != '@') return 0;
+    Place end = 0;
+    for (int labels = 0; labels < 8; labels++) {
+        const Place dot = short_run(text, p, 63, ASCII_LETTER | ASCII_DIGIT, "-");
+        if (dot == p || AT(dot) != '.') break;
+        p = dot + 1;
+        const Place last = short_run(text, p, 24, ASCII_LETTER, "");
+        if (last - p >= 2) end = last;
+    }
+    return end;
+}
+
+RULE(stem) { return IS(p, LETTER | DIGIT) ? run_of(text, p, IN_WORD) : 0; }
+
+RULE(handle) { return AT(p) == '@' && IS(p + 1, LETTER | ASCII_DIGIT | UNDERSCORE) ? run_of(text, p + 1, IN_WORD) : 0; }
+
+RULE(hashtag) { return AT(p) == '#' ? stem(text, p + 1) : 0; }
+
+/* &amp; and &#39; */
+RULE(html_entity) {
+    if (AT(p) != '&') return 0;
+    const int numeric = AT(p + 1) == '#';
+    const Place end = short_run(text, p + 1 + numeric, 6, numeric ? DIGIT : SMALL, "");
+    return end > p + 2 && AT(end) == ';' ? end + 1 : 0;
+}
+
+/* a.m. and U.S. or, without the last stop, U.S */
+RULE(acronym) {
+    Place end = p;
+    while (end < p + 16 && IS(end, ASCII_LETTER) && AT(end + 1) == '.') end += 2;
+    if (end >= p + 4 && WORD_ENDS(end)) return end;
+    for (end = p; end < p + 14 && IS(end, CAPITAL) && AT(end + 1) == '.';) end += 2;
+    for (; end > p; end -= 2)
+        if (IS(end, CAPITAL) && WORD_ENDS(end + 1)) return end + 1;
+    return 0;
+}
+
+RULE(lone_stop) { return AT(p) == '.' && AT(p + 1) != '.' && WORD_ENDS(p + 1) ? p + 1 : 0; }
+
+/* "I." ends a sentence. */
+RULE(initial) { return IS(p, CAPITAL) && AT(p) != 'I' ? lone_stop(text, p + 1) : 0; }
+
+RULE(abbreviation) {
+    const Py_ssize_t longest = text->longest_abbreviation;
+    Place stop = p;
+    while (stop - p < longest && AT(stop) && AT(stop) != '.' && AT(stop) != ' ') stop++;
+    if (stop == p || !lone_stop(text, stop)) return 0;
+    for (Py_ssize_t low = 0, high = text->abbreviation_count; low < high;) {
+        const Py_ssize_t middle = (low + high) / 2;
+        const Py_UCS4 *listed = text->abbreviations + middle * longest;
+        Py_ssize_t k = 0;
+        while (p + k < stop && AT(p + k) == listed[k]) k++;
+        if (p + k == stop && (k == longest || !listed[k])) return stop + 1;
+        if (p + k == stop || AT(p + k) < listed[k]) high = middle;
+        else low = middle + 1;
+    }
+    return 0;
+}
+
+/* The 9 of 9pm. */
+RULE(hour) {
+    if (!IS(p, ASCII_DIGIT) || AT(p) == '0') return 0;
+    p += 1 + (AT(p) == '1' && is_one_of(AT(p + 1), "012"));
+    return is_one_of(AT(p), "ap") && AT(p + 1) == 'm' && WORD_ENDS(p + 2) ? p : 0;
+}
+
+/* The do of don't, and then its n't. */
+RULE(negation) {
+    const Place mark = run_of(text, p, ASCII_LETTER);
+    if (mark == p || !is_apostrophe(AT(mark)) || !is_one_of(AT(mark - 1), "nN") || !is_one_of(AT(mark + 1), "tT") || !WORD_ENDS(mark + 2)) return 0;
+    return mark - 1 > p ? mark - 1 : mark + 2;
+}
+
+/* 's, 're and the like, if the corpus sets them apart. */
+RULE(clitic) {
+    static const char *const endings[] = {"s", "re", "ve", "ll", "d", "m"};
+    if (!is_apostrophe(AT(p))) return 0;
+    for (int k = text->keep.possessives ? 1 : 0; k < (text->keep.contractions ? 1 : 6); k++) {
+        const Place end = caseless(text, p + 1, endings[k]);
+        if (end && WORD_ENDS(end)) return end;
+    }
+    return 0;
+}
+
+static inline int is_domain(const Text *text, Place p) {
+    static const char *const domains[] = {"com", "org", "gov", "net", "edu", "info", "co", "io", "ly", "tv", "uk"};
+    for (size_t k = 0; IS(p, SMALL) && k < sizeof domains / sizeof *domains; k++) {
+        const Place end = literal(text, p, domains[k]);
+        if (end && WORD_ENDS(end)) return 1;
+    }
+    return 0;
+}
+
+/* Whether the character that follows one stem ties it to the next. */
+static inline int joins(const Text *text, Place p) {
+    if (p == text->length || !IS(p + 1, LETTER | DIGIT)) return 0;
+    const Switches *keep = &text->keep;
+    const int after_letter = IS(p - 1, LETTER | MARK), after_digit = IS(p - 1, DIGIT);
+    const int in_word = after_letter && IS(p + 1, LETTER), in_number = after_digit && IS(p + 1, DIGIT);
+    switch (AT(p)) {
+    case '-': return in_word ? keep->word_hyphens : in_number ? keep->number_hyphens : (after_letter || after_digit) && keep->mixed_hyphens;
+    case '/': return in_word ? keep->word_slashes : in_number && keep->number_slashes;
+    case '&': return keep->ampersands && IS(p - 1, CAPITAL) && IS(p + 1, CAPITAL);
+    case '.': return in_number ? keep->decimals : keep->domains && is_domain(text, p + 1);
+    case 0xFF0E: return keep->decimals && in_number; /* the full-width stop */
+    case ',': return keep->decimals && in_number && short_run(text, p + 1, 4, DIGIT, "") == p + 4;
+    case ':': return keep->times && in_number;
+    default: return keep->apostrophes && is_apostrophe(AT(p)) && IS(p + 1, LETTER) && !clitic(text, p);
+    }
+}
+
+RULE(joined_stems) {
+    for (p = stem(text, p); p && joins(text, p);) p = stem(text, p + 1);
+    return p;
+}
+
+/* In dollars, pounds or euros. */
+RULE(price) { return (AT(p) == '$' || AT(p) == 0xA3 || AT(p) == 0x20AC) && IS(p + 1, DIGIT) ? joined_stems(text, p + 1) : 0; }
+
+RULE(word) {
+    p = joined_stems(text, p);
+    return p + (p && text->keep.percentages && AT(p) == '%' && IS(p - 1, DIGIT));
+}
+
+/* A run of at least `least` characters of a set. */
+static inline Place repeated(const Text *text, Place p, const char *set, int least) {
+    const Place end = short_run(text, p, PY_SSIZE_T_MAX, 0, set);
+    return end - p >= least ? end : 0;
+}
+
+RULE(emoticon) {
+    if (literal(text, p, "<3")) return WORD_ENDS(p + 2) ? p + 2 : 0;
+    if (!is_one_of(AT(p), ":;")) return 0;
+    p += 1 + (AT(p + 1) == '-');
+    return is_one_of(AT(p), "DPp") && WORD_ENDS(p + 1) ? p + 1 : repeated(text, p, "()", 1);
+}
+
+/* Ideographs that white space sets off, though not a whole text of them. */
+RULE(ideographic_word) {
+    if (!IS(p, UNSPACED) || (p && !IS(p - 1, SPACE))) return 0;
+    const Place end = run_of(text, p, UNSPACED);
+    return IS(end, SPACE) || (p && end == text->length) ? end : 0;
+}
+
+/* The rules in order of precedence. */
+RULE(token) {
+    const Switches *keep = &text->keep;
+    Place end = run_of(text, p, ASCII_LETTER);
+    if (end > p && (AT(end) == ' ' || !AT(end))) return end; /* most tokens, found without trying the rest */
+#define TRY(condition, found) if ((condition) && (end = (found))) return end
+    TRY(keep->urls, url(text, p));
+    TRY(keep->urls, email(text, p));
+    TRY(keep->handles, handle(text, p));
+    TRY(keep->html_entities, html_entity(text, p));
+    TRY(keep->hashtags, hashtag(text, p));
+    TRY(keep->acronyms, acronym(text, p));
+    TRY(keep->initials, initial(text, p));
+    TRY(text->longest_abbreviation, abbreviation(text, p));
+    TRY(!keep->hours, hour(text, p));
+    TRY(keep->apostrophes && !keep->contractions, negation(text, p));
+    if (keep->apostrophes && (end = clitic(text, p)) && !is_apostrophe(AT(end))) return end;
+    TRY(keep->currency, price(text, p));
+    TRY(1, word(text, p));
+    TRY(keep->emoticons, emoticon(text, p));
+    TRY(keep->ellipses, repeated(text, p, ".", 2));
+    TRY(keep->dashes, repeated(text, p, "-", 2));
+    TRY(keep->exclamations, repeated(text, p, "!?", 1));
+    TRY(is_one_of(AT(p), "`'") && AT(p + 1) == AT(p), p + 2); /* the Penn Treebank's quotation marks */
+    TRY(keep->ideographic_words, ideographic_word(text, p));
+    TRY(IS(p, KATAKANA), run_of(text, p + 1, IN_KATAKANA));
+    TRY(IS(p, FLAG_HALF) && IS(p + 1, FLAG_HALF), p + 2);
+    return p + 1;
+}
+
+/* Past the marks, skin tones and joined emoji that belong to the token which ends here. */
+RULE(extensions) {
+    while (IS(p, EXTENDER)) p += 1 + (AT(p) == 0x200D && IS(p + 1, PICTURE));
+    return p;
+}

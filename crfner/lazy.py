@@ -1,0 +1,19 @@
+"""`functools.cached_property` as Python 3.12 has it, without a lock.
+
+In 3.11 all instances share one lock. If a process forks while another thread is working such a
+property out, the child waits for that lock for ever. So what tagging uses is defined with this.
+"""
+
+import functools
+import sys
+from contextlib import nullcontext
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING or sys.version_info >= (3, 12):
+    from functools import cached_property as cached_property
+else:
+
+    def cached_property(function):
+        described = functools.cached_property(function)
+        described.lock = nullcontext()
+        return described
