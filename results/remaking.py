@@ -52,10 +52,11 @@ class Remake:
         for system, outcome in outcomes.items():
             for run in outcome.runs:
                 identity = [system, run.signature["seed"], run.signature["id"]]
-                costs = [round(run.seconds, 2), *map(run.details.get, details)]
+                facts = [round(run.seconds, 2), *map(run.details.get, details)]
+                cells = [fact if isinstance(fact, str) else number(fact) for fact in facts]
                 for scored, counts in run.counts.items():
                     f1 = number(round(100 * counts.micro.f1, 3))
-                    rows.append([*identity, scored, *counts.micro, f1, *map(number, costs)])
+                    rows.append([*identity, scored, *counts.micro, f1, *cells])
         header = ["system", "seed", "signature", "set", "gold", "predicted", "correct", "F1"]
         table = Table("", [*header, "seconds", *details], rows)
         write_text(self.folder / f"{name}.csv", table.to_csv())

@@ -8,6 +8,7 @@ from statistics import fmean, stdev
 import numpy as np
 
 from crfner.corpus.datasets import load_dataset
+from crfner.corpus.reading import Corpus
 from crfner.corpus.sentence import Sentence
 from crfner.experiments.curricula import PLAIN, CurriculumStudy, grid, study_curricula
 from crfner.experiments.outcomes import Outcome, Outcomes, Run, changes_in_f1
@@ -23,7 +24,7 @@ from crfner.scoring.statistics import describe_entities
 from crfner.scoring.subsets import sentence_subsets
 from crfner.training.curriculum import Curriculum
 from results.harvey.published import TABLE_5
-from results.remaking import note, start
+from results.remaking import Remake, note, start
 
 COLUMNS = ("POINT", "AREA", "ROAD", "RIVER", "micro")
 RATES = ("precision", "recall", "f1")
@@ -131,19 +132,34 @@ def direction_table(outcomes: Outcomes) -> Table:
     return Table("Easy first minus hard first, test F1", ["difficulty", *CHANGE_HEADER], rows)
 
 
-def main() -> None:
-    remake, corpora = start(__file__), load_dataset("harvey", note)
-    train, dev, test = corpora["train"], corpora["dev"], corpora["test"]
-    split = Split(train, {"dev": dev, "test": test})
-    study = Study(remake.features(None, train), [split], remake.seeds, remake.runner, note)
-    findings = study_curricula(study, grid(Curriculum()))
+def run_study(remake: Remake, features: str, corpora: Mapping[str, Corpus]) -> CurriculumStudy:
+    split = Split(corpora["train"], {"dev": corpora["dev"], "test": corpora["test"]})
+    chosen = remake.features(features, split.train)
+    study = Study(chosen, [split], remake.seeds, remake.runner, note)
+    return study_curricula(study, grid(Curriculum()))
 
+
+def ceiling(findings: CurriculumStudy) -> str:
+    """The largest gain that any interval allows."""
+    return f"{100 * max(change.high for change in findings.equal_epochs.values()):.2f}"
+
+
+def with_contextual_features(remake: Remake, corpora: Mapping[str, Corpus]) -> None:
+    findings = run_study(remake, "contextual", corpora)
+    regions = {**curriculum_tables(findings), "ceiling": ceiling(findings)}
+    regions["method"] = remake.method()
+    remake.fill({f"contextual-{name}": region for name, region in regions.items()})
+    remake.write_runs(findings.outcomes, "contextual-runs")
+
+
+def with_default_features(remake: Remake, corpora: Mapping[str, Corpus]) -> None:
+    train, dev, test = corpora["train"], corpora["dev"], corpora["test"]
+    findings = run_study(remake, "default", corpora)
     masks = sentence_subsets(test, Seen.of(train))
     outcomes = {
         name: Outcome.of([with_parts(run, masks) for run in outcome.runs])
         for name, outcome in findings.outcomes.items()
     }
-    ceiling = max(change.high for change in findings.equal_epochs.values())
     remake.fill(
         {
             **curriculum_tables(findings),
@@ -151,7 +167,7 @@ def main() -> None:
             "subsets": subset_table(outcomes, [PLAIN, *findings.curricula], masks),
             "significant-subsets": significant_on_subsets(outcomes, findings.curricula),
             "direction": direction_table(outcomes),
-            "ceiling": f"{100 * ceiling:.1f}",
+            "ceiling": ceiling(findings),
             "method": remake.method(),
         }
     )
@@ -160,6 +176,13 @@ def main() -> None:
     figure_2(remake.folder / "figure2.png", [*train, *dev, *test])
     figure_3(remake.folder / "figure3.png", outcomes)
     figure_4(remake.folder / "figure4.png", findings)
+
+
+def main() -> None:
+    parts = {"default": with_default_features, "contextual": with_contextual_features}
+    remake, corpora = start(__file__, list(parts)), load_dataset("harvey", note)
+    for name in remake.parts:
+        parts[name](remake, corpora)
 
 
 if __name__ == "__main__":
