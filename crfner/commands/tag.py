@@ -1,18 +1,22 @@
 """`crfner tag`."""
 
+import gc
 import math
+from functools import partial
 
 import click
 
 from crfner.commands.models import groups_option, load_model
-from crfner.commands.options import CorpusReader, input_options
+from crfner.commands.options import CorpusReader, input_options, jobs_option
 from crfner.commands.terminal import note, print_result
 from crfner.corpus.streaming import Documents
 from crfner.errors import error_at
 from crfner.model.tagger import PlainTagger, Tagger
 from crfner.output.gazetteer import Gazetteer
-from crfner.output.tagged import tag_documents
+from crfner.output.tagged import tagged_batches
 from crfner.output.writers import FORMS, LINKED_FORMS, Writer
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def _gazetteer_for(form: str, paths: tuple[str, ...], encoding: str | None) -> Gazetteer | None:
@@ -57,6 +61,7 @@ def _gazetteer_for(form: str, paths: tuple[str, ...], encoding: str | None) -> G
     help="A CSV or TSV file of places with a column called name, or a folder of such files. Each "
     "entity gets the columns of the row that has its name. May be given more than once.",
 )
+@jobs_option
 @groups_option
 @input_options
 def command(
@@ -65,6 +70,7 @@ def command(
     form: str,
     threshold: float | None,
     gazetteers: tuple[str, ...],
+    jobs: int,
     read_corpus: CorpusReader,
 ) -> None:
     """Find entities in a file, or in stdin.
@@ -85,7 +91,10 @@ def command(
         tagger.threshold = threshold
     gazetteer = _gazetteer_for(form, gazetteers, read_corpus.options.encoding)
     documents = Documents(path, read_corpus.options, tagger.types if plain else ())
-    batches = (tag_documents(tagger, batch, documents.name) for batch in documents.batches())
+    batches = tagged_batches(tagger, documents, jobs)
+    # Searching for cycles after every 700 new objects, as by default, takes a tenth of the time.
+    click.get_current_context().call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for piece in getattr(Writer(tagger, gazetteer), form)(batches):
         print_result(piece)
     if gazetteer:

@@ -22,6 +22,12 @@ _PIECE_TOKENS = 40
 _TOLERATED = 0.005  # the share of entities that a kind of break may cut through
 
 
+def _has_line_end(text: str) -> bool:
+    """Many times quicker than a search for LINE_END."""
+    in_ascii = "\n" in text or "\r" in text or "\v" in text or "\f" in text
+    return in_ascii or "\x85" in text or "\u2028" in text or "\u2029" in text
+
+
 def _ends_sentence(tokens: Sequence[str], gap: int) -> bool:
     """Not after St or J with its full stop, and not before a small letter or a number."""
     last = gap - 1 - (gap > 1 and tokens[gap - 1] in _CLOSERS)
@@ -74,7 +80,7 @@ class Breaks:
 
     def find(self, tokens: Sequence[str], text: str, offsets: Offsets) -> list[int]:
         breaks = set(_stops(tokens)) if self.stops else set()
-        if offsets and LINE_END.search(text):
+        if offsets and _has_line_end(text):
             for lines in _paragraphs(text, offsets):
                 breaks.update(lines[:1], _meant_line_ends(lines, offsets) if self.lines else ())
         return sorted(breaks - {0})
@@ -82,13 +88,12 @@ class Breaks:
     def sentences(self, documents: Cut) -> tuple[Cut, Sequence[int]]:
         """The documents broken up, and the index of the one that each sentence is from."""
         texts = documents.texts
-        if not self.stops and all(map(str.isprintable, texts)):  # no line end is printable
+        if not self.stops and not _has_line_end("".join(texts)):
             return documents, range(len(texts))
         lengths, owners = array("i"), []
         for index, (text, length) in enumerate(zip(texts, documents.lengths, strict=True)):
-            has_lines = not text.isprintable() and LINE_END.search(text)
             tokens = documents[index] if self.stops else ()
-            offsets = documents.offsets(index) if has_lines else ()
+            offsets = documents.offsets(index) if _has_line_end(text) else ()
             start = 0
             for end in self.find(tokens, text, offsets) if tokens or offsets else ():
                 lengths.append(end - start)

@@ -3,7 +3,9 @@
 import select
 import sys
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import starmap
+from typing import NamedTuple
 
 from crfner.corpus.formats.detection import TEXT, TOKEN_READERS, detect_format, objects_in
 from crfner.corpus.formats.fields import Fields
@@ -18,11 +20,10 @@ from crfner.corpus.tokenizer import Tokenizer
 from crfner.corpus.writing import text_and_offsets
 from crfner.files import StrPath
 
-_BATCH_SIZE = 50_000  # characters or tokens
+_BATCH_SIZE = 250_000  # characters, with five for a token
 
 
-@dataclass(frozen=True, slots=True)
-class Document:
+class Document(NamedTuple):
     """Either `text`, which is yet to be tokenised, or a `sentence` of given tokens."""
 
     line: int
@@ -60,7 +61,7 @@ class Documents:
     def __iter__(self) -> Iterator[Document]:
         source = self._source
         if self.format == TEXT:
-            yield from (Document(number, line) for number, line in source)
+            yield from starmap(Document, source)
         elif (objects := objects_in(source, self.format)) is not None:
             yield from (_document(Fields(source, line, given)) for line, given in objects)
         else:
@@ -70,14 +71,19 @@ class Documents:
                 yield Document(record.sentence.line, sentence=record.sentence, gold=record.tags)
         source.warn_of_repairs()
 
+    def may_wait(self) -> bool:
+        """Whether the next document has yet to come through a pipe."""
+        return self._source.live and not _has_more(self._source.path)
+
     def batches(self) -> Iterator[list[Document]]:
         """Documents in lists of a bounded size, cut short whenever a pipe has no more to give."""
         batch: list[Document] = []
-        size = 0
+        size, live = 0, self._source.live
         for document in self:
             batch.append(document)
-            size += 20 + len(document.sentence.tokens if document.sentence else document.text or "")
-            if size >= _BATCH_SIZE or (self._source.live and not _has_more(self._source.path)):
+            sentence = document.sentence
+            size += 20 + (5 * len(sentence.tokens) if sentence else len(document.text or ""))
+            if size >= _BATCH_SIZE or (live and self.may_wait()):
                 yield batch
                 batch, size = [], 0
         if batch:

@@ -58,7 +58,11 @@ def open_bytes(path: StrPath) -> Iterator[io.BufferedReader]:
 
 def _first_fault(block: str, encoding: str) -> tuple[int, str] | None:
     """Where the first character that is not text lies, and what to do about it."""
-    undecoded = None if block.isascii() else _UNDECODED.search(block)
+    try:
+        undecoded = None
+        block.encode("utf-16-le")  # fails on a surrogate, and is much quicker than the search
+    except UnicodeEncodeError:
+        undecoded = _UNDECODED.search(block)
     # A line may have both faults, as in UTF-16 without its mark. This message covers more cases.
     if undecoded and "\0" not in block[: block.rfind("\n", 0, undecoded.start()) + 1]:
         return undecoded.start(), _NOT_TEXT.format(encoding)

@@ -1,9 +1,10 @@
 """Running kernels, which release the GIL, on several threads."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from crfner.errors import CrfnerError
 
@@ -63,3 +64,36 @@ class Threads:
         for helper in helpers:
             helper.result()
         return [results[index] for index in range(len(items))]
+
+
+def streamed(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    jobs: int,
+    may_wait: Callable[[], bool],
+) -> Iterator[Result]:
+    """An ordered map that reads only a few items ahead, for `jobs` other threads to work on.
+
+    All results so far come out before a read that `may_wait`, and before a read's error.
+    """
+    if jobs == 1:
+        yield from map(function, items)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool, source = ThreadPoolExecutor(jobs), iter(items)
+    running: deque[Any] = deque()
+    try:
+        while True:
+            try:
+                running.append(pool.submit(function, next(source)))
+            except Exception as ending:
+                yield from (each.result() for each in running)
+                if isinstance(ending, StopIteration):
+                    return
+                raise
+            ahead = 0 if may_wait() else 2 * jobs - 1
+            while len(running) > ahead:
+                yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -75,6 +75,11 @@ class Model(StoredModel):
     def _batch_tokens(self) -> int:
         return min(_BATCH_TOKENS, _BATCH_FLOATS // self.weights.layout.stride)
 
+    @property
+    def has_own_threads(self) -> bool:
+        """Whether nearly all the time goes to a resource that spreads its own work over threads."""
+        return any(resource.is_slow for resource in self.space.resources.values())
+
     def answer(self, gold: Sequence[Sentence], n_jobs: int | None = 1) -> Answers:
         """What to score. Raw text is tagged as `crfner tag` would, with no help from its labels."""
         split = self.splitter.split(gold)
@@ -111,7 +116,7 @@ class Model(StoredModel):
         """
         runs = list(runs_of(sentences, per_token * self._batch_tokens))
         self.compiled  # noqa: B018 (built here, not by each thread)
-        if thread_count(jobs) > 1 and any(r.is_slow for r in self.space.resources.values()):
+        if thread_count(jobs) > 1 and self.has_own_threads:
             with workload(jobs=jobs):  # even one run keeps an encoder's threads busy
                 return [result for run in runs for result in work(run)]
         with Threads(jobs) as threads:

@@ -1,15 +1,19 @@
 """Documents with the entities that a tagger found in them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from crfner.corpus.raw_text import covering_spans
 from crfner.corpus.sentence import Sentence, Span
-from crfner.corpus.streaming import Document
+from crfner.corpus.streaming import Document, Documents
 from crfner.corpus.writing import text_and_offsets
+from crfner.crf.threads import streamed
 from crfner.errors import error_at
 from crfner.limits import MAX_SENTENCE_TOKENS
 from crfner.model.tagger import Entity, Tagger, entities_of
+
+_MOST_THREADS = 4  # about half of the work holds the GIL, so more would only wait
 
 
 class Tagged(NamedTuple):
@@ -41,13 +45,20 @@ def _raw_text(tagger: Tagger, document: Document, source: str) -> str | None:
     return text
 
 
-def tag_documents(tagger: Tagger, documents: Sequence[Document], source: str) -> list[Tagged]:
+def tag_documents(
+    tagger: Tagger, documents: Sequence[Document], source: str, jobs: int = 1
+) -> list[Tagged]:
     """Raw text goes through `extract_many`, as it does when it is scored."""
-    texts = [_raw_text(tagger, document, source) for document in documents]
-    from_text = iter(tagger.extract_many([text for text in texts if text is not None]))
+    texts = [document.text for document in documents]
+    if None in texts or max(map(len, filter(None, texts)), default=0) > MAX_SENTENCE_TOKENS:
+        texts = [_raw_text(tagger, document, source) for document in documents]
+    raw = [text for text in texts if text is not None]
+    from_text = iter(tagger.extract_many(raw, jobs))
+    if len(raw) == len(documents):
+        return list(map(Tagged, documents, raw, from_text))
     pairs = list(zip(documents, texts, strict=True))
     sentences = [each.sentence for each, text in pairs if each.sentence and text is None]
-    from_tokens = zip(sentences, tagger.find_confident_spans(sentences), strict=True)
+    from_tokens = zip(sentences, tagger.find_confident_spans(sentences, jobs), strict=True)
     tagged = []
     for document, text in pairs:
         if text is None:
@@ -57,3 +68,11 @@ def tag_documents(tagger: Tagger, documents: Sequence[Document], source: str) ->
         else:
             tagged.append(Tagged(document, text, next(from_text)))
     return tagged
+
+
+def tagged_batches(tagger: Tagger, documents: Documents, jobs: int) -> Iterator[list[Tagged]]:
+    """In order. Only a few batches are held at a time."""
+    inner, outer = (jobs, 1) if tagger.has_own_threads else (1, min(jobs, _MOST_THREADS))
+    tagger.compiled  # noqa: B018 (built here, not by each thread)
+    tag = partial(tag_documents, tagger, source=documents.name, jobs=inner)
+    return streamed(tag, documents.batches(), outer, documents.may_wait)

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from html import escape
+from json.encoder import encode_basestring
 from typing import Any
 
 from crfner.corpus.schemes import PLAIN, tags_from_spans
@@ -37,8 +38,16 @@ _ENTITY_COLUMNS = ("entity", *Entity._fields[1:])
 _TOKEN_COLUMNS = ("token", "tag", *Entity._fields[2:])
 
 
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def _entity_json(entity: Entity) -> str:
+    """As `_json` writes its fields, in a fifth of the time."""
+    text, kind, start, end, confidence = entity
+    return (
+        f'{{"text": {encode_basestring(text)}, "type": {encode_basestring(kind)}, '
+        f'"start": {start}, "end": {end}, "confidence": {confidence}}}'
+    )
 
 
 def _strict_json(value: object) -> str:
@@ -103,16 +112,22 @@ class Writer:
         return self.gazetteer.link(mention) if self.gazetteer else None
 
     def jsonl(self, batches: Batches) -> Iterator[str]:
+        bare = self.gazetteer is None and self._scheme != PLAIN
+
         def line(tagged: Tagged) -> str:
-            given = tagged.document.fields or {}
-            repeated: Fields = {"text": tagged.text}
+            document, text, entities = tagged
+            if bare and not document.fields and document.sentence is None:
+                listed = ", ".join(map(_entity_json, entities)) if entities else ""
+                return f'{{"text": {encode_basestring(text)}, "entities": [{listed}]}}\n'
+            given = document.fields or {}
+            repeated: Fields = {"text": text}
             found: Fields = {}
-            if tagged.document.sentence is not None or self._scheme == PLAIN:
+            if document.sentence is not None or self._scheme == PLAIN:
                 sentence = tagged.sentence(self.tagger)
                 repeated["tokens"] = list(sentence.tokens)
                 found["tags"] = tags_from_spans(sentence.spans, len(sentence.tokens), self._scheme)
             found["entities"] = [
-                _with_link(entity._asdict(), self._link(entity.text)) for entity in tagged.entities
+                _with_link(entity._asdict(), self._link(entity.text)) for entity in entities
             ]
             missing = {
                 name: value for name, value in repeated.items() if value not in given.values()

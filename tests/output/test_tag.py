@@ -12,6 +12,7 @@ import pytest
 
 import crfner
 from crfner.corpus.writing import render, text_and_offsets
+from crfner.crf.threads import streamed
 
 LINE = "Water is over Corliss Road"
 AWKWARD = [
@@ -177,3 +178,30 @@ def test_a_terminal_is_sent_no_control_character(tagger_file, tmp_path, command)
     shown = os.read(screen, 1000).decode()
     os.close(screen), os.close(terminal)
     assert "a\\x1b[2J" in shown and "b\\x9b" in shown
+
+
+def test_threads_change_neither_the_output_nor_what_precedes_an_error(
+    cli, tagger_file, tagger, sample, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("crfner.corpus.streaming._BATCH_SIZE", 300)
+    monkeypatch.setattr("crfner.features.compiled._CACHE_BYTES", 50_000)  # it often starts afresh
+    texts = [" ".join(sentence.tokens) + ' "é" \\' for sentence in sample["train"]] * 6
+    found = ([entity._asdict() for entity in own] for own in tagger.extract_many(texts))
+    wanted = "".join(
+        json.dumps({"text": text, "entities": own}, ensure_ascii=False) + "\n"
+        for text, own in zip(texts, found, strict=True)
+    )
+    path = tmp_path / "texts.txt"
+    path.write_text("\n".join(texts), "utf-8")
+    assert [cli("tag", tagger_file, path, "--jobs", n).stdout for n in (1, 3)] == [wanted] * 2
+    path.write_text("\n".join([*texts, "a\0b"]), "utf-8")
+    one, three = (cli("tag", tagger_file, path, "--jobs", n, fails=True) for n in (1, 3))
+    assert one.stdout and (one.stdout, one.stderr) == (three.stdout, three.stderr)
+
+
+def test_threads_hold_back_no_result_while_a_pipe_is_empty():
+    read = []
+    items = (read.append(number) or number for number in range(50))
+    results = streamed(str, items, 2, may_wait=lambda: len(read) == 3)
+    assert [next(results) for _ in range(3)] == ["0", "1", "2"] and len(read) == 3
+    assert next(results) == "3" and len(read) < 10
