@@ -61,13 +61,14 @@ def _documents(path: str, options: Options) -> Iterator[Document]:
 
 def _describe(plain: PlainText) -> str:
     tokens = sum(len(text.tokens) for text in plain.texts)
-    said = [f"Read {len(plain.texts):,} new texts ({tokens:,} tokens)."]
+    said = [f"Chose {len(plain.texts):,} new texts ({tokens:,} tokens)."]
     if plain.repeats:
         said.append(f"Left out {plain.repeats:,} that repeat an earlier or a labelled text.")
     if plain.dev_copies:
         said.append(f"Left out {plain.dev_copies:,} that are near copies of dev sentences.")
-    if plain.reached_limit:
-        said.append("Stopped at the --limit.")
+    if plain.over_limit:
+        how = "as the least like the labelled ones" if plain.by_nearness else "at random"
+        said.append(f"Left out {plain.over_limit:,}, {how}, to keep within --limit.")
     return " ".join(said)
 
 
@@ -98,7 +99,7 @@ def _describe(plain: PlainText) -> str:
     type=click.IntRange(min=1),
     default=1_000_000,
     metavar="TOKENS",
-    help="Use no more of TEXT than this.  [default: 1000000]",
+    help="The teacher labels no more of TEXT than this.  [default: 1000000]",
 )
 @map_option
 @click.option(
@@ -165,7 +166,8 @@ def command(
         jobs=jobs,
     )
     documents = _documents(text_path, Options(plain_format, encoding, text_column=plain_column))
-    plain = choose_text(documents, corpus, dev or (), limit)
+    with progress_bar("Reading") as progress:
+        plain = choose_text(documents, corpus, dev or (), limit, progress)
     note(_describe(plain))
     if not plain.texts:
         raise error_at(text_path, None, "gave no new text for the teacher to label")

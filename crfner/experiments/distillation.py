@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,16 +13,18 @@ from crfner.corpus.sentence import Sentence, checksum
 from crfner.corpus.streaming import Document
 from crfner.corpus.type_map import TypeMap, mapped_spans, types_in
 from crfner.errors import CrfnerError, CrfnerWarning, error_at
+from crfner.experiments.nearness import rank
 from crfner.experiments.systems import HUB, Prediction, timed
 from crfner.experiments.teachers import Teacher, label_texts
 from crfner.features.workload import workload
 from crfner.model.predictor import Model
 from crfner.scoring.counts import Counts, count
-from crfner.scoring.near_copies import NearCopies, words_of
+from crfner.scoring.near_copies import NearCopies, Words, words_of
 from crfner.scoring.significance import Difference, paired_test
 from crfner.training.corpus import TrainingCorpus
 from crfner.training.loop import Progress
 
+_READ_PER_CHOSEN = 20  # tokens; the rest of a longer input is never read
 _PROBE_TEXTS, _TIMED_TEXTS, _TIMED_SECONDS = 20, 2000, 2.0
 
 
@@ -33,7 +35,9 @@ class PlainText(NamedTuple):
     repeats: int
     """How many were left out for having the words of an earlier or a labelled text."""
     dev_copies: int
-    reached_limit: bool
+    over_limit: int
+    by_nearness: bool
+    """Whether the limit kept those most like the labelled sentences, or else a random sample."""
 
 
 def _split(corpus: TrainingCorpus, sentences: Sequence[Sentence]) -> list[Sentence]:
@@ -44,27 +48,50 @@ def _split(corpus: TrainingCorpus, sentences: Sequence[Sentence]) -> list[Senten
 
 
 def choose_text(
-    documents: Iterable[Document], corpus: TrainingCorpus, dev: Sequence[Sentence], limit: int
+    documents: Iterable[Document],
+    corpus: TrainingCorpus,
+    dev: Sequence[Sentence],
+    limit: int,
+    progress: Progress | None = None,
 ) -> PlainText:
-    """The first documents that are new, up to `limit` tokens. The rest are never read."""
+    """Up to `limit` tokens of new documents, in the order that they came in."""
     held_out = NearCopies(words_of(each.tokens) for each in (*dev, *_split(corpus, dev)))
-    known = {words_of(each.tokens) for each in (*corpus, *_split(corpus, corpus.sentences))}
-    texts: list[Sentence] = []
-    repeats = dev_copies = 0
-    for document in documents:
-        text = document.unlabelled(corpus.tokenizer)
-        if not (words := words_of(text.tokens)):
-            continue
-        if words in known:
+    labelled = [words_of(each.tokens) for each in _split(corpus, corpus.sentences)]
+    known = {*labelled, *(words_of(each.tokens) for each in corpus)}
+    read: list[Document] = []
+
+    def reading() -> Iterator[Words]:
+        tokens, most = 0, _READ_PER_CHOSEN * limit
+        for document in documents:
+            text = document.unlabelled(corpus.tokenizer)
+            if words := words_of(text.tokens):
+                read.append(Document(document.line, document.text, document.sentence))
+                yield words
+                if progress and len(read) % 1000 == 0:
+                    progress(tokens, most, "tokens")
+            if (tokens := tokens + len(text.tokens)) >= most:
+                return
+
+    order, by_nearness = rank(reading(), labelled)
+    chosen: dict[int, Sentence] = {}
+    repeats = dev_copies = too_many = 0
+    room = limit
+    for place, index in enumerate(order):
+        text = read[index].unlabelled(corpus.tokenizer)
+        if (words := words_of(text.tokens)) in known:
             repeats += 1
         elif words in held_out:
             dev_copies += 1
-        elif (limit := limit - len(text.tokens)) < 0:
+        elif len(text.tokens) > limit:
+            too_many += 1
+        elif (room := room - len(text.tokens)) < 0:
+            too_many += len(order) - place
             break
         else:
             known.add(words)
-            texts.append(text)
-    return PlainText(texts, held_out, repeats, dev_copies, limit < 0)
+            chosen[index] = text
+    texts = [chosen[index] for index in sorted(chosen)]
+    return PlainText(texts, held_out, repeats, dev_copies, too_many, by_nearness)
 
 
 def _check_types(name: str, found: Counter[str], known: set[str]) -> None:

@@ -92,19 +92,23 @@ class MeanWeights:
             update_mean(mean, now, self._epochs, self._temperature)
 
 
-def _online_stages(
-    data: TrainingData, settings: Settings, plan: Plan, seed: int
-) -> Iterator[Stage]:
+def averaged_epochs(trainer: OnlineTrainer, settings: Settings, plan: Plan) -> Iterator[Stage]:
     """A stage is an epoch. Its weights are the mean of all so far."""
-    trainer = online_trainer(data, data.train.design, settings, seed)
-    if data.start:  # a stored model's weights were divided by this
-        trainer.weights.values[:] *= settings.temperature
-        trainer.chain *= settings.temperature
     mean = MeanWeights(trainer, settings.temperature)
     for sentences in plan:
         loss = trainer.epoch(sentences)
         mean.end_epoch()
         yield Stage(mean.weights, 1, loss)
+
+
+def _online_stages(
+    data: TrainingData, settings: Settings, plan: Plan, seed: int
+) -> Iterator[Stage]:
+    trainer = online_trainer(data, data.train.design, settings, seed)
+    if data.start:  # a stored model's weights were divided by this
+        trainer.weights.values[:] *= settings.temperature
+        trainer.chain *= settings.temperature
+    return averaged_epochs(trainer, settings, plan)
 
 
 def _lbfgs_stages(

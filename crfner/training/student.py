@@ -1,12 +1,13 @@
 """Training a student: on model-labelled and labelled sentences together, then on the latter alone.
 
 The teacher's sentences bring words and contexts that the few labelled ones lack. Ending on the
-labelled ones corrects those of the teacher's mistakes that they contradict.
+labelled ones corrects those of the teacher's mistakes that they contradict. Only those last
+epochs enter the mean of the weights.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
+from statistics import fmean
 
 import numpy as np
 
@@ -19,12 +20,13 @@ from crfner.model.tagger import Tagger
 from crfner.training.assembly import assemble
 from crfner.training.corpus import TrainingCorpus
 from crfner.training.data import EncodedCorpus, TrainingData
-from crfner.training.loop import Progress, adapted, fit
+from crfner.training.loop import Progress, fit
 from crfner.training.pipeline import encode_corpora
 from crfner.training.settings import Settings
-from crfner.training.stages import Plan, Stage, native_stages
+from crfner.training.stages import Plan, Stage, averaged_epochs, online_trainer
 
-_TAUGHT_EPOCHS, _CLOSING_EPOCHS = 5, 5
+_EPOCHS = 5  # of each of the two kinds
+_DROPOUT = 0.2  # half the usual, since so much text leaves less room to overfit
 
 
 def check_student_features(features: FeatureSet) -> None:
@@ -40,6 +42,11 @@ def check_student_features(features: FeatureSet) -> None:
         )
 
 
+def _usual_threshold(*corpora: TrainingData) -> float:
+    """The teacher's text makes fewer mentions new, but by less than as many true labels would."""
+    return round(fmean(data.task.usual_threshold(data.train.sentences) for data in corpora), 2)
+
+
 def train_student(
     corpus: TrainingCorpus,
     taught: Sequence[Sentence],
@@ -49,18 +56,27 @@ def train_student(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Tagger:
+    """`record` goes into its provenance. It counts only `corpus` as what it was trained on."""
     both = encode_corpora(replace(corpus, sentences=[*corpus, *taught]), features, dev)
     split, design = both.train
     firsts = split.firsts[: len(corpus.sentences) + 1]
     own = SplitCorpus(corpus.sentences, split.pieces[: firsts[-1]], firsts)
     part = design.part(0, firsts[-1])
     labelled = replace(both, train=EncodedCorpus(own, part), gold=both.gold[: part.tokens])
+    labelled = replace(labelled, start_threshold=_usual_threshold(labelled, both))
+    epochs = both.settings.epochs or _EPOCHS
+    dropout = features.training.get("dropout", _DROPOUT)
+    # Without dev, a pilot run would choose the threshold on sentences that the teacher has learnt.
+    patience = 0 if dev is None else both.settings.patience
+    settings = replace(both.settings, epochs=epochs, dropout=dropout, patience=patience)
 
-    def trainer(_: TrainingData, settings: Settings, plan: Plan, seed: int) -> Iterator[Stage]:
-        whole = [np.arange(design.sentences)] * _TAUGHT_EPOCHS
-        stages = native_stages(both, settings, [*whole, *plan], seed, 1)
-        return islice(stages, len(whole), None)
+    def stages(_: TrainingData, settings: Settings, plan: Plan, seed: int) -> Iterator[Stage]:
+        trainer = online_trainer(both, design, settings, seed)
+        for epoch in range(epochs):
+            if progress:
+                progress(epoch, epochs, "passes over the teacher's labels")
+            trainer.epoch(np.arange(design.sentences))
+        return averaged_epochs(trainer, settings, plan)
 
-    settings = replace(adapted(both.settings, labelled), epochs=_CLOSING_EPOCHS)
-    result = fit(labelled, settings, seed=seed, trainer=trainer, progress=progress)
+    result = fit(labelled, settings, seed=seed, trainer=stages, progress=progress)
     return assemble(labelled, result, {"seed": seed, "model_labelled": dict(record)})

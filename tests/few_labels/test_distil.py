@@ -93,8 +93,8 @@ def test_repeats_and_copies_of_dev_sentences_are_left_out(corpus):
     lines = ["Ombry is dry", "", "OMBRY is dry!", " ".join(corpus.sentences[0].tokens)]
     lines += [f"RT {held}", "Quillon is not"]
     plain = plain_text(corpus, lines, dev)
-    assert [text.line for text in plain.texts] == [1, 6]
-    assert (plain.repeats, plain.dev_copies, plain.reached_limit) == (2, 1, False)
+    assert [text.line for text in plain.texts] in ([1, 6], [3, 6])
+    assert (plain.repeats, plain.dev_copies, plain.over_limit) == (2, 1, 0)
 
 
 @pytest.mark.filterwarnings("ignore:teacher found no")
@@ -105,13 +105,31 @@ def test_a_dev_sentence_inside_a_document_is_left_out(corpus, teacher):
     assert (taught.tokens, taught.spans) == (tuple(kept.split()), (Span(2, 4, "AREA"),))
 
 
-def test_an_endless_stream_is_read_only_up_to_the_limit(corpus):
+def test_an_endless_stream_is_read_only_so_far(corpus):
     def lines():
-        yield from ["one two", "three four", "five six"]
-        raise AssertionError("read past the limit")
+        yield from (f"one {'z' * length}" for length in range(1, 51))
+        raise AssertionError("read more than twenty times the limit")
 
     plain = plain_text(corpus, lines(), limit=5)
-    assert (len(plain.texts), plain.reached_limit) == (2, True)
+    assert (len(plain.texts), plain.over_limit) == (2, 48)
+
+
+def test_only_a_mixed_collection_is_chosen_from_by_nearness(sample):
+    corpus = training_corpus(sample["train"][:150])
+    alike = [" ".join(sentence.tokens) for sentence in sample["train"][150:]]
+    plain = plain_text(corpus, alike, limit=300)
+    assert not plain.by_nearness and plain.texts[-1].line > 60
+    recipe = "whisk two eggs then fold flour gently into melted butter before baking"
+    others = [f"{recipe} {'z' * length}" for length in range(1, 200)]
+    plain = plain_text(corpus, [*others, *alike], limit=300)
+    assert plain.by_nearness and min(text.line for text in plain.texts) > len(others)
+
+
+def test_the_settings_that_are_given_reach_the_student(distil):
+    distil("--set", "epochs=2", "--set", "dropout=0.5", "--set", "threshold=0.4")
+    student = crfner.load("student")
+    assert len(student.provenance["stages"]) == 2
+    assert (student.provenance["settings"]["dropout"], student.threshold) == (0.5, 0.4)
 
 
 def test_an_interrupted_run_resumes(teacher, sample, monkeypatch):
