@@ -1,18 +1,20 @@
 """Taking a measurement in a process of its own."""
 
 import importlib
+import os
 import pickle
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 Figures = dict[str, Any]
+Key = TypeVar("Key")
 _REPEATS = 3
 _WORTH_REPEATING = 2.5  # seconds
 
@@ -43,13 +45,55 @@ def median_seconds(work: Callable[[], object], repeats: int | None) -> float:
     return statistics.median(seconds)
 
 
-def isolated(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a function in a new interpreter, which imports only that function's module."""
+def _environment(checkout: Path | None) -> dict[str, str]:
+    if checkout is None:
+        return dict(os.environ)
+    paths = filter(None, [str(checkout.resolve()), os.environ.get("PYTHONPATH")])
+    return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+
+
+def isolated(function: Callable[..., Any], *arguments: Any, checkout: Path | None = None) -> Any:
+    """Call a function in a new interpreter, which imports only that function's module.
+
+    With `checkout`, it imports the crfner that is in that folder.
+    """
     request = pickle.dumps((function.__module__, function.__name__, arguments))
+    command, environment = [sys.executable, __file__], _environment(checkout)
     done = subprocess.run(
-        [sys.executable, __file__], input=request, stdout=subprocess.PIPE, check=True
+        command, input=request, stdout=subprocess.PIPE, env=environment, check=True
     )
     return pickle.loads(done.stdout)
+
+
+def _run_command(command: list[str], output: Path) -> Figures:
+    import resource
+
+    figures: Figures = {}
+    with output.open("wb") as stream, timing(figures, "seconds"):
+        subprocess.run(command, stdout=stream, check=True)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    return figures | {"megabytes": peak / (2**20 if sys.platform == "darwin" else 1024)}
+
+
+def whole_command(command: Sequence[object], output: Path, checkout: Path | None = None) -> Figures:
+    """Seconds and peak memory. A small process starts it, as a child inherits its parent's peak."""
+    return isolated(_run_command, list(map(str, command)), output, checkout=checkout)
+
+
+def in_rounds(rounds: int, sides: Mapping[Key, Callable[[], Figures]]) -> dict[Key, list[Figures]]:
+    """The sides take turns, so that a slow spell of the machine falls on all of them."""
+    runs = [{name: measure() for name, measure in sides.items()} for _ in range(rounds)]
+    return {name: [run[name] for run in runs] for name in sides}
+
+
+def median_of(runs: Sequence[Figures], name: str = "seconds") -> float:
+    return statistics.median(run[name] for run in runs)
+
+
+def times_as_fast(runs: Sequence[Figures], peer: Sequence[Figures]) -> float:
+    """The median over the rounds."""
+    pairs = zip(runs, peer, strict=True)
+    return statistics.median(theirs["seconds"] / ours["seconds"] for ours, theirs in pairs)
 
 
 @cache

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from harness import Figures, measured, peak_megabytes
 from plan import Plan
-from recipes import tutorial_dicts
+from recipes import TUTORIAL, tutorial_dicts
 
 import crfner
 from crfner.corpus.datasets import dataset_files
@@ -24,7 +24,7 @@ def _with_crfner(train: Sequence[Sentence], texts: Sequence[Sequence[str]]) -> T
 def _with_tutorial(train: Sequence[Sentence], texts: Sequence[Sequence[str]]) -> Tags:
     import sklearn_crfsuite
 
-    crf = sklearn_crfsuite.CRF(c1=0.1, c2=0.1, max_iterations=100, all_possible_transitions=True)
+    crf = sklearn_crfsuite.CRF(**TUTORIAL)
     tags = [[span.type for span in sentence.spans] for sentence in train]
     crf.fit([tutorial_dicts(sentence.tokens) for sentence in train], tags)
     return crf.predict([tutorial_dicts(tokens) for tokens in texts])

@@ -2,13 +2,15 @@
 
 import subprocess
 import sys
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from recipes import attributes_of, sentences_of, tags_of
 
-CRFNER = [sys.executable, "-m", "crfner"]
+from crfner.corpus.datasets import prepared_file
+from crfner.corpus.text import read_lines
+
+CRFNER = [sys.executable, "-P", "-m", "crfner"]  # -P: never from the folder that it is run in
 
 
 @dataclass(frozen=True)
@@ -18,15 +20,28 @@ class Plan:
     repeats: int | None
     limit: int | None
     """Only so many sentences of each file, to check the benchmarks themselves."""
-    models: dict[str, Path | None]
+    released: Path | None
+    """A built checkout of an earlier crfner, as one more peer."""
+    headlines: dict[str, str] = field(default_factory=dict)
+    """What the parts have found for the table in the project's README, by the name of its cell."""
 
-    def model(self, corpus: str) -> Path:
+    def model(self, corpus: str, features: str | None = None) -> Path:
         """The model that `crfner baseline` trains for a corpus."""
-        path = self.models[corpus] or self.scratch / corpus / "model.crfner"
-        if not self.models[corpus] and not path.exists():
-            command = [*CRFNER, "baseline", corpus, "-o", str(path.parent)]
+        folder = self.scratch / f"{corpus}-{features or 'baseline'}"
+        if not (folder / "model.crfner").exists():
+            command = [*CRFNER, "baseline", corpus, "-o", str(folder)]
+            command += ["--features", features] if features else []
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        return path
+        return folder / "model.crfner"
+
+    def unlabelled(self, name: str, count: int | None = None) -> list[str]:
+        """The lines of a file of raw text, or so many taken evenly from all over it."""
+        relative = f"unlabelled/{name}.txt.gz"
+        if (path := prepared_file(relative)) is None:
+            raise FileNotFoundError(f"this part needs $CRFNER_DATA/{relative}")
+        lines = [line for _, line in read_lines(path)]
+        count = self.limit or count or len(lines)
+        return lines[:: max(1, len(lines) // count)][:count]
 
     def training_file(self, corpus: str) -> Path:
         """The corpus in the form that trainers.py reads."""
@@ -34,28 +49,6 @@ class Plan:
         if not path.exists():
             with path.open("w", encoding="utf-8", newline="\n") as stream:
                 for sentence in sentences_of(corpus, "train", self.limit):
-                    tokens = zip(
-                        tags_of(corpus, sentence), attributes_of(corpus, sentence), strict=True
-                    )
+                    tokens = zip(tags_of(sentence), attributes_of(corpus, sentence), strict=True)
                     print(*(f"{tag} {' '.join(own)}" for tag, own in tokens), sep="\t", file=stream)
         return path
-
-    def tenfold(self, corpus: str) -> tuple[Path, Path]:
-        """A training file, and one ten times its size."""
-        whole, other = self.training_file(corpus), self.scratch / f"{corpus}.scaled"
-        lines = whole.read_bytes().splitlines()
-        if corpus == "pku":  # ten times this one would take CRFsuite some ten gigabytes
-            other.write_bytes(b"\n".join(lines[::10]))
-            return other, whole
-        # More text brings new words, so an attribute that occurs once is a new one in each copy.
-        counts = Counter(name for line in lines for name in line.split())
-        marked = b"\n".join(
-            b"\t".join(
-                b" ".join([label, *[name + b"\0" * (counts[name] == 1) for name in names]])
-                for label, *names in map(bytes.split, line.split(b"\t"))
-            )
-            for line in lines
-        )
-        with other.open("wb") as stream:
-            stream.writelines(marked.replace(b"\0", b"#%d" % copy) + b"\n" for copy in range(10))
-        return whole, other

@@ -10,7 +10,8 @@ from crfner.corpus.schemes import tags_from_spans
 from crfner.corpus.sentence import Sentence
 from crfner.errors import CrfnerWarning
 
-TITLES = {"harvey": "HarveyNER", "weibo": "Weibo", "conll2000": "CoNLL-2000", "pku": "PKU"}
+TITLES = {"harvey": "HarveyNER", "weibo": "Weibo", "conll2000": "CoNLL-2000"}
+TUTORIAL = {"c1": 0.1, "c2": 0.1, "max_iterations": 100, "all_possible_transitions": True}
 
 
 def sentences_of(corpus: str, split: str, limit: int | None = None) -> list[Sentence]:
@@ -19,9 +20,8 @@ def sentences_of(corpus: str, split: str, limit: int | None = None) -> list[Sent
         return list(read(path, format="segmented" if corpus == "pku" else None))[:limit]
 
 
-def tags_of(corpus: str, sentence: Sentence) -> list[str]:
-    scheme = "bioes" if corpus == "pku" else "iob2"
-    return tags_from_spans(sentence.spans, len(sentence.tokens), scheme)
+def tags_of(sentence: Sentence) -> list[str]:
+    return tags_from_spans(sentence.spans, len(sentence.tokens))
 
 
 def tutorial_dicts(words: Sequence[str], parts: Sequence[str] = ()) -> list[dict[str, Any]]:
@@ -77,7 +77,7 @@ def _character_windows(characters: Sequence[str]) -> Iterator[list[str]]:
 
 def attributes_of(corpus: str, sentence: Sentence) -> Iterable[list[str]]:
     """CRFsuite's leanest input: the names of each token's attributes, with none of value 0."""
-    if corpus in ("weibo", "pku"):
+    if corpus == "weibo":
         return _character_windows(sentence.tokens)
     return (
         [f"{k}:{v}" if isinstance(v, str) else k for k, v in token.items() if v is not False]

@@ -4,6 +4,7 @@ import argparse
 import os
 import platform
 import shlex
+import shutil
 import sys
 import tempfile
 import time
@@ -12,11 +13,12 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 from encoding import encoding
+from many_types import types
 from plain_tags import tags
 from plan import Plan
 from recipes import TITLES
-from tagging import segmenting, startup, tagging
-from training import estimator, scaling, training
+from tagging import command, segmenting, tagging
+from training import estimator, training
 from whole_job import baseline
 
 from crfner.crf import _core
@@ -26,11 +28,9 @@ from crfner.machine import processor_name
 from crfner.reporting.regions import fill_regions
 from crfner.reporting.tables import Table
 
-PARTS = {
-    p.__name__: p
-    for p in (baseline, training, estimator, tagging, startup, segmenting, scaling, tags, encoding)
-}
-RESULTS = Path(__file__).resolve().parent.parent / "results" / "speed"
+_PARTS = baseline, tagging, command, segmenting, types, training, estimator, tags, encoding
+PARTS = {part.__name__: part for part in _PARTS}
+ROOT = Path(__file__).resolve().parent.parent
 _PACKAGES = ("crfner", "numpy", "python-crfsuite", "sklearn-crfsuite", "jieba", "rjieba")
 
 
@@ -45,32 +45,32 @@ def hardware() -> str:
 
 
 def command_of(options: argparse.Namespace) -> str:
-    """What remakes the tables. A model that was passed in is one that this would train."""
+    """What remakes the tables."""
     words = ["python", "benchmarks/run.py", *options.parts]
     for name in "corpora", "repeats", "limit":
         if value := getattr(options, name):
             words += [f"--{name}", *(value if isinstance(value, list) else [str(value)])]
-    return shlex.join(words)
+    return shlex.join(words + ["--released", "FOLDER"] * bool(options.released))
 
 
-def save(folder: Path, part: str, table: Table, command: str) -> None:
+def save(folder: Path, part: str, table: Table, words: str) -> None:
     """Replace this part's region of the page, which is added if the part is new."""
     page = folder / "README.md"
     text = page.read_text("utf-8") if page.exists() else ""
     if f"<!-- {part} -->" not in text:
         write_text(page, f"{text}\n<!-- {part} --><!-- /{part} -->\n")
-    fill_regions(page, {part: f"\n\n{table.to_markdown()}\n`{command}` on {hardware()}.\n\n"})
+    fill_regions(page, {part: f"\n\n{table.to_markdown()}\n`{words}` on {hardware()}.\n\n"})
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)} (default: all)")
-    parser.add_argument("--corpora", nargs="+", choices=TITLES, help="for training and scaling")
+    parser.add_argument("--corpora", nargs="+", choices=TITLES, help="for the part training")
     parser.add_argument("--repeats", type=int, help="runs of every measurement, even long ones")
     parser.add_argument("--limit", type=int, help="use only so many sentences, as a quick check")
-    parser.add_argument("--tagger", type=Path, help="a model from `crfner baseline harvey`")
-    parser.add_argument("--segmenter", type=Path, help="a model from `crfner baseline pku`")
-    parser.add_argument("-o", "--output", type=Path, help="default: results/speed")
+    parser.add_argument("--released", type=Path, help="an earlier crfner's folder, built in place")
+    parser.add_argument("--keep", type=Path, help="a folder to keep models in, for the next run")
+    parser.add_argument("-o", "--output", type=Path, help="default: results/speed, and README.md")
     options = parser.parse_args()
     if unknown := [part for part in options.parts if part not in PARTS]:
         parser.error(f"there is no part called {unknown[0]}; choose from {', '.join(PARTS)}")
@@ -78,26 +78,29 @@ def parse() -> argparse.Namespace:
         parser.error("--repeats and --limit must be at least 1")
     if options.limit and not options.output:
         parser.error("figures from --limit mean nothing, so they need a folder of their own: -o")
-    if missing := [p for p in (options.tagger, options.segmenter) if p and not p.is_file()]:
-        parser.error(f"there is no model at {missing[0]}")
+    if options.released and not (options.released / "crfner" / "__init__.py").is_file():
+        parser.error(f"{options.released} is not a checkout of crfner")
     return options
 
 
 def main() -> int:
     options = parse()
-    folder, failed = make_folder(options.output or RESULTS), []
+    folder, failed = make_folder(options.output or ROOT / "results" / "speed"), []
+    front_page = ROOT / "README.md"
+    if options.output:
+        front_page = Path(shutil.copy(front_page, folder / "front-page.md"))
     for variable in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS":
         os.environ[variable] = "1"
     with tempfile.TemporaryDirectory() as scratch:
-        models = {"harvey": options.tagger, "pku": options.segmenter}
-        corpora = options.corpora or list(TITLES)
-        plan = Plan(Path(scratch), corpora, options.repeats, options.limit, models)
+        corpora, work = options.corpora or list(TITLES), make_folder(options.keep or scratch)
+        plan = Plan(work, corpora, options.repeats, options.limit, options.released)
         for part in options.parts or PARTS:
             print(f"Measuring {part}...", file=sys.stderr)
             began = time.perf_counter()
             try:
                 for table in PARTS[part](plan):  # each has more rows than the last
                     save(folder, part, table, command_of(options))
+                fill_regions(front_page, {f"speed-{k}": v for k, v in plan.headlines.items()})
                 print(table.to_markdown(), flush=True)
             except Exception:  # the other parts are still worth having
                 traceback.print_exc()

@@ -1,101 +1,62 @@
-"""One side of each comparison of tagging or segmenting, on one thread."""
+"""One side of a comparison of tagging or segmenting. Each is timed once in its process, so that
+no earlier call has filled a cache. Imports are local, so no side holds another's libraries.
+"""
 
-import tempfile
+import time
 from collections.abc import Callable
-from functools import partial
-from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
-import pycrfsuite
-from harness import Figures, median_seconds
-from recipes import sentences_of, tags_of, tutorial_dicts
-from template_features import TemplateFeatures
-
-import crfner
-from crfner.scoring.counts import count
-
-# Enough for L1 to have thinned the weights, which is all that matters to the speed of tagging.
-_PEER_TRAINING = {"c1": 0.1, "c2": 0.1, "max_iterations": 30}
-_ROUNDS = 5
+from harness import Figures
 
 
-def _tokens(split: str, limit: int | None) -> list[list[str]]:
-    return [list(sentence.tokens) for sentence in sentences_of("harvey", split, limit)]
+def _timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    began = time.process_time()
+    result = work()
+    return time.process_time() - began, result
 
 
-def _rates(ways: dict[str, Callable[[], object]], test: list[list[str]], rounds: int) -> Figures:
-    """Tokens a second."""
-    next(iter(ways.values()))()
-    tokens = sum(map(len, test))
-    return {name: tokens / median_seconds(work, rounds) for name, work in ways.items()}
+def train_tutorial(model: Path, limit: int | None) -> None:
+    import sklearn_crfsuite
+    from recipes import TUTORIAL, sentences_of, tags_of, tutorial_dicts
+
+    train = sentences_of("harvey", "train", limit)
+    crf = sklearn_crfsuite.CRF(**TUTORIAL, model_filename=str(model))
+    crf.fit([tutorial_dicts(each.tokens) for each in train], list(map(tags_of, train)))
 
 
-def train_default(path: Path, limit: int | None) -> None:
-    crfner.train(sentences_of("harvey", "train", limit), n_jobs=-1).save(path)
+def tutorial_tagging(model: Path, lines: list[str]) -> Figures:
+    """Straight through python-crfsuite, which sklearn-crfsuite calls for each sentence."""
+    import pycrfsuite
+    from recipes import tutorial_dicts
+
+    tagger, sentences = pycrfsuite.Tagger(), [line.split() for line in lines]
+    tagger.open(str(model))
+    return {"seconds": _timed(lambda: [tagger.tag(tutorial_dicts(own)) for own in sentences])[0]}
 
 
-def crfner_tagging(model: Path, limit: int | None, repeats: int | None) -> Figures:
-    tagger, test = crfner.load(model), _tokens("test", limit)
-    ways = {
-        "warm": lambda: tagger.predict(test, n_jobs=1),
-        "cold": lambda: (tagger.compiled.forget(), tagger.predict(test, n_jobs=1)),
-        "single": lambda: [tagger.predict([tokens]) for tokens in test],
-    }
-    return _rates(ways, test, repeats or _ROUNDS)
+def crfner_tagging(model: Path, call: str, lines: list[str]) -> Figures:
+    """`lines` are raw text or, for `predict`, tokens with spaces between them."""
+    from crfner import load
+
+    loading, tagger = _timed(lambda: load(model))
+    given = [line.split() for line in lines] if call == "predict" else lines
+    method = getattr(tagger, call)
+    seconds, _ = _timed(lambda: list(map(method, given)) if call == "extract" else method(given))
+    return {"seconds": seconds, "loading": loading}
 
 
-def crfsuite_tagging(model: Path | None, limit: int | None, repeats: int | None) -> Figures:
-    """With the features of a crfner model or, without one, those of the tutorial."""
-    train, test = sentences_of("harvey", "train", limit), _tokens("test", limit)
-    features: Any = tutorial_dicts
-    if model:
-        ours = crfner.load(model)
-        features = TemplateFeatures(ours, [*(sentence.tokens for sentence in train), *test])
-    trainer, tagger = pycrfsuite.Trainer("lbfgs", _PEER_TRAINING, False), pycrfsuite.Tagger()
-    for sentence in train:
-        trainer.append(features(sentence.tokens), tags_of("harvey", sentence))
-    with tempfile.TemporaryDirectory() as folder:
-        trainer.train(f"{folder}/model")
-        tagger.open(f"{folder}/model")
-    ready = [features(tokens) for tokens in test]
-
-    def tag() -> object:
-        return [tagger.tag(features(tokens)) for tokens in test]
-
-    ways = {"warm": tag, "ready": lambda: [tagger.tag(items) for items in ready]}
-    if model:
-        ways["cold"] = lambda: (features.forget(), tag())
-    rates = _rates(ways, test, repeats or _ROUNDS)
-    # python-crfsuite has no batches, and the tutorial no cache.
-    return {"cold": rates["warm"], "single": rates["warm"]} | rates
-
-
-def _words_as_spans(words: list[str]) -> list[crfner.Span]:
-    ends = accumulate((len(word) for word in words), initial=0)
-    return [crfner.Span(start, end, "WORD") for start, end in pairwise(ends)]
-
-
-def segmenting(name: str, model: Path, limit: int | None, repeats: int | None) -> Figures:
-    gold = sentences_of("pku", "test", limit)
-    lines = ["".join(sentence.tokens) for sentence in gold]
+def segmenting(name: str, model: Path, lines: list[str]) -> Figures:
     if name == "crfner":
-        work = partial(crfner.load(model).segment_many, lines, n_jobs=1)
-    elif name == "jieba":
-        import jieba
+        from crfner import load
 
-        jieba.setLogLevel("ERROR")
-        work = partial(_each, jieba.lcut, lines)
+        segmenter = load(model)
+        seconds, words = _timed(lambda: segmenter.segment_many(lines))
     else:
-        import rjieba
-
-        work = partial(_each, rjieba.cut, lines)
-    found = [_words_as_spans(words) for words in work()]  # this also loads any dictionary
-    return {
-        "rate": sum(map(len, lines)) / median_seconds(work, repeats or _ROUNDS),
-        "f1": count([sentence.spans for sentence in gold], found).micro.f1,
-    }
-
-
-def _each(cut: Callable[[str], list[str]], lines: list[str]) -> list[list[str]]:
-    return [cut(line) for line in lines]
+        module = __import__(name)
+        if name == "jieba":
+            module.setLogLevel("ERROR")
+        cut = module.lcut if name == "jieba" else module.cut
+        cut("字")  # this loads its dictionary
+        seconds, words = _timed(lambda: list(map(cut, lines)))
+    return {"seconds": seconds, "lengths": [list(map(len, own)) for own in words]}

@@ -1,9 +1,10 @@
-"""One training run of each side. Both stream the same file: a line for each sentence, in which
+"""One training run of each side. For L-BFGS, both stream one file: a line for each sentence, in which
 tabs part the tokens, and a token is its label and its attributes, parted by spaces.
 
 Imports are local, so that neither side's process holds the other's libraries.
 """
 
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -94,7 +95,7 @@ def estimator_run(module: str, corpus: str, limit: int | None, *arguments: tuple
 
     crf = importlib.import_module(module).CRF(all_possible_transitions=True, **dict(arguments))
     train, test = (sentences_of(corpus, split, limit) for split in ("train", "test"))
-    X, y = [dicts_of(corpus, each) for each in train], [tags_of(corpus, each) for each in train]
+    X, y = [dicts_of(corpus, each) for each in train], [tags_of(each) for each in train]
     figures: Figures = {}
     with timing(figures, "seconds"):
         crf.fit(X, y)
@@ -104,3 +105,18 @@ def estimator_run(module: str, corpus: str, limit: int | None, *arguments: tuple
         "iterations": len(crf.training_log_.iterations),
         "tags": [tag for tags in predicted for tag in tags],
     }
+
+
+def online_run(corpus: Path, model: Path, epochs: int | None) -> Figures:
+    """The default trainer on a CoNLL file, through calls that every release of crfner has."""
+    import crfner
+
+    figures: Figures = {}
+    ends: list[float] = []
+    with timing(figures, "seconds"):
+        crfner.train(
+            crfner.read(corpus),
+            settings={"epochs": epochs} if epochs else None,
+            progress=lambda done, total, status: total and ends.append(time.perf_counter()),
+        ).save(model)
+    return figures | {"epoch": (ends[2] - ends[0]) / 2, "megabytes": peak_megabytes()}

@@ -9,14 +9,12 @@ from trainers import crfner_run, crfsuite_run, estimator_run
 
 from crfner.reporting.tables import Table, number
 
-_PKU_CAP = 30
 # (corpus, c1, c2, CRFsuite's cap on iterations): the tutorial's penalties, and CRFsuite's defaults.
 _PROBLEMS = [
     ("harvey", 0.1, 0.1, 100),
     ("harvey", 0.0, 1.0, None),
     ("weibo", 0.1, 0.1, 100),
     ("conll2000", 0.1, 0.1, 100),
-    ("pku", 0.1, 0.1, _PKU_CAP),
 ]
 _GIVE_UP_AFTER = 2000
 
@@ -56,8 +54,8 @@ def training(plan: Plan) -> Iterator[Table]:
         header += ["speed-up of one pass", "loading s", "speed-up with loading", "peak MB", "runs"]
         note = (
             "crfner stops at the first iteration whose loss is at most CRFsuite's last. It gains "
-            "most in the early iterations, so a low cap, as on PKU, flatters it; the speed-up of "
-            "one pass does not depend on the cap."
+            "most in the early iterations, so a low cap flatters it; the speed-up of one pass does "
+            "not depend on the cap."
         )
         yield Table("Training to CRFsuite's final loss", header, rows, note, text_columns=2)
 
@@ -73,6 +71,7 @@ def estimator(plan: Plan) -> Iterator[Table]:
             for module in ("sklearn_crfsuite", "crfner")
         )
         ratio, gap = peer["seconds"] / ours["seconds"], 100 * (ours["loss"] / peer["loss"] - 1)
+        plan.headlines.setdefault("estimator", f"{ratio:.1f}")
         pairs = list(zip(peer["tags"], ours["tags"], strict=True))
         equal = 100 * sum(one == other for one, other in pairs) / len(pairs)
         rows.append(
@@ -91,36 +90,3 @@ def estimator(plan: Plan) -> Iterator[Table]:
     header += ["crfner's loss, % more", "test tags equal, %", "runs"]
     note = "One thread, conversion of the dicts included. Pairs are sklearn-crfsuite / crfner."
     yield Table("fit on the tutorial's dicts, HarveyNER", header, rows, note)
-
-
-def scaling(plan: Plan) -> Iterator[Table]:
-    rows = []
-    for corpus in plan.corpora:
-        paths = plan.tenfold(corpus)
-        # CRFsuite's long run on the whole of PKU is the one that `training` has already made.
-        peer = (plan.repeats, _PKU_CAP) if corpus == "pku" else (plan.repeats or 1, 3)
-        for name, run, repeats, *more in (
-            ("python-crfsuite", crfsuite_run, *peer),
-            ("crfner", crfner_run, plan.repeats or 1, 15, 0.0, 1),
-        ):
-            small, large = (measured(repeats, run, path, 0.1, 0.1, *more) for path in paths)
-            # A tiny trial can be below the resolution of CRFsuite's clock, or of a memory page.
-            time, memory = (large[key] / max(small[key], 1e-4) for key in ("pass", "megabytes"))
-            rows.append(
-                [
-                    TITLES[corpus] + (", a tenth and the whole" if corpus == "pku" else ""),
-                    name,
-                    number(large["weights"] / small["weights"], ".1f"),
-                    *(number(1000 * side["pass"], ",.1f") for side in (small, large)),
-                    number(time, ".1f"),
-                    *(number(side["megabytes"], ",.0f") for side in (small, large)),
-                    number(memory, ".1f"),
-                ]
-            )
-        header = ["corpus", "trainer", "weights, ratio", "ms a pass", "ms at 10x", "time, ratio"]
-        header += ["peak MB", "MB at 10x", "memory, ratio"]
-        note = (
-            "One thread. crfner makes 15 iterations, which fill its history. CRFsuite makes 3, "
-            f"to save time ({_PKU_CAP} on PKU), and would need more memory for more."
-        )
-        yield Table("Ten times the corpus", header, rows, note, text_columns=2)

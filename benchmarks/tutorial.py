@@ -6,7 +6,7 @@ It prints the test F1. Of crfner it uses only the reader and the scorer.
 import sys
 
 import sklearn_crfsuite
-from recipes import tags_of, tutorial_dicts
+from recipes import TUTORIAL, tags_of, tutorial_dicts
 
 from crfner.corpus.reading import read
 from crfner.corpus.schemes import spans_from_tags
@@ -15,8 +15,8 @@ from crfner.scoring.counts import count
 
 def main() -> None:
     train, *scored = map(read, sys.argv[1:])
-    crf = sklearn_crfsuite.CRF(c1=0.1, c2=0.1, max_iterations=100, all_possible_transitions=True)
-    crf.fit([tutorial_dicts(s.tokens) for s in train], [tags_of("harvey", s) for s in train])
+    crf = sklearn_crfsuite.CRF(**TUTORIAL)
+    crf.fit([tutorial_dicts(s.tokens) for s in train], [tags_of(s) for s in train])
     for corpus in scored:
         predicted = crf.predict([tutorial_dicts(sentence.tokens) for sentence in corpus])
         f1 = count([s.spans for s in corpus], list(map(spans_from_tags, predicted))).micro.f1

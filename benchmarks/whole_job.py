@@ -1,55 +1,53 @@
 """The table of a whole baseline, from the command line to the scores."""
 
 import json
-import os
-import subprocess
 import sys
-import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from statistics import median
 
+from harness import Figures, in_rounds, median_of, times_as_fast, whole_command
 from plan import CRFNER, Plan
 
 from crfner.corpus.datasets import dataset_files
 from crfner.reporting.tables import Table, number, percent
 
-_BYTES_PER_UNIT = 1 if sys.platform == "darwin" else 1024  # of ru_maxrss
+_PEER = "the tutorial recipe"
+_SETS = {name: f"crfner baseline harvey --features {name}" for name in ("default", "vectors")}
 
 
-def _run(command: list[str]) -> tuple[float, float, str]:
-    """Seconds, peak megabytes and output."""
-    started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - started, usage.ru_maxrss * _BYTES_PER_UNIT / 1e6, output
+def _scored(command: list[object], output: Path) -> Figures:
+    figures = whole_command(command, output)
+    scores = json.loads(output.read_text("utf-8"))
+    return figures | {"f1": scores["micro"]["f1"] if isinstance(scores, dict) else scores}
 
 
 def baseline(plan: Plan) -> Iterator[Table]:
-    files = map(str, dataset_files("harvey").values())
-    ours = [*CRFNER, "baseline", "harvey", "--jobs", "1", "--json", "-o", str(plan.scratch / "job")]
-    plan.model("harvey")  # so that its resources are built
+    tutorial = [sys.executable, Path(__file__).with_name("tutorial.py")]
+    ours = [*CRFNER, "baseline", "harvey", "--jobs", 1, "--json", "-o", plan.scratch / "job"]
+    plan.model("harvey"), plan.model("harvey", "vectors")  # so that their resources are built
     commands = {
-        "the tutorial recipe": [
-            sys.executable,
-            str(Path(__file__).with_name("tutorial.py")),
-            *files,
-        ],
-        "crfner baseline harvey --features default": [*ours, "--features", "default"],
-        "crfner baseline harvey, its resources already built": ours,
+        _PEER: [*tutorial, *dataset_files("harvey").values()],
+        **{title: [*ours, "--features", name] for name, title in _SETS.items()},
+        "crfner baseline harvey": ours,
     }
-    rows = []
-    for name, command in commands.items():
-        runs = [_run(command) for _ in range(plan.repeats or 3)]
-        seconds, megabytes, outputs = zip(*runs, strict=True)
-        scores = json.loads(outputs[0])
-        f1 = scores["micro"]["f1"] if isinstance(scores, dict) else scores
-        costs = number(median(seconds), ".1f"), number(median(megabytes), ".0f")
-        rows.append([name, *costs, percent(f1, ".1f")])
+    sides = {name: partial(_scored, own, plan.scratch / "out") for name, own in commands.items()}
+    runs = in_rounds(plan.repeats or 3, sides)
+    rows = [
+        [
+            name,
+            number(median_of(own), ".1f"),
+            number(times_as_fast(own, runs[_PEER]), ".1f"),
+            number(median_of(own, "megabytes"), ".0f"),
+            percent(own[0]["f1"], ".1f"),
+        ]
+        for name, own in runs.items()
+    ]
+    for name, title in _SETS.items():
+        plan.headlines[f"job-{name}"] = f"{times_as_fast(runs[title], runs[_PEER]):.1f}"
     note = (
-        "Whole commands on one thread. crfner also writes its model and report. F1 is of one seed."
+        "Whole commands on one thread, with embeddings already built. crfner also writes its model "
+        "and report. F1 is of one seed."
     )
-    yield Table("A whole baseline", ["command", "seconds", "peak MB", "test F1"], rows, note)
+    header = ["command", "seconds", "times as fast", "peak MB", "test F1"]
+    yield Table("A whole baseline", header, rows, note)

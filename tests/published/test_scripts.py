@@ -38,7 +38,12 @@ def test_the_benchmarks_remake_every_table(toy_environment, tmp_path):
     pytest.importorskip("jieba")
     pytest.importorskip("rjieba")
     options = "--repeats", 1, "--corpora", "weibo", "--limit", 40, "-o", tmp_path
-    run(toy_environment, "benchmarks/run.py", *options)
+    run(toy_environment, "benchmarks/run.py", *options, "--released", ROOT)
     remade = regions(tmp_path)
     assert regions(RESULTS / "speed").keys() <= remade.keys()
     assert all(text.count("\n|") > 2 for text in remade.values())
+    published, remade = (
+        {name: text for name, text in REGION.findall(page.read_text("utf-8")) if "speed-" in name}
+        for page in (ROOT / "README.md", tmp_path / "front-page.md")
+    )
+    assert published and all(float(text) >= 0 for text in remade.values()) and remade != published
