@@ -1,5 +1,5 @@
-"""One training run of each side. For L-BFGS, both stream one file: a line for each sentence, in which
-tabs part the tokens, and a token is its label and its attributes, parted by spaces.
+"""One training run of each side. For L-BFGS, both stream one file: a line for each sentence, in
+which tabs part the tokens, and a token is its label and its attributes, parted by spaces.
 
 Imports are local, so that neither side's process holds the other's libraries.
 """

@@ -36,8 +36,6 @@ _CHARACTER = re.compile(r"\S")
 
 # Character classes for the `regex` package, which knows Unicode's properties.
 _EXTENDER = r"\p{M}\p{Emoji_Modifier}\u200c\u200d\U000e0020-\U000e007f"
-_EXTENSION = rf"(?:\u200d\p{{Extended_Pictographic}}|[{_EXTENDER}])"
-_FLAG = r"\p{Regional_Indicator}{2}"
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
 # What the rules in C ask of a character beyond ASCII, in the order of their bits.
 _CLASSES = (
@@ -51,11 +49,9 @@ _CLASSES = (
     f"[{_EXTENDER}]",
     r"\p{Extended_Pictographic}",
     r"\p{Regional_Indicator}",
+    r"[\p{Latin}\p{Greek}\p{Cyrillic}]",
+    r"\p{M}",
 )
-
-_URL = r"(?i:https?://|www\.)[!#-;=?-Z_a-z~{0}]*[#/0-9=A-Z_a-z~{0}]"
-# The bounds are the standard's, and keep a failed search for the @ from being quadratic.
-_EMAIL = r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}+@(?:[A-Za-z0-9-]{1,63}+\.){1,8}[A-Za-z]{2,24}"
 
 # For each switch: what the corpus shows when it is on, what when it is off, and the share of the
 # first that turns it on. A space stands between tokens. The share is low where the second pattern
@@ -340,47 +336,10 @@ def _classes_of(character: str) -> int:
     return sum(1 << bit for bit, pattern in enumerate(patterns) if pattern.match(character))
 
 
-@cache
-def _foreign_stretch() -> re.Pattern[str]:
-    """Stretches free of ideographs, their punctuation and spaces. Only these can hold a run.
+def within_runs(texts: Sequence[str]) -> bytes:
+    """For each character of the texts, 1 if a word segmenter must not cut before it; then a 0.
 
-    Group 1 matches when the stretch is simply a word or a number, as nearly all in news are.
+    The runs that stay whole are Latin words, numbers, URLs, e-mail addresses, emoji sequences, and
+    any character with its combining marks. They never hold white space.
     """
-    native = r"\u4e00-\u9fff\x00-\x20\u3000-\u3029\u3041-\u3096\u30a1-\u30ff"
-    foreign = f"[^{native}，：；！？（）“”‘—…·％／～－℃○]"
-    digit, plain = "[0-9０-９]", "[0-9A-Za-z０-９Ａ-Ｚａ-ｚ]"
-    simple = f"(?<={plain})(?={foreign}){plain}*+(?:(?<={digit})[.．]{digit}++)?(?!{foreign})"
-    # Opening with a bare class lets `re` skip quickly to the next stretch.
-    return re.compile(f"{foreign}(?:({simple})|{foreign}+|(?<!{plain}))")
-
-
-@cache
-def _run_pattern() -> re.Pattern[str]:
-    import regex
-
-    letter = r"[\p{Latin}\p{Greek}\p{Cyrillic}]"
-    stem = rf"[{letter}\d][{letter}\d\p{{M}}]*+"
-    joint = rf"(?<=\d)(?:[.．](?=\d)|,(?=\d{{3}}(?!\d)))|(?<={letter})['’_](?={letter})"
-    run = f"{_URL.format('')}|{_EMAIL}|{stem}(?:(?:{joint}){stem})*+|{_FLAG}|\\S(?={_EXTENSION})"
-    return regex.compile(f"(?:{run}){_EXTENSION}*+", regex.VERSION1)
-
-
-def unbreakable_runs(text: str) -> Iterator[tuple[int, int]]:
-    """Stretches of two or more characters that a word segmenter must not cut, in order.
-
-    These are Latin words, numbers, URLs, e-mail addresses, emoji sequences, and any character with
-    its combining marks. They never overlap or hold white space.
-    """
-    done = 0
-    for stretch in _foreign_stretch().finditer(text):
-        start, end = stretch.span()
-        if stretch.lastindex:
-            yield start, end
-        else:
-            # One step back takes in the ideograph to which a leading mark belongs.
-            for run in _run_pattern().finditer(text, max(start - 1, done), end):
-                first, last = run.span()
-                first += text[first].isspace()
-                if last - first > 1:
-                    yield first, last
-        done = end
+    return _tokenizer.within_runs(tuple(texts), _classes_of)

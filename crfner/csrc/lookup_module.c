@@ -92,33 +92,45 @@ static PyObject *pair_ids(PyObject *self, PyObject *args) {
 
 #define LENGTH_CLASSES 8 /* lengths beyond 7 count as 7 */
 
+#define STARTS_AT_ONCE 1024
+
 /* The table is a trie: (node, symbol) gives a child, and node = id + 1, the root being 0. `kinds` is
  * above 0 for each child that ends a phrase. For the longest phrase that begins at, lies around
- * and ends at each position, `marks` gets kind * LENGTH_CLASSES + length. */
+ * and ends at each position, `marks` gets kind * LENGTH_CLASSES + length. It arrives with the first
+ * step from each position, which depends on one word alone.
+ *
+ * The walks from many starts take their steps together, so that their look-ups overlap in memory.
+ * A longer phrase is met later, and so has the last word. */
 static void mark_phrases(const Table *trie, const int32_t *kinds, Py_ssize_t nodes, const int32_t *symbols, Py_ssize_t n, int32_t *marks) {
     int32_t *begins = marks, *insides = marks + n, *ends = marks + 2 * n;
-    memset(ends, 0, n * sizeof *ends);
-    /* `begins` arrives with the first step from every start, which depends on one word alone. The
-     * second steps are independent look-ups that overlap in memory, and wait in `insides`. The rest
-     * is walked from the right. */
-    for (Py_ssize_t k = 0; k < n; k++) insides[k] = begins[k] < 0 || begins[k] >= nodes || k + 1 == n ? -1 : begins[k] + 1;
-    if (n) look_up(trie, insides, symbols + 1, insides, n - 1);
-    for (Py_ssize_t start = n - 1; start >= 0; start--) {
-        int32_t child = begins[start], second = insides[start], mark = 0;
-        Py_ssize_t last = start, longest = start;
-        while (child >= 0 && child < nodes) {
-            if (kinds[child] > 0) {
-                const Py_ssize_t length = last - start + 1;
-                mark = (int32_t)((uint32_t)kinds[child] * LENGTH_CLASSES + (length < LENGTH_CLASSES ? (uint32_t)length : LENGTH_CLASSES - 1));
-                ends[longest = last] = mark;
+    int32_t starts[STARTS_AT_ONCE], children[STARTS_AT_ONCE], next[STARTS_AT_ONCE];
+    Py_ssize_t lengths[STARTS_AT_ONCE];
+    memset(insides, 0, 2 * n * sizeof *marks);
+    for (Py_ssize_t to = n, from; to > 0; to = from) {
+        from = to > STARTS_AT_ONCE ? to - STARTS_AT_ONCE : 0;
+        int count = (int)(to - from);
+        for (int k = 0; k < count; k++) starts[k] = k, children[k] = begins[from + k], begins[from + k] = 0, lengths[k] = 0;
+        for (Py_ssize_t length = 1; count; length++) {
+            int kept = 0;
+            for (int k = 0; k < count; k++) {
+                const int32_t child = children[k];
+                starts[kept] = starts[k], children[kept] = child;
+                kept += (child >= 0) & (child < nodes);
             }
-            if (++last == n) break;
-            child = last == start + 1 ? second : find(trie, child + 1, symbols[last]);
+            const uint32_t length_class = length < LENGTH_CLASSES ? (uint32_t)length : LENGTH_CLASSES - 1;
+            for (int k = 0; k < kept; k++) {
+                const Py_ssize_t start = from + starts[k], last = start + length - 1;
+                const int32_t kind = kinds[children[k]++], mark = (int32_t)((uint32_t)kind * LENGTH_CLASSES + length_class), found = -(kind > 0);
+                begins[start] ^= (begins[start] ^ mark) & found;
+                ends[last] ^= (ends[last] ^ mark) & found;
+                lengths[starts[k]] ^= (lengths[starts[k]] ^ length) & found;
+                next[k] = last + 1 < n ? symbols[last + 1] : -1;
+            }
+            look_up(trie, children, next, children, count = kept);
         }
-        begins[start] = mark;
-        insides[start] = 0;
-        for (Py_ssize_t k = start + 1; k < longest; k++)
-            if (mark % LENGTH_CLASSES >= insides[k] % LENGTH_CLASSES) insides[k] = mark;
+        for (Py_ssize_t start = to - 1; start >= from; start--)
+            for (Py_ssize_t k = start + 1; k < start + lengths[start - from] - 1; k++)
+                if (begins[start] % LENGTH_CLASSES >= insides[k] % LENGTH_CLASSES) insides[k] = begins[start];
     }
 }
 

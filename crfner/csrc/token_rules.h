@@ -13,15 +13,16 @@ typedef struct {
 enum {
     /* One bit for each of _CLASSES in tokenizer.py, in that order. */
     LETTER = 1, DIGIT = 2, MARK = 4, SPACE = 8, UNSPACED = 16, KATAKANA = 32, IN_KATAKANA = 64,
-    EXTENDER = 128, PICTURE = 256, FLAG_HALF = 512,
+    EXTENDER = 128, PICTURE = 256, FLAG_HALF = 512, ALPHABETIC = 1024, COMBINING = 2048,
     /* These are of ASCII alone. */
-    SMALL = 1024, CAPITAL = 2048, ASCII_DIGIT = 4096, UNDERSCORE = 8192,
-    CLASSIFIED = 16384,
+    SMALL = 4096, CAPITAL = 8192, ASCII_DIGIT = 16384, UNDERSCORE = 32768,
+    CLASSIFIED = 65536,
     ASCII_LETTER = SMALL | CAPITAL, IN_WORD = LETTER | DIGIT | MARK | UNDERSCORE,
 };
 
-/* ASCII is filled in at import. Python is asked about any other character when it is first met. */
-static uint16_t classes[0x110000];
+/* ASCII and the common ideographs are filled in at import. Python is asked about any other character
+ * when it is first met. */
+static uint32_t classes[0x110000];
 
 /* `at` ends in a 0, which is of no class, so a rule that stops at a mismatch stays within it. */
 typedef struct {
@@ -71,11 +72,11 @@ static inline Place caseless(const Text *text, Place p, const char *word) {
 }
 
 /* It gives back any punctuation at its end, which is likelier to be the sentence's. */
-RULE(url) {
+static inline Place url(const Text *text, Place p, int letters) {
     Place rest, end = 0;
     if (!(rest = caseless(text, p, "http://")) && !(rest = caseless(text, p, "https://")) && !(rest = caseless(text, p, "www."))) return 0;
     for (;; rest++) {
-        if (IS(rest, LETTER | ASCII_DIGIT) || is_one_of(AT(rest), "#/=_~")) end = rest + 1;
+        if (IS(rest, letters | ASCII_DIGIT) || is_one_of(AT(rest), "#/=_~")) end = rest + 1;
         else if (!is_one_of(AT(rest), "!$%&'()*+,-.:;?@")) return end;
     }
 }
@@ -234,7 +235,7 @@ RULE(token) {
     Place end = run_of(text, p, ASCII_LETTER);
     if (end > p && (AT(end) == ' ' || !AT(end))) return end; /* most tokens, found without trying the rest */
 #define TRY(condition, found) if ((condition) && (end = (found))) return end
-    TRY(keep->urls, url(text, p));
+    TRY(keep->urls, url(text, p, LETTER));
     TRY(keep->urls, email(text, p));
     TRY(keep->handles, handle(text, p));
     TRY(keep->html_entities, html_entity(text, p));
@@ -262,4 +263,21 @@ RULE(token) {
 RULE(extensions) {
     while (IS(p, EXTENDER)) p += 1 + (AT(p) == 0x200D && IS(p + 1, PICTURE));
     return p;
+}
+
+/* In text without spaces, what follows one part of a Latin word or a number and ties it to the next. */
+static inline int joins_in_run(const Text *text, Place p) {
+    if (AT(p) == '.' || AT(p) == 0xFF0E) return IS(p - 1, DIGIT) && IS(p + 1, DIGIT);
+    if (AT(p) == ',') return IS(p - 1, DIGIT) && short_run(text, p + 1, 4, DIGIT, "") == p + 4;
+    return (is_apostrophe(AT(p)) || AT(p) == '_') && IS(p - 1, ALPHABETIC) && IS(p + 1, ALPHABETIC);
+}
+
+/* What a word segmenter must not cut, if only one character. */
+RULE(unbreakable) {
+    Place end = p + 1;
+    if (IS(p, ASCII_LETTER | ASCII_DIGIT) && ((end = url(text, p, ASCII_LETTER)) || (end = email(text, p)))) return extensions(text, end);
+    if (IS(p, ALPHABETIC | DIGIT)) {
+        for (end = p; joins_in_run(text, end = run_of(text, end + 1, ALPHABETIC | DIGIT | COMBINING));) end++;
+    } else if (IS(p, FLAG_HALF) && IS(p + 1, FLAG_HALF)) end++;
+    return IS(p, SPACE) || (AT(p) >= 0x1C && AT(p) <= 0x1F) ? end : extensions(text, end);
 }

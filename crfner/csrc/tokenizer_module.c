@@ -49,7 +49,7 @@ static int classify_all(const Texts *texts, PyObject *classify) {
             const long value = bits ? PyLong_AsLong(bits) : -1;
             Py_XDECREF(bits);
             if (value == -1 && PyErr_Occurred()) return 0;
-            classes[at[p]] = (uint16_t)((value & (SMALL - 1)) | CLASSIFIED);
+            classes[at[p]] = (uint32_t)((value & (SMALL - 1)) | CLASSIFIED);
         }
     }
     return 1;
@@ -222,8 +222,33 @@ static PyObject *distinct(PyObject *self, PyObject *args) {
     return repay(&loans, result);
 }
 
+static void mark_runs(const Texts *texts, char *within) {
+    for (Py_ssize_t k = 0; k < texts->count; within += texts->lengths[k++]) {
+        const Text own = {.at = texts->at + texts->firsts[k], .length = texts->lengths[k]}, *text = &own;
+        for (Place p = 0, end; p < text->length; p = end) {
+            end = IS(p, ALPHABETIC | DIGIT | FLAG_HALF) | IS(p + 1, EXTENDER) ? unbreakable(text, p) : p + 1;
+            within[p] = 0;
+            while (++p < end) within[p] = 1;
+        }
+    }
+    *within = 0;
+}
+
+static PyObject *within_runs(PyObject *self, PyObject *args) {
+    PyObject *strings, *classify, *marks = NULL;
+    if (!PyArg_ParseTuple(args, "O!O", &PyTuple_Type, &strings, &classify)) return NULL;
+    Texts texts;
+    if (open_texts(&texts, strings) && classify_all(&texts, classify)) {
+        Py_ssize_t size = 1;
+        for (Py_ssize_t k = 0; k < texts.count; k++) size += texts.lengths[k];
+        if ((marks = PyBytes_FromStringAndSize(NULL, size))) mark_runs(&texts, PyBytes_AsString(marks));
+    }
+    close_texts(&texts);
+    return marks;
+}
+
 #define FUNCTION(name) {#name, name, METH_VARARGS, NULL}
-static PyMethodDef functions[] = {FUNCTION(cut), FUNCTION(tokens), FUNCTION(distinct), {NULL, NULL, 0, NULL}};
+static PyMethodDef functions[] = {FUNCTION(cut), FUNCTION(tokens), FUNCTION(distinct), FUNCTION(within_runs), {NULL, NULL, 0, NULL}};
 
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_tokenizer", .m_size = -1, .m_methods = functions};
 
@@ -231,7 +256,8 @@ PyMODINIT_FUNC PyInit__tokenizer(void) {
     for (int c = 0; c < 128; c++) {
         const int letter = c >= 'a' && c <= 'z' ? LETTER | SMALL : c >= 'A' && c <= 'Z' ? LETTER | CAPITAL : 0;
         const int other = c >= '0' && c <= '9' ? DIGIT | ASCII_DIGIT : c == '_' ? UNDERSCORE : is_one_of(c, " \t\n\v\f\r") ? SPACE : 0;
-        classes[c] = (uint16_t)(CLASSIFIED | letter | other);
+        classes[c] = (uint32_t)(CLASSIFIED | letter | (letter ? ALPHABETIC : 0) | other);
     }
+    for (int c = 0x4E00; c <= 0x9FFF; c++) classes[c] = CLASSIFIED | UNSPACED;
     return PyModule_Create(&module);
 }

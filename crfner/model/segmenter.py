@@ -11,9 +11,8 @@ import numpy as np
 from crfner.archive import Tree
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.text import read_lines
-from crfner.corpus.tokenizer import unbreakable_runs
+from crfner.corpus.tokenizer import within_runs
 from crfner.crf import lattice
-from crfner.crf.rows import ranges
 from crfner.errors import CrfnerError, error_at
 from crfner.features import _lookup
 from crfner.features.batch import EDGE, Batch
@@ -52,14 +51,8 @@ class Segmenter(Model):
         """Scores in which no label cuts a run that must stay whole, or defies the dictionary."""
         batch = self.compiled.batch(pieces)
         scores = self.compiled.scores(batch)
-        whole = np.zeros(len(scores) + 1, bool)  # no word may start here
-        if runs := list(unbreakable_runs("\n".join(pieces))):
-            first, last = np.array(runs).T
-            separators = np.searchsorted(
-                batch.starts + np.arange(len(batch.starts)), first, "right"
-            )
-            whole[ranges(first + 2 - separators, last - first - 1)] = True
-            scores[np.flatnonzero(whole)[:, None], [BEGIN, SINGLE]] = -np.inf
+        whole = np.frombuffer(within_runs(pieces), bool)  # no word may start here
+        scores[np.flatnonzero(whole)[:, None], [BEGIN, SINGLE]] = -np.inf
         _set_apart(batch, scores, whole)
         if self._dictionary:
             _force_words(self._dictionary, batch, scores, whole)

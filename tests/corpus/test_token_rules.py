@@ -14,7 +14,7 @@ import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crfner.corpus.tokenizer import _SWITCHES, Tokenizer
+from crfner.corpus.tokenizer import _SWITCHES, Tokenizer, _classes_of, within_runs
 
 # Character classes for the `regex` package, which knows Unicode's properties.
 _EXTENDER = r"\p{M}\p{Emoji_Modifier}\u200c\u200d\U000e0020-\U000e007f"
@@ -148,3 +148,68 @@ def test_cutting_stops_at_the_limit():
     for tokenizer in (Tokenizer(), Tokenizer(humps=False), Tokenizer(by_character=True)):
         texts = ["OnOff a b c d", "", "e"]
         assert tokenizer.cut(texts, 3).tokens() == [tokenizer.split(text)[:3] for text in texts]
+
+
+@lru_cache
+def _foreign_stretch():
+    """Stretches free of ideographs, their punctuation and spaces. Only these can hold a run.
+
+    Group 1 matches when the stretch is simply a word or a number, as nearly all in news are.
+    """
+    native = r"\u4e00-\u9fff\x00-\x20\u3000-\u3029\u3041-\u3096\u30a1-\u30ff"
+    foreign = f"[^{native}，：；！？（）“”‘—…·％／～－℃○]"
+    digit, plain = "[0-9０-９]", "[0-9A-Za-z０-９Ａ-Ｚａ-ｚ]"
+    simple = f"(?<={plain})(?={foreign}){plain}*+(?:(?<={digit})[.．]{digit}++)?(?!{foreign})"
+    # Opening with a bare class lets `re` skip quickly to the next stretch.
+    return re.compile(f"{foreign}(?:({simple})|{foreign}+|(?<!{plain}))")
+
+
+@lru_cache
+def _run_pattern():
+    import regex
+
+    letter = r"[\p{Latin}\p{Greek}\p{Cyrillic}]"
+    stem = rf"[{letter}\d][{letter}\d\p{{M}}]*+"
+    joint = rf"(?<=\d)(?:[.．](?=\d)|,(?=\d{{3}}(?!\d)))|(?<={letter})['’_](?={letter})"
+    run = f"{_URL.format('')}|{_EMAIL}|{stem}(?:(?:{joint}){stem})*+|{_FLAG}|\\S(?={_EXTENSION})"
+    return regex.compile(f"(?:{run}){_EXTENSION}*+", regex.VERSION1)
+
+
+def unbreakable_runs(text):
+    done = 0
+    for stretch in _foreign_stretch().finditer(text):
+        start, end = stretch.span()
+        if stretch.lastindex:
+            yield start, end
+        else:
+            # One step back takes in the ideograph to which a leading mark belongs.
+            for run in _run_pattern().finditer(text, max(start - 1, done), end):
+                first, last = run.span()
+                first += text[first].isspace()
+                if last - first > 1:
+                    yield first, last
+        done = end
+
+
+def assert_same_runs(texts):
+    wanted = [bytearray(len(text)) for text in texts]
+    for text, marks in zip(texts, wanted, strict=True):
+        for start, end in unbreakable_runs(text):
+            marks[start + 1 : end] = b"\1" * (end - start - 1)
+        assert within_runs([text])[:-1] == marks, text
+    assert within_runs(texts) == b"".join(wanted) + b"\0"
+
+
+def test_runs_in_awkward_text(count=6000):
+    chance = random.Random(0)
+    few = (chance.sample([*PIECES, *"Ａжλ，‘·○〇"], chance.randint(2, 7)) for _ in range(count))
+    assert_same_runs(["".join(chance.choices(own, k=chance.randint(0, 16))) for own in few])
+
+
+def test_runs_with_characters_from_all_of_unicode(step=251):
+    points = [*range(0x250), *range(0x3000, 0x3100), *range(0x250, sys.maxunicode + 1, step)]
+    assert_same_runs(["北{0}a{0}'{0}北1.{0}{0}\u0301".format(chr(point)) for point in points])
+
+
+def test_the_ideographs_that_c_knows_in_advance_are_all_of_one_class():
+    assert {_classes_of(chr(point)) for point in range(0x4E00, 0xA000)} == {16}

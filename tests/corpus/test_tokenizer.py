@@ -1,4 +1,5 @@
 import json
+import re
 from itertools import pairwise
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crfner.corpus.sentence import Sentence
-from crfner.corpus.tokenizer import Tokenizer, unbreakable_runs
+from crfner.corpus.tokenizer import Tokenizer, within_runs
 
 FAMILY = "👨\u200d👩\u200d👧"
 SWITCHES = [name for name in Tokenizer().to_json() if name != "abbreviations"]
@@ -91,6 +92,10 @@ def test_long_repetitions_finish(unit):
     text = unit * 20_000
     assert "".join(Tokenizer().split(text)) == text
     assert all(end <= len(text) for _, end in unbreakable_runs(text))
+
+
+def unbreakable_runs(text):
+    return [(run.start() - 1, run.end()) for run in re.finditer(b"\1+", within_runs([text]))]
 
 
 def test_unbreakable_runs():

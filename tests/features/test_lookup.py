@@ -84,3 +84,13 @@ def test_tokens_are_numbered_as_a_dictionary_would():
         wanted = [known.setdefault(token, len(known) + 1) for own in sentences for token in own]
         assert types.ids_of(sentences, len(wanted)).tolist() == wanted
     assert types.words[1:] == list(known) and types.characters == sum(map(len, known))
+
+
+def test_phrases_are_found_alike_wherever_they_lie_in_a_long_batch():
+    chance = random.Random(0)
+    entries = [chance.choices("ab", k=chance.randint(1, 10)) for _ in range(60)]
+    phrases = Phrases.build(entries, chance.choices("XYZ", k=60))
+    sentences = [chance.choices("ab", k=50) for _ in range(100)]
+    for view in ("begin", "inside", "end"):
+        singly = [value for own in sentences for value in values(phrases, view, [own])]
+        assert values(phrases, view, sentences) == singly
