@@ -2,6 +2,7 @@
 no earlier call has filled a cache. Imports are local, so no side holds another's libraries.
 """
 
+import gc
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,7 @@ from harness import Figures
 
 
 def _timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    gc.collect()  # or the garbage of making the input might be charged to this side
     began = time.process_time()
     result = work()
     return time.process_time() - began, result

@@ -171,7 +171,7 @@ static inline int token_ids(const ShortTable *recent, PyObject *known, PyObject 
     for (int k = 0; k < count; k++) {
         Py_ssize_t size;
         tokens[k] = PyTuple_GetItem(tuple, from + k);
-        const char *bytes = recent->slots && PyUnicode_CheckExact(tokens[k]) ? short_utf8(tokens[k], SHORT_BYTES, &size) : NULL;
+        const char *bytes = PyUnicode_CheckExact(tokens[k]) ? short_utf8(tokens[k], SHORT_BYTES, &size) : NULL;
         keys[k] = bytes ? short_key(bytes, size) : spare;
         PREFETCH(slots[k] = bytes ? recent->slots + short_home(recent, keys[k]) : &spare);
     }
@@ -190,8 +190,9 @@ static PyObject *intern(PyObject *self, PyObject *args) {
     PyObject *sentences, *known, *fresh, *recent_object, *out;
     if (!PyArg_ParseTuple(args, "O!O!O!OO", &PyList_Type, &sentences, &PyDict_Type, &known, &PyList_Type, &fresh, &recent_object, &out)) return NULL;
     OPEN_LOANS(loans);
-    const Array array = borrow(&loans, out, I32 | WRITABLE), slots = borrow(&loans, recent_object, I64 | WRITABLE | OPTIONAL_ARRAY);
-    ShortTable recent = {slots.size >= 4 ? slots.data : NULL, 1};
+    const Array array = borrow(&loans, out, I32 | WRITABLE), slots = borrow(&loans, recent_object, I64 | WRITABLE);
+    ShortTable recent = {slots.data, 1};
+    require(&loans, slots.size >= 4, "too few slots");
     while ((Py_ssize_t)4 << recent.bits <= slots.size) recent.bits++; /* a slot takes two int64 */
     Py_ssize_t filled = 0, characters = 0, next_fresh = PyList_Size(fresh);
     for (Py_ssize_t s = 0; !loans.failed && s < PyList_Size(sentences); s++) {

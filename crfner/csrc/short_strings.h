@@ -17,8 +17,11 @@ typedef struct {
 
 /* With room for `count` strings. Returns 0 after an error. */
 static inline int open_short_table(ShortTable *table, Py_ssize_t count) {
-    for (table->bits = 1; (Py_ssize_t)1 << table->bits <= 2 * count;) table->bits++;
-    return (table->slots = PyMem_Calloc((size_t)1 << table->bits, sizeof(ShortSlot))) ? 1 : (PyErr_NoMemory(), 0);
+    for (table->bits = 1; (Py_ssize_t)1 << table->bits <= count + count / 2;) table->bits++;
+    if (!(table->slots = PyMem_New(ShortSlot, (size_t)1 << table->bits))) return PyErr_NoMemory(), 0;
+    /* Not calloc: a fresh page that is read before it is written takes two page faults. */
+    memset(table->slots, 0, sizeof(ShortSlot) << table->bits);
+    return 1;
 }
 
 static inline uint64_t four_bytes(const char *bytes) {

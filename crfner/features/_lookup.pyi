@@ -8,7 +8,7 @@ def intern(
     sentences: list[Sequence[str]],
     known: dict[str, int],
     fresh: list[str],
-    recent: ndarray | None,
+    recent: ndarray,
     ids: ndarray,
     /,
 ) -> int: ...

@@ -14,8 +14,8 @@ from crfner.errors import CrfnerError
 from crfner.features import _lookup
 
 EDGE = "⟨edge⟩"  # what a view sees beyond either end of a sentence
-# With so many tokens and types, a table of short tokens in front of the dict is worth its 2 MB.
-_RECENT_WORTHWHILE, _RECENT_SLOTS = 2**15, 2**17
+# A table of short tokens in front of the dict grows with the number of types, up to 2 MB.
+_RECENT_SLOTS = 2**17
 _MOSTLY_REPEATS = 1000  # tokens
 Result = TypeVar("Result")
 Tabulator = Callable[[list[str]], np.ndarray]
@@ -35,7 +35,7 @@ class WordTypes:
         self.words: list[str] = [EDGE]
         self.characters = 0
         self._ids: dict[str, int] = {}
-        self._recent: np.ndarray | None = None
+        self._recent = np.zeros((2, 2), np.int64)
         self._by_code_point: np.ndarray | None = None
         self._tables: dict[Hashable, tuple[np.ndarray, int]] = {}
         self.lock = threading.RLock()
@@ -54,8 +54,9 @@ class WordTypes:
     def _interned(self, sentences: list[Any], tokens: int) -> np.ndarray:
         ids = np.empty(tokens, np.int32)
         with self.lock:
-            if self._recent is None and tokens + len(self.words) > _RECENT_WORTHWHILE:
-                self._recent = np.zeros((_RECENT_SLOTS, 2), np.int64)
+            if len(self._recent) < min(2 * len(self.words) + tokens // 2, _RECENT_SLOTS):
+                slots = 1 << (8 * len(self.words) + tokens).bit_length()
+                self._recent = np.full((min(slots, _RECENT_SLOTS), 2), 0, np.int64)
             try:
                 self.characters += _lookup.intern(
                     sentences, self._ids, self.words, self._recent, ids

@@ -23,8 +23,9 @@ from crfner.model.model_file import StoredModel
 from crfner.model.tasks import Task
 
 Result = TypeVar("Result")
-# A batch is large enough to hide Python's share of the work, and its scores take at most 4 MB.
-_BATCH_TOKENS, _BATCH_FLOATS = 50_000, 1_000_000
+# A batch is large enough to hide Python's share of the work, and its scores take about 1 MB, so
+# that they stay in the processor's cache.
+_BATCH_TOKENS, _BATCH_FLOATS = 16_000, 200_000
 
 
 def runs_of(sentences: Sequence[Sequence[str]], tokens: int) -> Iterator[slice]:
@@ -73,7 +74,7 @@ class Model(StoredModel):
 
     @cached_property
     def _batch_tokens(self) -> int:
-        return min(_BATCH_TOKENS, _BATCH_FLOATS // self.weights.layout.stride)
+        return min(_BATCH_TOKENS, max(2000, _BATCH_FLOATS // self.weights.layout.stride))
 
     @property
     def has_own_threads(self) -> bool:

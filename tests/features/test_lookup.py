@@ -76,7 +76,7 @@ def test_a_lexicon_of_labels_never_matches_a_sentence_with_its_own_mentions():
 
 
 def test_tokens_are_numbered_as_a_dictionary_would():
-    """Enough of them to use the table of short tokens, and to make many share its slots."""
+    """Enough of them that many share a slot in the table of short tokens."""
     chance, types, known = random.Random(0), WordTypes(), {}
     words = ["".join(chance.choices("ab\0é\ud800", k=n % 15)) for n in range(40_000)]
     for _ in range(2):

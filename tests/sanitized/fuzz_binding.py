@@ -79,9 +79,7 @@ def recorded_calls():
             tagger = crfner.train(
                 corpus, corpus, features=features, groups=[size, half], settings=settings
             )
-            with mock.patch.multiple(
-                batch, _MOSTLY_REPEATS=0, _RECENT_WORTHWHILE=0, _RECENT_SLOTS=8
-            ):
+            with mock.patch.multiple(batch, _MOSTLY_REPEATS=0, _RECENT_SLOTS=8):
                 tagger.extract_many(TEXTS)
             tagger.predict(corpus)
             tagger.extract(TEXTS[0])
