@@ -1,0 +1,167 @@
+"""The three levels of features on each corpus: their scores, and what they cost."""
+
+import csv
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+from unittest import mock
+
+import crfner
+from crfner.corpus.datasets import load_dataset
+from crfner.features.feature_set import ENCODER, FeatureSet
+from crfner.features.kinds import encoder as encoder_kind
+from crfner.machine import processor_name
+from crfner.reporting.figures import Point, draw_points, figure
+from crfner.reporting.tables import Cell, Table, interval, mean_and_spread, number
+from crfner.resources.encoder.encoder import load_encoder
+from crfner.resources.encoder.families import checked_config, read_network
+from crfner.resources.hub import find_model
+from crfner.scoring.significance import estimate
+from crfner.training.pipeline import encode_corpora
+from results.baselines.remake import NEW, Corpora, measure
+from results.remaking import Remake, note, start
+
+TITLES = {"harvey": "HarveyNER", "wnut17": "WNUT-17", "weibo": "Weibo"}
+LEVELS = ("default", "vectors", "contextual")
+_ONE_IN = 40  # the sentences on which the encoder is timed
+
+
+class Cost(NamedTuple):
+    training_seconds: float
+    tokens_per_second: float
+    megabytes: float
+
+
+def scores(remake: Remake) -> None:
+    outcomes, rows = {}, list[list[Cell]]()
+    for name, title in TITLES.items():
+        corpora = load_dataset(name, note)
+        for level in LEVELS:
+            outcome = measure(remake, remake.features(level, corpora["train"]), corpora)
+            outcomes[f"{title}: {level}"] = outcome
+            dev, test, new = (mean_and_spread(outcome.f1s(part)) for part in ("dev", "test", NEW))
+            bounds = estimate(outcome.counts("test"))
+            rows.append([title, level, dev, test, interval(bounds.low, bounds.high), new])
+    header = ["corpus", "features", "dev F1", "test F1", "95% interval", NEW]
+    remake.fill(
+        {"scores": Table("Entity F1", header, rows), "method": f"{len(remake.seeds)} seeds"}
+    )
+    remake.write_runs(outcomes)
+
+
+def _cpu_seconds(work: Callable[[], object]) -> float:
+    started = time.process_time()
+    work()
+    return time.process_time() - started
+
+
+def cost(features: FeatureSet, corpora: Corpora) -> Cost:
+    train, dev, test = (corpora[part] for part in ("train", "dev", "test"))
+    encode_corpora(train, features, dev, notify=note)  # which fills the caches
+    started = time.process_time()
+    tagger = crfner.train(train, dev, features=features)
+    training_seconds = time.process_time() - started
+    with tempfile.TemporaryDirectory() as folder:
+        tagger.save(path := Path(folder) / "model")
+        tagger, megabytes = crfner.load(path), path.stat().st_size / 1e6
+    tagger.predict([["a"]])  # what is done once for a model is no part of its speed
+    tagged = [sentence.tokens for sentence in test]
+    if isinstance(views := tagger.space.resources.get(ENCODER), encoder_kind.EncoderViews):
+        distinct = list(dict.fromkeys(sentence.tokens for sentence in (*train, *dev)))
+        sample, tagged = distinct[::_ONE_IN], tagged[:: _ONE_IN // 4]
+        seconds = _cpu_seconds(
+            lambda: encoder_kind.encode_all(views.encoder, sample, views.by_character)
+        )
+        training_seconds += seconds * sum(map(len, distinct)) / sum(map(len, sample))
+    speed = sum(map(len, tagged)) / max(_cpu_seconds(lambda: tagger.predict(tagged)), 1e-6)
+    return Cost(training_seconds, speed, megabytes)
+
+
+def _test_f1s(folder: Path) -> dict[str, list[float]]:
+    """Those that the part `scores` wrote, now or earlier."""
+    path, f1s = folder / "runs.csv", dict[str, list[float]]()
+    with open(path if path.exists() else Path(__file__).with_name(path.name)) as stream:
+        for run in csv.DictReader(stream):
+            if run["set"] == "test":
+                f1s.setdefault(run["system"], []).append(float(run["F1"]))
+    return f1s
+
+
+def draw(folder: Path, found: Mapping[str, Mapping[str, Cost]]) -> None:
+    f1s = _test_f1s(folder)
+    measures: dict[str, Callable[[Cost], float]] = {
+        "CPU seconds to train": lambda cost: cost.training_seconds,
+        "CPU seconds to tag a million tokens": lambda cost: 1e6 / cost.tokens_per_second,
+    }
+    with figure(folder / "cost.png", 8.5, 4.4, len(measures)) as panels:
+        for axes, (label, x_of) in zip(panels, measures.items(), strict=True):
+            points = []
+            for title, levels in found.items():
+                line = []
+                for index, (level, own) in enumerate(levels.items()):
+                    runs = f1s[f"{title}: {level}"]
+                    line.append(Point(index, x_of(own), fmean(runs), min(runs), max(runs)))
+                axes.plot([p.x for p in line], [p.y for p in line], color="#bbbbbb", zorder=1)
+                place = {"xytext": (-7, 0), "textcoords": "offset points", "va": "center"}
+                axes.annotate(title, (line[0].x, line[0].y), ha="right", **place)
+                points += line
+            markers = draw_points(axes, points, label)
+            axes.set_xlim(left=axes.get_xlim()[0] / 4)  # room for the names
+        panels[0].set_ylabel("test F1, with its range over seeds")
+        panels[0].figure.legend(markers.values(), LEVELS, loc="outside lower center", ncols=3)
+
+
+def costs(remake: Remake) -> None:
+    found: dict[str, dict[str, Cost]] = {}
+    for name, title in TITLES.items():
+        corpora = load_dataset(name, note)
+        found[title] = {
+            level: cost(remake.features(level, corpora["train"]), corpora) for level in LEVELS
+        }
+    rows: list[list[Cell]] = [
+        [
+            title,
+            level,
+            number(seconds, ",.0f"),
+            number(round(speed, -1), ",.0f"),
+            number(size, ".1f"),
+        ]
+        for title, levels in found.items()
+        for level, (seconds, speed, size) in levels.items()
+    ]
+    header = ["corpus", "features", "training, s", "tokens tagged a second", "model, MB"]
+    remake.fill({"costs": Table("Costs on one thread", header, rows), "machine": processor_name()})
+    draw(remake.folder, found)
+
+
+def precision(remake: Remake) -> None:
+    """On WNUT-17, whose score depends most on the encoder. The test set plays no part."""
+    corpora = load_dataset("wnut17", note)
+    corpora = {**corpora, "test": corpora["dev"]}
+    features = remake.features("contextual", corpora["train"])
+    (source,) = features.resources[ENCODER].sources
+    rounded, files = load_encoder(source), find_model(source)
+    network = read_network(files, checked_config(files), None)
+    whole = replace(rounded, network=network, checksum=f"{rounded.checksum} in float32")
+    rows: list[list[Cell]] = []
+    for label, encoder in {"8 bits": rounded, "float32": whole}.items():
+        with mock.patch.object(encoder_kind, "load_encoder", return_value=encoder):
+            outcome = measure(remake, replace(features, name=f"contextual, {label}"), corpora)
+        rows.append([label, mean_and_spread(outcome.f1s("dev"))])
+    remake.fill({"precision": Table("`contextual` on WNUT-17", ["encoder", "dev F1"], rows)})
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (scores, costs, precision)}
+    remake = start(__file__, list(parts))
+    for name, part in parts.items():
+        if name in remake.parts:
+            part(remake)
+
+
+if __name__ == "__main__":
+    main()
