@@ -22,7 +22,7 @@ install() {
 
 if [ "${1:-}" = test ]; then
     shift
-    install test "[test,lint,contextual,neural,cluster,parquet,spacy]" torch==2.13.0
+    install test "[test,lint,contextual,neural,cluster,parquet,spacy,benchmark]" torch==2.13.0
     cd "$root"
     exec "$python" -m pytest "$@"
 fi

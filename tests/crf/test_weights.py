@@ -43,11 +43,13 @@ def test_too_few_or_too_many_values_are_refused():
             StateWeights.for_tagging(Cells.of(np.ones((2, 3), bool)), np.ones(size, np.float32))
 
 
-def test_the_most_used_attributes_get_the_rows_and_the_rest_get_related_labels(monkeypatch):
+@pytest.mark.parametrize("copies", [1, 3])
+def test_the_most_used_attributes_get_the_rows_and_the_rest_get_related_labels(copies, monkeypatch):
+    """With one copy, even the most used has fewer uses than half the labels, and gets no row."""
     monkeypatch.setattr(weights_module, "ROW_BUDGET", 2 * 4 * 16)
-    ids = np.array([3, 3, 3, 3, 0, 0, 0, 1, 1, 2], np.int32)
-    gold = np.array([0, 0, 0, 0, 0, 0, 0, 2, 7, 0], np.int32)
-    design = Design(7, np.array([0, 10], np.int32), np.arange(11), ids)
+    ids = np.array([3, 3, 3, 3, 0, 0, 0, 1, 1, 2] * copies, np.int32)
+    gold = np.array([0, 0, 0, 0, 0, 0, 0, 2, 7, 0] * copies, np.int32)
+    design = Design(7, np.array([0, len(ids)], np.int32), np.arange(len(ids) + 1), ids)
     type_of = (np.arange(13) - 1) // 4
     related = np.equal.outer(type_of, type_of) | (type_of < 0)
     earlier = np.zeros((7, 16), np.float32)
@@ -57,4 +59,5 @@ def test_the_most_used_attributes_get_the_rows_and_the_rest_get_related_labels(m
     assert np.array_equal(start.rows(), earlier)
     exists = [np.flatnonzero(row).tolist() for row in start.layout.spread(np.ones(7)).rows()]
     every = list(range(13))
-    assert exists == [every, every[:9], [0, 12], every, [], every, every]
+    first, fourth = (every, every) if copies == 3 else ([0], [0, 1])
+    assert exists == [first, every[:9], [0, 12], fourth, [], every, every]

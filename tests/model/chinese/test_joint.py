@@ -189,7 +189,7 @@ def test_without_dev_a_pilot_run_checks_the_threshold(toys, embedding, monkeypat
     scores = []
 
     def choose(f1_at, threshold, entities):
-        scores.append(f1_at(0.3))
+        scores.append(f1_at(0.32))
         return 0.123
 
     monkeypatch.setattr("crfner.training.thresholds.better_threshold", choose)
