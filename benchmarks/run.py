@@ -1,6 +1,7 @@
 """Time crfner and its peers in one run, and write the tables. docs/speed.md gives the method."""
 
 import argparse
+import compileall
 import os
 import platform
 import shlex
@@ -91,6 +92,9 @@ def main() -> int:
         front_page = Path(shutil.copy(front_page, folder / "front-page.md"))
     for variable in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS":
         os.environ[variable] = "1"
+    # As pip does for the peers. Where Python may not write bytecode, each start would compile it.
+    for checkout in filter(None, (ROOT, options.released)):
+        compileall.compile_dir(checkout / "crfner", quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
         corpora, work = options.corpora or list(TITLES), make_folder(options.keep or scratch)
         plan = Plan(work, corpora, options.repeats, options.limit, options.released)

@@ -2,6 +2,7 @@
 
 import gc
 import math
+import sys
 from functools import partial
 
 import click
@@ -17,6 +18,17 @@ from crfner.output.tagged import tagged_batches
 from crfner.output.writers import FORMS, LINKED_FORMS, Writer
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_SECONDS_BETWEEN_SWITCHES = 50e-6
+
+
+def _tune_interpreter(context: click.Context) -> None:
+    """Until the command ends."""
+    # Searching for cycles after every 700 new objects, as by default, takes a tenth of the time.
+    context.call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # A kernel runs for under a millisecond, and its thread would then wait five for the GIL.
+    context.call_on_close(partial(sys.setswitchinterval, sys.getswitchinterval()))
+    sys.setswitchinterval(_SECONDS_BETWEEN_SWITCHES)
 
 
 def _gazetteer_for(form: str, paths: tuple[str, ...], encoding: str | None) -> Gazetteer | None:
@@ -92,9 +104,7 @@ def command(
     gazetteer = _gazetteer_for(form, gazetteers, read_corpus.options.encoding)
     documents = Documents(path, read_corpus.options, tagger.types if plain else ())
     batches = tagged_batches(tagger, documents, jobs)
-    # Searching for cycles after every 700 new objects, as by default, takes a tenth of the time.
-    click.get_current_context().call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    _tune_interpreter(click.get_current_context())
     for piece in getattr(Writer(tagger, gazetteer), form)(batches):
         print_result(piece)
     if gazetteer:
