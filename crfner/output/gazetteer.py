@@ -90,6 +90,8 @@ def _read_places(path: StrPath, encoding: str | None) -> Iterator[Place]:
         raise error_at(path, None, "holds no places below its header")
     for line, cells in rows:
         place: Place = {name: cell.strip() for name, cell in zip(columns, cells, strict=False)}
+        if place.get("") == "":  # from a separator at the end of each line
+            del place[""]
         for name in _COORDINATES.keys() & place.keys():
             place[name] = _degrees(path, line, name, place[name])
         yield place

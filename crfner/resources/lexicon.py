@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from crfner.corpus.formats import names
@@ -125,25 +125,31 @@ def _header_row(rows: Sequence[Sequence[str]]) -> int | None:
 
 def _delimiter(path: StrPath, lines: Lines) -> str | None:
     """A comma belongs to the phrase unless a header or the file's name says otherwise."""
-    if any("\t" in line for _, line in lines):
-        return "\t"
+    has_tabs = any("\t" in line for _, line in lines)
+    headers = [line.lower() for _, line in lines[: 1 if has_tabs else 5] if "\t" not in line]
     for delimiter in ",;|":
-        rows = [line.lower().split(delimiter) for _, line in lines[:5]]
+        rows = [line.split(delimiter) for line in headers]
         if any(_count_headings(cells) > 1 or "type" in cells[1:] for cells in rows):
             return delimiter
+    if has_tabs:
+        return "\t"
     if lines and os.fspath(path).lower().endswith((".csv", ".csv.gz")):
         return max(",;", key=lines[0][1].count)
     return None
 
 
 def _rows(path: StrPath, lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    for number, line in lines:
+    remaining = iter(lines)
+    for number, line in remaining:
         cells = line.split(delimiter)
         if '"' in line:
+            # Most tab-separated files do not quote at all. In others, a cell may have more lines.
+            more = () if delimiter == "\t" else (f"{text}\n" for _, text in remaining)
+            reader = csv.reader(chain([f"{line}\n"], more), delimiter=delimiter, strict=True)
             try:
-                cells = next(csv.reader([line], delimiter=delimiter, strict=True))
+                cells = next(reader)
             except csv.Error as error:
-                if delimiter != "\t":  # most tab-separated files do not quote at all
+                if delimiter != "\t":
                     cause = f"the quotation marks do not pair up ({error}); repair this line"
                     raise error_at(path, number, cause) from None
         yield number, cells
@@ -179,29 +185,33 @@ def _columns(
 
 
 def _open_table(path: StrPath, lines: Lines, delimiter: str) -> PhraseTable:
-    sample = [list(map(str.strip, row)) for _, row in _rows(path, lines[:_SAMPLE_LINES], delimiter)]
+    first_rows = list(islice(_rows(path, lines, delimiter), _SAMPLE_LINES))
+    sample = [list(map(str.strip, row)) for _, row in first_rows]
     header: list[str] = []
     line = lines[0][0]
     if (index := _header_row(sample)) is not None:
-        header, line = sample[index], lines[index][0]
+        header, line = sample[index], first_rows[index][0]
         if index or _count_headings(header) < 2:
             _warn(
                 path,
                 line,
                 "took this line as the header" + ", and skipped those above it" * bool(index),
             )
-        lines, sample = lines[index + 1 :], sample[index + 1 :]
+        sample = sample[index + 1 :]
     phrase_column, type_column = _columns(path, line, header, sample)
-    width = len(header)
+    width, entry = len(header), (phrase_column, type_column)
 
     def entries() -> Iterator[tuple[int, list[str]]]:
         for number, cells in _rows(path, lines, delimiter):
-            if cells == header:
-                continue  # where two files were joined
+            if header and (number <= line or cells == header):  # again, where files were joined
+                continue
             if phrase_column >= len(cells) or not cells[phrase_column].strip():
                 if "".join(cells).strip():
                     raise error_at(path, number, "has no phrase; add one or remove this line")
                 continue
+            if any("\n" in cell.strip() for index, cell in enumerate(cells) if index in entry):
+                cause = "a phrase or type has several lines; join them, or mend its quotation marks"
+                raise error_at(path, number, cause)
             if header and len(cells) > width and "".join(cells[width:]).strip():
                 cause = f"has {len(cells)} columns but the header has {width}"
                 raise error_at(path, number, f"{cause}; quote a phrase that holds {delimiter!r}")

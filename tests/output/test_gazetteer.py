@@ -100,6 +100,12 @@ def test_a_table_that_cannot_be_trusted_is_refused(table, content, complaint):
         Gazetteer.read([table(content)])
 
 
+def test_a_cell_may_have_several_lines_and_a_last_separator_adds_no_column(table):
+    gazetteer = Gazetteer.read([table('name,lat,lon,address,\nAnsel,1,2,"1 Elm St\nTexas",\n')])
+    place = {"name": "Ansel", "lat": 1, "lon": 2, "address": "1 Elm St\nTexas"}
+    assert gazetteer.link("Ansel").place == place
+
+
 def test_a_folder_s_tables_may_have_different_columns(table, tmp_path):
     table("name,district\nElm St,4\n", "a.csv"), table("name\tlat\tlon\nOak St\t1\t2\n", "b.tsv")
     table("Notes", "README.md")

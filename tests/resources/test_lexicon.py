@@ -25,6 +25,11 @@ def entries(tmp_path, content, name="list.txt", **options):
         ("name\ttype\tlat\tlon\nElm St\tstreet\t\t\n", [("Elm St", "street")]),
         ("ID;Label;Name\n1;ROAD;Elm St\n;;\n", [("Elm St", "ROAD")]),
         ('name,type\n"Ansel, Port",AREA\n', [("Ansel, Port", "AREA")]),
+        ("name,type,note\nElm St,ROAD,a\ttab\n", [("Elm St", "ROAD")]),
+        (
+            'name,type,address\nElm St,ROAD,"1 Elm St\nAnsel, TX"\nAnsel,AREA,\n',
+            [("Elm St", "ROAD"), ("Ansel", "AREA")],
+        ),
         (
             "1,Elm St,ROAD\n2,Ansel,AREA\n".replace(",", "\t"),
             [("Elm St", "ROAD"), ("Ansel", "AREA")],
@@ -108,3 +113,16 @@ def test_bundled_lists_are_read_whole_and_are_lower_case(path):
     phrases = read_lexicon(path).phrases
     assert phrases == [line.split("\t")[0] for line in path.read_text("utf-8").splitlines()]
     assert len({phrase.lower() for phrase in phrases} & set(phrases)) == len(phrases)
+
+
+@pytest.mark.parametrize(
+    ("rows", "complaint"),
+    [
+        ('"Elm St,ROAD\nAnsel,AREA\n', "do not pair up"),
+        ('"Elm St,ROAD\nAnsel",AREA\n', "several lines"),
+        ('Elm St,"ROAD\nAnsel,AREA"\n', "several lines"),
+    ],
+)
+def test_a_stray_quotation_mark_swallows_no_entry(tmp_path, rows, complaint):
+    with pytest.raises(CrfnerError, match=f"list.txt:2: .*{complaint}"):
+        entries(tmp_path, f"name,type\n{rows}")
