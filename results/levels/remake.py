@@ -47,9 +47,8 @@ def scores(remake: Remake) -> None:
             bounds = estimate(outcome.counts("test"))
             rows.append([title, level, dev, test, interval(bounds.low, bounds.high), new])
     header = ["corpus", "features", "dev F1", "test F1", "95% interval", NEW]
-    remake.fill(
-        {"scores": Table("Entity F1", header, rows), "method": f"{len(remake.seeds)} seeds"}
-    )
+    table = Table("Entity F1", header, rows, text_columns=2)
+    remake.fill({"scores": table, "method": f"{len(remake.seeds)} seeds"})
     remake.write_runs(outcomes)
 
 
@@ -134,7 +133,8 @@ def costs(remake: Remake) -> None:
         for level, (seconds, speed, size) in levels.items()
     ]
     header = ["corpus", "features", "training, s", "tokens tagged a second", "model, MB"]
-    remake.fill({"costs": Table("Costs on one thread", header, rows), "machine": processor_name()})
+    table = Table("Costs on one thread", header, rows, text_columns=2)
+    remake.fill({"costs": table, "machine": processor_name()})
     draw(remake.folder, found)
 
 
