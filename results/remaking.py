@@ -85,6 +85,8 @@ def start(script: str, parts: Sequence[str] = (), seeds: int = 5) -> Remake:
     folder = make_folder(options.output)
     if not folder.samefile(home):
         shutil.copy(home / "README.md", folder)
-    runner = Runner(options.runs, options.jobs, progress=_show_progress)
+    # Two scripts may train the same model and record different things, so each has a folder.
+    kept = Path(options.runs, home.name) if options.runs else None
+    runner = Runner(kept, options.jobs, progress=_show_progress)
     chosen = getattr(options, "only", None) or parts
     return Remake(folder, chosen, range(options.seeds), options.epochs, runner)

@@ -147,12 +147,14 @@ def precision(remake: Remake) -> None:
     rounded, files = load_encoder(source), find_model(source)
     network = read_network(files, checked_config(files), None)
     whole = replace(rounded, network=network, checksum=f"{rounded.checksum} in float32")
+    # No run is kept: a signature names the encoder's source, which is the same for both.
+    unkept = replace(remake, runner=replace(remake.runner, folder=None))
     rows: list[list[Cell]] = []
     for label, encoder in {"8 bits": rounded, "float32": whole}.items():
         with mock.patch.object(encoder_kind, "load_encoder", return_value=encoder):
-            outcome = measure(remake, replace(features, name=f"contextual, {label}"), corpora)
+            outcome = measure(unkept, features, corpora)
         rows.append([label, mean_and_spread(outcome.f1s("dev"))])
-    remake.fill({"precision": Table("`contextual` on WNUT-17", ["encoder", "dev F1"], rows)})
+    remake.fill({"precision": Table("Contextual features on WNUT-17", ["encoder", "dev F1"], rows)})
 
 
 def main() -> None:
