@@ -34,6 +34,7 @@ from crfner.corpus.text import STDIN
 from crfner.corpus.type_map import TypeMap, mapped_corpus
 from crfner.errors import CrfnerError, error_at
 from crfner.experiments.distillation import (
+    TOKEN_LIMIT,
     PlainText,
     choose_text,
     judge,
@@ -97,9 +98,9 @@ def _describe(plain: PlainText) -> str:
 @click.option(
     "--limit",
     type=click.IntRange(min=1),
-    default=1_000_000,
+    default=TOKEN_LIMIT,
     metavar="TOKENS",
-    help="The teacher labels no more of TEXT than this.  [default: 1000000]",
+    help=f"The teacher labels no more of TEXT than this.  [default: {TOKEN_LIMIT}]",
 )
 @map_option
 @click.option(

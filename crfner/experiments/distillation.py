@@ -24,6 +24,7 @@ from crfner.scoring.significance import Difference, paired_test
 from crfner.training.corpus import TrainingCorpus
 from crfner.training.loop import Progress
 
+TOKEN_LIMIT = 1_000_000  # how much text a teacher labels by default
 _READ_PER_CHOSEN = 20  # tokens; the rest of a longer input is never read
 _PROBE_TEXTS, _TIMED_TEXTS, _TIMED_SECONDS = 20, 2000, 2.0
 

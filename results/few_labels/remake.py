@@ -14,6 +14,7 @@ from crfner.corpus.sentence import Sentence, checksum
 from crfner.corpus.streaming import Document, read_texts
 from crfner.corpus.writing import text_and_offsets
 from crfner.experiments.distillation import (
+    TOKEN_LIMIT,
     PlainText,
     choose_text,
     model_counts,
@@ -39,7 +40,6 @@ from results.remaking import Remake, note, start
 
 TITLES = {"idrisi": "IDRISI", "wnut17": "WNUT-17", "harvey": "HarveyNER"}
 LABELLED = 500  # of IDRISI's tweets
-LIMITS = {"idrisi": 1_000_000, "wnut17": 300_000, "harvey": 100_000}  # as --limit
 STUDENTS = ("default", "vectors")
 HEADER = ["corpus", "student's features", "teacher", "untaught", "student", "95% interval"]
 HEADER += ["gain", "95% interval", "gap closed", "speed"]
@@ -50,7 +50,6 @@ class Corpora:
     train: Sequence[Sentence]
     dev: Sequence[Sentence] | None
     test: Sequence[Sentence]
-    limit: int
     text: Sequence[str] | None = None
     """With None, only a few sentences keep their labels, and the rest are the plain text."""
 
@@ -70,17 +69,17 @@ class Corpora:
     ) -> tuple[TrainingCorpus, PlainText]:
         corpus, held_out = training_corpus(labelled), [*(self.dev or ()), *self.test]
         documents = (Document(line, each) for line, each in enumerate(text, 1))
-        return corpus, choose_text(documents, corpus, held_out, self.limit)
+        return corpus, choose_text(documents, corpus, held_out, TOKEN_LIMIT)
 
 
 def corpora_of(name: str) -> Corpora:
     if name == "idrisi":
         paths = (source_path(f"prepared:idrisi/{part}.jsonl", note) for part in ("train", "dev"))
         train, test = (crfner.read(path, label_column="location_mentions") for path in paths)
-        return Corpora(train, None, test, LIMITS[name])
+        return Corpora(train, None, test)
     tweets = list(read_texts(source_path("prepared:unlabelled/tweets.txt.gz", note)))
     splits = load_dataset(name, note)
-    return Corpora(splits["train"], splits["dev"], splits["test"], LIMITS[name], tweets)
+    return Corpora(splits["train"], splits["dev"], splits["test"], tweets)
 
 
 class Student(NamedTuple):
@@ -129,7 +128,7 @@ def distil(corpora: Corpora, student: Student, seed: int) -> Run:
 
 def measure(remake: Remake, corpora: Corpora, sets: Sequence[str] = STUDENTS) -> dict[str, Outcome]:
     students = {name: Student(name, remake.epochs) for name in sets}
-    context = {"train": checksum(corpora.train), "text": fingerprint([corpora.text, corpora.limit])}
+    context = {"train": checksum(corpora.train), "text": fingerprint([corpora.text, TOKEN_LIMIT])}
     runs = remake.runner.run(distil, lambda: corpora, students, remake.seeds, context)
     return {name: Outcome.of(own) for name, own in runs.items()}
 
