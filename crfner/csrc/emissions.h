@@ -27,8 +27,10 @@ INLINE void design_scores(const Design *design, const Weights *shared, ptrdiff_t
     const Weights weights = *shared; /* a copy, which no store to the scores can change */
     const Sparse sparse = design->sparse;
     float *spare = scores + tokens * S;
-    int64_t asked = sparse.offsets[0];
+    int64_t asked = sparse.offsets[0], placed = asked;
     for (ptrdiff_t t = 0; t < tokens; t++) {
+        if (weights.layout.row_of)
+            for (; placed < sparse.offsets[t + 1] + 96 && placed < sparse.offsets[tokens]; placed++) prefetch_place(&weights.layout, sparse.ids[placed]);
         for (; asked < sparse.offsets[t + 1] + 48 && asked < sparse.offsets[tokens]; asked++) prefetch_weights(&weights, sparse.ids[asked], S);
         sum_weights(scores + t * S, &weights, sparse.ids, sparse.values, sparse.offsets[t], sparse.offsets[t + 1], S);
     }
@@ -86,18 +88,34 @@ INLINE void whole_row_scores(float *scores, const Readings *readings, const Read
     }
 }
 
+/* The same where some attributes have pairs. Finding their weights is itself a fetch from memory,
+ * so there are three passes: ask where they lie, ask for them, and add them. */
+INLINE void mixed_row_scores(float *scores, const Readings *readings, const Reading *each, ptrdiff_t count, const Weights *weights, const int S) {
+    ptrdiff_t attributes[ROWS_AT_ONCE];
+    const ptrdiff_t run = ROWS_AT_ONCE / count;
+    for (ptrdiff_t from = 0; from < readings->tokens; from += run) {
+        const ptrdiff_t to = from + run < readings->tokens ? from + run : readings->tokens;
+        ptrdiff_t known = 0, ends[ROWS_AT_ONCE];
+        for (ptrdiff_t t = from; t < to; ends[t++ - from] = known)
+            for (const Reading *reading = each; reading < each + count; reading++) {
+                const ptrdiff_t key = readings->keys[reading->source * readings->places + readings->positions[t] + reading->offset];
+                attributes[known] = reading->first + reading->slots * key;
+                prefetch_place(&weights->layout, attributes[known]);
+                known += key >= 0;
+            }
+        for (ptrdiff_t k = 0; k < known; k++) prefetch_weights(weights, attributes[k], S);
+        for (ptrdiff_t t = from, k = 0; t < to; t++)
+            for (; k < ends[t - from]; k++) add_weights(scores + t * S, 1, weights, attributes[k], S);
+    }
+}
+
 INLINE void reading_scores(float *scores, const Readings *readings, const Weights *shared, const int S) {
     const Weights weights = *shared;
-    if (!weights.layout.row_of) {
-        for (ptrdiff_t done = 0, left; (left = readings->count - done) > 0; done += ROWS_AT_ONCE)
-            whole_row_scores(scores, readings, readings->each + done, left < ROWS_AT_ONCE ? left : ROWS_AT_ONCE, &weights, S);
-        return;
+    for (ptrdiff_t done = 0, left; (left = readings->count - done) > 0; done += ROWS_AT_ONCE) {
+        const ptrdiff_t count = left < ROWS_AT_ONCE ? left : ROWS_AT_ONCE;
+        if (weights.layout.row_of) mixed_row_scores(scores, readings, readings->each + done, count, &weights, S);
+        else whole_row_scores(scores, readings, readings->each + done, count, &weights, S);
     }
-    for (ptrdiff_t t = 0; t < readings->tokens; t++)
-        for (const Reading *each = readings->each; each < readings->each + readings->count; each++) {
-            const ptrdiff_t key = readings->keys[each->source * readings->places + readings->positions[t] + each->offset];
-            if (key >= 0) add_weights(scores + t * S, 1, &weights, each->first + each->slots * key, S);
-        }
 }
 
 /* scores[t] += the weights of the attributes that the readings give token t */
