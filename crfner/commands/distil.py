@@ -100,7 +100,8 @@ def _describe(plain: PlainText) -> str:
     type=click.IntRange(min=1),
     default=TOKEN_LIMIT,
     metavar="TOKENS",
-    help=f"The teacher labels no more of TEXT than this.  [default: {TOKEN_LIMIT}]",
+    show_default=True,
+    help="The teacher labels no more of TEXT than this.",
 )
 @map_option
 @click.option(

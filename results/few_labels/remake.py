@@ -126,8 +126,8 @@ def distil(corpora: Corpora, student: Student, seed: int) -> Run:
     return Run({"teacher": teacher, **counts}, {"speed": speed, "taught_tokens": tokens})
 
 
-def measure(remake: Remake, corpora: Corpora, sets: Sequence[str] = STUDENTS) -> dict[str, Outcome]:
-    students = {name: Student(name, remake.epochs) for name in sets}
+def measure(remake: Remake, corpora: Corpora) -> dict[str, Outcome]:
+    students = {name: Student(name, remake.epochs) for name in STUDENTS}
     context = {"train": checksum(corpora.train), "text": fingerprint([corpora.text, TOKEN_LIMIT])}
     runs = remake.runner.run(distil, lambda: corpora, students, remake.seeds, context)
     return {name: Outcome.of(own) for name, own in runs.items()}
