@@ -8,8 +8,8 @@ from plan import Plan
 from recipes import TUTORIAL, tutorial_dicts
 
 import crfner
-from crfner.corpus.datasets import dataset_files
 from crfner.corpus.sentence import Sentence
+from crfner.datasets import dataset_files
 from crfner.reporting.tables import Table, number, percent
 from crfner.scoring.evaluation import evaluate_tags
 from crfner.scoring.seen import Seen

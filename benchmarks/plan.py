@@ -7,8 +7,8 @@ from pathlib import Path
 
 from recipes import attributes_of, sentences_of, tags_of
 
-from crfner.corpus.datasets import prepared_file
-from crfner.corpus.text import read_lines
+from crfner.datasets import prepared_file
+from crfner.formats.lines import read_lines
 
 CRFNER = [sys.executable, "-P", "-m", "crfner"]  # -P: never from the folder that it is run in
 

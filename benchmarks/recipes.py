@@ -4,11 +4,11 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from crfner.corpus.datasets import dataset_files
-from crfner.corpus.reading import read
 from crfner.corpus.schemes import tags_from_spans
 from crfner.corpus.sentence import Sentence
+from crfner.datasets import dataset_files
 from crfner.errors import CrfnerWarning
+from crfner.formats.reading import read
 
 TITLES = {"harvey": "HarveyNER", "weibo": "Weibo", "conll2000": "CoNLL-2000"}
 TUTORIAL = {"c1": 0.1, "c2": 0.1, "max_iterations": 100, "all_possible_transitions": True}

@@ -11,7 +11,7 @@ from plan import CRFNER, Plan
 from recipes import sentences_of
 
 import crfner
-from crfner.corpus.datasets import dataset_files
+from crfner.datasets import dataset_files
 from crfner.reporting.tables import Table, number, percent
 from crfner.scoring.counts import count
 

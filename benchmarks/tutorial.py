@@ -8,8 +8,8 @@ import sys
 import sklearn_crfsuite
 from recipes import TUTORIAL, tags_of, tutorial_dicts
 
-from crfner.corpus.reading import read
 from crfner.corpus.schemes import spans_from_tags
+from crfner.formats.reading import read
 from crfner.scoring.counts import count
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from harness import Figures, in_rounds, median_of, times_as_fast, whole_command
 from plan import CRFNER, Plan
 
-from crfner.corpus.datasets import dataset_files
+from crfner.datasets import dataset_files
 from crfner.reporting.tables import Table, number, percent
 
 _PEER = "the tutorial recipe"

@@ -6,15 +6,15 @@ The names in `__all__` are the public interface. Each is imported when it is fir
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from crfner import legacy  # noqa: F401 (importing it keeps old module names working)
+from crfner import migrations  # noqa: F401 (once it is imported, earlier pickles open)
 from crfner.version import VERSION
 
 if TYPE_CHECKING:
-    from crfner.corpus.reading import read
     from crfner.corpus.sentence import Sentence, Span
     from crfner.errors import CrfnerError, CrfnerWarning
     from crfner.estimator.crf import CRF, entity_f1_scorer
     from crfner.features.views import Group
+    from crfner.formats.reading import read
     from crfner.model import load
     from crfner.model.segmenter import Segmenter
     from crfner.model.tagger import Entity, Tagger
@@ -40,7 +40,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "corpus.reading": ("read",),
+    "formats.reading": ("read",),
     "corpus.sentence": ("Sentence", "Span"),
     "errors": ("CrfnerError", "CrfnerWarning"),
     "features.views": ("Group",),

@@ -1,6 +1,11 @@
 """What the library raises and warns with."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_AT_COMMAND_LINE = ContextVar("at_command_line", default=False)
 
 
 class CrfnerError(ValueError):
@@ -15,3 +20,24 @@ def error_at(path: str | os.PathLike[str], line: int | None, cause: str) -> Crfn
     """An error that opens with `path:line:`, which editors and terminals can follow."""
     place = os.fspath(path) if line is None else f"{os.fspath(path)}:{line}"
     return CrfnerError(f"{place}: {cause}")
+
+
+def option(name: str, value: object = None) -> str:
+    """An option as this user would write it, for a message. `name` is the Python keyword.
+
+    ("keep_longest", True) is --keep-longest in a command, and keep_longest=True in a program.
+    """
+    if not _AT_COMMAND_LINE.get():
+        return f"{name}=" if value is None else f"{name}={value!r}"
+    flag = f"--{name.replace('_', '-')}"
+    return flag if value is None or value is True else f"{flag} {value}"
+
+
+@contextmanager
+def at_command_line() -> Iterator[None]:
+    """Within this, messages name flags."""
+    token = _AT_COMMAND_LINE.set(True)
+    try:
+        yield
+    finally:
+        _AT_COMMAND_LINE.reset(token)

@@ -14,7 +14,7 @@ from tokenizers import BertWordPieceTokenizer
 
 import crfner
 from crfner.commands import main
-from crfner.corpus.datasets import SAMPLE_FOLDER, load_dataset
+from crfner.datasets import SAMPLE_FOLDER, load_dataset
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

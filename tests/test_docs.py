@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from crfner.commands import main
-from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.datasets import SAMPLE_FOLDER
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

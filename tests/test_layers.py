@@ -8,9 +8,21 @@ import crfner
 
 PACKAGE = Path(crfner.__file__).parent
 LAYERS = [
-    {"version", "errors", "limits", "files", "archive", "bundled", "machine", "legacy", "escapes"}
+    {
+        "version",
+        "errors",
+        "limits",
+        "files",
+        "archive",
+        "bundled",
+        "machine",
+        "migrations",
+        "escapes",
+    }
     | {"lazy"},
     {"corpus"},
+    {"text", "formats"},
+    {"datasets"},
     {"crf"},
     {"scoring"},
     {"resources"},
@@ -34,8 +46,15 @@ def imported_by(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
+def module_name(path):
+    """A package's __init__.py goes by the package's name, as imports of it do."""
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(
+        ".__init__"
+    )
+
+
 IMPORTS = {
-    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): set(imported_by(path))
+    module_name(path): set(imported_by(path)) - {module_name(path)}
     for path in PACKAGE.rglob("*.py")
     if path != PACKAGE / "__init__.py" and not path.parent.name.startswith("bundled_")
 }

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from crfner.commands.stopping import unwinding_on_sigterm
-from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.errors import CrfnerError, CrfnerWarning, at_command_line
 from crfner.escapes import printable
 from crfner.version import VERSION
 
@@ -54,7 +54,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with warnings.catch_warnings():
+            with at_command_line(), warnings.catch_warnings():
                 warnings.simplefilter("always", CrfnerWarning)
                 warnings.showwarning = _show_warning
                 result = super().invoke(ctx)

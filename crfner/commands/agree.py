@@ -8,7 +8,7 @@ import click
 from crfner.commands.options import CorpusReader, corpus_options, json_option
 from crfner.commands.scores import print_tables
 from crfner.commands.terminal import print_json
-from crfner.corpus.pairing import aligned
+from crfner.formats.pairing import aligned
 from crfner.reporting.tables import Cell, Table, percent
 from crfner.scoring.agreement import agreement
 

@@ -29,8 +29,6 @@ from crfner.commands.options import (
 )
 from crfner.commands.scores import print_paragraph, print_tables
 from crfner.commands.terminal import note, print_json, recorded_warnings
-from crfner.corpus.formats.source import Options
-from crfner.corpus.text import STDIN
 from crfner.corpus.type_map import TypeMap
 from crfner.errors import error_at
 from crfner.escapes import printable
@@ -45,6 +43,8 @@ from crfner.experiments.baselines import (
 from crfner.experiments.scored import Assessment
 from crfner.experiments.training_times import remember_cpu_seconds
 from crfner.files import check_writable, make_folder, write_text
+from crfner.formats.lines import STDIN
+from crfner.formats.source import Options
 from crfner.reporting.page import write_page
 from crfner.reporting.scores import score_tables
 from crfner.training.corpus import training_corpus

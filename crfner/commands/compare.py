@@ -10,7 +10,7 @@ from crfner.commands.corpora import parse_map
 from crfner.commands.options import CorpusReader, corpus_options, json_option
 from crfner.commands.scores import print_tables
 from crfner.commands.terminal import note, print_json, progress_bar
-from crfner.corpus.reading import joined
+from crfner.corpus.corpus import joined
 from crfner.corpus.type_map import TypeMap, types_in
 from crfner.errors import CrfnerWarning
 from crfner.files import make_folder

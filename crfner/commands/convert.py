@@ -10,8 +10,8 @@ from crfner.commands.options import CorpusReader, corpus_options
 from crfner.commands.terminal import note, print_result
 from crfner.corpus.schemes import PLAIN, SCHEMES
 from crfner.corpus.type_map import TypeMap
-from crfner.corpus.writing import WRITTEN_FORMATS, render
 from crfner.files import check_writable, replacing
+from crfner.formats.writing import WRITTEN_FORMATS, render
 
 _FORMAT_OF_SUFFIX = {
     **{f".{name}": name for name in ("conll", "conllu", "jsonl", "csv", "tsv")},

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 import click
 
 from crfner.commands.options import CorpusReader
-from crfner.corpus.reading import Corpus, joined, warn_if_plain_tags
+from crfner.corpus.corpus import Corpus, joined
 from crfner.corpus.schemes import PLAIN
 from crfner.corpus.type_map import TypeMap, mapped_corpus, types_in, warn_of_slips
 from crfner.errors import error_at
+from crfner.formats.reading import warn_if_plain_tags
 from crfner.model.tasks import TASKS
 
 

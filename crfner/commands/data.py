@@ -4,7 +4,7 @@ import click
 
 from crfner.commands.options import json_option
 from crfner.commands.terminal import note, print_json, print_table
-from crfner.corpus.datasets import DATASETS, cache_folder, dataset_files, is_substitute, local_files
+from crfner.datasets import DATASETS, cache_folder, dataset_files, is_substitute, local_files
 from crfner.errors import CrfnerError
 
 

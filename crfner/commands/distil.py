@@ -26,11 +26,6 @@ from crfner.commands.options import (
 )
 from crfner.commands.scores import print_paragraph, print_tables
 from crfner.commands.terminal import note, print_json, progress_bar
-from crfner.corpus.formats.detection import FORMATS, TEXT
-from crfner.corpus.formats.source import Options
-from crfner.corpus.reading import looks_like_plain_tags
-from crfner.corpus.streaming import Document, Documents
-from crfner.corpus.text import STDIN
 from crfner.corpus.type_map import TypeMap, mapped_corpus
 from crfner.errors import CrfnerError, error_at
 from crfner.experiments.distillation import (
@@ -43,6 +38,11 @@ from crfner.experiments.distillation import (
 )
 from crfner.experiments.teachers import open_teacher
 from crfner.files import check_writable
+from crfner.formats.detection import FORMATS, TEXT
+from crfner.formats.lines import STDIN
+from crfner.formats.reading import looks_like_plain_tags
+from crfner.formats.source import Options
+from crfner.formats.streaming import Document, Documents
 from crfner.reporting.distillation import verdict_json, verdict_table, verdict_words
 from crfner.training.corpus import training_corpus
 from crfner.training.feature_choice import choose_features

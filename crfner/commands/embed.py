@@ -9,10 +9,10 @@ from click.core import ParameterSource
 from crfner.commands.models import groups_option, load_model
 from crfner.commands.options import json_option, seed_option
 from crfner.commands.terminal import note, print_json, print_table, progress_bar
-from crfner.corpus.formats.detection import FORMATS, TEXT
-from crfner.corpus.formats.source import Options
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.files import check_writable
+from crfner.formats.detection import FORMATS, TEXT
+from crfner.formats.source import Options
 from crfner.limits import MAX_VECTOR_DIMENSIONS
 from crfner.model.segmenter import Segmenter, position_tokens
 from crfner.resources.clusters import CLUSTER_COUNTS

@@ -16,9 +16,9 @@ from crfner.commands.models import (
 )
 from crfner.commands.options import Command, CorpusReader, corpus_options, json_option, seed_option
 from crfner.commands.terminal import note, print_json
-from crfner.corpus.reading import read
 from crfner.escapes import printable
 from crfner.files import check_writable
+from crfner.formats.reading import read
 from crfner.training.corpus import training_corpus
 from crfner.training.feature_choice import choose_features
 from crfner.training.joint import MODES, JointSettings, encode_joint, train_joint

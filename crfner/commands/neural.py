@@ -9,7 +9,6 @@ import click
 from crfner.commands.joint import joint_options
 from crfner.commands.options import Command, CorpusReader, corpus_options, json_option, seed_option
 from crfner.commands.terminal import note, print_json, print_table, progress_bar
-from crfner.corpus.raw_text import general_splitter
 from crfner.corpus.sentence import Sentence
 from crfner.neural.recipes import (
     BilstmRecipe,
@@ -18,6 +17,7 @@ from crfner.neural.recipes import (
     TransformerRecipe,
     require_neural,
 )
+from crfner.text.raw_text import general_splitter
 from crfner.training.curriculum import DIFFICULTIES, Curriculum
 
 _with_default = partial(click.option, show_default=True)
@@ -239,7 +239,7 @@ def joint(segmented: str | None, vectors: str | None, **options: Any) -> None:
     if options["weight"] and not segmented:
         raise click.UsageError("give segmented text with --segmented, or use --lambda 0")
     require_neural()
-    from crfner.corpus.reading import read
+    from crfner.formats.reading import read
     from crfner.neural.joint import train_joint
 
     encoding = options["read_corpus"].options.encoding

@@ -9,14 +9,15 @@ from typing import Any
 
 import click
 
-from crfner.corpus.formats.detection import FORMATS, TEXT
-from crfner.corpus.formats.offsets import COUNTINGS
-from crfner.corpus.formats.source import Options, Source
-from crfner.corpus.pairing import read_conlleval
-from crfner.corpus.reading import Corpus, as_segmented, read_source
+from crfner.corpus.corpus import Corpus
 from crfner.corpus.schemes import PLAIN, SCHEMES
-from crfner.corpus.text import STDIN, read_lines
 from crfner.files import StrPath
+from crfner.formats.detection import FORMATS, TEXT
+from crfner.formats.lines import STDIN, read_lines
+from crfner.formats.offsets import COUNTINGS
+from crfner.formats.pairing import read_conlleval
+from crfner.formats.reading import as_segmented, read_source
+from crfner.formats.source import Options, Source
 
 Command = Callable[..., Any]
 _STDIN_READ = "crfner.stdin_read"

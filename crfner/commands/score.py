@@ -12,10 +12,10 @@ from crfner.commands.corpora import (
 )
 from crfner.commands.options import CorpusReader, corpus_options, json_option
 from crfner.commands.scores import in_mode, mode_option, print_scores, subsets_option
-from crfner.corpus.pairing import aligned
-from crfner.corpus.reading import joined
+from crfner.corpus.corpus import joined
 from crfner.corpus.sentence import checksum
 from crfner.corpus.type_map import TypeMap
+from crfner.formats.pairing import aligned
 from crfner.model.tasks import TASKS
 from crfner.scoring.evaluation import warn_of_foreign_types
 from crfner.scoring.seen import Seen

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from crfner.commands.terminal import print_json, print_table
-from crfner.corpus.reading import Corpus
+from crfner.corpus.corpus import Corpus
 from crfner.escapes import printable
 from crfner.reporting.scores import score_tables
 from crfner.reporting.tables import Table

@@ -4,9 +4,9 @@ import click
 
 from crfner.commands.models import groups_option, load_model
 from crfner.commands.terminal import print_result
-from crfner.corpus.formats.source import Options
-from crfner.corpus.streaming import TEXT, Documents
 from crfner.errors import error_at
+from crfner.formats.source import Options
+from crfner.formats.streaming import TEXT, Documents
 from crfner.model.segmenter import read_dictionary, segmenter_in
 
 

@@ -10,7 +10,7 @@ import click
 from crfner.commands.options import CorpusReader, corpus_options, json_option
 from crfner.commands.scores import in_mode, mode_option, print_tables
 from crfner.commands.terminal import note, print_json
-from crfner.corpus.reading import Corpus
+from crfner.corpus.corpus import Corpus
 from crfner.errors import CrfnerError
 from crfner.reporting.tables import Cell, Table, number, percent
 from crfner.scoring.audit import audit, training_first

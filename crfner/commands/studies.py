@@ -31,7 +31,7 @@ from crfner.commands.options import (
 )
 from crfner.commands.scores import print_tables
 from crfner.commands.terminal import note, print_json, progress_bar
-from crfner.corpus.reading import Corpus
+from crfner.corpus.corpus import Corpus
 from crfner.errors import error_at
 from crfner.experiments.runner import Runner
 from crfner.experiments.splits import Split, fold_splits

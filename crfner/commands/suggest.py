@@ -8,12 +8,12 @@ import click
 from crfner.commands.models import groups_option, load_model
 from crfner.commands.options import CorpusReader, input_options
 from crfner.commands.terminal import note, progress_bar
-from crfner.corpus.formats.predictions import without_labels
-from crfner.corpus.formats.source import Prediction
-from crfner.corpus.streaming import Document, Documents
-from crfner.corpus.writing import render
+from crfner.corpus.corpus import Prediction
 from crfner.errors import error_at
 from crfner.escapes import printable
+from crfner.formats.predictions import without_labels
+from crfner.formats.streaming import Document, Documents
+from crfner.formats.writing import render
 from crfner.model.suggestion import suggest
 from crfner.model.tagger import Tagger
 from crfner.model.tasks import EntityTask

@@ -10,8 +10,8 @@ import click
 from crfner.commands.models import groups_option, load_model
 from crfner.commands.options import CorpusReader, input_options, jobs_option
 from crfner.commands.terminal import note, print_result
-from crfner.corpus.streaming import Documents
 from crfner.errors import error_at
+from crfner.formats.streaming import Documents
 from crfner.model.tagger import PlainTagger, Tagger
 from crfner.output.gazetteer import Gazetteer
 from crfner.output.tagged import tagged_batches

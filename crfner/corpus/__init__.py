@@ -1,1 +1,1 @@
-"""Sentences, tag schemes, file formats, tokenizers and data sets."""
+"""Documents, sentences, spans and tag schemes, and the way that a corpus splits its words."""

@@ -2,14 +2,19 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple
 
 from crfner.errors import CrfnerError
 
 WORD = "WORD"  # the type of every span in a segmented sentence
 Offsets = Sequence[tuple[int, int]]
+# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han: the scripts that put no spaces between words.
+UNSPACED = re.compile(
+    "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]"
+)
 
 
 class Span(NamedTuple):
@@ -18,6 +23,19 @@ class Span(NamedTuple):
     start: int
     end: int
     type: str
+
+
+class Document(NamedTuple):
+    """Which document a sentence is from. Neighbours that agree in all three are from one."""
+
+    name: str
+    """What its file calls it, such as a record's id or a brat file's name; it may be empty."""
+    file: str = ""
+    number: int = 0
+    """Its place among the documents of `file`, from 1."""
+
+    def __str__(self) -> str:
+        return self.name or f"document {self.number}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +57,10 @@ class Sentence:
     """Where each token lies in `text`."""
     line: int = 0
     """The line of its file on which the sentence starts; 0 if it came from no file."""
+    document: Document | None = field(default=None, compare=False)
+    """None where its file marks no documents. It is then a document by itself."""
+    discontinuous: tuple[tuple[Span, ...], ...] = ()
+    """Entities that have gaps, each as its parts in order. No model can find one."""
 
     @property
     def has_text(self) -> bool:
@@ -46,8 +68,18 @@ class Sentence:
 
     @property
     def located(self) -> tuple[str, tuple[tuple[int, int], ...]]:
-        """The text and offsets of a sentence that `has_text`."""
-        return self.text or "", self.offsets or ()
+        """Its own text, or else its tokens with spaces wherever their script has them, and where
+        each token lies in that."""
+        if self.text is not None and self.offsets is not None:
+            return self.text, self.offsets
+        tokens = self.tokens
+        unspaced = all(len(token) == 1 for token in tokens) and any(map(UNSPACED.match, tokens))
+        gap = "" if unspaced or isinstance(tokens, str) else " "
+        offsets, start = [], 0
+        for token in tokens:
+            offsets.append((start, start + len(token)))
+            start += len(token) + len(gap)
+        return gap.join(tokens), tuple(offsets)
 
     @property
     def has_plain_tags(self) -> bool:
@@ -58,7 +90,8 @@ class Sentence:
         return tuple(self.tokens[span.start : span.end])
 
     def with_spans(self, spans: Iterable[Span]) -> "Sentence":
-        return replace(self, spans=tuple(spans), malformed=())
+        """With these as its only labels."""
+        return replace(self, spans=tuple(spans), malformed=(), discontinuous=())
 
     def with_tags(self, tags: Sequence[str]) -> "Sentence":
         """With plain tags, such as parts of speech: each token becomes a span of that type."""
@@ -68,7 +101,31 @@ class Sentence:
 
     def strict(self) -> "Sentence":
         """The sentence with only the spans that were well formed in their tag scheme."""
-        return self.with_spans(span for span in self.spans if span not in self.malformed)
+        kept = tuple(span for span in self.spans if span not in self.malformed)
+        return replace(self, spans=kept, malformed=())
+
+
+def _unpickled(sentence: Sentence, state: Sequence[Any]) -> None:
+    """A migration: a pickle from an earlier release lacks the later fields."""
+    for index, each in enumerate(fields(sentence)):
+        object.__setattr__(
+            sentence, each.name, state[index] if index < len(state) else each.default
+        )
+
+
+Sentence.__setstate__ = _unpickled  # type: ignore[attr-defined] # Python 3.11.0 would replace a method
+
+
+def documents_in(sentences: Sequence[Sentence]) -> list[range]:
+    """The indices of each document's sentences."""
+    firsts = [
+        index
+        for index, sentence in enumerate(sentences)
+        if not index
+        or sentence.document is None
+        or sentence.document != sentences[index - 1].document
+    ]
+    return list(map(range, firsts, [*firsts[1:], len(sentences)]))
 
 
 def checksum(sentences: Iterable[Sentence]) -> str:

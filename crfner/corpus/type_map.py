@@ -4,8 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from crfner.corpus.formats.source import Prediction
-from crfner.corpus.reading import Corpus
+from crfner.corpus.corpus import Corpus, Prediction
 from crfner.corpus.schemes import OUTSIDE, PLAIN, PREFIXES, spans_from_tags, tags_from_spans
 from crfner.corpus.sentence import Sentence, Span
 from crfner.errors import CrfnerWarning

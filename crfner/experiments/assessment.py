@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from crfner.corpus.reading import Corpus
+from crfner.corpus.corpus import Corpus
 from crfner.corpus.schemes import PLAIN
 from crfner.corpus.type_map import TypeMap, mapped_spans
 from crfner.errors import CrfnerWarning

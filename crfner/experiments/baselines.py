@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from crfner.corpus.datasets import DATASETS, Notify, is_substitute, load_dataset
-from crfner.corpus.reading import Corpus
+from crfner.corpus.corpus import Corpus
 from crfner.corpus.sentence import Sentence, checksum
+from crfner.datasets import DATASETS, Notify, is_substitute, load_dataset
 from crfner.errors import CrfnerWarning, error_at
 from crfner.experiments.assessment import recipe_of, score_model
 from crfner.experiments.scored import ScoredSet

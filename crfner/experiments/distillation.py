@@ -8,19 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from crfner.corpus.raw_text import TextSplitter, covering_spans, cut_to_fit
 from crfner.corpus.sentence import Sentence, checksum
-from crfner.corpus.streaming import Document
 from crfner.corpus.type_map import TypeMap, mapped_spans, types_in
 from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.experiments.nearness import rank
 from crfner.experiments.systems import HUB, Prediction, timed
 from crfner.experiments.teachers import Teacher, label_texts
 from crfner.features.workload import workload
+from crfner.formats.streaming import Document
 from crfner.model.predictor import Model
 from crfner.scoring.counts import Counts, count
 from crfner.scoring.near_copies import NearCopies, Words, words_of
 from crfner.scoring.significance import Difference, paired_test
+from crfner.text.raw_text import TextSplitter, covering_spans, cut_to_fit
 from crfner.training.corpus import TrainingCorpus
 from crfner.training.loop import Progress
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crfner.corpus.reading import Corpus
+from crfner.corpus.corpus import Corpus
 from crfner.corpus.sentence import Sentence
 from crfner.errors import CrfnerError, error_at
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crfner.corpus.datasets import prepared_file
 from crfner.corpus.sentence import checksum
 from crfner.corpus.tokenizer import Tokenizer
+from crfner.datasets import prepared_file
 from crfner.experiments.outcomes import Outcome, Run
 from crfner.experiments.runner import Runner
 from crfner.experiments.signatures import as_json, file_checksum

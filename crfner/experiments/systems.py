@@ -11,16 +11,17 @@ from statistics import fmean
 from typing import Any, Literal
 
 from crfner.archive import is_archive
-from crfner.corpus.pairing import in_text_of
-from crfner.corpus.raw_text import covering_spans, cut_to_fit, general_splitter, located_spans
-from crfner.corpus.reading import Corpus, read
+from crfner.corpus.corpus import Corpus
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.type_map import TypeMap, mapped_spans, types_in
 from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.experiments.training_times import recalled_cpu_seconds
 from crfner.files import StrPath
+from crfner.formats.pairing import in_text_of
+from crfner.formats.reading import read
 from crfner.model import load
 from crfner.neural.recipes import CHECKPOINT, read_record, require_neural, run_folders
+from crfner.text.raw_text import covering_spans, cut_to_fit, general_splitter, located_spans
 
 Prediction = Sequence[Sequence[Span]]
 HUB = "hf:"

@@ -9,27 +9,27 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
 
-from crfner.corpus.breaks import Breaks
-from crfner.corpus.datasets import cache_folder
-from crfner.corpus.raw_text import (
+from crfner.corpus.corpus import Corpus
+from crfner.corpus.sentence import Sentence, Span
+from crfner.datasets import cache_folder
+from crfner.errors import error_at
+from crfner.experiments.signatures import file_checksum, fingerprint
+from crfner.experiments.systems import Prediction, locate_system
+from crfner.features.views import Group
+from crfner.files import StrPath, make_folder
+from crfner.formats.reading import read
+from crfner.model import load
+from crfner.model.predictor import Model, runs_of
+from crfner.model.tasks import EntityTask
+from crfner.neural.recipes import run_folders
+from crfner.text.breaks import Breaks
+from crfner.text.raw_text import (
     Spans,
     TextSplitter,
     covering_spans,
     general_splitter,
     located_spans,
 )
-from crfner.corpus.reading import Corpus, read
-from crfner.corpus.sentence import Sentence, Span
-from crfner.corpus.writing import text_and_offsets
-from crfner.errors import error_at
-from crfner.experiments.signatures import file_checksum, fingerprint
-from crfner.experiments.systems import Prediction, locate_system
-from crfner.features.views import Group
-from crfner.files import StrPath, make_folder
-from crfner.model import load
-from crfner.model.predictor import Model, runs_of
-from crfner.model.tasks import EntityTask
-from crfner.neural.recipes import run_folders
 from crfner.training.loop import Progress
 from crfner.version import VERSION
 
@@ -74,7 +74,7 @@ def _neural_teacher(name: str, place: str, splitter: TextSplitter, device: str) 
 
 def _unspaced(sentence: Sentence) -> Sentence:
     """With a text that has no spaces, which is the same however the sentence was split."""
-    text, offsets = text_and_offsets(sentence)
+    text, offsets = sentence.located
     before = [0, *accumulate(not character.isspace() for character in text)]
     places = tuple((before[start], before[end]) for start, end in offsets)
     return replace(sentence, text="".join(text.split()), offsets=places)

@@ -9,7 +9,6 @@ from typing import Any
 
 from crfner.bundled import bundled_folder
 from crfner.corpus.language import ENGLISH, LANGUAGES
-from crfner.corpus.text import read_lines
 from crfner.errors import CrfnerError, error_at
 from crfner.features.handcrafted import built_in_view
 from crfner.features.resource import ResourceSpec, resource_class, resource_kinds
@@ -17,6 +16,7 @@ from crfner.features.sources import PREPARED, absolute
 from crfner.features.templates import Template
 from crfner.features.views import ColumnView, Group
 from crfner.files import StrPath
+from crfner.formats.lines import read_lines
 
 ENCODER = "encoder"
 _CONTENTS = ("without", "inherited_rate", "training", "resources", "groups")

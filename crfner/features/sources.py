@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from crfner.corpus.datasets import cache_folder, dataset_files, prepared_file
+from crfner.datasets import cache_folder, dataset_files, prepared_file
 
 Notify = Callable[[str], None]
 TRAINING, DATA, PREPARED = "training", "data:", "prepared:"

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from crfner.archive import Tree, opening_archive, write_archive
-from crfner.corpus.breaks import Breaks
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.weights import Cells, StateWeights
 from crfner.errors import CrfnerError, error_at
@@ -20,6 +19,7 @@ from crfner.features.views import Group, checked_groups
 from crfner.files import StrPath
 from crfner.model.tasks import TASKS, Task
 from crfner.scoring.seen import Seen
+from crfner.text.breaks import Breaks
 
 MODEL_CLASSES: dict[str, Any] = {}
 """By the name of their task."""

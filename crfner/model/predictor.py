@@ -7,9 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from crfner.corpus.breaks import Breaks
 from crfner.corpus.cut import Cut
-from crfner.corpus.raw_text import TextSplitter
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.lattice import make_chain
@@ -21,6 +19,8 @@ from crfner.features.workload import workload
 from crfner.lazy import cached_property
 from crfner.model.model_file import StoredModel
 from crfner.model.tasks import Task
+from crfner.text.breaks import Breaks
+from crfner.text.raw_text import TextSplitter
 
 Result = TypeVar("Result")
 # A batch is large enough to hide Python's share of the work, and its scores take about 1 MB, so

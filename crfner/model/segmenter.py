@@ -10,7 +10,6 @@ import numpy as np
 
 from crfner.archive import Tree
 from crfner.corpus.sentence import Sentence, Span
-from crfner.corpus.text import read_lines
 from crfner.corpus.tokenizer import within_runs
 from crfner.crf import lattice
 from crfner.errors import CrfnerError, error_at
@@ -21,6 +20,7 @@ from crfner.features.resource import Context, Resource, ResourceSpec, Units
 from crfner.features.sources import source_path
 from crfner.features.views import Coded, Group, View, coded_strings
 from crfner.files import StrPath
+from crfner.formats.lines import read_lines
 from crfner.model.model_file import read_model
 from crfner.model.predictor import Model
 from crfner.model.tasks import BEGIN, END, INSIDE, PLACES, SINGLE, WordTask

@@ -12,8 +12,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from crfner.corpus.streaming import Document
 from crfner.crf import lattice
+from crfner.formats.streaming import Document
 from crfner.model.tagger import Tagger
 from crfner.scoring.near_copies import NearCopies, Words, words_of
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crfner.corpus.raw_text import covering_spans
 from crfner.corpus.schemes import PLAIN, tags_from_spans
 from crfner.corpus.sentence import Sentence, Span
 from crfner.crf import lattice
@@ -17,6 +16,7 @@ from crfner.features.batch import Batch
 from crfner.model.arguments import Tokens, checked_texts, listed, unpacked
 from crfner.model.predictor import Model, runs_of
 from crfner.model.tasks import EntityTask, TagTask
+from crfner.text.raw_text import covering_spans
 
 Fixed = Mapping[int, str]
 _CHARACTERS_PER_TOKEN = 5

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crfner.corpus.raw_text import general_splitter
 from crfner.corpus.sentence import Sentence
 from crfner.errors import error_at
 from crfner.files import StrPath
 from crfner.neural.checkpoints import load_checkpoint
 from crfner.neural.recipes import RECORD, Recipe
 from crfner.scoring.counts import Counts, count
+from crfner.text.raw_text import general_splitter
 
 
 class SeedRun(NamedTuple):

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 import regex
 
-from crfner.corpus.formats import names
-from crfner.corpus.formats.source import quoted
 from crfner.errors import error_at
 from crfner.features.handcrafted import bundled_abbreviations
 from crfner.features.kinds.lexicon import match_form
 from crfner.files import StrPath
+from crfner.formats import names
+from crfner.formats.source import quoted
 from crfner.resources.lexicon import read_phrase_table
 
 EXACT, APPROXIMATE, UNMATCHED = "exact", "approximate", "none"

@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from crfner.corpus.raw_text import covering_spans
 from crfner.corpus.sentence import Sentence, Span
-from crfner.corpus.streaming import Document, Documents
-from crfner.corpus.writing import text_and_offsets
 from crfner.crf.threads import streamed
 from crfner.errors import error_at
+from crfner.formats.streaming import Document, Documents
 from crfner.limits import MAX_SENTENCE_TOKENS
 from crfner.model.tagger import Entity, Tagger, entities_of
+from crfner.text.raw_text import covering_spans
 
 _MOST_THREADS = 4  # about half of the work holds the GIL, so more would only wait
 
@@ -25,7 +24,7 @@ class Tagged(NamedTuple):
     def sentence(self, tagger: Tagger) -> Sentence:
         """The document's own tokens, or else the tagger's, with the entities as spans."""
         text, given = self.text, self.document.sentence
-        offsets = tuple(text_and_offsets(given)[1] if given else tagger.tokenizer.offsets(text))
+        offsets = tuple(given.located[1] if given else tagger.tokenizer.offsets(text))
         tokens = given.tokens if given else [text[start:end] for start, end in offsets]
         columns = given.columns if given else ()
         bare = Sentence(tokens, (), columns, text=text, offsets=offsets, line=self.document.line)
@@ -63,7 +62,7 @@ def tag_documents(
     for document, text in pairs:
         if text is None:
             sentence, spans = next(from_tokens)
-            joined, offsets = text_and_offsets(sentence)
+            joined, offsets = sentence.located
             tagged.append(Tagged(document, joined, entities_of(joined, offsets, spans)))
         else:
             tagged.append(Tagged(document, text, next(from_text)))

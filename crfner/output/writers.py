@@ -11,8 +11,8 @@ from json.encoder import encode_basestring
 from typing import Any
 
 from crfner.corpus.schemes import PLAIN, tags_from_spans
-from crfner.corpus.writing import conll_block
 from crfner.escapes import printable, spreadsheet_cell
+from crfner.formats.writing import conll_block
 from crfner.model.tagger import Entity, Tagger
 from crfner.output.gazetteer import Gazetteer, Link
 from crfner.output.tagged import Tagged

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from crfner.archive import Tree
-from crfner.corpus.text import read_lines
 from crfner.errors import error_at
 from crfner.files import StrPath
+from crfner.formats.lines import read_lines
 from crfner.resources.spelling import Vocabulary
 from crfner.resources.vectors import Vectors, unit_length
 

@@ -8,10 +8,10 @@ from itertools import islice
 from pathlib import Path
 
 from crfner.archive import Tree, is_archive, opening_archive, write_archive
-from crfner.corpus.datasets import cache_folder
-from crfner.corpus.text import read_lines
+from crfner.datasets import cache_folder
 from crfner.errors import error_at
 from crfner.files import StrPath
+from crfner.formats.lines import read_lines
 from crfner.resources.cache import cached
 from crfner.resources.capitalisation import Capitalisation
 from crfner.resources.clusters import (

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
-from crfner.corpus.formats import names
-from crfner.corpus.text import read_lines
 from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.files import StrPath
+from crfner.formats import names
+from crfner.formats.lines import read_lines
 
 # Each is matched against a heading in lower case, without its spaces and punctuation.
 _PHRASE_HEADING = re.compile("(name|phrase|word|term|entry|text|entity|pattern)s?")

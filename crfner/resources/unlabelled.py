@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from crfner.corpus.formats.source import Options
-from crfner.corpus.streaming import read_texts
 from crfner.errors import CrfnerError
 from crfner.files import StrPath
+from crfner.formats.source import Options
+from crfner.formats.streaming import read_texts
 from crfner.resources.capitalisation import Capitalisation, CapitalisationCounter
 from crfner.resources.clusters import CLUSTER_COUNTS, cluster_vectors
 from crfner.resources.embedding import MAX_WORDS, Embedding

@@ -19,9 +19,9 @@ from itertools import chain, islice, takewhile
 
 import numpy as np
 
-from crfner.corpus.text import read_lines
 from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.files import StrPath
+from crfner.formats.lines import read_lines
 from crfner.limits import MAX_VECTOR_DIMENSIONS
 from crfner.resources.vectors import Vectors
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
-from crfner.corpus.raw_text import located_spans
-from crfner.corpus.reading import Corpus
+from crfner.corpus.corpus import Corpus
 from crfner.corpus.sentence import Sentence, Span
 from crfner.scoring.seen import Seen
+from crfner.text.raw_text import located_spans
 
 RARE_BELOW = 10
 _EXAMPLES = 3

@@ -6,9 +6,9 @@ from typing import Any
 
 from crfner.corpus.complexity import CLUES
 from crfner.corpus.sentence import Sentence
-from crfner.corpus.text import read_lines
 from crfner.errors import error_at
 from crfner.files import StrPath
+from crfner.formats.lines import read_lines
 
 
 def _ratio(part: float, whole: float) -> float | None:

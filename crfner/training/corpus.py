@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from crfner.corpus.breaks import Breaks
-from crfner.corpus.reading import Corpus
+from crfner.corpus.corpus import Corpus
 from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import WORD, Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.errors import CrfnerError
 from crfner.model.arguments import checked_strings, is_ordered
 from crfner.model.tasks import EntityTask, TagTask, Task, WordTask
+from crfner.text.breaks import Breaks
 
 
 @dataclass(frozen=True)

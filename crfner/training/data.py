@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crfner.corpus.breaks import Breaks
-from crfner.corpus.raw_text import SplitCorpus, located_spans
 from crfner.corpus.sentence import Sentence
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.design import Design
@@ -18,6 +16,8 @@ from crfner.features.space import FeatureSpace
 from crfner.model.predictor import text_splitter
 from crfner.model.tasks import Task
 from crfner.scoring.counts import Counts, count
+from crfner.text.breaks import Breaks
+from crfner.text.raw_text import SplitCorpus, located_spans
 from crfner.training.settings import Settings
 
 _SCORES_AT_ONCE = 2**18  # a megabyte, so that they are still in the cache when they are decoded

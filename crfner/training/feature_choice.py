@@ -4,9 +4,9 @@ import os
 import warnings
 from collections.abc import Iterable
 
-from crfner.corpus.datasets import prepared_file
 from crfner.corpus.language import language_of
 from crfner.corpus.sentence import Sentence
+from crfner.datasets import prepared_file
 from crfner.errors import CrfnerError, CrfnerWarning
 from crfner.features.feature_set import FeatureSet, read_feature_set
 from crfner.features.resource import ResourceSpec, resource_class

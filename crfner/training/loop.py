@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from crfner.corpus.raw_text import SplitCorpus
 from crfner.errors import CrfnerError
+from crfner.text.raw_text import SplitCorpus
 from crfner.training.curriculum import Curriculum, schedule
 from crfner.training.data import EncodedCorpus, TrainingData, Weights
 from crfner.training.settings import Settings

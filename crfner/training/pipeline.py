@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from crfner.bundled import bundled_folder
-from crfner.corpus.reading import Corpus, read, warn_if_plain_tags
+from crfner.corpus.corpus import Corpus
 from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence
 from crfner.corpus.tokenizer import Tokenizer
@@ -22,6 +22,7 @@ from crfner.features.space import FeatureSpace
 from crfner.features.views import Group, checked_groups
 from crfner.features.workload import workload
 from crfner.files import StrPath, make_folder
+from crfner.formats.reading import read, warn_if_plain_tags
 from crfner.model import load
 from crfner.model.predictor import Model, text_splitter
 from crfner.model.segmenter import Segmenter, SegmenterViews

@@ -11,12 +11,12 @@ from statistics import fmean
 
 import numpy as np
 
-from crfner.corpus.raw_text import SplitCorpus
 from crfner.corpus.sentence import Sentence
 from crfner.errors import CrfnerError
 from crfner.features.feature_set import FeatureSet
 from crfner.features.resource import resource_class
 from crfner.model.tagger import Tagger
+from crfner.text.raw_text import SplitCorpus
 from crfner.training.assembly import assemble
 from crfner.training.corpus import TrainingCorpus
 from crfner.training.data import EncodedCorpus, TrainingData

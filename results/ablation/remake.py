@@ -3,7 +3,7 @@
 import tempfile
 from dataclasses import replace
 
-from crfner.corpus.datasets import load_dataset
+from crfner.datasets import load_dataset
 from crfner.experiments.ablation import ablate, learning_curve
 from crfner.experiments.splits import Split
 from crfner.experiments.study import Study

@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from crfner.corpus.datasets import load_dataset
-from crfner.corpus.reading import Corpus
+from crfner.corpus.corpus import Corpus
 from crfner.corpus.sentence import checksum
+from crfner.datasets import load_dataset
 from crfner.experiments.outcomes import Outcome, Run
 from crfner.features.feature_set import FeatureSet
 from crfner.features.workload import workload

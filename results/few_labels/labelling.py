@@ -7,9 +7,9 @@ import numpy as np
 
 import crfner
 from crfner.corpus.sentence import Sentence, checksum
-from crfner.corpus.streaming import Document
 from crfner.experiments.distillation import model_counts
 from crfner.experiments.outcomes import Outcome, Run
+from crfner.formats.streaming import Document
 from crfner.model.suggestion import suggest
 from crfner.reporting.figures import Curve
 from crfner.reporting.tables import Cell, change_cells, interval, mean_and_spread, number

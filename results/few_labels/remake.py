@@ -9,10 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 import crfner
-from crfner.corpus.datasets import load_dataset
 from crfner.corpus.sentence import Sentence, checksum
-from crfner.corpus.streaming import Document, read_texts
-from crfner.corpus.writing import text_and_offsets
+from crfner.datasets import load_dataset
 from crfner.experiments.distillation import (
     TOKEN_LIMIT,
     PlainText,
@@ -27,6 +25,7 @@ from crfner.experiments.systems import timed
 from crfner.experiments.teachers import model_teacher
 from crfner.features.sources import source_path
 from crfner.features.workload import workload
+from crfner.formats.streaming import Document, read_texts
 from crfner.model.predictor import Model
 from crfner.reporting.figures import draw_curves, figure
 from crfner.reporting.tables import Cell, Table, change_cells, interval, mean_and_spread, number
@@ -58,7 +57,7 @@ class Corpora:
             return self._whole
         order = np.random.default_rng(seed).permutation(len(self.train))
         shuffled, few = [self.train[index] for index in order], min(LABELLED, len(order) // 2)
-        return self._chosen(shuffled[:few], [text_and_offsets(each)[0] for each in shuffled[few:]])
+        return self._chosen(shuffled[:few], [each.located[0] for each in shuffled[few:]])
 
     @cached_property
     def _whole(self) -> tuple[TrainingCorpus, PlainText]:

@@ -7,9 +7,9 @@ from statistics import fmean, stdev
 
 import numpy as np
 
-from crfner.corpus.datasets import load_dataset
-from crfner.corpus.reading import Corpus
+from crfner.corpus.corpus import Corpus
 from crfner.corpus.sentence import Sentence
+from crfner.datasets import load_dataset
 from crfner.experiments.curricula import PLAIN, CurriculumStudy, grid, study_curricula
 from crfner.experiments.outcomes import Outcome, Outcomes, Run, changes_in_f1
 from crfner.experiments.splits import Split

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from unittest import mock
 
 import crfner
-from crfner.corpus.datasets import load_dataset
+from crfner.datasets import load_dataset
 from crfner.features.feature_set import ENCODER, FeatureSet
 from crfner.features.kinds import encoder as encoder_kind
 from crfner.machine import processor_name

@@ -12,9 +12,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from crfner.corpus.datasets import load_dataset
-from crfner.corpus.reading import Corpus
+from crfner.corpus.corpus import Corpus
 from crfner.corpus.sentence import Sentence, Span, checksum
+from crfner.datasets import load_dataset
 from crfner.errors import CrfnerWarning
 from crfner.experiments.outcomes import Outcome, Run
 from crfner.experiments.signatures import sign

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from crfner.corpus.datasets import dataset_files
 from crfner.corpus.sentence import checksum
+from crfner.datasets import dataset_files
 from crfner.experiments.comparison import SystemResult, compare
 from crfner.experiments.outcomes import Outcome, Outcomes, Run, changes_in_f1
 from crfner.experiments.systems import System

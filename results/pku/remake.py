@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 
 import crfner
-from crfner.corpus.datasets import load_dataset
 from crfner.corpus.sentence import Sentence, checksum
+from crfner.datasets import load_dataset
 from crfner.experiments.outcomes import Outcome, Outcomes, Run, changes_in_f1
 from crfner.experiments.splits import Split
 from crfner.experiments.study import Configuration, Study

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crfner.corpus.datasets import load_dataset
+from crfner.datasets import load_dataset
 from crfner.errors import CrfnerWarning
 from crfner.experiments.outcomes import Outcomes, changes_in_f1
 from crfner.experiments.splits import Split

@@ -9,9 +9,9 @@ import pytest
 
 import crfner
 from crfner.commands import main
-from crfner.corpus.datasets import SAMPLE_FOLDER
-from crfner.corpus.reading import Corpus
+from crfner.corpus.corpus import Corpus
 from crfner.corpus.sentence import Sentence, Span
+from crfner.datasets import SAMPLE_FOLDER
 from crfner.experiments.splits import hold_out
 
 TRAIN, DEV, TEST = (SAMPLE_FOLDER / f"{name}.conll" for name in ("train", "dev", "test"))

@@ -2,7 +2,7 @@
 
 import re
 
-from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.datasets import SAMPLE_FOLDER
 
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

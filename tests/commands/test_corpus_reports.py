@@ -8,7 +8,7 @@ from seqeval.metrics import f1_score
 from seqeval.scheme import IOB2
 from sklearn.metrics import cohen_kappa_score
 
-from crfner.corpus.datasets import dataset_files
+from crfner.datasets import dataset_files
 
 
 @pytest.fixture

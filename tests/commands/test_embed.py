@@ -3,7 +3,7 @@ import json
 import pytest
 
 import crfner
-from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.datasets import SAMPLE_FOLDER
 from crfner.resources.embedding import load_embedding
 
 TEXT = "Water in Ansel, and #rain in Fernwick.\n" * 5

@@ -4,8 +4,8 @@ import pytest
 from seqeval.metrics import f1_score
 
 import crfner
-from crfner.corpus.datasets import dataset_files
 from crfner.corpus.schemes import tags_from_spans
+from crfner.datasets import dataset_files
 
 
 @pytest.fixture(scope="module")

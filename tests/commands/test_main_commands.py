@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from crfner.bundled import bundled_folder
-from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.datasets import SAMPLE_FOLDER
 
 TRAIN, DEV, TEST = (SAMPLE_FOLDER / f"{split}.conll" for split in ("train", "dev", "test"))
 CRFNER = [sys.executable, "-m", "crfner"]

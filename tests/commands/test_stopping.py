@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.datasets import SAMPLE_FOLDER
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="Windows has no SIGTERM to catch")
 TRAIN, DEV = SAMPLE_FOLDER / "train.conll", SAMPLE_FOLDER / "dev.conll"

@@ -7,7 +7,7 @@ import pytest
 from seqeval.metrics import f1_score
 
 import crfner
-from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.datasets import SAMPLE_FOLDER
 
 TRAIN, DEV, TEST = (SAMPLE_FOLDER / f"{name}.conll" for name in ("train", "dev", "test"))
 MAP = "--map", "ROAD=PLACE,AREA=PLACE", "--map", "RIVER=O"

@@ -13,7 +13,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 import crfner
-from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.datasets import SAMPLE_FOLDER
 
 TOKENS = ["Water", "is", "over", "Corliss", "Rd.", "http://a.b/c", "北", "☂"]
 

@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 import crfner
-from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.datasets import SAMPLE_FOLDER
 
 ENGLISH = [
     "Water is over Corliss Rd. at Sable Creek, #EastMoor!",

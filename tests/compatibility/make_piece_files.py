@@ -14,7 +14,7 @@ import numpy as np
 import tokenizers
 from safetensors.numpy import save_file
 
-from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.datasets import SAMPLE_FOLDER
 from crfner.resources.embedding import build_embedding
 
 WORDS = "the Harrowgate underwaters Winslade-Odell CAFÉS 北京 北海 Route63 rain☂fall don't ﬁre"

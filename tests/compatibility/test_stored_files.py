@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import crfner
-from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.datasets import SAMPLE_FOLDER
 
 FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
 pytestmark = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)

@@ -112,7 +112,7 @@ def test_runs_are_ordered_and_hold_no_white_space(text):
 
 
 def test_harveyner_habits(data):
-    from crfner.corpus.reading import read
+    from crfner.formats.reading import read
 
     corpus = read(data / "harvey" / "tweets.train.bio")
     tokenizer = Tokenizer.fit(corpus)

@@ -1,7 +1,7 @@
 import pytest
 
 import crfner
-from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.datasets import SAMPLE_FOLDER
 from crfner.experiments.baselines import named_features
 
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.datasets import SAMPLE_FOLDER
 from crfner.errors import CrfnerWarning
 from crfner.experiments.signatures import as_json
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import crfner
-from crfner.corpus.datasets import SAMPLE_FOLDER
 from crfner.crf.rows import aligned_zeros
 from crfner.crf.weights import StateWeights
+from crfner.datasets import SAMPLE_FOLDER
 from crfner.features import compiled
 from crfner.features.feature_set import FeatureSet, bundled_sets, read_feature_set
 from crfner.features.handcrafted import built_in_view

@@ -5,10 +5,10 @@ import pytest
 
 import crfner
 from crfner.corpus.sentence import Sentence, Span
-from crfner.corpus.streaming import Document
-from crfner.corpus.writing import render, text_and_offsets
 from crfner.experiments import teachers
 from crfner.experiments.distillation import Measured, Verdict, choose_text, model_labelled
+from crfner.formats.streaming import Document
+from crfner.formats.writing import render
 from crfner.reporting.distillation import verdict_words
 from crfner.scoring.counts import count
 from crfner.scoring.significance import Difference
@@ -202,7 +202,7 @@ def test_a_hugging_face_teacher_labels_raw_text(corpus, sample, cli, tmp_path, t
     teacher = teachers.open_teacher("tuned", corpus.sentences, device="cpu")
     words = [Sentence(tuple(filter(str.isalpha, s.tokens))) for s in sample["dev"][:10]]
     expected = load_checkpoint(teachers.run_folders("tuned")[0], "cpu").find_spans(words)
-    raw = plain_text(corpus, [text_and_offsets(sentence)[0] for sentence in words]).texts
+    raw = plain_text(corpus, [sentence.located[0] for sentence in words]).texts
     assert any(expected)
     assert teachers.label_texts(teacher, raw) == list(map(teachers.located_spans, raw, expected))
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crfner
-from crfner.corpus.streaming import Document
+from crfner.formats.streaming import Document
 from crfner.model import suggestion
 from crfner.scoring.near_copies import NearCopies, words_of
 

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import crfner
-from crfner.corpus.writing import render
+from crfner.formats.writing import render
 
 # Among them are tags that would mean something else as BIO, and "B-x" beside "b-x".
 WORDS = {

@@ -5,9 +5,9 @@ import pytest
 transformers = pytest.importorskip("transformers")
 pytest.importorskip("torch")
 
-from crfner.corpus.reading import read  # noqa: E402
 from crfner.corpus.sentence import Sentence  # noqa: E402
 from crfner.errors import CrfnerError  # noqa: E402
+from crfner.formats.reading import read  # noqa: E402
 from crfner.neural.pieces import Aligner, window_bounds  # noqa: E402
 from crfner.neural.transformer import load_transformer  # noqa: E402
 

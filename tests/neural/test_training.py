@@ -7,9 +7,9 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from crfner.archive import opening_archive, write_archive  # noqa: E402
-from crfner.corpus.reading import read  # noqa: E402
 from crfner.corpus.sentence import Sentence  # noqa: E402
 from crfner.errors import CrfnerError  # noqa: E402
+from crfner.formats.reading import read  # noqa: E402
 from crfner.neural import bilstm, joint  # noqa: E402
 from crfner.neural.bilstm import train_bilstm  # noqa: E402
 from crfner.neural.checkpoints import load_checkpoint  # noqa: E402

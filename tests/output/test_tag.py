@@ -11,8 +11,8 @@ from html.parser import HTMLParser
 import pytest
 
 import crfner
-from crfner.corpus.writing import render, text_and_offsets
 from crfner.crf.threads import streamed
+from crfner.formats.writing import render
 
 LINE = "Water is over Corliss Road"
 AWKWARD = [
@@ -51,7 +51,7 @@ def documents(sample):
         text, spans = "", []
         for sentence in sample["test"][number : number + 3]:
             tokens = sentence.tokens
-            own, offsets = text_and_offsets(sentence)
+            own, offsets = sentence.located
             for start, end, name in sentence.spans:
                 first, last = offsets[start][0], offsets[end - 1][1]
                 spans.append((len(text) + first, len(text) + last, name))
@@ -133,7 +133,7 @@ def test_csv_has_a_row_for_each_entity_with_the_input_s_fields(cli, tagger_file,
 
 
 def test_csv_names_a_field_that_only_a_late_object_has(cli, tagger_file, monkeypatch):
-    monkeypatch.setattr("crfner.corpus.streaming._BATCH_SIZE", 1)
+    monkeypatch.setattr("crfner.formats.streaming._BATCH_SIZE", 1)
     given = json_lines([{"text": LINE}, {"user": {"name": "é"}, "text": LINE}])
     table = rows(cli("tag", tagger_file, "--to", "csv", stdin=given))
     assert [(row["user"], row["entity"]) for row in table] == [
@@ -183,7 +183,7 @@ def test_a_terminal_is_sent_no_control_character(tagger_file, tmp_path, command)
 def test_threads_change_neither_the_output_nor_what_precedes_an_error(
     cli, tagger_file, tagger, sample, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("crfner.corpus.streaming._BATCH_SIZE", 300)
+    monkeypatch.setattr("crfner.formats.streaming._BATCH_SIZE", 300)
     monkeypatch.setattr("crfner.features.compiled._CACHE_BYTES", 50_000)  # it often starts afresh
     texts = [" ".join(sentence.tokens) + ' "é" \\' for sentence in sample["train"]] * 6
     found = ([entity._asdict() for entity in own] for own in tagger.extract_many(texts))

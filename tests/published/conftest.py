@@ -8,13 +8,12 @@ from pathlib import Path
 import pytest
 
 import crfner
-from crfner.corpus.datasets import DATASETS, SAMPLE_FOLDER
-from crfner.corpus.writing import text_and_offsets
+from crfner.datasets import DATASETS, SAMPLE_FOLDER
 
 ROOT = Path(__file__).resolve().parents[2]
 SENTENCES = 40
 # Python runs this in every new process. The toy files do not have the published checksums.
-SITECUSTOMIZE = "import crfner.corpus.datasets as d; d._is_intact = lambda path, checksum: True"
+SITECUSTOMIZE = "import crfner.datasets as d; d._is_intact = lambda path, checksum: True"
 
 
 def sample(name):
@@ -45,7 +44,7 @@ def toy_corpus(name, split):
 
 
 def idrisi_line(sentence):
-    text, offsets = text_and_offsets(sentence)
+    text, offsets = sentence.located
     mentions = [
         {"type": kind, "start_offset": offsets[start][0], "end_offset": offsets[end - 1][1]}
         for start, end, kind in sentence.spans

@@ -11,10 +11,10 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
-from crfner.corpus.formats.segmented import segmented_sentence
 from crfner.corpus.sentence import Sentence, Span
 from crfner.errors import CrfnerError
 from crfner.experiments.scored import Assessment, ScoredSet
+from crfner.formats.segmented import segmented_sentence
 from crfner.reporting.figures import Curve, curve_plot, figure, forest_plot
 from crfner.reporting.page import write_page
 from crfner.reporting.regions import fill_regions

@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 import tokenizers
 
-from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.datasets import SAMPLE_FOLDER
 
 MARKS = ["<s>", "<pad>", "</s>", "<unk>"]
 

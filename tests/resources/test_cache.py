@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 import crfner
-from crfner.corpus import datasets
-from crfner.corpus.datasets import SAMPLE_FOLDER, Dataset, RemoteFile
+from crfner import datasets
+from crfner.datasets import SAMPLE_FOLDER, Dataset, RemoteFile
 
 FEATURES = """
 [training]

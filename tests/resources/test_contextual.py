@@ -10,9 +10,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import crfner
-from crfner.corpus.datasets import SAMPLE_FOLDER
 from crfner.corpus.language import language_of
 from crfner.corpus.sentence import Sentence
+from crfner.datasets import SAMPLE_FOLDER
 from crfner.features.feature_set import read_feature_set
 from crfner.resources.encoder.encoder import Encoder
 from crfner.training.feature_choice import choose_features

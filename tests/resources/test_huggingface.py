@@ -8,7 +8,7 @@ import tokenizers
 from numpy.testing import assert_allclose, assert_array_equal
 from safetensors.numpy import save_file
 
-from crfner.corpus.datasets import SAMPLE_FOLDER
+from crfner.datasets import SAMPLE_FOLDER
 from crfner.errors import CrfnerError
 from crfner.resources.hub import find_model
 from crfner.resources.huggingface import read_input_embeddings

@@ -61,7 +61,7 @@ def test_layouts(tmp_path, content, expected):
     ],
 )
 def test_headers_ids_and_cities_are_neither_phrases_nor_types(name, phrases):
-    lexicon = read_lexicon(Path(__file__).parents[1] / "corpus" / "cases" / name)
+    lexicon = read_lexicon(Path(__file__).parents[1] / "formats" / "cases" / name)
     assert (lexicon.phrases, set(lexicon.types)) == (phrases, {""})
 
 

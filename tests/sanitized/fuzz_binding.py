@@ -13,8 +13,8 @@ import numpy as np
 
 import crfner
 from crfner.corpus import _tokenizer
-from crfner.corpus.datasets import SAMPLE_FOLDER
 from crfner.crf import _core, weights
+from crfner.datasets import SAMPLE_FOLDER
 from crfner.estimator import _dicts
 from crfner.features import _lookup, _views, batch
 from crfner.features.feature_set import FeatureSet

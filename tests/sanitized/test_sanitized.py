@@ -64,6 +64,6 @@ def test_the_kernels_readers_and_loaders_stay_in_bounds(sanitized):
         "tests/corpus/test_token_rules.py",
         "tests/model/test_model_file.py",
         "tests/estimator/test_crfsuite_exchange.py",
-        "tests/corpus/test_writing.py::test_damaged_files_are_read_soundly_or_refused",
+        "tests/formats/test_writing.py::test_damaged_files_are_read_soundly_or_refused",
     ]
     assert " passed" in sanitized("-m", "pytest", "-qx", "--capture=sys", *chosen)

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from seqeval.metrics import classification_report
 
 from crfner.archive import opening_archive, write_archive
-from crfner.corpus.formats.segmented import segmented_sentence
-from crfner.corpus.reading import read
 from crfner.corpus.schemes import spans_from_tags
 from crfner.corpus.sentence import Sentence, Span
+from crfner.formats.reading import read
+from crfner.formats.segmented import segmented_sentence
 from crfner.scoring.evaluation import evaluate, evaluate_segmentation
 from crfner.scoring.mistakes import find_mistakes
 from crfner.scoring.seen import Seen

@@ -4,9 +4,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from crfner.corpus.reading import read
 from crfner.corpus.sentence import Sentence, Span
 from crfner.errors import CrfnerError
+from crfner.formats.reading import read
 from crfner.training.curriculum import Curriculum, rarity, root_pacing, schedule
 
 

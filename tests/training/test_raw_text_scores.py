@@ -8,7 +8,7 @@ import pytest
 
 import crfner
 from crfner import Sentence, Span
-from crfner.corpus.writing import render
+from crfner.formats.writing import render
 from crfner.scoring.counts import count
 
 PLACES = ["Eskmoor", "Port Ansel", "Sable Creek", "Corliss", "St. Wendel", "Zürn"]

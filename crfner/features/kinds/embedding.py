@@ -10,14 +10,14 @@ from typing import Self
 import numpy as np
 
 from crfner.archive import Tree
-from crfner.corpus.formats.detection import TEXT
-from crfner.corpus.formats.source import Options
-from crfner.corpus.streaming import read_texts
 from crfner.errors import CrfnerError
 from crfner.features.batch import Batch
 from crfner.features.resource import Context, Resource, ResourceSpec, Units
 from crfner.features.sources import built_path, source_path
 from crfner.features.views import Coded, Group, Values, View, WordView
+from crfner.formats.detection import TEXT
+from crfner.formats.source import Options
+from crfner.formats.streaming import read_texts
 from crfner.resources.cache import cached
 from crfner.resources.embedding import Embedding, load_embedding, read_embedding, source_kind
 from crfner.resources.unlabelled import train_embedding

@@ -9,13 +9,13 @@ from typing import Self
 import numpy as np
 
 from crfner.archive import Tree
-from crfner.corpus.streaming import read_texts
 from crfner.features.batch import EDGE, Batch, WordTypes
 from crfner.features.handcrafted import plain_lower
 from crfner.features.pairs import PairTable, shifted
 from crfner.features.resource import Context, Resource, ResourceSpec
 from crfner.features.sources import TRAINING, source_path
 from crfner.features.views import Coded, Group, View
+from crfner.formats.streaming import read_texts
 from crfner.lazy import cached_property
 
 LONGEST = 4

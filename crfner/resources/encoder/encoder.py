@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from crfner.archive import Tree, opening_archive, write_archive
-from crfner.corpus.datasets import cache_folder
+from crfner.datasets import cache_folder
 from crfner.files import StrPath
 from crfner.lazy import cached_property
 from crfner.resources.cache import cached

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager, suppress
 
 import numpy as np
 
-from crfner.corpus.datasets import cache_folder
+from crfner.datasets import cache_folder
 from crfner.errors import CrfnerWarning
 from crfner.resources.encoder.encoder import Encoder, Spelling
 

@@ -1,0 +1,295 @@
+"""Named data sets: where they come from, on what terms, and how to get them."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from crfner.corpus.corpus import Corpus
+from crfner.errors import CrfnerError, error_at
+from crfner.files import make_folder, replacing
+from crfner.formats.json_values import mend_surrogates
+from crfner.formats.reading import read
+
+Notify = Callable[[str], None]
+
+SAMPLE_FOLDER = Path(__file__).parent / "corpus" / "sample"
+PEOPLES_DAILY = "pku/peoples_daily_199801.utf8.gz"
+"""Another revision of the PKU training text. Scores from it are not closed-track scores."""
+
+_HOST = "https://raw.githubusercontent.com"
+_TIMEOUT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    path: str
+    """Its place under $CRFNER_DATA or the cache."""
+    checksum: str
+    """A SHA-256, or "git:" and the hash of its git blob."""
+    remote_folder: str = ""
+    substitute: str | None = None
+    """A prepared file that is used when this one is not at hand."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    description: str
+    credit: str
+    terms: str
+    origin: str
+    """Repository, commit and folder."""
+    files: dict[str, RemoteFile]
+    format: str | None = None
+    broken_emoji: bool = False
+    """Whether its files hold halves of surrogate pairs, which no UTF-8 text may."""
+
+    def url(self, file: RemoteFile) -> str:
+        parts = (_HOST, self.origin, file.remote_folder, Path(file.path).name)
+        return "/".join(filter(None, parts))
+
+
+def _splits(path: str, train: str, dev: str, test: str) -> dict[str, RemoteFile]:
+    checksums = {"train": train, "dev": dev, "test": test}
+    return {split: RemoteFile(path.format(split), value) for split, value in checksums.items()}
+
+
+_WEIBO = "hltcoe/golden-horse/7a73c08e45ed94312af4ef2d97cc35a47d029e99/data"
+DATASETS = {
+    "sample": Dataset(
+        "Invented flood tweets with locations; no benchmark",
+        "Synthetic and model-labelled",
+        "MIT, as part of crfner",
+        "",
+        _splits("{}.conll", "", "", ""),
+    ),
+    "harvey": Dataset(
+        "HarveyNER: fine-grained locations in tweets",
+        "Chen, Xu, Zhang and Huang (NAACL 2022)",
+        "none stated",
+        "brickee/HarveyNER/fd0af221f1f30e7051c6ad334acf5e3fc5777fd9/data/tweets",
+        _splits(
+            "harvey/tweets.{}.bio",
+            "a9aca527347125664d6c051432eb82337a1ae3b70f241805b553c04cf4184356",
+            "9bc3414051c6bff28dbe49b8e41dd614dbf2ffdf5c0e7a0640d54780c28591fa",
+            "603826cb6a6524afa66846cd0e6bcd7be8d0b87470298c8dff1ff765a0edb998",
+        ),
+    ),
+    "wnut17": Dataset(
+        "WNUT-17: emerging entities in social media",
+        "Derczynski et al. (2017) and crowd workers",
+        "CC BY 4.0",
+        "leondz/emerging_entities_17/e52a2d2a71ac1a051ca2d532eef28653c5c02603",
+        {
+            "train": RemoteFile(
+                "wnut17/wnut17train.conll",
+                "731820e13f71af324c6b55a1575ec2ce59fbaa2a0806f8f0400b98d56cd6a7a5",
+            ),
+            "dev": RemoteFile(
+                "wnut17/emerging.dev.conll",
+                "e053b752b8155113ca66e7db08af5f2f5f43ab993694e4774f1ec5bad42312d8",
+            ),
+            "test": RemoteFile(
+                "wnut17/emerging.test.annotated",
+                "2aa79b764e56ec9264a1b30fdd9b70195bd00ff400b62edd8f399d5f13c178f0",
+            ),
+        },
+    ),
+    "weibo": Dataset(
+        "Weibo NER, revised: Chinese names and nominals",
+        "Peng and Dredze; revised by He and Sun",
+        "CC BY-SA 3.0",
+        _WEIBO,
+        _splits(
+            "weibo/weiboNER_2nd_conll.{}",
+            "4e8954c54ab33b0afc9a8abb85715c47422645cc6d1b49fdb24540f4a427e997",
+            "e72730d83aac680505280b6301c879b3ba470d29ac308979d48cdc58ee4907cc",
+            "faaf6c0ebde5348b935cfd5c89f0f22c9e0779d60667d8b5efbc647b6707d50e",
+        ),
+    ),
+    "weibo-original": Dataset(
+        "Weibo NER as first annotated",
+        "Peng and Dredze",
+        "CC BY-SA 3.0",
+        _WEIBO,
+        _splits(
+            "weibo/weiboNER.conll.{}",
+            "5be3b09ed5c9ea59e9292459b3d7b0b701724187eb1897e168c384abc17805f7",
+            "b083ac67bf176f62930bbd8440ba39bca4ee42da999bf471a6a15c4b52fd4c90",
+            "a76c97cc4996309d58d3b49df39e1ae6d2bb1ca35b4cf98f8505a77002567685",
+        ),
+        broken_emoji=True,
+    ),
+    "pku": Dataset(
+        "PKU: Chinese word segmentation, 2005 bakeoff",
+        "Peking University",
+        "non-commercial; other uses by petition to the provider",
+        "yuikns/icwb2-data/873a51fa6234c644126d2f2c5c603a97809d2e49",
+        {
+            "train": RemoteFile(
+                "pku/pku_training.utf8",
+                "git:1f4268102eda1de03165a8807a74200f54e20063",
+                "training",
+                PEOPLES_DAILY,
+            ),
+            "test": RemoteFile(
+                "pku/pku_test_gold.utf8",
+                "913f78b20b17ea1e154f6246644d7d624b2710641f109a15daee9d63c9fb88d4",
+                "gold",
+            ),
+        },
+        "segmented",
+    ),
+    "conll2000": Dataset(
+        "CoNLL-2000: chunking, with a POS column",
+        "The CoNLL-2000 shared task, derived from the Penn Treebank",
+        "none stated",
+        "teropa/nlp/f89bc5a15b516208de1cfe2abe9692b7ed9a43e2/resources/corpora/conll2000",
+        {
+            "train": RemoteFile(
+                "conll2000/train.txt",
+                "82033cd7a72b209923a98007793e8f9de3abc1c8b79d646c50648eb949b87cea",
+            ),
+            "test": RemoteFile(
+                "conll2000/test.txt",
+                "73b7b1e565fa75a1e22fe52ecdf41b6624d6f59dacb591d44252bf4d692b1628",
+            ),
+        },
+    ),
+    "twitter-clusters": Dataset(
+        "Brown clusters of English tweets",
+        "CMU ARK",
+        "GPL-2.0 or later, as part of ark-tweet-nlp",
+        "brendano/ark-tweet-nlp/72755ccd1b29ba8e1dbbb49efe57ba9723c0013b"
+        "/ark-tweet-nlp/src/main/resources/cmu/arktweetnlp",
+        {
+            "clusters": RemoteFile(
+                "clusters/6mpaths",
+                "63961360681878565b08906ff943491ae035496fc8d74fa669a2c35904f8cecc",
+            )
+        },
+    ),
+}
+
+
+def cache_folder() -> Path:
+    """$CRFNER_CACHE, or else the system's place for a user's caches. It may not exist yet."""
+    if chosen := os.environ.get("CRFNER_CACHE"):
+        return Path(chosen).expanduser()
+    from platformdirs import user_cache_path
+
+    return user_cache_path("crfner", appauthor=False)
+
+
+def prepared_file(relative: str) -> Path | None:
+    """The file at this place under $CRFNER_DATA, if there is one."""
+    folder = os.environ.get("CRFNER_DATA")
+    path = Path(folder).expanduser() / relative if folder else None
+    return path if path and path.is_file() else None
+
+
+def is_substitute(path: str | os.PathLike[str]) -> bool:
+    """Whether `dataset_files` gave this path in place of an official file."""
+    return Path(path).name == Path(PEOPLES_DAILY).name
+
+
+def _dataset(name: str) -> Dataset:
+    if name not in DATASETS:
+        raise CrfnerError(f"no data set is called {name!r}; choose from {', '.join(DATASETS)}")
+    return DATASETS[name]
+
+
+def _is_intact(path: Path, checksum: str) -> bool:
+    content = path.read_bytes()
+    if checksum.startswith("git:"):
+        blob = hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False)
+        return blob.hexdigest() == checksum.removeprefix("git:")
+    return hashlib.sha256(content).hexdigest() == checksum
+
+
+def _find(file: RemoteFile) -> Path | None:
+    if path := prepared_file(file.path):
+        if not _is_intact(path, file.checksum):
+            cause = "differs from the published file, so its scores would not be comparable"
+            raise error_at(path, None, f"{cause}; restore it, or remove it to download a copy")
+        return path
+    cached = cache_folder() / file.path
+    if cached.is_file() and _is_intact(cached, file.checksum):
+        return cached
+    return prepared_file(file.substitute) if file.substitute else None
+
+
+def local_files(name: str) -> dict[str, Path]:
+    """Those of a data set's files that are at hand without a download."""
+    files = _dataset(name).files
+    if name == "sample":
+        return {key: SAMPLE_FOLDER / file.path for key, file in files.items()}
+    return {key: path for key, file in files.items() if (path := _find(file))}
+
+
+def _download(url: str, file: RemoteFile) -> Path:
+    import pooch
+
+    def download_and_check(url: str, scratch: str, _: object) -> None:
+        # pooch moves the scratch file into place only if this returns. It cannot check git hashes.
+        pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)(url, scratch, None)
+        if not _is_intact(Path(scratch), file.checksum):
+            raise OSError("what arrived has the wrong checksum")
+
+    target = cache_folder() / file.path
+    make_folder(target.parent)
+    target.unlink(missing_ok=True)  # a damaged copy
+    pooch.get_logger().setLevel("WARNING")
+    pooch.retrieve(url, None, target.name, target.parent, downloader=download_and_check)
+    return target
+
+
+def _mended(path: Path) -> Path:
+    """A copy in the cache, with U+FFFD for each half of an emoji."""
+    copy = make_folder(cache_folder() / "mended") / path.name
+    content = mend_surrogates(path.read_bytes().decode("utf-8", "surrogatepass")).encode()
+    if not copy.is_file() or copy.read_bytes() != content:
+        with replacing(copy) as stream:
+            stream.write(content)
+    return copy
+
+
+def dataset_files(name: str, notify: Notify | None = None) -> dict[str, Path]:
+    """Paths by split, from $CRFNER_DATA, the cache, or a download whose terms go to `notify`."""
+    dataset, found = _dataset(name), local_files(name)
+    notify = notify or (lambda message: None)
+    missing = {key: file for key, file in dataset.files.items() if key not in found}
+    if missing:
+        notify(f"Downloading {name} to {cache_folder()}")
+        notify(f"  {dataset.description}. Credit: {dataset.credit}. Terms: {dataset.terms}.")
+    for key, file in missing.items():
+        try:
+            found[key] = _download(dataset.url(file), file)
+        except OSError as error:  # all of requests' errors are OSErrors
+            # Those about the connection have a request but no response, and a paragraph of text.
+            unreachable = getattr(error, "response", True) is None
+            folder = Path(os.environ.get("CRFNER_DATA") or cache_folder())
+            wanted = "".join(
+                f"\n  {dataset.url(other)}\n    as {folder / other.path}"
+                for split, other in missing.items()
+                if split not in found
+            )
+            raise CrfnerError(
+                f"could not download {name}: {'the connection failed' if unreachable else error}. "
+                f"Try again, or fetch these files another way and save them:{wanted}"
+            ) from error
+    for path in filter(is_substitute, found.values()):
+        notify(f"Using {path.name} for the official training file: scores are not closed-track.")
+    return {
+        key: _mended(found[key]) if dataset.broken_emoji else found[key] for key in dataset.files
+    }
+
+
+def load_dataset(name: str, notify: Notify | None = None) -> dict[str, Corpus]:
+    """The corpus of each split. Its `.path` tells which file was read."""
+    dataset = _dataset(name)
+    if "train" not in dataset.files:
+        raise CrfnerError(f"{name} is a resource, not a corpus; give its file to crfner embed")
+    files = dataset_files(name, notify)
+    return {split: read(path, format=dataset.format) for split, path in files.items()}

@@ -1,0 +1,160 @@
+"""CoNLL columns: a token a line, split by tabs or spaces, with a blank line after each sentence."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+from crfner.corpus.schemes import PLAIN
+from crfner.formats import names
+from crfner.formats.layout import (
+    Layout,
+    Row,
+    infer_layout,
+    is_break,
+    is_comment,
+    is_token_line,
+    records_from_rows,
+    without_header,
+)
+from crfner.formats.source import Record, Source, is_blank, quoted
+from crfner.formats.tags import is_tag
+
+_TITLE_LINES = 5
+
+
+class Shape(NamedTuple):
+    separator: str
+    rows: list[list[str]]
+    """The sampled lines that have the commonest number of fields."""
+    share: float
+    """Their share of all the sampled lines that hold tokens."""
+
+
+def _split_loosely(line: str, separator: str) -> list[str]:
+    """A no-break or ideographic space can be a token, so it separates only if nothing else does."""
+    fields = [field.strip(" ") for field in line.replace("\t", separator).split(separator) if field]
+    return fields if len(fields) != 1 or " " in line else line.split() or fields
+
+
+def sample_shape(source: Source) -> Shape:
+    lines = [line.strip(" \t") for _, line in source.sample() if not is_break(line)]
+    lines = [line for line in lines if not is_comment(line, is_labelled=True)]
+    lines = list(filter(is_token_line, lines)) or lines
+    separator = "\t" if 2 * sum("\t" in line for line in lines) > len(lines) else " "
+    rows = [_split_loosely(line, separator) for line in lines]
+    widths = Counter(map(len, rows))
+    width = max(widths, key=lambda width: (widths[width], width == 2, width), default=0)
+    rows = [row for row in rows if len(row) == width]
+    return Shape(separator, without_header(rows), len(rows) / max(len(lines), 1))
+
+
+class _Splitter:
+    """Splits the lines that a plain `str.split` does not."""
+
+    def __init__(self, source: Source, shape: Shape, layout: Layout) -> None:
+        self.source, self.layout = source, layout
+        self.separator, self.width = shape.separator, len(shape.rows[0])
+        self.plain = source.options.scheme == PLAIN
+        self.label = layout.labels[0] if layout.labels else None
+        self.labels = {row[index] for row in shape.rows for index in layout.labels}
+
+    def is_labelled(self, fields: list[str]) -> bool:
+        if len(fields) != self.width or self.label is None or self.plain:
+            return len(fields) == self.width
+        label = fields[self.label]
+        return label in self.labels or (is_tag(label) and label != "0")
+
+    def fields(self, number: int, line: str, opens_sentence: bool) -> list[str] | None:
+        """None for a comment."""
+        fields = _split_loosely(line.rstrip(" \t"), self.separator)
+        if is_break(line) and (self.width > 1 or is_blank(line) or "DOCSTART" in line):
+            if "<" in line:
+                self.source.repair(number, f"the marker {quoted(fields[0])} was left out")
+            return []
+        if is_comment(line, not opens_sentence or self.is_labelled(fields)):
+            return None
+        if len(fields) == self.width and all(fields):
+            return fields
+        exact = [field.strip(" ") for field in line.split(self.separator)]
+        if len(exact) == self.width and exact[self.layout.token] and self.separator == "\t":
+            return exact  # some extra column is empty
+        if len(spaced := _split_loosely(line, " ")) == self.width:
+            return spaced  # spaces among tabs
+        if line[0] in " \t" and self.layout.token == 0 and self.is_labelled([" ", *spaced]):
+            if not line.startswith(f" {self.separator}"):
+                self.source.repair(number, "a tag with no token was given a space as its token")
+            return [" ", *spaced]  # character-level corpora keep the text's spaces as tokens
+        row, surplus = fields[: self.width], fields[self.width :]
+        if surplus and self.is_labelled(row) and not any(map(is_tag, surplus)) and not self.plain:
+            if self.separator == "\t":
+                return row  # links after the tags of entities, as in MultiNERD
+            if self.label == self.width - 1 and row[-1][1:2] == "-":
+                self.source.repair(number, "words after a tag were read as part of its type")
+                return [*row[:-1], " ".join(row[-1:] + surplus)]
+        token_then_tag = self.width == 2 and self.label == 1
+        if token_then_tag and len(spaced) > 2 and is_tag(spaced[-1]) and not is_tag(spaced[-2]):
+            self.source.repair(number, "words that share one tag were read as one token")
+            return [" ".join(spaced[:-1]), spaced[-1]]
+        raise self.source.error(
+            number,
+            f"{quoted(line)} has {len(fields)} column{'s' * (len(fields) != 1)} where other "
+            f"lines have {self.width}; "
+            + ("add the missing label" if len(fields) < self.width else "remove the extra ones"),
+        )
+
+    def _names_columns(self, fields: list[str]) -> bool:
+        """NE and POS are tags too, so among plain tags the tokens must also have a name."""
+        if self.plain and names.find(fields, names.TOKENS) is None:
+            return False
+        return names.find(fields[1:], names.labels(self.source.options.scheme)) is not None
+
+    def title_lines(self) -> set[int]:
+        """Lines above the first row that are no rows, unless one could be a token left bare."""
+        title: set[int] = set()
+        for (number, line), (_, following) in pairwise(self.source.sample()):
+            if not is_token_line(line):
+                continue
+            fields = _split_loosely(line.strip(" \t"), " ")
+            if self.label is None or any(map(is_tag, fields)):
+                break
+            if self.is_labelled(fields) and not self._names_columns(fields):
+                break
+            is_row = len(fields) < self.width or re.match("[A-Z]-", fields[-1])
+            if len(title) == _TITLE_LINES or (is_row and following.strip()):
+                return set()
+            title.add(number)
+        return title
+
+
+def _rows(source: Source, shape: Shape, layout: Layout) -> Iterator[Row]:
+    splitter = _Splitter(source, shape, layout)
+    separator, width = splitter.separator, splitter.width
+    title = splitter.title_lines()
+    tabbed = separator == "\t"
+    opens_sentence = True
+    for number, line in source:
+        fields: list[str] | None = line.split(separator)
+        assert fields is not None
+        plain = len(fields) == width and all(fields) and (" " if tabbed else "\t") not in line
+        if opens_sentence or not plain or line[0] in "#<":
+            if number in title:
+                source.repair(number, "a title or header above the first token was skipped")
+                continue
+            fields = splitter.fields(number, line, opens_sentence)
+            if fields is None:
+                continue
+            opens_sentence = not fields
+        yield number, fields
+
+
+def read_conll(source: Source, with_predictions: bool = False) -> Iterator[Record]:
+    """`with_predictions` adds the last column as a layer, for conlleval's layout."""
+    shape = sample_shape(source)
+    if shape.rows:
+        layout = infer_layout(source, shape.rows)
+        if with_predictions and (last := len(shape.rows[0]) - 1) > layout.labels[0]:
+            layout = replace(layout, labels=(*layout.labels, last))
+        yield from records_from_rows(source, layout, _rows(source, shape, layout))

@@ -1,0 +1,261 @@
+"""A token a row: which column holds what, and where sentences end. For CoNLL and CSV alike."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, groupby, pairwise
+
+from crfner.corpus.schemes import PLAIN
+from crfner.corpus.sentence import Sentence
+from crfner.formats import names
+from crfner.formats.layers import choose_layers, layer_kind
+from crfner.formats.source import Record, Source, is_blank, quoted
+from crfner.formats.tags import are_tags, is_integer, is_tag
+from crfner.limits import MAX_SENTENCE_TOKENS
+
+Row = tuple[int, list[str]]
+"""A line number and its fields. A row without fields ends a sentence."""
+
+DOCUMENT_MARKER = "-DOCSTART-"
+# "#" is a token and "#flood" a hashtag, so a comment needs more than its first character.
+_COMMENT = re.compile(r"(#+|%%|//)(\s|$)|##|#[\w.-]+ ?[=:] ?\S|#(begin|end) document")
+_METADATA = re.compile(r"# ?([\w.: -]{1,40} = |newdoc|newpar)")
+_MARKER = re.compile(r"(?i)\s*(-DOCSTART-|<?-?DOCSTART-?>?(\s|$)|</?(s|doc)>(\s|$))")
+_ELEMENT = re.compile(r"</?[A-Za-z][^<>]*>")
+# The revised Weibo corpus appends to each character its index in its word. The character may be a
+# digit, the index may have two, and a lost emoji is two replacement characters.
+_POSITIONED = re.compile(r"(\ufffd\ufffd|.)([0-9]{1,3})")
+_SENTENCE_ID = re.compile(r"(?i)(sentence|sent|doc|s)?[-_:# ]*[0-9]+(\.0)?")
+
+
+@dataclass(frozen=True)
+class Layout:
+    token: int
+    labels: tuple[int, ...]
+    """Usually one column. Input for tagging may have none, and nested entities several."""
+    extra: tuple[int, ...] = ()
+    sentence: tuple[int, ...] = ()
+    """Columns whose value changes from one sentence to the next; an empty cell is no change."""
+    numbering: int | None = None
+    """A column that counts the tokens of each sentence."""
+    positioned: bool = False
+
+
+def is_comment(line: str, is_labelled: bool) -> bool:
+    return bool(_METADATA.match(line) or (_COMMENT.match(line) and not is_labelled))
+
+
+def is_element(line: str) -> bool:
+    return bool(_ELEMENT.fullmatch(line.strip()))
+
+
+def is_break(line: str) -> bool:
+    """Whether a line only ends a sentence: it shows nothing, or is a marker such as <BODY>."""
+    return is_blank(line) or bool(_MARKER.match(line)) or is_element(line)
+
+
+def is_token_line(line: str) -> bool:
+    return not (is_break(line) or is_comment(line, is_labelled=False))
+
+
+def column_index(source: Source, choice: int | str, header: Sequence[str], option: str) -> int:
+    """A column by its name, or its number: users count from 1, or from -1 at the right."""
+    choice, width = str(choice), len(header)
+    if choice in header:
+        return header.index(choice)
+    if re.fullmatch(r"-?[0-9]{1,9}", choice) and 1 <= abs(number := int(choice)) <= width:
+        return number - 1 if number > 0 else width + number
+    if (index := names.find(header, [choice])) is not None:
+        return index
+    named = f"one of {quoted(list(header))} or " if any(header) else ""
+    remedy = f"give {option} {named}a number from 1 to {width}"
+    raise source.error(None, f"has no column {quoted(choice)}; {remedy}")
+
+
+def counts_tokens(values: Sequence[str]) -> bool:
+    if len(values) < 2 or not all(map(is_integer, values)) or values[0] not in ("0", "1"):
+        return False
+    steps = [float(b) == float(a) + 1 for a, b in pairwise(values) if b != values[0]]
+    return sum(steps) > 0.9 * len(steps) and 2 * len(steps) >= len(values) - 1
+
+
+def names_sentences(values: Sequence[str]) -> bool:
+    """Whether a column holds runs of one value, as no column of tokens does."""
+    runs = [value for value, _ in groupby(filter(None, values))]
+    if runs and all(map(_SENTENCE_ID.fullmatch, runs)):
+        return len(values) > 1 and 2 * (len(runs) - 1) < len(values)
+    return len(values) >= 20 and 1 < len(set(runs)) == len(runs) < len(values) / 3
+
+
+def without_header(rows: list[list[str]]) -> list[list[str]]:
+    """Leave out a first row that has no tag where the next rows have."""
+    if (
+        len(rows) > 1
+        and not any(map(is_tag, rows[0]))
+        and all(any(map(is_tag, row)) for row in rows[1:20])
+    ):
+        return rows[1:]
+    return rows
+
+
+def _has_positions(tokens: Sequence[str]) -> bool:
+    matches = [match for match in map(_POSITIONED.fullmatch, tokens) if match]
+    if len(matches) < len(tokens) or "".join(tokens).isascii():
+        return False
+    positions = [int(match[2]) for match in matches]
+    orderly = sum(b in (0, a + 1) for a, b in pairwise([-1, *positions]))
+    return orderly > 0.9 * len(positions)
+
+
+def _label_columns(
+    source: Source, columns: Mapping[int, Sequence[str]], numbered: bool
+) -> tuple[int, ...]:
+    first, last = min(columns), max(columns)
+    tagged = {index: column for index, column in columns.items() if are_tags(column)}
+    integers = [index for index, column in columns.items() if all(map(is_integer, column))]
+    if integers and source.options.labels:
+        return (integers[-1],)
+    if known := [index for index, column in columns.items() if source.are_known_tags(column)]:
+        return (known[-1],)
+    if source.options.scheme == PLAIN and source.labelled:
+        if len(columns) > 2:
+            cause = f"the last of its {last + 1} columns was read as the tags"
+            source.note(source.first_line()[0], f"{cause}; --label-column chooses another")
+        return (last,)
+    if not tagged:
+        return (max(integers, default=last),) if source.labelled else ()
+    if first in tagged and len(tagged) > 1 and source.options.text_column is None:
+        if all(map(is_tag, tagged[first])) > all(map(is_tag, tagged[max(tagged)])):
+            return (first,)
+        del tagged[first]  # the tokens
+    return choose_layers(source, tagged, numbered)
+
+
+def infer_layout(source: Source, sample: Sequence[Sequence[str]]) -> Layout:
+    """The layout of equally long rows that have no header."""
+    columns = list(zip(*sample, strict=True))
+    width, options = len(columns), source.options
+    token = None
+    labels: tuple[int, ...] = ()
+    if options.text_column is not None:
+        token = column_index(source, options.text_column, [""] * width, "--text-column")
+    if options.label_column is not None:
+        labels = (column_index(source, options.label_column, [""] * width, "--label-column"),)
+
+    first = 0  # the first column that is no counter; a token and its label must remain
+    sentence, numbering = [], None
+    while width - first > (2 if source.labelled else 1) and first not in (token, *labels):
+        if counts_tokens(columns[first]):
+            numbering = first
+        elif names_sentences(columns[first]):
+            sentence.append(first)
+        else:
+            break
+        first += 1
+
+    free = [index for index in range(first, width) if index != token]
+    if not labels and width - first > 1:
+        labels = _label_columns(source, {i: columns[i] for i in free}, numbering is not None)
+    if token is None:
+        token = next((index for index in free if index not in labels), first)
+    if source.labelled and (not labels or token in labels):
+        raise source.error(None, "has tokens but no labels; put a tag after each token")
+    # What follows the label tends to give it away: a link, an annotator's name, a confidence.
+    # So does another layer of tags, though chunks may help to find entities.
+    end = labels[0] if labels and labels[0] > token else width
+    hidden = {"entities", *(layer_kind(columns[index]) for index in labels)} - {None}
+    extra = [i for i in range(token + 1, end) if layer_kind(columns[i]) not in hidden]
+    if len(extra) < end - token - 1 and options.label_column is not None:
+        cause = "another column of tags is not used as input; a header can name it feature1"
+        source.note(source.first_line()[0], cause)
+    positioned = _has_positions(columns[token])
+    return Layout(token, labels, tuple(extra), tuple(sentence), numbering, positioned)
+
+
+def _split_positions(source: Source, sentence: Sentence, lines: Sequence[int]) -> Sentence:
+    characters, positions = [], []
+    for token, line in zip(sentence.tokens, lines, strict=True):
+        match = _POSITIONED.fullmatch(token)
+        if not match:
+            cause = f"{quoted(token)} is not a character and its position, as other tokens are"
+            raise source.error(line, f"{cause}; add the position")
+        characters.append(source.share(match[1][0]))
+        positions.append(source.share(match[2]))
+    return replace(
+        sentence, tokens=tuple(characters), columns=(tuple(positions), *sentence.columns)
+    )
+
+
+def _record(source: Source, layout: Layout, rows: list[Row]) -> Record:
+    lines, fields = zip(*rows, strict=True)
+    source.check_length(lines[0], len(lines))
+    columns = list(zip(*fields, strict=True))
+
+    def column(index: int) -> tuple[str, ...]:
+        return tuple(map(source.share, columns[index]))
+
+    sentence = Sentence(
+        column(layout.token), columns=tuple(map(column, layout.extra)), line=lines[0]
+    )
+    if layout.positioned:
+        sentence = _split_positions(source, sentence, lines)
+    unbroken = range(lines[0], lines[-1] + 1)  # far smaller than a number for each token
+    tags, *layers = list(map(column, layout.labels)) or [()]
+    return Record(
+        sentence, tags or None, unbroken if len(unbroken) == len(lines) else lines, layers
+    )
+
+
+def _by_sentence_column(
+    source: Source, columns: Sequence[int], rows: Iterable[Row]
+) -> Iterator[Row]:
+    """Put an empty row wherever a column changes. The file's own empty rows are only spacing."""
+    current: tuple[str, ...] = ("",) * len(columns)
+    seen: set[tuple[str, ...]] = set()
+    for line, fields in rows:
+        if not fields:
+            continue
+        key = tuple(fields[index] or value for index, value in zip(columns, current, strict=True))
+        if not any(key) and not seen:
+            source.repair(line, "rows with no sentence number were read as one sentence")
+            seen.add(key)
+        if key != current:
+            for old, new in zip(current, key, strict=True):
+                if old and bool(_SENTENCE_ID.fullmatch(old)) != bool(_SENTENCE_ID.fullmatch(new)):
+                    source.repair(line, "a sentence number unlike the one before began a sentence")
+            if key in seen:
+                source.repair(line, "a sentence number that was used further up began a sentence")
+            if source.labelled:  # input for tagging must stream in flat memory
+                seen.add(key)
+            current = key
+            yield line, []
+        yield line, fields
+
+
+def _by_numbering(column: int, rows: Iterable[Row]) -> Iterator[Row]:
+    """Put an empty row wherever the count of tokens starts again."""
+    first = None
+    for line, fields in rows:
+        if fields:
+            first = first or fields[column]
+            if fields[column] == first:
+                yield line, []
+        yield line, fields
+
+
+def records_from_rows(source: Source, layout: Layout, rows: Iterable[Row]) -> Iterator[Record]:
+    if layout.sentence:
+        rows = _by_sentence_column(source, layout.sentence, rows)
+    elif layout.numbering is not None:
+        rows = _by_numbering(layout.numbering, rows)
+    block: list[Row] = []
+    for row in chain(rows, [(0, [])]):
+        if row[1] and row[1][layout.token] != DOCUMENT_MARKER:
+            block.append(row)
+            if len(block) <= MAX_SENTENCE_TOKENS:
+                continue
+        if len(block) == 1 and is_break(block[0][1][layout.token]):
+            source.repair(block[0][0], "a marker or blank that stands alone was left out")
+        elif block:
+            yield _record(source, layout, block)
+        block = []

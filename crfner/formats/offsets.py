@@ -1,0 +1,250 @@
+"""From entities given by character offsets to tokens and spans."""
+
+import re
+import unicodedata
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from crfner.corpus.sentence import UNSPACED, Sentence, Span
+from crfner.corpus.tokenizer import Tokenizer
+from crfner.formats.layers import keep_longest
+from crfner.formats.source import Source, quoted
+
+Offsets = tuple[tuple[int, int], ...]
+
+# What offsets can count, and how a report says so. Where two fit equally, the earlier is taken.
+COUNTINGS = {
+    "characters": "characters",
+    "utf16": "UTF-16 units, in which JavaScript counts an emoji twice",
+    "crlf": "characters, with a Windows line end as one",
+    "graphemes": "graphemes, in which a letter or emoji and its marks are one",
+    "inclusive": "characters with an inclusive end, one short of the word boundary",
+    "tokens": "tokens",
+    "tokens-inclusive": "tokens with an inclusive end",
+}
+
+
+class Mark(NamedTuple):
+    """An entity as an annotation tool exports it."""
+
+    start: int
+    end: int
+    type: str
+    text: str | None = None
+
+
+class MarkedText(NamedTuple):
+    line: int
+    text: str
+    marks: Sequence[Mark]
+    tokens: Sequence[str] = ()
+    """The file's own, if it has any."""
+    offsets: Offsets | None = None
+    """Where they lie in the text, if they do."""
+    is_raw: bool = True
+    """False where the text is only the tokens, joined by spaces."""
+
+    @classmethod
+    def of_tokens(cls, line: int, tokens: Sequence[str], marks: Sequence[Mark]) -> "MarkedText":
+        starts = accumulate((len(token) + 1 for token in tokens), initial=0)
+        offsets = tuple((start, end - 1) for start, end in pairwise(starts))
+        return cls(line, " ".join(tokens), marks, tokens, offsets, is_raw=False)
+
+
+def locate(tokens: Iterable[str], text: str) -> Offsets | None:
+    """Where the tokens lie in the text, if they and white space are all of it."""
+    offsets, end = [], 0
+    for token in tokens:
+        start = text.find(token, end)
+        if start < 0 or text[end:start].strip():
+            return None
+        end = start + len(token)
+        offsets.append((start, end))
+    return None if text[end:].strip() else tuple(offsets)
+
+
+def _widths(text: str, counting: str) -> Iterable[int]:
+    """How many units each character counts for."""
+    if counting == "utf16":
+        return (1 + (character > "\uffff") for character in text)
+    if counting == "crlf":
+        return (a + b != "\n\r" for a, b in zip(text, " " + text, strict=False))
+    import regex
+
+    return (index == 0 for match in regex.findall(r"\X", text) for index in range(len(match)))
+
+
+def _recounted(marked: MarkedText, counting: str) -> MarkedText:
+    """The text with marks that count characters, given what they count now. -1 is no place."""
+    text, last = marked.text, counting.endswith("inclusive")
+    if counting.startswith("tokens"):
+        tokens = marked.tokens or text.split()
+        if (offsets := locate(tokens, text) if marked.is_raw else marked.offsets) is None:
+            return _recounted(MarkedText.of_tokens(marked.line, tokens, marked.marks), counting)
+        starts = {index: start for index, (start, _) in enumerate(offsets)}
+        ends = {index + 1: end for index, (_, end) in enumerate(offsets)}
+    elif last or counting == "characters" or (text.isascii() and "\r" not in text):
+        return marked._replace(marks=[m._replace(end=m.end + last) for m in marked.marks])
+    else:
+        places = accumulate(_widths(text, counting), initial=0)
+        starts = ends = {place: index for index, place in enumerate(places)}
+    marks = [
+        mark._replace(start=starts.get(mark.start, -1), end=ends.get(mark.end + last, -1))
+        for mark in marked.marks
+    ]
+    return marked._replace(marks=marks)
+
+
+def _inside_word(text: str, place: int) -> bool:
+    """Between letters of a spaced script. A capital opens a word, as in #PrayForHouston."""
+    pair = text[place - 1 : place + 1] if 0 < place < len(text) else ""
+    if pair and all(unicodedata.category(character)[0] in "LM" for character in pair):
+        opens = pair[0] == "\ufe0f" or (pair[0].islower() and pair[1].isupper())
+        return not opens and not (UNSPACED.search(pair) and pair[1].isalpha())
+    return pair.isdigit()
+
+
+def _is_possible(text: str, mark: Mark) -> bool:
+    def visible(mention: str) -> str:
+        return re.sub(r"\\n|\s", "", mention)  # Label Studio spells out line ends
+
+    in_range = 0 <= mark.start < mark.end <= len(text)
+    return in_range and (
+        not mark.text or visible(mark.text) == visible(text[mark.start : mark.end])
+    )
+
+
+def _impossible(marked: MarkedText) -> list[int]:
+    return [index for index, mark in enumerate(marked.marks) if not _is_possible(marked.text, mark)]
+
+
+def _misfits(marked: MarkedText) -> int:
+    """How many entities are not whole words."""
+    text, edges = marked.text, {edge for token in marked.offsets or () for edge in token}
+    return sum(
+        not _is_possible(text, mark)
+        or any(e not in edges if edges else _inside_word(text, e) for e in (mark.start, mark.end))
+        or text[mark.start].isspace()
+        or text[mark.end - 1].isspace()
+        for mark in marked.marks
+    )
+
+
+def _usual_counting(source: Source, texts: Sequence[MarkedText], expected: str) -> str:
+    """How a file counts. Another way must fit far better wherever it makes a difference."""
+    texts = [marked for marked in texts if marked.marks]
+    as_expected = [_recounted(marked, expected) for marked in texts]
+    rivals: Iterable[str] = COUNTINGS
+    if not any(map(_misfits, as_expected)):  # in a script without spaces, these may fit as well
+        rivals = ("utf16", "graphemes") if expected == "characters" else ()
+    trials = []
+    for counting in rivals:
+        pairs = zip(as_expected, (_recounted(marked, counting) for marked in texts), strict=True)
+        changed = [(old, new) for old, new in pairs if old != new]
+        if (
+            changed
+            and sum(len(_impossible(new)) - len(_impossible(old)) for old, new in changed) <= 0
+        ):
+            before, after = (sum(map(_misfits, side)) for side in zip(*changed, strict=True))
+            trials.append((counting, changed[0][0].line, before, after))
+    if gains := {name: before - after for name, _, before, after in trials if 4 * after < before}:
+        return max(gains, key=gains.__getitem__)
+    for counting, line, before, after in trials:
+        doubt = f"the offsets could count {COUNTINGS[expected]} or {COUNTINGS[counting]}"
+        remedy = f"give --offsets {expected} or --offsets {counting}"
+        if before == after == 0:
+            source.note(line, f"{doubt}, and were read as the first; to settle it, {remedy}")
+        elif 2 * after <= before and not all(mark.text for t in texts for mark in t.marks):
+            raise source.error(line, f"{doubt}; {remedy}")
+    return expected
+
+
+def _in_characters(source: Source, marked: MarkedText, usual: str, expected: str) -> MarkedText:
+    # An entity's own text settles the matter; without it, only the file's habit can.
+    quoting = not source.options.offsets and all(mark.text for mark in marked.marks)
+    for counting in [usual, *(COUNTINGS if quoting else ())]:
+        if not _impossible(recounted := _recounted(marked, counting)):
+            if counting != expected and recounted.marks != _recounted(marked, expected).marks:
+                cause = f"offsets were read as counting {COUNTINGS[counting]}; --offsets overrides"
+                source.repair(marked.line, cause)
+            return recounted
+    start, end, _, mention = marked.marks[_impossible(_recounted(marked, usual))[0]]
+    if mention and usual == "characters" and 0 <= start < end <= len(marked.text):
+        cause = f"hold {quoted(marked.text[start:end])}, not the entity's text {quoted(mention)}"
+    else:
+        cause = f"are no span of a text of {len(marked.text)} characters, counted in {usual}"
+    remedy = "correct them, or say what they count with --offsets"
+    raise source.error(marked.line, f"the offsets {start} to {end} {cause}; {remedy}")
+
+
+def _tidy_spans(source: Source, marked: MarkedText) -> Sequence[Span]:
+    """The entities as spans of characters, in order."""
+    text = marked.text
+    tidy: dict[Span, None] = {}
+    for start, end, entity_type, _ in marked.marks:
+        mention = text[start:end]
+        if mention.isspace():
+            source.repair(marked.line, "an entity of only white space was dropped")
+            continue
+        if mention != mention.strip():
+            source.repair(marked.line, "white space at the edge of an entity was left out of it")
+            start, end = end - len(mention.lstrip()), start + len(mention.rstrip())
+        if (span := Span(start, end, entity_type)) in tidy:
+            source.repair(marked.line, "an entity that is listed twice was read once")
+        tidy[span] = None
+    if source.options.keep_longest:
+        return keep_longest(source, marked.line, tidy)
+    ordered = sorted(tidy)
+    for a, b in pairwise(ordered):
+        if b.start < a.end:
+            first, second = (f"{quoted(text[m.start : m.end])} ({m.type})" for m in (a, b))
+            remedy = "a token can be in only one entity, so remove one or give --keep-longest"
+            raise source.error(marked.line, f"{first} and {second} overlap; {remedy}")
+    return ordered
+
+
+def _sentence(source: Source, marked: MarkedText, tokenizer: Tokenizer) -> Sentence:
+    text, marks = marked.text, _tidy_spans(source, marked)
+    edges = sorted({edge for mark in marks for edge in (mark.start, mark.end)})
+    offsets: list[tuple[int, int]] = []
+    for start, end in marked.offsets or tokenizer.offsets(text):
+        cuts = edges[bisect_left(edges, start + 1) : bisect_left(edges, end)]
+        if any(_inside_word(text, cut) for cut in cuts):
+            source.repair(marked.line, "an entity's boundary is inside a word, and was kept there")
+        offsets += [(a, b) for a, b in pairwise([start, *cuts, end]) if text[a:b].strip()]
+    source.check_length(marked.line, len(offsets))
+    starts = [start for start, _ in offsets]
+    spans = (Span(bisect_left(starts, m.start), bisect_left(starts, m.end), m.type) for m in marks)
+    tokens = tuple(text[start:end] for start, end in offsets)
+    sentence = Sentence(tokens, tuple(spans), line=marked.line)
+    return replace(sentence, text=text, offsets=tuple(offsets)) if marked.is_raw else sentence
+
+
+def _with_one_spelling(source: Source, texts: Sequence[MarkedText]) -> list[MarkedText]:
+    """Of types that differ only in case, the commonest spelling stands for them all."""
+    usual: dict[str, str] = {}
+    for name, _ in Counter(mark.type for marked in texts for mark in marked.marks).most_common():
+        usual.setdefault(name.casefold(), name)
+
+    def respelled(line: int, mark: Mark) -> Mark:
+        name = usual[mark.type.casefold()]
+        if name != mark.type:
+            source.repair(line, f"the type {quoted(mark.type)} was read as {quoted(name)}")
+        return mark._replace(type=name)
+
+    return [t._replace(marks=[respelled(t.line, mark) for mark in t.marks]) for t in texts]
+
+
+def sentences_from_marks(source: Source, texts: Sequence[MarkedText]) -> list[Sentence]:
+    """Tokenise the texts, cutting tokens wherever an entity starts or ends inside one."""
+    texts = _with_one_spelling(source, texts)
+    has_text = any(marked.is_raw for marked in texts)
+    expected = source.options.offsets or ("characters" if has_text else "tokens")
+    usual = source.options.offsets or _usual_counting(source, texts, expected)
+    sample = "".join("".join(marked.text[:1000].split()) for marked in texts[:1000])
+    tokenizer = Tokenizer(by_character=2 * len(UNSPACED.findall(sample)) > len(sample))
+    return [_sentence(source, _in_characters(source, t, usual, expected), tokenizer) for t in texts]

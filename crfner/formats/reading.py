@@ -1,0 +1,139 @@
+"""Reading a labelled corpus, in any format."""
+
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from crfner.corpus.corpus import Corpus, joined
+from crfner.corpus.schemes import PLAIN, check_scheme
+from crfner.corpus.sentence import WORD
+from crfner.errors import CrfnerError, CrfnerWarning, error_at
+from crfner.files import StrPath
+from crfner.formats.detection import FORMATS, TEXT, TOKEN_READERS, detect_format, objects_in
+from crfner.formats.objects import records_from_objects
+from crfner.formats.offsets import COUNTINGS
+from crfner.formats.segmented import segmented_sentence
+from crfner.formats.source import PLAIN_HINT, Options, Record, Source
+from crfner.formats.tags import TagReader
+from crfner.limits import MAX_LABELS
+
+
+def read(
+    path: StrPath | Iterable[StrPath],
+    *,
+    format: str | None = None,
+    encoding: str | None = None,
+    scheme: str | None = None,
+    labels: Sequence[str] | None = None,
+    text_column: int | str | None = None,
+    label_column: int | str | None = None,
+    strict: bool = False,
+    offsets: str | None = None,
+    keep_longest: bool = False,
+) -> Corpus:
+    """Read a labelled corpus from a file, which may be gzipped, or from stdin ("-").
+
+    A list of files gives one corpus, in that order. Their formats may differ.
+
+    `format` and the tag `scheme` are detected unless given. `encoding` is for files that are not
+    UTF-8 and have no byte-order mark. `labels` names integer tags, in order. `text_column` and
+    `label_column` pick the tokens (or text) and the labels: by name, or by number from 1, or from
+    -1 at the right. Faults with one sensible reading are repaired with a warning, unless `strict`.
+    `offsets` says what the offsets of entities count, such as "graphemes" or "tokens".
+    Entities that overlap are refused, unless `keep_longest`.
+
+    `format="segmented"` asks for words: it also takes them from CoNLL-U and from tagged text.
+    `scheme="plain"` makes each token a span, whose type is its label exactly as written.
+    """
+    options = Options(
+        format, encoding, scheme, labels, text_column, label_column, strict, offsets, keep_longest
+    )
+    paths = [path] if isinstance(path, str | bytes | os.PathLike) else path
+    return joined([read_source(Source(each, options)) for each in paths])
+
+
+def check_options(options: Options) -> None:
+    if options.format not in (None, *FORMATS):
+        raise CrfnerError(f"unknown format {options.format!r}; choose from {', '.join(FORMATS)}")
+    if options.scheme is not None:
+        check_scheme(options.scheme)
+    if options.offsets not in (None, *COUNTINGS):
+        raise CrfnerError(f"offsets count one of {', '.join(COUNTINGS)}; not {options.offsets!r}")
+    if isinstance(options.labels, str):
+        raise CrfnerError("labels must be a list of tag names, not one string")
+
+
+def read_source(source: Source) -> Corpus:
+    check_options(source.options)
+    asked = source.options.format
+    name = asked if asked and asked != "segmented" else detect_format(source)
+    if name == TEXT and not source.first_line()[0]:
+        raise source.error(None, "is empty; a corpus needs at least one sentence")
+    if name == TEXT and asked is None:
+        raise source.error(
+            None,
+            "has no labels in any format that crfner detects; if it is labelled, name its "
+            f"--format ({', '.join(FORMATS)}). {PLAIN_HINT}",
+        )
+    name = "segmented" if name == TEXT else name
+    objects = objects_in(source, name)
+    records = (
+        TOKEN_READERS[name](source) if objects is None else records_from_objects(source, objects)
+    )
+    corpus = corpus_from_records(source, name, list(records))
+    return as_segmented(corpus) if asked == "segmented" else corpus
+
+
+def corpus_from_records(source: Source, name: str, records: Sequence[Record]) -> Corpus:
+    if not records:
+        raise source.error(None, "is empty of sentences; a corpus needs at least one")
+    reader = TagReader(source, records)
+    sentences = [reader.sentence(record) for record in records]
+    if name != "segmented" and len({span.type for s in sentences for span in s.spans}) > MAX_LABELS:
+        raise source.error(None, f"has more than the limit of {MAX_LABELS:,} entity types")
+    if reader.scheme == PLAIN and (bare := [s for s in sentences if not s.has_plain_tags]):
+        cause = "has no tag for each token, as plain tags need"
+        raise source.error(bare[0].line, f"{cause}; name the tags' column with --label-column")
+    source.warn_of_repairs()
+    corpus = Corpus(sentences, source.name, name, reader.scheme, tuple(source.repairs.values()))
+    if source.predictions:
+        return replace(corpus, predictions=tuple(source.predictions[s.line] for s in sentences))
+    return corpus
+
+
+def looks_like_plain_tags(corpus: Corpus) -> bool:
+    """Whether a corpus that was read as entities has a label, such as NOUN, for every token."""
+    if not any(sentence.spans for sentence in corpus):
+        return corpus.format in ("conllu", "slash") and bool(corpus[0].columns)
+    covered = sum(span.end - span.start for sentence in corpus for span in sentence.spans)
+    # A tag set may well have an O among its tags, but entities leave most tokens outside.
+    return corpus.scheme == "io" and covered > 0.9 * sum(len(s.tokens) for s in corpus)
+
+
+def warn_if_plain_tags(corpus: Corpus) -> None:
+    if looks_like_plain_tags(corpus):
+        message = (
+            f"{corpus.path} was read for entities, but has a label such as a part of speech on "
+            'every token. To learn those, give --task tags; in Python, read it with scheme="plain"'
+        )
+        warnings.warn(message, CrfnerWarning, stacklevel=3)
+
+
+def as_segmented(corpus: Corpus) -> Corpus:
+    """The corpus as characters and words. Its words are its WORD spans, or else its tokens."""
+    if corpus.format == "segmented":
+        return corpus
+    if {span.type for sentence in corpus for span in sentence.spans} == {WORD}:
+        words = [["".join(s.mention(span)) for span in s.spans] for s in corpus]
+    elif any(len(token) > 1 for sentence in corpus for token in sentence.tokens):
+        words = [list(sentence.tokens) for sentence in corpus]
+    else:
+        cause = "has single characters and no word boundaries; give text with spaces between words"
+        raise error_at(corpus.path, None, cause)
+    sentences = [
+        segmented_sentence(" ".join(its_words).split(), sentence.line)
+        for sentence, its_words in zip(corpus, words, strict=True)
+    ]
+    sentences = [sentence for sentence in sentences if sentence.tokens]
+    return replace(corpus, sentences=sentences, format="segmented", scheme=None)

@@ -1,0 +1,171 @@
+"""What a format's reader is given, and what it yields."""
+
+import os
+import re
+import stat
+import sys
+import warnings
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+from crfner.corpus.corpus import Prediction, Repair
+from crfner.corpus.sentence import Sentence
+from crfner.errors import CrfnerError, CrfnerWarning, error_at
+from crfner.files import StrPath
+from crfner.formats.lines import STDIN, display_name, numbered_lines, open_bytes
+from crfner.limits import MAX_SENTENCE_TOKENS
+
+PLAIN_HINT = "For plain tags, such as parts of speech, give --task tags (or --scheme plain)"
+_SAMPLE_LINES = 1000
+_SAMPLE_CHARACTERS = 1_000_000
+_LINES_KEPT = 5  # of each kind of repair
+# White space, and what shows as nothing: joiners, direction marks, DOS's end of file.
+_BLANK = re.compile(r"[\s\x1a\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]*")
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keyword options of `read`, which describes them."""
+
+    format: str | None = None
+    encoding: str | None = None
+    scheme: str | None = None
+    labels: Sequence[str] | None = None
+    text_column: int | str | None = None
+    label_column: int | str | None = None
+    strict: bool = False
+    offsets: str | None = None
+    keep_longest: bool = False
+
+
+class Record(NamedTuple):
+    """A sentence as its file gives it. Tags become spans later, once their scheme is known."""
+
+    sentence: Sentence
+    tags: Sequence[str] | None = None
+    lines: Sequence[int] = ()
+    """The line of each token, where they have a line each."""
+    layers: Sequence[Sequence[str]] = ()
+    """Further columns of tags, whose entities may overlap those of `tags`."""
+
+    def line_of(self, token: int) -> int:
+        return self.lines[token] if self.lines else self.sentence.line
+
+
+class Source:
+    """The lines of one file, which can be sampled before they are consumed, even on a pipe."""
+
+    def __init__(
+        self, path: StrPath, options: Options, labelled: bool = True, tags: Collection[str] = ()
+    ) -> None:
+        self.path, self.name, self.options = path, display_name(path), options
+        self.labelled = labelled
+        """Whether the reader must find labels. Input for tagging need have none."""
+        self.tags = frozenset(tags)
+        """The plain tags of the model that is to tag it. Nothing else tells them from words."""
+        self.live = not labelled and _is_pipe(path)
+        """Whether reading ahead could wait on a writer that is itself waiting for an answer."""
+        self.share: Callable[[str], str] = sys.intern if labelled else str
+        """Makes equal tokens one string. Not in a stream: Python 3.12 never frees them."""
+        self.item_name: Callable[[int], str] | None = None
+        """How messages name a record, in a file whose records have no line of their own."""
+        self.repairs: dict[str, Repair] = {}
+        self.predictions: dict[int, Prediction] = {}
+        """By line, where the file is the output of `crfner tag`."""
+        self._lines = self._read()
+        self._sample: list[tuple[int, str]] = []
+        self._first_delivery = 0
+
+    def _read(self) -> Iterator[tuple[int, str]]:
+        with open_bytes(self.path) as stream:
+            self._first_delivery = stream.peek(1).count(b"\n")
+            yield from numbered_lines(stream, self.name, self.options.encoding)
+
+    def _read_ahead(self, enough: Callable[[], bool]) -> None:
+        filled = characters = 0
+        while filled < _SAMPLE_LINES and characters < _SAMPLE_CHARACTERS and not enough():
+            if (numbered := next(self._lines, None)) is None:
+                break
+            self._sample.append(numbered)
+            filled += bool(numbered[1].strip())
+            characters += len(numbered[1]) + 1
+
+    def sample(self) -> list[tuple[int, str]]:
+        """The first lines. From a live pipe, only those that came with the very first."""
+        if not self._sample:
+            self._read_ahead(lambda: self.live and len(self._sample) >= (self._first_delivery or 1))
+        return self._sample
+
+    def await_sentence(self, is_token: Callable[[str], bool]) -> None:
+        """Lengthen a live pipe's sample until a blank line follows a token."""
+
+        def has_sentence() -> bool:
+            lines = (line for _, line in self.sample())
+            return any(map(is_token, lines)) and any(map(is_blank, lines))
+
+        if self.live:
+            self._read_ahead(has_sentence)
+
+    def first_line(self) -> tuple[int, str]:
+        """The first that is not blank; (0, "") if there is none."""
+        return next(((n, line) for n, line in self.sample() if not is_blank(line)), (0, ""))
+
+    def __iter__(self) -> Iterator[tuple[int, str]]:
+        return chain(self._sample, self._lines)
+
+    def are_known_tags(self, values: Sequence[str]) -> bool:
+        """Punctuation is often its own tag, and ends raw text too, so it proves nothing alone."""
+        known = [value for value in values if value in self.tags]
+        return len(known) > 0.8 * len(values) and any(map(str.isalnum, "".join(known)))
+
+    def error(self, line: int | None, cause: str) -> CrfnerError:
+        if self.item_name and line is not None:
+            return error_at(self.name, None, f"{self.item_name(line)}: {cause}")
+        return error_at(self.name, line, cause)
+
+    def check_length(self, line: int, tokens: int) -> None:
+        if tokens > MAX_SENTENCE_TOKENS:
+            cause = f"the sentence is over the limit of {MAX_SENTENCE_TOKENS:,} tokens"
+            raise self.error(line, f"{cause}; split it into sentences")
+
+    def repair(self, line: int, cause: str) -> None:
+        if self.options.strict:
+            raise self.error(line, f"--strict refuses this repair: {cause}")
+        self.note(line, cause)
+
+    def note(self, line: int, cause: str) -> None:
+        """Report a choice that follows from no fault of the file, and so is allowed when strict."""
+        repair = self.repairs.setdefault(cause, Repair(cause))
+        repair.count += 1
+        if len(repair.lines) < _LINES_KEPT and line not in repair.lines:
+            repair.lines.append(line)
+
+    def warn_of_repairs(self) -> None:
+        for repair in self.repairs.values():
+            message = str(self.error(repair.lines[0], repair.cause))
+            if repair.count > 1:
+                places = ", ".join(map(self.item_name or str, repair.lines))
+                more = ", ..." if repair.count > len(repair.lines) == _LINES_KEPT else ""
+                noun = "" if self.item_name else "lines " if len(repair.lines) > 1 else "line "
+                message += f" ({repair.count:,} times; {noun}{places}{more})"
+            warnings.warn(message, CrfnerWarning, stacklevel=3)
+
+
+def _is_pipe(path: StrPath) -> bool:
+    try:
+        mode = os.stat(sys.stdin.fileno() if os.fspath(path) == STDIN else path).st_mode
+    except (OSError, ValueError):
+        return False
+    return not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
+
+
+def is_blank(text: str) -> bool:
+    return bool(_BLANK.fullmatch(text))
+
+
+def quoted(value: object) -> str:
+    """A piece of the user's file, short enough for a message."""
+    text = repr(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."

@@ -1,0 +1,183 @@
+"""From tags as people write them to spans."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from crfner.corpus.schemes import (
+    OUTSIDE,
+    PLAIN,
+    PREFIXES,
+    UNTYPED,
+    detect_scheme,
+    malformed_spans,
+    spans_from_tags,
+)
+from crfner.corpus.sentence import WORD, Sentence, Span
+from crfner.formats.layers import keep_longest
+from crfner.formats.source import PLAIN_HINT, Record, Source, quoted
+from crfner.limits import MAX_LABELS
+
+_PREFIXED = re.compile(r"([BIESLUMbieslum])[-_‐‑–](\S.*)")
+_SUFFIXED = re.compile(r"(\S+)[-_]([BIESLUM])")
+_INTEGER = re.compile(r"-?[0-9]{1,9}(\.0)?")  # pandas writes 3.0 in a column that has gaps
+_OUTSIDE_SPELLINGS = frozenset({"O", "o", "0"})
+
+
+def is_tag(text: str) -> bool:
+    """Whether `text` is O or has a scheme's prefix. Bare types cannot be told from words."""
+    text = text.rstrip()
+    return text in _OUTSIDE_SPELLINGS or text in PREFIXES or bool(_PREFIXED.fullmatch(text))
+
+
+def is_integer(text: str) -> bool:
+    return bool(_INTEGER.fullmatch(text))
+
+
+def are_tags(values: Sequence[str]) -> bool:
+    """Whether a column is made of tags, give or take a few faults, or of O and bare types."""
+    counts = Counter(values)
+    if sum(count for value, count in counts.items() if is_tag(value)) > 0.7 * len(values):
+        return True
+    outside = counts[OUTSIDE] + counts["o"]
+    if 5 * outside < len(values):  # few enough to be the word O, unless all are in capitals
+        return OUTSIDE in counts and all(value.isupper() for value in counts)
+    return bool(values) and all(value[:1].isalpha() for value in counts)
+
+
+class _Spellings(dict[str, str]):
+    """Maps each tag of a file to its standard form, noting in `repairs` why any differs."""
+
+    def __init__(self, source: Source, counts: Counter[str]) -> None:
+        self.source = source
+        self.repairs: dict[str, str] = {}
+        inside = {
+            tag: count for tag, count in counts.items() if tag.strip() not in _OUTSIDE_SPELLINGS
+        }
+        prefixed = sum(n for tag, n in inside.items() if is_tag(tag))
+        self.prefixed = prefixed > 0 and 2 * prefixed >= sum(inside.values())
+        self.suffixed = not self.prefixed and all(map(_SUFFIXED.fullmatch, inside))
+        self.plain = source.options.scheme == PLAIN
+        self.numbered = not self.plain and all(map(is_integer, counts))
+        # Of types that differ only in case, the commonest spelling stands for them all.
+        self.types: dict[str, str] = {}
+        for tag, _ in counts.most_common():
+            match = _PREFIXED.fullmatch(tag.strip())
+            if match and match[1].isupper():
+                self.types.setdefault(match[2].casefold(), match[2])
+
+    def learn(self, tag: str, line: int) -> None:
+        if len(self) >= MAX_LABELS:
+            cause = f"there are more than the limit of {MAX_LABELS:,} different tags"
+            raise self.source.error(line, f"{cause}; is --label-column right?")
+        if self.numbered or (self.source.options.labels and is_integer(tag)):
+            self[tag] = self._named(tag, line)
+        elif self.plain and tag.strip():
+            self[tag] = tag.strip()
+        else:
+            self[tag] = self._standard(tag.strip(), line)
+            if self[tag] != tag.strip() and not self.suffixed:
+                self.repairs[tag] = _describe_respelling(tag, self[tag])
+
+    def _named(self, tag: str, line: int) -> str:
+        labels = self.source.options.labels
+        if not labels:
+            remedy = "give their names in order with --labels, such as --labels O,B-PER,I-PER"
+            raise self.source.error(line, f"the tags are integers; {remedy}")
+        if not is_integer(tag) or not 0 <= int(float(tag)) < len(labels):
+            cause = f"the tag {quoted(tag)} is not an integer from 0 to {len(labels) - 1}"
+            raise self.source.error(line, f"{cause}; give --labels every tag's name, in order")
+        name = labels[int(float(tag))]
+        return self._standard(name, line) if is_tag(name) and not self.plain else name
+
+    def _standard(self, tag: str, line: int) -> str:
+        if tag in _OUTSIDE_SPELLINGS:
+            return OUTSIDE
+        if self.suffixed and (match := _SUFFIXED.fullmatch(tag)):
+            return f"{match[2]}-{match[1]}"
+        if match := _PREFIXED.fullmatch(tag):
+            prefix, name = match.groups()
+            if re.search("[,|;+# ][BI]-", name):
+                raise self.source.error(line, f"the tags {quoted(tag)} overlap; keep one of them")
+            usual = name if prefix.isupper() else name.upper()
+            return f"{prefix.upper()}-{self.types.get(name.casefold(), usual)}"
+        if tag.upper() in PREFIXES:
+            return tag.upper()
+        if self.prefixed or not tag[:1].isalpha():
+            cause = f"{quoted(tag)} is not a tag" if tag else "the tag is missing"
+            remedy = "add it" if self.plain else "write O, or a prefix and a type as in B-LOC"
+            hint = f". {PLAIN_HINT}" if tag and not self.prefixed else ""
+            raise self.source.error(line, f"{cause}; {remedy}{hint}")
+        return tag
+
+
+def _describe_respelling(tag: str, standard: str) -> str:
+    if tag == "0":
+        return "the tag 0 (zero) was read as the letter O"
+    if tag[0].islower():
+        return "a lower-case tag was read in upper case"
+    if tag[1:2] != "-":
+        return f"the {tag[1]!r} after a tag's prefix was read as a hyphen"
+    return f"the type {quoted(tag[2:])} was read as {quoted(standard[2:])}"
+
+
+class TagReader:
+    """Turns records into sentences. `sample` settles the file's spellings and scheme."""
+
+    def __init__(self, source: Source, sample: Sequence[Record]) -> None:
+        self._source = source
+        columns = (tags for record in sample for tags in (record.tags or (), *record.layers))
+        counts = Counter(chain.from_iterable(columns))
+        self._spellings = _Spellings(source, counts)
+        tagged = [self._standard_tags(record) for record in sample if record.tags is not None]
+        self.scheme = source.options.scheme or (
+            detect_scheme((tags, spans_from_tags(tags)) for tags in tagged) if tagged else None
+        )
+        # B, M, E and S with no types and no O are how columns hold a word segmentation.
+        used = set(self._spellings.values())
+        self.segments = used <= PREFIXES and bool(used & {"E", "S"})
+
+    def _standard_tags(self, record: Record) -> list[str]:
+        tags = record.tags or ()
+        try:
+            return [self._spellings[tag] for tag in tags]
+        except KeyError:
+            for index, tag in enumerate(tags):
+                if tag not in self._spellings:
+                    self._spellings.learn(tag, record.line_of(index))
+            return self._standard_tags(record)
+
+    def sentence(self, record: Record) -> Sentence:
+        if record.tags is None:
+            return record.sentence
+        if record.layers:
+            columns = (record.tags, *record.layers)
+            layers = (self.sentence(Record(record.sentence, c, record.lines)) for c in columns)
+            nested = chain.from_iterable(layer.spans for layer in layers)
+            return record.sentence.with_spans(keep_longest(self._source, record.line_of(0), nested))
+        tags = self._standard_tags(record)
+        if self.scheme == PLAIN:
+            return record.sentence.with_tags(tags)
+        if self._spellings.repairs:
+            for index, tag in enumerate(record.tags):
+                if tag in self._spellings.repairs:
+                    self._source.repair(record.line_of(index), self._spellings.repairs[tag])
+        spans = spans_from_tags(tags)
+        if not spans:
+            return record.sentence
+        scheme = self.scheme or "iob2"
+        malformed = malformed_spans(tags, spans, scheme)
+        for span in malformed:
+            self._source.repair(
+                record.line_of(span.start),
+                f"an entity whose tags are not valid {scheme.upper()} was kept, as conlleval does",
+            )
+        if self.segments:
+            spans, malformed = _as_words(spans), _as_words(malformed)
+        return replace(record.sentence, spans=spans, malformed=malformed)
+
+
+def _as_words(spans: Iterable[Span]) -> tuple[Span, ...]:
+    return tuple(span._replace(type=WORD) if span.type == UNTYPED else span for span in spans)

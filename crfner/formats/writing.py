@@ -1,0 +1,244 @@
+"""Writing sentences, one at a time, in any format that can hold them."""
+
+import csv
+import io
+import json
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from crfner.corpus.corpus import Prediction
+from crfner.corpus.schemes import OUTSIDE, PLAIN, check_scheme, tags_from_spans
+from crfner.corpus.sentence import WORD, Sentence
+from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.formats.layout import DOCUMENT_MARKER
+from crfner.formats.source import quoted
+
+# What a field between tabs cannot be or hold. A single space is read back as a token.
+_BAD_FIELD = re.compile(rf"[\t\r\n\0]|\A .|. \Z|\A\Z|\A{DOCUMENT_MARKER}")
+_BAD_WORD = re.compile(r"[\s\0]")
+
+
+class _Item(NamedTuple):
+    sentence: Sentence
+    scheme: str
+    number: int
+    prediction: Prediction | None
+
+
+def _refusal(sentence: Sentence, format: str, what: str) -> CrfnerError:
+    place = f" of the sentence on line {sentence.line}" if sentence.line else ""
+    return CrfnerError(f"{format} cannot hold {what}{place}; write jsonl, which holds everything")
+
+
+def _check(sentence: Sentence, format: str, values: Iterable[str], bad: re.Pattern[str]) -> None:
+    for value in filter(bad.search, values):
+        raise _refusal(sentence, format, quoted(value))
+
+
+def _tags(sentence: Sentence, scheme: str) -> list[str]:
+    if scheme == "io":
+        for a, b in pairwise(sentence.spans):
+            if a.end == b.start and a.type == b.type:
+                cause = f"the io scheme would merge two {a.type} entities (line {sentence.line})"
+                raise CrfnerError(f"{cause}; choose iob2")
+    return tags_from_spans(sentence.spans, len(sentence.tokens), scheme)
+
+
+def _rows(sentence: Sentence, format: str, *columns: Sequence[str]) -> str:
+    for column in columns:
+        _check(sentence, format, column, _BAD_FIELD)
+    return "".join(["\t".join(row) + "\n" for row in zip(*columns, strict=True)]) + "\n"
+
+
+def conll_block(sentence: Sentence, scheme: str = "iob2", gold: Sequence[str] | None = None) -> str:
+    """Token, extra columns and tag, then a blank line. `gold` goes before the tag."""
+    columns = [*sentence.columns, gold] if gold else sentence.columns
+    return _rows(sentence, "conll", sentence.tokens, *columns, _tags(sentence, scheme))
+
+
+def _is_segmented(sentence: Sentence) -> bool:
+    covered = sum(span.end - span.start for span in sentence.spans if span.type == WORD)
+    return covered == len(sentence.tokens)
+
+
+def _words(sentence: Sentence) -> list[str]:
+    return ["".join(sentence.mention(span)) for span in sentence.spans]
+
+
+def _comments(sentence: Sentence, number: int) -> str:
+    text = re.sub(r"[\r\n\0]", " ", sentence.located[0])
+    return f"# sent_id = {number}\n# text = {text}\n"
+
+
+def _numbers(sentence: Sentence) -> list[str]:
+    return [str(index + 1) for index in range(len(sentence.tokens))]
+
+
+def _conllu(item: _Item) -> str:
+    sentence, scheme, number, _ = item
+    comments = _comments(sentence, number)
+    if isinstance(sentence.tokens, str):
+        sentence = Sentence(_words(sentence), line=sentence.line)
+    tags = _tags(sentence, scheme)
+    blank = ["_"] * len(tags)
+    parts_of_speech = sentence.columns[0] if sentence.columns else blank
+    misc = ["_" if tag == OUTSIDE else f"NER={tag}" for tag in tags]
+    if scheme == PLAIN:
+        parts_of_speech, misc = tags, blank
+    _check(sentence, "conllu", misc, re.compile(r"\|"))
+    columns = (_numbers(sentence), sentence.tokens, blank, parts_of_speech, *[blank] * 5, misc)
+    return comments + _rows(sentence, "conllu", *columns)
+
+
+def _uner(item: _Item) -> str:
+    sentence, scheme, number, _ = item
+    blank = ["-"] * len(sentence.tokens)
+    columns = (_numbers(sentence), sentence.tokens, _tags(sentence, scheme), blank, blank)
+    return _comments(sentence, number) + _rows(sentence, "uner", *columns)
+
+
+def _json_line(item: _Item, fields: dict[str, Any]) -> str:
+    kept = item.prediction.fields if item.prediction else {}
+    return json.dumps({**kept, **fields}, ensure_ascii=False) + "\n"
+
+
+def _jsonl(item: _Item) -> str:
+    sentence, scheme, *_ = item
+    fields: dict[str, object] = {"tokens": list(sentence.tokens), "tags": _tags(sentence, scheme)}
+    if sentence.columns:
+        fields["columns"] = sentence.columns
+    if sentence.text is not None:
+        fields["text"] = sentence.text
+    return _json_line(item, fields)
+
+
+def _marks(sentence: Sentence) -> tuple[str, list[tuple[int, int, str]]]:
+    text, offsets = sentence.located
+    return text, [(offsets[s.start][0], offsets[s.end - 1][1], s.type) for s in sentence.spans]
+
+
+def _doccano(item: _Item) -> str:
+    text, marks = _marks(item.sentence)
+    return _json_line(item, {"text": text, "label": marks})
+
+
+def _prodigy(item: _Item) -> str:
+    sentence = item.sentence
+    text, offsets = sentence.located
+    tokens = [
+        {"text": text[a:b], "start": a, "end": b, "id": index, "ws": text[b : b + 1].isspace()}
+        for index, (a, b) in enumerate(offsets)
+    ]
+    spans = [
+        {"start": a, "end": b, "token_start": span.start, "token_end": span.end - 1, "label": label}
+        for span, (a, b, label) in zip(sentence.spans, _marks(sentence)[1], strict=True)
+    ]
+    answer = {} if item.prediction else {"answer": "accept"}
+    return _json_line(item, {"text": text, "tokens": tokens, "spans": spans, **answer})
+
+
+def _labelstudio(item: _Item) -> str:
+    text, marks = _marks(item.sentence)
+    result: list[dict[str, Any]] = [
+        {
+            "from_name": "label",
+            "to_name": "text",
+            "type": "labels",
+            "value": {"start": start, "end": end, "text": text[start:end], "labels": [label]},
+        }
+        for start, end, label in marks
+    ]
+    task = {"id": item.number, "data": {"text": text}, "annotations": [{"result": result}]}
+    if item.prediction:
+        # Label Studio numbers imported tasks itself, and gives back only what is in their data.
+        fields, confidences = item.prediction
+        for region, confidence in zip(result, confidences, strict=False):
+            region["score"] = confidence
+        guesses = {"model_version": "crfner", "result": result}
+        task = {"data": {**fields, "text": text}, "predictions": [guesses]}
+    return ("\n" if item.number == 1 else ",\n") + json.dumps(task, ensure_ascii=False)
+
+
+def _table(delimiter: str) -> Callable[[_Item], str]:
+    def write(item: _Item) -> str:
+        sentence, scheme, number, _ = item
+        columns = (sentence.tokens, *sentence.columns, _tags(sentence, scheme))
+        for column in columns:
+            _check(sentence, "a table", column, _BAD_FIELD)
+        buffer = io.StringIO()
+        writer = csv.writer(buffer, delimiter=delimiter, lineterminator="\n")
+        if number == 1:
+            extra = [f"column{index + 1}" for index in range(len(sentence.columns))]
+            writer.writerow(["sentence", "token", *extra, "tag"])
+        writer.writerows((number, *row) for row in zip(*columns, strict=True))
+        return buffer.getvalue()
+
+    return write
+
+
+def _slash(item: _Item) -> str:
+    sentence, scheme, *_ = item
+    tags = _tags(sentence, scheme)
+    _check(sentence, "slash", sentence.tokens, _BAD_WORD)
+    _check(sentence, "slash", tags, re.compile(r"[\s\0/]"))
+    return " ".join(map("/".join, zip(sentence.tokens, tags, strict=True))) + "\n"
+
+
+def _segmented(item: _Item) -> str:
+    sentence = item.sentence
+    if sentence.spans and not _is_segmented(sentence):
+        raise _refusal(sentence, "segmented", "the entities")
+    words = _words(sentence) or sentence.tokens
+    _check(sentence, "segmented", words, _BAD_WORD)
+    return " ".join(words) + "\n"
+
+
+_WRITERS: dict[str, Callable[[_Item], str]] = {
+    "conll": lambda item: conll_block(item.sentence, item.scheme),
+    "conllu": _conllu,
+    "uner": _uner,
+    "jsonl": _jsonl,
+    "doccano": _doccano,
+    "labelstudio": _labelstudio,
+    "prodigy": _prodigy,
+    "csv": _table(","),
+    "tsv": _table("\t"),
+    "slash": _slash,
+    "segmented": _segmented,
+}
+WRITTEN_FORMATS = tuple(_WRITERS)
+_HOLD_ALL_COLUMNS = ("conll", "jsonl", "csv", "tsv")
+
+
+def render(
+    sentences: Iterable[Sentence],
+    format: str,
+    scheme: str = "iob2",
+    predictions: Iterable[Prediction] | None = None,
+) -> Iterator[str]:
+    """The text of a file, a piece for each sentence as it comes.
+
+    `predictions`, one for each sentence, say that the entities are guesses. Annotation tools then
+    get them as work to be checked, and the JSON formats keep the input's fields.
+    """
+    check_scheme(scheme)
+    if format not in _WRITERS:
+        raise CrfnerError(f"unknown format {format!r}; choose from {', '.join(_WRITERS)}")
+    if format == "labelstudio":
+        yield "["
+    most_columns = 0
+    guesses = iter(predictions or ())
+    for number, sentence in enumerate(sentences, 1):
+        most_columns = max(most_columns, len(sentence.columns))
+        yield _WRITERS[format](_Item(sentence, scheme, number, next(guesses, None)))
+    if format == "labelstudio":
+        yield "\n]\n"
+    if (
+        format not in _HOLD_ALL_COLUMNS
+        and (lost := most_columns - (format == "conllu" and scheme != PLAIN)) > 0
+    ):
+        message = f"{format} has no place for {lost} extra input column{'s' * (lost > 1)}"
+        warnings.warn(f"{message}; {', '.join(_HOLD_ALL_COLUMNS)} keep them", CrfnerWarning, 2)
