@@ -42,7 +42,7 @@ from crfner.formats.detection import FORMATS, TEXT
 from crfner.formats.lines import STDIN
 from crfner.formats.reading import looks_like_plain_tags
 from crfner.formats.source import Options
-from crfner.formats.streaming import Document, Documents
+from crfner.formats.streaming import Documents, Passage
 from crfner.reporting.distillation import verdict_json, verdict_table, verdict_words
 from crfner.training.corpus import training_corpus
 from crfner.training.feature_choice import choose_features
@@ -50,7 +50,7 @@ from crfner.training.pipeline import train
 from crfner.training.student import check_student_features, train_student
 
 
-def _documents(path: str, options: Options) -> Iterator[Document]:
+def _documents(path: str, options: Options) -> Iterator[Passage]:
     """TEXT has options of its own, since it is seldom laid out as the labelled files are."""
     try:
         yield from Documents(path, options)

@@ -12,7 +12,7 @@ from crfner.corpus.corpus import Prediction
 from crfner.errors import error_at
 from crfner.escapes import printable
 from crfner.formats.predictions import without_labels
-from crfner.formats.streaming import Document, Documents
+from crfner.formats.streaming import Documents, Passage
 from crfner.formats.writing import render
 from crfner.model.suggestion import suggest
 from crfner.model.tagger import Tagger
@@ -62,7 +62,7 @@ def command(model_path: str, path: str, number: int, form: str, read_corpus: Cor
     documents, read = Documents(path, read_corpus.options), 0
     with progress_bar("Reading") as progress:
 
-        def batches() -> Iterator[list[Document]]:
+        def batches() -> Iterator[list[Passage]]:
             nonlocal read
             for batch in documents.batches():
                 yield batch

@@ -15,7 +15,7 @@ from crfner.experiments.nearness import rank
 from crfner.experiments.systems import HUB, Prediction, timed
 from crfner.experiments.teachers import Teacher, label_texts
 from crfner.features.workload import workload
-from crfner.formats.streaming import Document
+from crfner.formats.streaming import Passage
 from crfner.model.predictor import Model
 from crfner.scoring.counts import Counts, count
 from crfner.scoring.near_copies import NearCopies, Words, words_of
@@ -49,7 +49,7 @@ def _split(corpus: TrainingCorpus, sentences: Sequence[Sentence]) -> list[Senten
 
 
 def choose_text(
-    documents: Iterable[Document],
+    documents: Iterable[Passage],
     corpus: TrainingCorpus,
     dev: Sequence[Sentence],
     limit: int,
@@ -59,14 +59,14 @@ def choose_text(
     held_out = NearCopies(words_of(each.tokens) for each in (*dev, *_split(corpus, dev)))
     labelled = [words_of(each.tokens) for each in _split(corpus, corpus.sentences)]
     known = {*labelled, *(words_of(each.tokens) for each in corpus)}
-    read: list[Document] = []
+    read: list[Passage] = []
 
     def reading() -> Iterator[Words]:
         tokens, most = 0, _READ_PER_CHOSEN * limit
         for document in documents:
             text = document.unlabelled(corpus.tokenizer)
             if words := words_of(text.tokens):
-                read.append(Document(document.line, document.text, document.sentence))
+                read.append(Passage(document.line, document.text, document.sentence))
                 yield words
                 if progress and len(read) % 1000 == 0:
                     progress(tokens, most, "tokens")

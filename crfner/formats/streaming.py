@@ -22,7 +22,7 @@ from crfner.formats.source import Options, Source
 _BATCH_SIZE = 250_000  # characters, with five for a token
 
 
-class Document(NamedTuple):
+class Passage(NamedTuple):
     """Either `text`, which is yet to be tokenised, or a `sentence` of given tokens."""
 
     line: int
@@ -57,26 +57,26 @@ class Documents:
         self.name = self._source.name
         self.format = options.format or detect_format(self._source)
 
-    def __iter__(self) -> Iterator[Document]:
+    def __iter__(self) -> Iterator[Passage]:
         source = self._source
         if self.format == TEXT:
-            yield from starmap(Document, source)
+            yield from starmap(Passage, source)
         elif (objects := objects_in(source, self.format)) is not None:
             yield from (_document(Fields(source, line, given)) for line, given in objects)
         else:
             if self.format not in ("slash", "segmented"):
                 source.await_sentence(is_token_line)
             for record in TOKEN_READERS[self.format](source):
-                yield Document(record.sentence.line, sentence=record.sentence, gold=record.tags)
+                yield Passage(record.sentence.line, sentence=record.sentence, gold=record.tags)
         source.warn_of_repairs()
 
     def may_wait(self) -> bool:
         """Whether the next document has yet to come through a pipe."""
         return self._source.live and not _has_more(self._source.path)
 
-    def batches(self) -> Iterator[list[Document]]:
+    def batches(self) -> Iterator[list[Passage]]:
         """Documents in lists of a bounded size, cut short whenever a pipe has no more to give."""
-        batch: list[Document] = []
+        batch: list[Passage] = []
         size, live = 0, self._source.live
         for document in self:
             batch.append(document)
@@ -102,11 +102,9 @@ def _has_more(path: StrPath) -> bool:
         return False
 
 
-def _document(fields: Fields) -> Document:
+def _document(fields: Fields) -> Passage:
     if tokens := fields.tokens():
         tags = fields.tags()
         gold = tags if tags and len(tags) == len(tokens) else None
-        return Document(fields.line, None, fields.sentence(tokens), gold, fields.given)
-    return Document(
-        fields.line, "" if tokens == [] else fields.required_text(), fields=fields.given
-    )
+        return Passage(fields.line, None, fields.sentence(tokens), gold, fields.given)
+    return Passage(fields.line, "" if tokens == [] else fields.required_text(), fields=fields.given)

@@ -13,7 +13,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from crfner.crf import lattice
-from crfner.formats.streaming import Document
+from crfner.formats.streaming import Passage
 from crfner.model.tagger import Tagger
 from crfner.scoring.near_copies import NearCopies, Words, words_of
 
@@ -22,7 +22,7 @@ _SHORTLIST, _SHORTLIST_PER_CHOICE = 10_000, 20
 
 
 class _Candidate(NamedTuple):
-    document: Document
+    document: Passage
     doubts: dict[str, float]
     """Of each word in doubt, where it is most so."""
 
@@ -31,9 +31,7 @@ class _Candidate(NamedTuple):
         return sum(self.doubts.values())
 
 
-def _candidates(
-    tagger: Tagger, documents: Sequence[Document]
-) -> Iterator[tuple[Words, _Candidate]]:
+def _candidates(tagger: Tagger, documents: Sequence[Passage]) -> Iterator[tuple[Words, _Candidate]]:
     """Those documents that have tokens and were not trained on."""
     split = tagger.splitter.split([document.unlabelled(tagger.tokenizer) for document in documents])
     pieces = split.pieces
@@ -52,7 +50,7 @@ def _candidates(
 
 
 def _shortlist(
-    tagger: Tagger, batches: Iterable[Sequence[Document]], size: int
+    tagger: Tagger, batches: Iterable[Sequence[Passage]], size: int
 ) -> dict[Words, _Candidate]:
     """The most doubtful texts, so that memory does not grow with the input."""
     kept: dict[Words, _Candidate] = {}
@@ -64,7 +62,7 @@ def _shortlist(
     return kept
 
 
-def suggest(tagger: Tagger, batches: Iterable[Sequence[Document]], number: int) -> list[Document]:
+def suggest(tagger: Tagger, batches: Iterable[Sequence[Passage]], number: int) -> list[Passage]:
     """Up to `number` documents, the most useful first, of which no two are near copies."""
     size = max(_SHORTLIST, _SHORTLIST_PER_CHOICE * number)
     candidates = list(_shortlist(tagger, batches, size).items())
@@ -79,7 +77,7 @@ def suggest(tagger: Tagger, batches: Iterable[Sequence[Document]], number: int) 
 
     # A text's worth only falls, so it is worked out again only when it reaches the queue's head.
     queue = sorted(map(place_in_queue, range(len(candidates))))
-    chosen: list[Document] = []
+    chosen: list[Passage] = []
     taken = NearCopies()
     while queue and len(chosen) < number:
         _, index = stale = heapq.heappop(queue)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from crfner.corpus.sentence import Sentence, Span
 from crfner.crf.threads import streamed
 from crfner.errors import error_at
-from crfner.formats.streaming import Document, Documents
+from crfner.formats.streaming import Documents, Passage
 from crfner.limits import MAX_SENTENCE_TOKENS
 from crfner.model.tagger import Entity, Tagger, entities_of
 from crfner.text.raw_text import covering_spans
@@ -16,7 +16,7 @@ _MOST_THREADS = 4  # about half of the work holds the GIL, so more would only wa
 
 
 class Tagged(NamedTuple):
-    document: Document
+    document: Passage
     text: str
     """What the entities' offsets count: the raw text, or else the given tokens joined."""
     entities: list[Entity]
@@ -32,7 +32,7 @@ class Tagged(NamedTuple):
         return bare.with_spans(covering_spans(bare, found))
 
 
-def _raw_text(tagger: Tagger, document: Document, source: str) -> str | None:
+def _raw_text(tagger: Tagger, document: Passage, source: str) -> str | None:
     """None where the document's own tokens are to be tagged."""
     if document.sentence is not None:
         return document.sentence.text if tagger.splitter.is_raw(document.sentence) else None
@@ -45,7 +45,7 @@ def _raw_text(tagger: Tagger, document: Document, source: str) -> str | None:
 
 
 def tag_documents(
-    tagger: Tagger, documents: Sequence[Document], source: str, jobs: int = 1
+    tagger: Tagger, documents: Sequence[Passage], source: str, jobs: int = 1
 ) -> list[Tagged]:
     """Raw text goes through `extract_many`, as it does when it is scored."""
     texts = [document.text for document in documents]

@@ -9,7 +9,7 @@ import crfner
 from crfner.corpus.sentence import Sentence, checksum
 from crfner.experiments.distillation import model_counts
 from crfner.experiments.outcomes import Outcome, Run
-from crfner.formats.streaming import Document
+from crfner.formats.streaming import Passage
 from crfner.model.suggestion import suggest
 from crfner.reporting.figures import Curve
 from crfner.reporting.tables import Cell, change_cells, interval, mean_and_spread, number
@@ -39,7 +39,7 @@ def simulate(corpora: tuple[Sequence[Sentence], Sequence[Sentence]], loop: Loop,
             labelled = order[:size]
         else:
             rest = sorted(set(order).difference(labelled))
-            hidden = [Document(index, sentence=pool[index].with_spans(())) for index in rest]
+            hidden = [Passage(index, sentence=pool[index].with_spans(())) for index in rest]
             labelled += [each.line for each in suggest(tagger, [hidden], size - len(labelled))]
         tagger = crfner.train([pool[index] for index in labelled], settings=settings, seed=seed)
         counts[str(size)] = model_counts(tagger, test)

@@ -25,7 +25,7 @@ from crfner.experiments.systems import timed
 from crfner.experiments.teachers import model_teacher
 from crfner.features.sources import source_path
 from crfner.features.workload import workload
-from crfner.formats.streaming import Document, read_texts
+from crfner.formats.streaming import Passage, read_texts
 from crfner.model.predictor import Model
 from crfner.reporting.figures import draw_curves, figure
 from crfner.reporting.tables import Cell, Table, change_cells, interval, mean_and_spread, number
@@ -67,7 +67,7 @@ class Corpora:
         self, labelled: Sequence[Sentence], text: Sequence[str]
     ) -> tuple[TrainingCorpus, PlainText]:
         corpus, held_out = training_corpus(labelled), [*(self.dev or ()), *self.test]
-        documents = (Document(line, each) for line, each in enumerate(text, 1))
+        documents = (Passage(line, each) for line, each in enumerate(text, 1))
         return corpus, choose_text(documents, corpus, held_out, TOKEN_LIMIT)
 
 

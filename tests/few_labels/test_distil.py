@@ -7,7 +7,7 @@ import crfner
 from crfner.corpus.sentence import Sentence, Span
 from crfner.experiments import teachers
 from crfner.experiments.distillation import Measured, Verdict, choose_text, model_labelled
-from crfner.formats.streaming import Document
+from crfner.formats.streaming import Passage
 from crfner.formats.writing import render
 from crfner.reporting.distillation import verdict_words
 from crfner.scoring.counts import count
@@ -46,7 +46,7 @@ def teacher(tagger):
 
 
 def plain_text(corpus, lines, dev=(), limit=10**6):
-    return choose_text((Document(n, line) for n, line in enumerate(lines, 1)), corpus, dev, limit)
+    return choose_text((Passage(n, line) for n, line in enumerate(lines, 1)), corpus, dev, limit)
 
 
 def test_the_student_gains_and_every_score_is_what_evaluate_gives(cli, distil, sample, tagger_file):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crfner
-from crfner.formats.streaming import Document
+from crfner.formats.streaming import Passage
 from crfner.model import suggestion
 from crfner.scoring.near_copies import NearCopies, words_of
 
@@ -18,7 +18,7 @@ word_sets = st.frozensets(
 
 
 def chosen(tagger, texts, number, batch=100):
-    documents = [Document(line, text) for line, text in enumerate(texts)]
+    documents = [Passage(line, text) for line, text in enumerate(texts)]
     batches = [documents[first : first + batch] for first in range(0, len(documents), batch)]
     return [document.text for document in suggestion.suggest(tagger, batches, number)]
 
