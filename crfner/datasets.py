@@ -3,12 +3,14 @@
 import hashlib
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from crfner.cache import cache_folder, keep, places
 from crfner.corpus.corpus import Corpus
 from crfner.errors import CrfnerError, error_at
-from crfner.files import make_folder, replacing
+from crfner.files import replacing
 from crfner.formats.json_values import mend_surrogates
 from crfner.formats.reading import read
 
@@ -173,15 +175,6 @@ DATASETS = {
 }
 
 
-def cache_folder() -> Path:
-    """$CRFNER_CACHE, or else the system's place for a user's caches. It may not exist yet."""
-    if chosen := os.environ.get("CRFNER_CACHE"):
-        return Path(chosen).expanduser()
-    from platformdirs import user_cache_path
-
-    return user_cache_path("crfner", appauthor=False)
-
-
 def prepared_file(relative: str) -> Path | None:
     """The file at this place under $CRFNER_DATA, if there is one."""
     folder = os.environ.get("CRFNER_DATA")
@@ -200,23 +193,37 @@ def _dataset(name: str) -> Dataset:
     return DATASETS[name]
 
 
-def _is_intact(path: Path, checksum: str) -> bool:
-    content = path.read_bytes()
+def _is_intact(content: bytes, checksum: str) -> bool:
     if checksum.startswith("git:"):
         blob = hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False)
         return blob.hexdigest() == checksum.removeprefix("git:")
     return hashlib.sha256(content).hexdigest() == checksum
 
 
+def _kept(name: str, checksum: str) -> Path | None:
+    for path in places(name):
+        with suppress(OSError):
+            if _is_intact(path.read_bytes(), checksum):
+                return path
+    return None
+
+
+def _keep(name: str, content: bytes) -> Path:
+    def write(path: Path) -> None:
+        with replacing(path) as stream:
+            stream.write(content)
+
+    return keep(name, write)
+
+
 def _find(file: RemoteFile) -> Path | None:
     if path := prepared_file(file.path):
-        if not _is_intact(path, file.checksum):
+        if not _is_intact(path.read_bytes(), file.checksum):
             cause = "differs from the published file, so its scores would not be comparable"
             raise error_at(path, None, f"{cause}; restore it, or remove it to download a copy")
         return path
-    cached = cache_folder() / file.path
-    if cached.is_file() and _is_intact(cached, file.checksum):
-        return cached
+    if path := _kept(file.path, file.checksum):
+        return path
     return prepared_file(file.substitute) if file.substitute else None
 
 
@@ -229,30 +236,20 @@ def local_files(name: str) -> dict[str, Path]:
 
 
 def _download(url: str, file: RemoteFile) -> Path:
-    import pooch
+    import requests
 
-    def download_and_check(url: str, scratch: str, _: object) -> None:
-        # pooch moves the scratch file into place only if this returns. It cannot check git hashes.
-        pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)(url, scratch, None)
-        if not _is_intact(Path(scratch), file.checksum):
-            raise OSError("what arrived has the wrong checksum")
-
-    target = cache_folder() / file.path
-    make_folder(target.parent)
-    target.unlink(missing_ok=True)  # a damaged copy
-    pooch.get_logger().setLevel("WARNING")
-    pooch.retrieve(url, None, target.name, target.parent, downloader=download_and_check)
-    return target
+    response = requests.get(url, timeout=_TIMEOUT_SECONDS)
+    response.raise_for_status()
+    if not _is_intact(response.content, file.checksum):
+        raise OSError("what arrived has the wrong checksum")
+    return _keep(file.path, response.content)
 
 
 def _mended(path: Path) -> Path:
     """A copy in the cache, with U+FFFD for each half of an emoji."""
-    copy = make_folder(cache_folder() / "mended") / path.name
+    name = f"mended/{path.name}"
     content = mend_surrogates(path.read_bytes().decode("utf-8", "surrogatepass")).encode()
-    if not copy.is_file() or copy.read_bytes() != content:
-        with replacing(copy) as stream:
-            stream.write(content)
-    return copy
+    return _kept(name, hashlib.sha256(content).hexdigest()) or _keep(name, content)
 
 
 def dataset_files(name: str, notify: Notify | None = None) -> dict[str, Path]:
@@ -284,6 +281,15 @@ def dataset_files(name: str, notify: Notify | None = None) -> dict[str, Path]:
     return {
         key: _mended(found[key]) if dataset.broken_emoji else found[key] for key in dataset.files
     }
+
+
+def fetch_dataset(name: str, notify: Notify | None = None) -> dict[str, Path]:
+    """As `dataset_files`, for files that must outlast this process."""
+    files = dataset_files(name, notify)
+    if any(path.is_relative_to(folder) for path in files.values() for folder in places("")[1:]):
+        cause = "cannot keep downloads; set CRFNER_CACHE to a folder that you can write to"
+        raise error_at(cache_folder(), None, cause)
+    return files
 
 
 def load_dataset(name: str, notify: Notify | None = None) -> dict[str, Corpus]:

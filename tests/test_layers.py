@@ -19,7 +19,7 @@ LAYERS = [
         "migrations",
         "escapes",
     }
-    | {"lazy"},
+    | {"lazy", "cache"},
     {"corpus"},
     {"text", "formats"},
     {"datasets"},

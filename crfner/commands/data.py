@@ -2,9 +2,10 @@
 
 import click
 
+from crfner.cache import cache_folder
 from crfner.commands.options import json_option
 from crfner.commands.terminal import note, print_json, print_table
-from crfner.datasets import DATASETS, cache_folder, dataset_files, is_substitute, local_files
+from crfner.datasets import DATASETS, fetch_dataset, is_substitute, local_files
 from crfner.errors import CrfnerError
 
 
@@ -38,7 +39,7 @@ def command(names: tuple[str, ...], as_json: bool) -> None:
     Files are looked for under $CRFNER_DATA, then in the cache ($CRFNER_CACHE), to which missing
     ones are downloaded. Each is checked against the published file's checksum.
     """
-    files = {name: dataset_files(name, note) for name in names}
+    files = {name: fetch_dataset(name, note) for name in names}
     entries = [_facts(name) for name in files or DATASETS]
     if as_json:
         for entry, paths in zip(entries, files.values(), strict=False):

@@ -2,26 +2,24 @@
 
 import hashlib
 import json
-import sqlite3
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
 
 from crfner.corpus.corpus import Corpus
 from crfner.corpus.sentence import Sentence, Span
-from crfner.datasets import cache_folder
 from crfner.errors import error_at
 from crfner.experiments.signatures import file_checksum, fingerprint
 from crfner.experiments.systems import Prediction, locate_system
 from crfner.features.views import Group
-from crfner.files import StrPath, make_folder
+from crfner.files import StrPath
 from crfner.formats.reading import read
 from crfner.model import load
 from crfner.model.predictor import Model, runs_of
 from crfner.model.tasks import EntityTask
 from crfner.neural.recipes import run_folders
+from crfner.resources.store import Store
 from crfner.text.breaks import Breaks
 from crfner.text.raw_text import (
     Spans,
@@ -34,6 +32,7 @@ from crfner.training.loop import Progress
 from crfner.version import VERSION
 
 _TOKENS_AT_ONCE = 5000  # some seconds' work for an encoder, which is all that an interruption loses
+_LABELS = Store("teachers", "labels")
 
 
 @dataclass(frozen=True)
@@ -115,13 +114,9 @@ def open_teacher(
     return _file_teacher(name, read_corpus(place))
 
 
-def _key(text: Sentence) -> bytes:
-    description = json.dumps([VERSION, text.text, text.tokens, text.columns])
+def _key(teacher: Teacher, text: Sentence) -> bytes:
+    description = json.dumps([VERSION, teacher.checksum, text.text, text.tokens, text.columns])
     return hashlib.sha256(description.encode()).digest()[:16]
-
-
-def labels_path(teacher: Teacher) -> Path:
-    return cache_folder() / "teachers" / f"{teacher.checksum}.sqlite"
 
 
 def label_texts(
@@ -130,22 +125,14 @@ def label_texts(
     """The teacher's located spans. It is asked only about texts that it has not labelled before."""
     if teacher.device is None:
         return teacher.locate(texts)
-    path, keys = labels_path(teacher), list(map(_key, texts))
-    make_folder(path.parent)
-    try:
-        with closing(sqlite3.connect(path)) as store:
-            store.execute("CREATE TABLE IF NOT EXISTS labels (key BLOB PRIMARY KEY, spans TEXT)")
-            kept = dict(store.execute("SELECT key, spans FROM labels"))
-            new = [index for index, key in enumerate(keys) if key not in kept]
-            for run in runs_of([texts[index].tokens for index in new], _TOKENS_AT_ONCE):
-                if progress:
-                    progress(len(texts) - len(new) + run.start, len(texts), "texts labelled")
-                found = map(json.dumps, teacher.locate([texts[index] for index in new[run]]))
-                rows = list(zip([keys[index] for index in new[run]], found, strict=True))
-                with store:
-                    store.executemany("REPLACE INTO labels VALUES (?, ?)", rows)
-                kept.update(rows)
-    except sqlite3.Error as error:
-        cause = f"cannot keep the teacher's labels ({error}); if it is damaged, delete it"
-        raise error_at(path, None, cause) from error
+    keys = [_key(teacher, text) for text in texts]
+    kept = _LABELS.get(keys)
+    new = [index for index, key in enumerate(keys) if key not in kept]
+    for run in runs_of([texts[index].tokens for index in new], _TOKENS_AT_ONCE):
+        if progress:
+            progress(len(texts) - len(new) + run.start, len(texts), "texts labelled")
+        found = zip(new[run], teacher.locate([texts[index] for index in new[run]]), strict=True)
+        entries = {keys[index]: json.dumps(spans).encode() for index, spans in found}
+        _LABELS.put(entries)
+        kept |= entries
     return [tuple(Span(*span) for span in json.loads(kept[key])) for key in keys]

@@ -8,7 +8,7 @@ import math
 from contextlib import suppress
 from pathlib import Path
 
-from crfner.datasets import cache_folder
+from crfner.cache import cache_folder
 from crfner.errors import CrfnerError
 from crfner.experiments.signatures import file_checksum
 from crfner.files import StrPath, make_folder, write_text

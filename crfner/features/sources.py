@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from crfner.datasets import cache_folder, dataset_files, prepared_file
+from crfner.datasets import dataset_files, prepared_file
 
 Notify = Callable[[str], None]
 TRAINING, DATA, PREPARED = "training", "data:", "prepared:"
@@ -35,9 +35,9 @@ def source_path(source: str, notify: Notify) -> str:
     return source
 
 
-def built_path(path: str, recipe: object, suffix: str) -> Path:
-    """Where the cache keeps what `recipe`, any JSON value, builds from this file's content."""
+def built_name(path: str, recipe: object, suffix: str) -> str:
+    """The cache's name for what `recipe`, any JSON value, builds from this file's content."""
     with open(path, "rb") as stream:
         digest = hashlib.file_digest(stream, "sha256")
     digest.update(json.dumps([_RECIPE, recipe]).encode())
-    return cache_folder() / "built" / f"{digest.hexdigest()[:32]}{suffix}"
+    return f"built/{digest.hexdigest()[:32]}{suffix}"

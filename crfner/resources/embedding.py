@@ -8,11 +8,10 @@ from itertools import islice
 from pathlib import Path
 
 from crfner.archive import Tree, is_archive, opening_archive, write_archive
-from crfner.datasets import cache_folder
+from crfner.cache import cached
 from crfner.errors import error_at
 from crfner.files import StrPath
 from crfner.formats.lines import read_lines
-from crfner.resources.cache import cached
 from crfner.resources.capitalisation import Capitalisation
 from crfner.resources.clusters import (
     CLUSTER_COUNTS,
@@ -127,7 +126,7 @@ def build_embedding(
     return Embedding(vectors, cluster_vectors(vectors, cluster_counts, seed), None, description)
 
 
-def _cache_path(source: str) -> Path:
+def _cache_name(source: str) -> str:
     """Named after a hub model's commit, and after the content of anything local."""
     if source.startswith("hf:"):
         digest = hashlib.sha256(find_model(source).identity().encode())
@@ -135,7 +134,7 @@ def _cache_path(source: str) -> Path:
         with open(source, "rb") as stream:
             digest = hashlib.file_digest(stream, "sha256")
     digest.update(f":{_RECIPE}".encode())
-    return cache_folder() / "embeddings" / f"{digest.hexdigest()[:32]}.emb"
+    return f"embeddings/{digest.hexdigest()[:32]}.emb"
 
 
 def load_embedding(
@@ -149,5 +148,5 @@ def load_embedding(
     if source_kind(source) not in ("hf", "vectors"):
         return build_embedding(source)
     return cached(
-        _cache_path(source), read_embedding, lambda: build_embedding(source, notify=notify)
+        _cache_name(source), read_embedding, lambda: build_embedding(source, notify=notify)
     )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from crfner.bundled import bundled_folder
+from crfner.cache import cached_file
 from crfner.corpus.corpus import Corpus
 from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence
@@ -17,17 +18,16 @@ from crfner.crf.online import MAX_KINDS
 from crfner.errors import CrfnerError, CrfnerWarning
 from crfner.features.feature_set import FeatureSet
 from crfner.features.resource import Context, Resource, ResourceSpec, resource_class
-from crfner.features.sources import DATA, Notify, built_path, source_path
+from crfner.features.sources import DATA, Notify, built_name, source_path
 from crfner.features.space import FeatureSpace
 from crfner.features.views import Group, checked_groups
 from crfner.features.workload import workload
-from crfner.files import StrPath, make_folder
+from crfner.files import StrPath
 from crfner.formats.reading import read, warn_if_plain_tags
 from crfner.model import load
 from crfner.model.predictor import Model, text_splitter
 from crfner.model.segmenter import Segmenter, SegmenterViews
 from crfner.model.tagger import Tagger
-from crfner.resources.cache import cached
 from crfner.training.assembly import assemble
 from crfner.training.corpus import (
     TrainingCorpus,
@@ -51,14 +51,12 @@ def _with_trained_segmenter(spec: ResourceSpec, notify: Notify) -> ResourceSpec:
         return spec
     corpus = source_path(spec.sources[0], notify)
     sets = [path.read_text("utf-8") for path in bundled_folder("features").glob("segment*")]
-    path = built_path(corpus, sets, ".crfner")
 
     def build() -> Tagger | Segmenter:
         notify(f"Training a segmenter on {corpus}; it is kept for later runs.")
         return train(read(corpus, format="segmented"))
 
-    make_folder(path.parent)
-    cached(path, load, build)
+    path = cached_file(built_name(corpus, sets, ".crfner"), load, build)
     return replace(spec, sources=(str(path),))
 
 

@@ -159,11 +159,17 @@ def test_a_retrained_teacher_does_not_get_the_old_labels(sample):
     assert found[0] != found[1]
 
 
-def test_damaged_labels_are_named(teacher, sample):
-    teachers.label_texts(teacher, sample["dev"])
-    teachers.labels_path(teacher).write_bytes(b"not a database" * 100)
-    with pytest.raises(crfner.CrfnerError, match=r"checksum\.sqlite.*delete it"):
-        teachers.label_texts(teacher, sample["dev"])
+def test_a_damaged_or_unwritable_cache_costs_only_time(distil, tmp_path, monkeypatch):
+    def student():
+        stderr = distil("--set", "epochs=1").stderr
+        return (tmp_path / "student").read_bytes(), stderr.count("the cache cannot keep")
+
+    expected = student()
+    (labels,) = (tmp_path / "cache" / "teachers").iterdir()
+    labels.write_bytes(b"not a database" * 100)
+    assert student() == expected
+    monkeypatch.setenv("CRFNER_CACHE", str(labels / "below a file"))
+    assert student() == (expected[0], 1)
 
 
 def test_a_file_of_predictions_teaches_as_the_model_that_made_it(cli, distil, tagger_file, sample):

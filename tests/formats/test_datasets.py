@@ -6,9 +6,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from crfner import datasets
+from crfner import cache, datasets
 from crfner.datasets import Dataset, RemoteFile, dataset_files, is_substitute, load_dataset
-from crfner.errors import CrfnerError
+from crfner.errors import CrfnerError, CrfnerWarning
 from crfner.formats.reading import read
 
 TRAIN = b"Ansel B-AREA\n"
@@ -60,7 +60,20 @@ def test_a_wrong_checksum_leaves_nothing_behind(server, tmp_path, name):
     (tmp_path / "repository" / name).write_text("altered")
     with pytest.raises(CrfnerError, match="wrong checksum"):
         dataset_files("toy")
-    assert all(path.read_bytes() == TRAIN for path in (tmp_path / "cache" / "toy").iterdir())
+    assert all(path.read_bytes() == TRAIN for path in (tmp_path / "cache").glob("toy/*"))
+
+
+def test_a_download_is_used_though_the_cache_cannot_keep_it(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "_temporary", [])
+    (tmp_path / "cache").write_text("a file, where the folder should be")
+    with pytest.warns(CrfnerWarning, match="cannot keep"):
+        files = dataset_files("toy")
+    assert [path.read_bytes() for path in files.values()] == [TRAIN, TEST]
+    server.shutdown()
+    server.server_close()
+    assert dataset_files("toy") == files
+    with pytest.raises(CrfnerError, match="cannot keep downloads"):
+        datasets.fetch_dataset("toy")
 
 
 def test_without_a_network_the_error_says_what_to_put_where(server, tmp_path):

@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.resources import store
 from crfner.resources.encoder import vector_cache
 from crfner.resources.encoder.encoder import Encoder, load_encoder
 from crfner.resources.encoder.families import FAMILIES, checked_config, read_network
@@ -187,7 +188,7 @@ class TestVectorCache:
             assert [cached(10, 11), cached(10, 11)] == [[10, 11], []]
 
     def test_the_longest_unused_make_room(self, cached, monkeypatch):
-        monkeypatch.setattr(vector_cache, "MAX_BYTES", 60_000)
+        monkeypatch.setattr(store, "MAX_BYTES", 60_000)
         for number in range(20, 60):
             assert cached(10, number)[-1] == number
         assert self.path.stat().st_size < 75_000

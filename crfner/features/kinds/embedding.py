@@ -10,15 +10,15 @@ from typing import Self
 import numpy as np
 
 from crfner.archive import Tree
+from crfner.cache import cached
 from crfner.errors import CrfnerError
 from crfner.features.batch import Batch
 from crfner.features.resource import Context, Resource, ResourceSpec, Units
-from crfner.features.sources import built_path, source_path
+from crfner.features.sources import built_name, source_path
 from crfner.features.views import Coded, Group, Values, View, WordView
 from crfner.formats.detection import TEXT
 from crfner.formats.source import Options
 from crfner.formats.streaming import read_texts
-from crfner.resources.cache import cached
 from crfner.resources.embedding import Embedding, load_embedding, read_embedding, source_kind
 from crfner.resources.unlabelled import train_embedding
 
@@ -55,7 +55,7 @@ def _trained_on(path: str, of: str | None, context: Context) -> Embedding:
         return train_embedding([path], tokenizer.split, unit=unit)
 
     recipe = units.recipe if units else tokenizer.to_json()
-    return cached(built_path(path, recipe, ".emb"), read_embedding, train)
+    return cached(built_name(path, recipe, ".emb"), read_embedding, train)
 
 
 def _signs(vectors: np.ndarray) -> list[list[str]]:

@@ -10,10 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from crfner.archive import Tree, opening_archive, write_archive
-from crfner.datasets import cache_folder
+from crfner.cache import cached
 from crfner.files import StrPath
 from crfner.lazy import cached_property
-from crfner.resources.cache import cached
 from crfner.resources.encoder.families import checked_config, read_network
 from crfner.resources.encoder.network import Network
 from crfner.resources.encoder.quantising import quantised
@@ -156,5 +155,4 @@ def load_encoder(
     require_runtime()  # before anything is downloaded
     model = find_model(source, notify)
     checksum = hashlib.sha256(f"{_RECIPE}:{layers}:{model.identity()}".encode()).hexdigest()[:32]
-    path = cache_folder() / "encoders" / f"{checksum}.encoder"
-    return cached(path, _read, lambda: _built(model, layers, checksum))
+    return cached(f"encoders/{checksum}.encoder", _read, lambda: _built(model, layers, checksum))

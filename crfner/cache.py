@@ -1,0 +1,89 @@
+"""Files that were slow to fetch or build, each named after everything that decides its content.
+
+The cache only ever saves time. What it holds damaged is made again, and what it cannot take goes
+into a temporary folder that lasts as long as the process.
+"""
+
+import os
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.files import StrPath, make_folder
+
+
+class _Saveable(Protocol):
+    def save(self, path: StrPath) -> None: ...
+
+
+Built = TypeVar("Built", bound=_Saveable)
+_temporary: list[Path] = []
+
+
+def cache_folder() -> Path:
+    """$CRFNER_CACHE, or else the system's place for a user's caches. It may not exist yet."""
+    if chosen := os.environ.get("CRFNER_CACHE"):
+        return Path(os.path.expanduser(chosen))
+    from platformdirs import user_cache_path
+
+    return user_cache_path("crfner", appauthor=False)
+
+
+def temporary_folder() -> Path:
+    """It stands in for a cache that cannot be written, until the process ends."""
+    import atexit
+    import shutil
+    import tempfile
+
+    if not _temporary:
+        _temporary.append(Path(tempfile.mkdtemp(prefix="crfner-")))
+        atexit.register(shutil.rmtree, _temporary[0], ignore_errors=True)
+    return _temporary[0]
+
+
+def places(name: str) -> list[Path]:
+    """Where a file that was kept under this name may be."""
+    return [folder / name for folder in (cache_folder(), *_temporary)]
+
+
+def warn_not_kept(what: str, error: Exception) -> None:
+    message = f"the cache cannot keep {what} for next time ({error}); set CRFNER_CACHE to a folder"
+    warnings.warn(f"{message} that you can write to", CrfnerWarning, stacklevel=3)
+
+
+def _written(path: Path, write: Callable[[Path], None]) -> Path:
+    make_folder(path.parent)
+    write(path)
+    return path
+
+
+def keep(name: str, write: Callable[[Path], None]) -> Path:
+    """The file that `write` makes: in the cache if it can be, and else in the temporary folder."""
+    try:
+        return _written(cache_folder() / name, write)
+    except (CrfnerError, OSError) as error:
+        warn_not_kept(name, error)
+    return _written(temporary_folder() / name, write)
+
+
+def cached_file(name: str, read: Callable[[Path], object], build: Callable[[], _Saveable]) -> Path:
+    """A file that `read` accepts. If there is none, it is built."""
+    for path in places(name):
+        with suppress(CrfnerError, OSError):
+            read(path)
+            return path
+    return keep(name, build().save)
+
+
+def cached(name: str, read: Callable[[Path], Built], build: Callable[[], Built]) -> Built:
+    """What the file of this name holds. If that is missing or damaged, it is built."""
+    for path in places(name):
+        with suppress(CrfnerError, OSError):
+            return read(path)
+    built = build()
+    with suppress(CrfnerError, OSError):  # `keep` has warned, and the result is at hand
+        keep(name, built.save)
+    return built
