@@ -19,6 +19,7 @@ from crfner.scoring.statistics import describe_entities, describe_words, only_ty
 Statistics = Mapping[str, Any]
 
 _COUNTS = {
+    "documents": "documents",
     "sentences": "sentences",
     "sentences_with_entities": "  with entities",
     "sentences_without_entities": "  without",
@@ -63,7 +64,11 @@ def _tables(total: Statistics, names: Mapping[str, str]) -> Iterator[Table]:
 
     rows: list[list[Cell]] = [
         ["read as", *(" ".join(filter(None, map(c.get, ("format", "scheme")))) for c in columns)],
-        *([label, *(c[key] for c in columns)] for key, label in _COUNTS.items() if key in total),
+        *(
+            [label, *(c.get(key, "") for c in columns)]
+            for key, label in _COUNTS.items()
+            if key in total
+        ),
     ]
     if "words" not in total:
         rows.append(["entities", *(sum(c["entities"].values()) for c in columns)])

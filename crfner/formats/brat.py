@@ -43,4 +43,5 @@ def brat_objects(source: Source) -> Iterator[tuple[int, Object]]:
         with open_bytes(text_path) as stream:  # offsets count line ends as they are stored
             text = "".join(decoded_blocks(stream, str(text_path), source.options.encoding, ""))
         entities = list(_entities(source, number, path, text))
-        yield number, {"id": path.stem, "text": text, "entities": entities}
+        name = path.relative_to(given if given.is_dir() else given.parent).with_suffix("")
+        yield number, {"id": name.as_posix(), "text": text, "entities": entities}

@@ -16,6 +16,7 @@ from crfner.formats.layout import (
     is_break,
     is_comment,
     is_token_line,
+    mark_document,
     records_from_rows,
     without_header,
 )
@@ -73,8 +74,10 @@ class _Splitter:
         if is_break(line) and (self.width > 1 or is_blank(line) or "DOCSTART" in line):
             if "<" in line:
                 self.source.repair(number, f"the marker {quoted(fields[0])} was left out")
+            mark_document(self.source, number, line)
             return []
         if is_comment(line, not opens_sentence or self.is_labelled(fields)):
+            mark_document(self.source, number, line)
             return None
         if len(fields) == self.width and all(fields):
             return fields
@@ -139,7 +142,7 @@ def _rows(source: Source, shape: Shape, layout: Layout) -> Iterator[Row]:
         fields: list[str] | None = line.split(separator)
         assert fields is not None
         plain = len(fields) == width and all(fields) and (" " if tabbed else "\t") not in line
-        if opens_sentence or not plain or line[0] in "#<":
+        if opens_sentence or not plain or line[0] in "#<-":
             if number in title:
                 source.repair(number, "a title or header above the first token was skipped")
                 continue

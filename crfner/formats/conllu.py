@@ -8,7 +8,7 @@ from dataclasses import replace
 from crfner.corpus.schemes import OUTSIDE, PLAIN
 from crfner.corpus.sentence import Sentence
 from crfner.formats.layers import choose_layers, layer_kind
-from crfner.formats.layout import Row, column_index
+from crfner.formats.layout import Row, column_index, mark_document
 from crfner.formats.offsets import locate
 from crfner.formats.source import Record, Source, is_blank, quoted
 from crfner.formats.tags import are_tags, is_integer, is_tag
@@ -61,6 +61,7 @@ def _blocks(
         if match := re.match(r"#\s*text\s*= ?", line):
             text = line[match.end() :].rstrip()
         if not is_word:
+            mark_document(source, number, line)
             continue
         if not (match := _ID.fullmatch(fields[0])) or (len(fields) < width and not match[2]):
             cause = f"{quoted(line)} is not a word's number and {width - 1} more fields"
@@ -161,7 +162,10 @@ def _records(
             tuple(source.share(fields[index] or " ") for _, fields in words)
             for index in (_FORM, *extra)
         )
-        sentence = Sentence(tokens, columns=tuple(columns), line=words[0][0])
+        line = words[0][0]
+        sentence = Sentence(
+            tokens, (), tuple(columns), line=line, document=source.document_at(line)
+        )
         if text and (offsets := locate(tokens, text)):
             sentence = replace(sentence, text=text, offsets=offsets)
         layers = [[unset if t is None else t for t in _word_tags(rows, i, keys)] for i in labels]
@@ -173,13 +177,13 @@ def read_conllu(source: Source) -> Iterator[Record]:
     header = _declared(source) or _STANDARD + [""] * (len(_first_row(source)) - len(_STANDARD))
     # Entities may be rare, so a corpus is searched whole for them. A stream cannot be.
     lines = list(source) if source.labelled else source.sample()
-    blocks = list(_blocks(source, lines, len(header)))
-    rows = [fields for _, rows in blocks for _, fields in rows]
+    with source.rehearsal():
+        rows = [fields for _, rows in _blocks(source, lines, len(header)) for _, fields in rows]
     labels, keys = _label_places(source, header, rows)
     inputs = ["UPOS"] if header[:10] == _STANDARD else ["LEMMA", "UPOS", "XPOS"]
     extra = [i for i, name in enumerate(header) if name in inputs and i not in labels]
     extra = [i for i in extra if any(row[i] != "_" for row in rows)]
-    stream = blocks if source.labelled else _blocks(source, source, len(header))
+    stream = _blocks(source, lines if source.labelled else source, len(header))
     return _records(source, stream, labels, keys, [] if source.options.scheme == PLAIN else extra)
 
 

@@ -15,6 +15,7 @@ from crfner.formats.json_values import Object, json_objects, looks_like_json
 from crfner.formats.layout import is_token_line
 from crfner.formats.lines import open_bytes
 from crfner.formats.parquet import parquet_objects
+from crfner.formats.pubtator import PASSAGE, pubtator_objects
 from crfner.formats.segmented import looks_segmented, read_segmented
 from crfner.formats.slash import are_parts_of_speech, read_slash, sampled_tags
 from crfner.formats.source import Record, Source
@@ -38,6 +39,7 @@ _OBJECT_READERS: dict[str, Callable[[Source], Iterator[tuple[int, Object]] | Non
     "parquet": parquet_objects,
     "spacy": spacy_objects,
     "brat": brat_objects,
+    "pubtator": pubtator_objects,
 }
 FORMATS = tuple(TOKEN_READERS | _OBJECT_READERS)
 
@@ -46,7 +48,6 @@ _NOT_READ = {
     r"\A#FORMAT=WebAnno": ("WebAnno TSV", "export the project as CoNLL 2002"),
     r"\A<\?xml[^>]*>\s*<xmi:": ("UIMA XMI", "export the project as CoNLL 2002"),
     r"\A<\?xml": ("XML", _TO_CONLL),
-    r"\A[0-9]+\|t\|": ("PubTator's format", "convert it to brat's"),
     r"<ENAMEX .*</ENAMEX>|<START:\w+> .* <END>": ("text with inline markup", _TO_CONLL),
     r"\A#begin document.*\n.*\(TOP": ("in OntoNotes' bracketed columns", _TO_CONLL),
 }
@@ -165,6 +166,8 @@ def detect_format(source: Source) -> str:
     """The formats with the most telling marks are tried first. What is none of them is TEXT."""
     if name := _by_path(source):
         return name
+    if PASSAGE.match(source.first_line()[1]):
+        return "pubtator"
     if _PREAMBLE.match(source.first_line()[1]):
         source.await_sentence(is_token_line)
     if looks_like_json(source):

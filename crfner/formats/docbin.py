@@ -66,4 +66,8 @@ def spacy_objects(source: Source) -> Iterator[tuple[int, Object]]:
             source.repair(number, "tokens that spaCy marks as unlabelled were read as O")
         for part in _parts(document):  # spacy convert can leave CoNLL's marker in as a token
             if words := part[1:] if part[:1].text == DOCUMENT_MARKER else part:
-                yield number, (_tagged_object if plain else _object)(words)
+                yield (
+                    number,
+                    {"doc_id": f"document {number}"}
+                    | (_tagged_object if plain else _object)(words),
+                )

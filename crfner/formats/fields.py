@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from crfner.corpus.schemes import PLAIN
-from crfner.corpus.sentence import Sentence
+from crfner.corpus.sentence import Document, Sentence
 from crfner.formats import names
 from crfner.formats.json_values import Object
 from crfner.formats.offsets import Mark, MarkedText, locate
@@ -119,6 +119,17 @@ class Fields:
             raise self._lacks("text or list of tokens", "--text-column")
         return text
 
+    def document(self) -> Document | None:
+        """A field that names the document, or else the record's own id."""
+        meta = self.given.get("meta") or self.given.get("metadata")
+        within = {names.bare(k): v for k, v in meta.items()} if isinstance(meta, dict) else {}
+        fields = {"id": self.given.get("id"), **within, **self._by_name}
+        for key in filter(fields.__contains__, (*names.DOCUMENT, "id")):
+            value = fields[key]
+            if type(value) in (str, int) and value != self.text() and (name := str(value).strip()):
+                return self.source.document(name)
+        return None
+
     def _labels(self) -> list[Any]:
         options = self.source.options
         return self._candidates(options.label_column, names.labels(options.scheme))
@@ -156,7 +167,9 @@ class Fields:
             for column in extra
             if isinstance(column, list) and len(column) == len(tokens)
         )
-        sentence = Sentence(tuple(tokens), columns=columns, line=self.line)
+        sentence = Sentence(
+            tuple(tokens), columns=columns, line=self.line, document=self.document()
+        )
         if (text := self.text()) and (offsets := locate(tokens, text)):
             return replace(sentence, text=text, offsets=offsets)
         return sentence
@@ -215,6 +228,7 @@ class Fields:
             if any(key.endswith("labels") and key != "labels" for v in regions for key in v):
                 raise self.fault("labels HTML or dialogue; only Text with Labels can be read")
             plain = {
+                **({"doc_id": str(document)} if (document := self.document()) else {}),
                 str(options.text_column or "text"): self.required_text(),
                 str(options.label_column or "label"): [v for v in regions if "labels" in v],
             }

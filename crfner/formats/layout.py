@@ -20,7 +20,14 @@ DOCUMENT_MARKER = "-DOCSTART-"
 # "#" is a token and "#flood" a hashtag, so a comment needs more than its first character.
 _COMMENT = re.compile(r"(#+|%%|//)(\s|$)|##|#[\w.-]+ ?[=:] ?\S|#(begin|end) document")
 _METADATA = re.compile(r"# ?([\w.: -]{1,40} = |newdoc|newpar)")
-_MARKER = re.compile(r"(?i)\s*(-DOCSTART-|<?-?DOCSTART-?>?(\s|$)|</?(s|doc)>(\s|$))")
+_DOCSTART = r"-DOCSTART-|[<#]?-?DOCSTART-?>?(?!\S)"
+_MARKER = re.compile(rf"(?i)\s*({_DOCSTART}|</?(s|doc)>(\s|$))")
+# Each way to open a document. The group that matches, if any, is its name.
+_DOCUMENT_MARK = re.compile(
+    rf"""(?ix) \s* (?: (?:{_DOCSTART}) (?:\s*\((.*)\))?
+    | \#\s* (?:newdoc(?:[ _]id)?|(?:\w+:)?doc(?:ument)?[ _.]?id) \s*=\s* (.*) | \#\s*newdoc\s*$
+    | \#begin\ document \s*\(?([^();]*) | <doc(?:\s+id="([^"]*)"[^>]*)?> )"""
+)
 _ELEMENT = re.compile(r"</?[A-Za-z][^<>]*>")
 # The revised Weibo corpus appends to each character its index in its word. The character may be a
 # digit, the index may have two, and a lost emoji is two replacement characters.
@@ -39,6 +46,20 @@ class Layout:
     numbering: int | None = None
     """A column that counts the tokens of each sentence."""
     positioned: bool = False
+    document: int | None = None
+    """A column that names the document; an empty cell is no change."""
+
+
+def document_name(line: str) -> str | None:
+    """The name, perhaps empty, of the document that a line opens; None if it opens none."""
+    match = _DOCUMENT_MARK.match(line)
+    return match and next(filter(None, match.groups()), "").strip()
+
+
+def mark_document(source: Source, number: int, line: str) -> None:
+    """For a line that is a comment or a break."""
+    if (name := document_name(line)) is not None:
+        source.mark_document(number, name)
 
 
 def is_comment(line: str, is_labelled: bool) -> bool:
@@ -169,7 +190,8 @@ def infer_layout(source: Source, sample: Sequence[Sequence[str]]) -> Layout:
         cause = "another column of tags is not used as input; a header can name it feature1"
         source.note(source.first_line()[0], cause)
     positioned = _has_positions(columns[token])
-    return Layout(token, labels, tuple(extra), tuple(sentence), numbering, positioned)
+    document = sentence[0] if len(sentence) > 1 else None
+    return Layout(token, labels, tuple(extra), tuple(sentence), numbering, positioned, document)
 
 
 def _split_positions(source: Source, sentence: Sentence, lines: Sequence[int]) -> Sentence:
@@ -194,8 +216,13 @@ def _record(source: Source, layout: Layout, rows: list[Row]) -> Record:
     def column(index: int) -> tuple[str, ...]:
         return tuple(map(source.share, columns[index]))
 
+    if layout.document is not None and (name := columns[layout.document][0]):
+        source.mark_document(lines[0], name)
     sentence = Sentence(
-        column(layout.token), columns=tuple(map(column, layout.extra)), line=lines[0]
+        column(layout.token),
+        columns=tuple(map(column, layout.extra)),
+        line=lines[0],
+        document=source.document_at(lines[0]),
     )
     if layout.positioned:
         sentence = _split_positions(source, sentence, lines)
@@ -206,10 +233,9 @@ def _record(source: Source, layout: Layout, rows: list[Row]) -> Record:
     )
 
 
-def _by_sentence_column(
-    source: Source, columns: Sequence[int], rows: Iterable[Row]
-) -> Iterator[Row]:
+def _by_sentence_column(source: Source, layout: Layout, rows: Iterable[Row]) -> Iterator[Row]:
     """Put an empty row wherever a column changes. The file's own empty rows are only spacing."""
+    columns = layout.sentence
     current: tuple[str, ...] = ("",) * len(columns)
     seen: set[tuple[str, ...]] = set()
     for line, fields in rows:
@@ -220,8 +246,9 @@ def _by_sentence_column(
             source.repair(line, "rows with no sentence number were read as one sentence")
             seen.add(key)
         if key != current:
-            for old, new in zip(current, key, strict=True):
-                if old and bool(_SENTENCE_ID.fullmatch(old)) != bool(_SENTENCE_ID.fullmatch(new)):
+            for index, old, new in zip(columns, current, key, strict=True):
+                unlike = bool(_SENTENCE_ID.fullmatch(old)) != bool(_SENTENCE_ID.fullmatch(new))
+                if old and unlike and index != layout.document:
                     source.repair(line, "a sentence number unlike the one before began a sentence")
             if key in seen:
                 source.repair(line, "a sentence number that was used further up began a sentence")
@@ -245,12 +272,16 @@ def _by_numbering(column: int, rows: Iterable[Row]) -> Iterator[Row]:
 
 def records_from_rows(source: Source, layout: Layout, rows: Iterable[Row]) -> Iterator[Record]:
     if layout.sentence:
-        rows = _by_sentence_column(source, layout.sentence, rows)
+        rows = _by_sentence_column(source, layout, rows)
     elif layout.numbering is not None:
         rows = _by_numbering(layout.numbering, rows)
+    if any(is_break(line) and document_name(line) is not None for _, line in source.sample()):
+        source.mark_document(0)  # some corpora put the mark after each document
     block: list[Row] = []
     for row in chain(rows, [(0, [])]):
-        if row[1] and row[1][layout.token] != DOCUMENT_MARKER:
+        if row[1] and row[1][layout.token] == DOCUMENT_MARKER:
+            source.mark_document(row[0])
+        elif row[1]:
             block.append(row)
             if len(block) <= MAX_SENTENCE_TOKENS:
                 continue

@@ -17,6 +17,14 @@ LABELS = (
 EXTRA = re.compile(r"[ux]?pos(tags?)?|lemmas?|chunk(tags?)?|(column|feature)[0-9]+")
 SENTENCE_ID = re.compile(r"(sentence|sent)(id|idx|index|no|nr|num|number)?")
 DOCUMENT_ID = re.compile(r"(document|doc|tweet|text|file)(id|idx|index|no|nr|num|number)")
+DOCUMENT = (
+    *(
+        noun + suffix
+        for noun in ("doc", "document", "file", "article")
+        for suffix in ("id", "name", "key", "idx", "index", "no", "nr", "num", "number")
+    ),
+    *("doc", "document", "file", "pmid", "textid", "tweetid"),
+)
 
 
 def labels(scheme: str | None) -> tuple[str, ...]:

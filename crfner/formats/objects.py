@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from crfner.corpus.sentence import Document
 from crfner.formats.fields import Fields, has_marks, is_list_of
 from crfner.formats.json_values import Object
 from crfner.formats.offsets import MarkedText, sentences_from_marks
@@ -67,12 +68,14 @@ def _find_entity_field(source: Source, records: list[Fields]) -> None:
         source.options = replace(source.options, label_column=found[0])
 
 
-def _items(source: Source, records: list[Fields]) -> Iterator[Record | MarkedText]:
+def _items(
+    source: Source, records: list[Fields]
+) -> Iterator[tuple[Record | MarkedText, Document | None]]:
     labelled, unlabelled = not records, []
     for fields, *others in _versions(source, records):
         if tags := fields.tags():
             labelled = True
-            yield fields.record(tags)
+            yield fields.record(tags), fields.document()
             continue
         marks = fields.marks()
         # Prodigy and Label Studio's short export leave the field out of a text with no entities.
@@ -88,7 +91,7 @@ def _items(source: Source, records: list[Fields]) -> Iterator[Record | MarkedTex
         if not marks and (fields.tokens() == [] or (text is not None and not text.strip())):
             source.repair(fields.line, "a record with no text was left out")
         else:
-            yield fields.marked_text(marks or [])
+            yield fields.marked_text(marks or []), fields.document()
     if not labelled:
         remedy = "label it first, or name the field that has them with --label-column"
         raise source.error(None, f"has no tags or entities; {remedy}. {PLAIN_HINT}")
@@ -100,6 +103,11 @@ def records_from_objects(source: Source, objects: Iterable[tuple[int, Object]]) 
     records = [Fields(source, *each) for each in prefer_predictions(source, list(objects))]
     _find_entity_field(source, records)
     items = list(_items(source, records))
-    sentences = iter(sentences_from_marks(source, [i for i in items if isinstance(i, MarkedText)]))
-    done = [item if isinstance(item, Record) else Record(next(sentences)) for item in items]
+    sentences = iter(
+        sentences_from_marks(source, [i for i, _ in items if isinstance(i, MarkedText)])
+    )
+    done = [
+        item if isinstance(item, Record) else Record(replace(next(sentences), document=document))
+        for item, document in items
+    ]
     return [record for record in done if record.sentence.tokens]

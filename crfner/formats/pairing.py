@@ -73,7 +73,13 @@ def _recut(sentence: Sentence, cuts: Sequence[int]) -> Sentence:
 
     tokens = tuple(characters[start:end] for start, end in pairwise(cuts))
     return Sentence(
-        tokens, moved(sentence.spans), (), moved(sentence.malformed), line=sentence.line
+        tokens,
+        moved(sentence.spans),
+        (),
+        moved(sentence.malformed),
+        line=sentence.line,
+        document=sentence.document,
+        discontinuous=tuple(map(moved, sentence.discontinuous)),
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from crfner.corpus.corpus import Corpus, joined
 from crfner.corpus.schemes import PLAIN, check_scheme
-from crfner.corpus.sentence import WORD
+from crfner.corpus.sentence import WORD, Document
 from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.files import StrPath
 from crfner.formats.detection import FORMATS, TEXT, TOKEN_READERS, detect_format, objects_in
@@ -90,6 +90,11 @@ def corpus_from_records(source: Source, name: str, records: Sequence[Record]) ->
         raise source.error(None, "is empty of sentences; a corpus needs at least one")
     reader = TagReader(source, records)
     sentences = [reader.sentence(record) for record in records]
+    first = next((i for i, s in enumerate(sentences) if s.document), 0)
+    if name in TOKEN_READERS:  # what comes before the first mark is a document too
+        sentences[:first] = (
+            replace(s, document=Document("", source.name, 1)) for s in sentences[:first]
+        )
     if name != "segmented" and len({span.type for s in sentences for span in s.spans}) > MAX_LABELS:
         raise source.error(None, f"has more than the limit of {MAX_LABELS:,} entity types")
     if reader.scheme == PLAIN and (bare := [s for s in sentences if not s.has_plain_tags]):
@@ -132,7 +137,7 @@ def as_segmented(corpus: Corpus) -> Corpus:
         cause = "has single characters and no word boundaries; give text with spaces between words"
         raise error_at(corpus.path, None, cause)
     sentences = [
-        segmented_sentence(" ".join(its_words).split(), sentence.line)
+        segmented_sentence(" ".join(its_words).split(), sentence.line, sentence.document)
         for sentence, its_words in zip(corpus, words, strict=True)
     ]
     sentences = [sentence for sentence in sentences if sentence.tokens]

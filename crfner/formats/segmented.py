@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
 
-from crfner.corpus.sentence import UNSPACED, WORD, Sentence, Span
-from crfner.formats.layout import is_comment, is_element
+from crfner.corpus.sentence import UNSPACED, WORD, Document, Sentence, Span
+from crfner.formats.layout import DOCUMENT_MARKER, is_comment, is_element, mark_document
 from crfner.formats.source import Record, Source, is_blank, quoted
 
 _SEPARATORS = "|/｜\u200b"
@@ -25,9 +25,13 @@ def _word(start: int, end: int) -> Span:
     return Span(start, end, WORD)
 
 
-def segmented_sentence(words: Sequence[str], line: int = 0) -> Sentence:
+def segmented_sentence(
+    words: Sequence[str], line: int = 0, document: Document | None = None
+) -> Sentence:
     ends = list(accumulate(map(len, words)))
-    return Sentence("".join(words), tuple(map(_word, [0, *ends], ends)), line=line)
+    return Sentence(
+        "".join(words), tuple(map(_word, [0, *ends], ends)), line=line, document=document
+    )
 
 
 def _has_line_ids(lines: Sequence[str]) -> bool:
@@ -41,7 +45,15 @@ def without_markup(
     """The lines that hold words, less their ids and the brackets around compounds."""
     has_ids = _has_line_ids([line for _, line in source.sample() if not is_blank(line)])
     for number, written in lines:
-        line = "" if is_element(written) or is_comment(written, is_labelled=True) else written
+        line = written
+        if (
+            is_element(line)
+            or is_comment(line, is_labelled=True)
+            or line.startswith(DOCUMENT_MARKER)
+        ):
+            line = ""
+            if report:
+                mark_document(source, number, written)
         if has_ids and (match := _LINE_ID.match(line)):
             line = line[match.end() :]
         if "<" in line or "{" in line:
@@ -86,4 +98,4 @@ def read_segmented(source: Source) -> Iterator[Record]:
             source.note(number, f"{gap!r} was read as the gap between words")
         if words := line.replace(gap, " ").split():
             source.check_length(number, sum(map(len, words)))
-            yield Record(segmented_sentence(words, number))
+            yield Record(segmented_sentence(words, number, source.document_at(number)))

@@ -47,4 +47,5 @@ def read_slash(source: Source) -> Iterator[Record]:
         source.check_length(number, len(rows))
         tokens, *columns = (tuple(map(source.share, c)) for c in zip(*rows, strict=True))
         tags = None if untagged else columns.pop()
-        yield Record(Sentence(tokens, columns=tuple(columns), line=number), tags)
+        document = source.document_at(number)
+        yield Record(Sentence(tokens, (), tuple(columns), line=number, document=document), tags)

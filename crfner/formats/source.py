@@ -5,13 +5,15 @@ import re
 import stat
 import sys
 import warnings
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
 from crfner.corpus.corpus import Prediction, Repair
-from crfner.corpus.sentence import Sentence
+from crfner.corpus.sentence import Document, Sentence
 from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.files import StrPath
 from crfner.formats.lines import STDIN, display_name, numbered_lines, open_bytes
@@ -77,6 +79,10 @@ class Source:
         self._lines = self._read()
         self._sample: list[tuple[int, str]] = []
         self._first_delivery = 0
+        self._marks: deque[tuple[int, str]] = deque()
+        self._document: Document | None = None
+        self._named: dict[str, Document] = {}
+        self._document_count = 0
 
     def _read(self) -> Iterator[tuple[int, str]]:
         with open_bytes(self.path) as stream:
@@ -114,6 +120,41 @@ class Source:
 
     def __iter__(self) -> Iterator[tuple[int, str]]:
         return chain(self._sample, self._lines)
+
+    def document(self, name: str) -> Document:
+        """The document of that name. Without a name, a new one."""
+        if name not in self._named:
+            if not self.labelled:  # input for tagging must stream in flat memory
+                self._named.clear()
+            self._document_count += 1
+            unnamed = Document("", self.name, self._document_count)
+            if name in ("", str(unnamed)):
+                return self._named.setdefault(str(unnamed), unnamed)
+            self._named[name] = unnamed._replace(name=name)
+        return self._named[name]
+
+    def mark_document(self, line: int, name: str = "") -> None:
+        self._marks.append((line, name))
+
+    def document_at(self, line: int) -> Document | None:
+        """The document of the next sentence, which starts on `line`."""
+        names = []
+        while self._marks and self._marks[0][0] <= line:
+            names.append(self._marks.popleft()[1])
+        if names:
+            self._document = self.document(next(filter(None, reversed(names)), ""))
+        elif self._document is None and not self._document_count:
+            self._document_count = 1  # what comes before the first mark, if one is to come
+        return self._document
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """For a look at lines that will be read again: their repairs and marks are forgotten."""
+        kept, self.repairs, self._marks = (self.repairs, self._marks), {}, deque()
+        try:
+            yield
+        finally:
+            self.repairs, self._marks = kept
 
     def are_known_tags(self, values: Sequence[str]) -> bool:
         """Punctuation is often its own tag, and ends raw text too, so it proves nothing alone."""

@@ -25,6 +25,7 @@ from crfner.formats.layout import (
     is_break,
     is_comment,
     is_token_line,
+    mark_document,
     names_sentences,
     records_from_rows,
     without_header,
@@ -145,8 +146,10 @@ def _split(source: Source, table: TableLayout, lines: Iterable[tuple[int, str]])
         if has_tokens and not line[:1].isalnum():
             full = all(cells) and len(cells) >= max(len(header), 2)
             if is_comment(line, full or any(map(is_tag, cells))):
+                mark_document(source, number, line.rstrip(delimiter))
                 continue
             if is_break(line.rstrip(delimiter)):
+                mark_document(source, number, line)
                 line, cells = "", []
         if '"' in line:
             # Much TSV is written with no quoting at all, so there a quote may be just a token.
@@ -178,11 +181,9 @@ def _fitted(source: Source, line: int, cells: list[str], width: int) -> list[str
 def _sample(source: Source, table: TableLayout) -> list[list[str]]:
     """The first rows, empty ones included. Their faults are reported when they are read."""
     rows = []
-    repairs, source.repairs = source.repairs, {}
-    with suppress(CrfnerError):
+    with source.rehearsal(), suppress(CrfnerError):
         for _, cells in _split(source, table, source.sample()):
             rows.append([cell.strip(" \t") for cell in cells])
-    source.repairs = repairs
     return rows
 
 
@@ -255,8 +256,13 @@ def _named_layout(source: Source, table: TableLayout, sample: list[list[str]]) -
     extra = tuple(i for i, name in others.items() if names.EXTRA.fullmatch(name))
     sentence = [i for i, name in others.items() if names.SENTENCE_ID.fullmatch(name)]
     unknown = [i for i in others if i not in extra]
-    numbering = None
-    if sentence or all(sample):  # or else empty rows end the sentences
+    numbering, document = (
+        None,
+        names.find([others.get(i, "") for i in range(len(header))], names.DOCUMENT),
+    )
+    if sentence and document is not None:
+        sentence.append(document)
+    elif sentence or all(sample):  # or else empty rows end the sentences
         sentence += [i for i, name in others.items() if names.DOCUMENT_ID.fullmatch(name)]
         sentence = sentence or [i for i in unknown if names_sentences(columns[i])]
         if not sentence:
@@ -264,7 +270,8 @@ def _named_layout(source: Source, table: TableLayout, sample: list[list[str]]) -
         if not sentence and numbering is None:
             cause = "with no sentence column and no empty rows, the rows were read as one sentence"
             source.repair(line, cause)
-    return Layout(token, () if label is None else (label,), extra, tuple(sentence), numbering)
+    labels = () if label is None else (label,)
+    return Layout(token, labels, extra, tuple(sentence), numbering, document=document)
 
 
 def _token_rows(source: Source, rows: Iterable[Row], column: int, width: int) -> Iterator[Row]:

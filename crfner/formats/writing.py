@@ -5,19 +5,22 @@ import io
 import json
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from crfner.corpus.corpus import Prediction
 from crfner.corpus.schemes import OUTSIDE, PLAIN, check_scheme, tags_from_spans
-from crfner.corpus.sentence import WORD, Sentence
+from crfner.corpus.sentence import WORD, Document, Sentence, documents_in
 from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.escapes import one_line
+from crfner.formats import names
 from crfner.formats.layout import DOCUMENT_MARKER
 from crfner.formats.source import quoted
 
 # What a field between tabs cannot be or hold. A single space is read back as a token.
 _BAD_FIELD = re.compile(rf"[\t\r\n\0]|\A .|. \Z|\A\Z|\A{DOCUMENT_MARKER}")
+_DOCUMENT_FIELD = "doc_id"
 _BAD_WORD = re.compile(r"[\s\0]")
 
 
@@ -26,6 +29,9 @@ class _Item(NamedTuple):
     scheme: str
     number: int
     prediction: Prediction | None
+    document: Document | None
+    """None where the corpus has no documents."""
+    opens_document: bool
 
 
 def _refusal(sentence: Sentence, format: str, what: str) -> CrfnerError:
@@ -59,6 +65,19 @@ def conll_block(sentence: Sentence, scheme: str = "iob2", gold: Sequence[str] | 
     return _rows(sentence, "conll", sentence.tokens, *columns, _tags(sentence, scheme))
 
 
+def conll_document_mark(document: Document, tag_columns: int = 1) -> str:
+    """The name goes in brackets, as in AIDA, since many readers of CoNLL know no comments."""
+    name = f" ({one_line(document.name)})" if document.name else ""
+    return DOCUMENT_MARKER + name + f"\t{OUTSIDE}" * tag_columns + "\n\n"
+
+
+def _conll(item: _Item) -> str:
+    block = conll_block(item.sentence, item.scheme)
+    if item.document and item.opens_document:
+        return conll_document_mark(item.document, 1 + len(item.sentence.columns)) + block
+    return block
+
+
 def _is_segmented(sentence: Sentence) -> bool:
     covered = sum(span.end - span.start for span in sentence.spans if span.type == WORD)
     return covered == len(sentence.tokens)
@@ -68,9 +87,13 @@ def _words(sentence: Sentence) -> list[str]:
     return ["".join(sentence.mention(span)) for span in sentence.spans]
 
 
-def _comments(sentence: Sentence, number: int) -> str:
-    text = re.sub(r"[\r\n\0]", " ", sentence.located[0])
-    return f"# sent_id = {number}\n# text = {text}\n"
+def _comments(item: _Item) -> str:
+    text = re.sub(r"[\r\n\0]", " ", item.sentence.located[0])
+    comments = f"# sent_id = {item.number}\n# text = {text}\n"
+    if item.document and item.opens_document:
+        name = f" id = {one_line(item.document.name)}" if item.document.name else ""
+        return f"# newdoc{name}\n{comments}"
+    return comments
 
 
 def _numbers(sentence: Sentence) -> list[str]:
@@ -78,8 +101,7 @@ def _numbers(sentence: Sentence) -> list[str]:
 
 
 def _conllu(item: _Item) -> str:
-    sentence, scheme, number, _ = item
-    comments = _comments(sentence, number)
+    sentence, scheme, *_ = item
     if isinstance(sentence.tokens, str):
         sentence = Sentence(_words(sentence), line=sentence.line)
     tags = _tags(sentence, scheme)
@@ -90,19 +112,26 @@ def _conllu(item: _Item) -> str:
         parts_of_speech, misc = tags, blank
     _check(sentence, "conllu", misc, re.compile(r"\|"))
     columns = (_numbers(sentence), sentence.tokens, blank, parts_of_speech, *[blank] * 5, misc)
-    return comments + _rows(sentence, "conllu", *columns)
+    return _comments(item) + _rows(sentence, "conllu", *columns)
 
 
 def _uner(item: _Item) -> str:
-    sentence, scheme, number, _ = item
+    sentence, scheme, *_ = item
     blank = ["-"] * len(sentence.tokens)
     columns = (_numbers(sentence), sentence.tokens, _tags(sentence, scheme), blank, blank)
-    return _comments(sentence, number) + _rows(sentence, "uner", *columns)
+    return _comments(item) + _rows(sentence, "uner", *columns)
+
+
+def _own_fields(item: _Item) -> Mapping[str, Any]:
+    """The fields of the input that was tagged, with the document's name unless they give it."""
+    kept = item.prediction.fields if item.prediction else {}
+    if item.document is None or names.find(list(kept), (*names.DOCUMENT, "id")) is not None:
+        return kept
+    return {_DOCUMENT_FIELD: str(item.document), **kept}
 
 
 def _json_line(item: _Item, fields: dict[str, Any]) -> str:
-    kept = item.prediction.fields if item.prediction else {}
-    return json.dumps({**kept, **fields}, ensure_ascii=False) + "\n"
+    return json.dumps({**_own_fields(item), **fields}, ensure_ascii=False) + "\n"
 
 
 def _jsonl(item: _Item) -> str:
@@ -151,20 +180,22 @@ def _labelstudio(item: _Item) -> str:
         }
         for start, end, label in marks
     ]
-    task = {"id": item.number, "data": {"text": text}, "annotations": [{"result": result}]}
+    data = {**_own_fields(item), "text": text}
+    task = {"id": item.number, "data": data, "annotations": [{"result": result}]}
     if item.prediction:
         # Label Studio numbers imported tasks itself, and gives back only what is in their data.
-        fields, confidences = item.prediction
-        for region, confidence in zip(result, confidences, strict=False):
+        for region, confidence in zip(result, item.prediction.confidences, strict=False):
             region["score"] = confidence
         guesses = {"model_version": "crfner", "result": result}
-        task = {"data": {**fields, "text": text}, "predictions": [guesses]}
+        task = {"data": data, "predictions": [guesses]}
     return ("\n" if item.number == 1 else ",\n") + json.dumps(task, ensure_ascii=False)
 
 
 def _table(delimiter: str) -> Callable[[_Item], str]:
     def write(item: _Item) -> str:
-        sentence, scheme, number, _ = item
+        sentence, scheme, number, *_ = item
+        place = {_DOCUMENT_FIELD: str(item.document)} if item.document else {}
+        place["sentence"] = str(number)
         columns = (sentence.tokens, *sentence.columns, _tags(sentence, scheme))
         for column in columns:
             _check(sentence, "a table", column, _BAD_FIELD)
@@ -172,8 +203,8 @@ def _table(delimiter: str) -> Callable[[_Item], str]:
         writer = csv.writer(buffer, delimiter=delimiter, lineterminator="\n")
         if number == 1:
             extra = [f"column{index + 1}" for index in range(len(sentence.columns))]
-            writer.writerow(["sentence", "token", *extra, "tag"])
-        writer.writerows((number, *row) for row in zip(*columns, strict=True))
+            writer.writerow([*place, "token", *extra, "tag"])
+        writer.writerows((*place.values(), *row) for row in zip(*columns, strict=True))
         return buffer.getvalue()
 
     return write
@@ -197,7 +228,7 @@ def _segmented(item: _Item) -> str:
 
 
 _WRITERS: dict[str, Callable[[_Item], str]] = {
-    "conll": lambda item: conll_block(item.sentence, item.scheme),
+    "conll": _conll,
     "conllu": _conllu,
     "uner": _uner,
     "jsonl": _jsonl,
@@ -229,11 +260,16 @@ def render(
         raise CrfnerError(f"unknown format {format!r}; choose from {', '.join(_WRITERS)}")
     if format == "labelstudio":
         yield "["
-    most_columns = 0
+    sentences = list(sentences)
+    most_columns = max((len(sentence.columns) for sentence in sentences), default=0)
+    has_documents = any(sentence.document for sentence in sentences)
     guesses = iter(predictions or ())
-    for number, sentence in enumerate(sentences, 1):
-        most_columns = max(most_columns, len(sentence.columns))
-        yield _WRITERS[format](_Item(sentence, scheme, number, next(guesses, None)))
+    for number, indices in enumerate(documents_in(sentences), 1):
+        document = sentences[indices[0]].document or Document("", number=number)
+        for index in indices:
+            place = (document if has_documents else None), index == indices[0]
+            item = _Item(sentences[index], scheme, index + 1, next(guesses, None), *place)
+            yield _WRITERS[format](item)
     if format == "labelstudio":
         yield "\n]\n"
     if (

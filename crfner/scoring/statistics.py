@@ -25,6 +25,13 @@ def _histogram(values: Counter[int]) -> dict[str, int]:
     return {str(value): values[value] for value in sorted(values)}
 
 
+def _documents(sentences: Sequence[Sentence]) -> dict[str, int]:
+    """Nothing where no file marks documents."""
+    counts = Counter(sentence.document for sentence in sentences)
+    alone = counts.pop(None, 0)
+    return {"documents": len(counts) + alone} if counts else {}
+
+
 def read_vocabulary(path: StrPath) -> set[str]:
     """The first field of each line, so that a text file of vectors serves as well as a list."""
     words = {fields[0] for _, line in read_lines(path) if (fields := line.split(None, 1))}
@@ -61,6 +68,7 @@ def describe_entities(
     ratios = sum(sum(end - start for start, end, _ in s.spans) / len(s.tokens) for s in labelled)
     characters = sum(_characters(sentence.tokens) for sentence in sentences)
     return {
+        **_documents(sentences),
         "sentences": len(sentences),
         "sentences_with_entities": len(labelled),
         "sentences_without_entities": len(sentences) - len(labelled),
@@ -91,6 +99,7 @@ def describe_words(
     for word, times in words.items():
         lengths[len(word)] += times
     return {
+        **_documents(sentences),
         "sentences": len(sentences),
         "tokens": characters,
         "entities": {},

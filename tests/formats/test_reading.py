@@ -155,7 +155,6 @@ REFUSED = {
     "tag 2 is missing": lines({"tokens": ["a", "b"], "tags": ["O", None]}),
     "is XML, which": '<?xml version="1.0"?>\n<collection/>\n',
     "is UIMA XMI": '<?xml version="1.0"?><xmi:XMI/>\n',
-    "PubTator": "123|t|Rain\n123|a|More rain\n",
     "inline markup": 'Rain hit <ENAMEX TYPE="LOC">Ansel</ENAMEX>\n',
     "OntoNotes": "#begin document (a); part 000\na 0 0 Ansel NNP (TOP*) - - - - (GPE) -\n",
     "Arrow file": b"\xff\xff\xff\xff\x10\0",
