@@ -6,7 +6,7 @@ The names in `__all__` are the public interface. Each is imported when it is fir
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from crfner import migrations  # noqa: F401 (once it is imported, earlier pickles open)
+from crfner import migrations, privacy  # noqa: F401 (each does its work by being imported)
 from crfner.version import VERSION
 
 if TYPE_CHECKING:

@@ -4,6 +4,8 @@ The cache only ever saves time. What it holds damaged is made again, and what it
 into a temporary folder that lasts as long as the process.
 """
 
+import hashlib
+import io
 import os
 import warnings
 from collections.abc import Callable
@@ -49,9 +51,18 @@ def places(name: str) -> list[Path]:
     return [folder / name for folder in (cache_folder(), *_temporary)]
 
 
-def warn_not_kept(what: str, error: Exception) -> None:
-    message = f"the cache cannot keep {what} for next time ({error}); set CRFNER_CACHE to a folder"
-    warnings.warn(f"{message} that you can write to", CrfnerWarning, stacklevel=3)
+def is_intact(file: Path | bytes, checksum: str) -> bool:
+    """`checksum` is a SHA-256 or, if it has 40 digits, the hash of a git blob."""
+    size = len(file) if isinstance(file, bytes) else file.stat().st_size
+    blob = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
+    digest = blob if len(checksum) == 40 else hashlib.sha256()
+    with io.BytesIO(file) if isinstance(file, bytes) else open(file, "rb") as stream:
+        return hashlib.file_digest(stream, lambda: digest).hexdigest() == checksum
+
+
+def warn_not_kept(what: str, error: Exception, variable: str = "CRFNER_CACHE") -> None:
+    message = f"the cache cannot keep {what} for next time ({error}); {variable} can move it"
+    warnings.warn(message, CrfnerWarning, stacklevel=3)
 
 
 def _written(path: Path, write: Callable[[Path], None]) -> Path:

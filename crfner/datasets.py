@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from crfner.cache import cache_folder, keep, places
+from crfner.cache import cache_folder, is_intact, keep, places
 from crfner.corpus.corpus import Corpus
 from crfner.errors import CrfnerError, error_at
 from crfner.files import replacing
@@ -29,7 +29,7 @@ class RemoteFile:
     path: str
     """Its place under $CRFNER_DATA or the cache."""
     checksum: str
-    """A SHA-256, or "git:" and the hash of its git blob."""
+    """A SHA-256, or the hash of its git blob."""
     remote_folder: str = ""
     substitute: str | None = None
     """A prepared file that is used when this one is not at hand."""
@@ -131,7 +131,7 @@ DATASETS = {
         {
             "train": RemoteFile(
                 "pku/pku_training.utf8",
-                "git:1f4268102eda1de03165a8807a74200f54e20063",
+                "1f4268102eda1de03165a8807a74200f54e20063",
                 "training",
                 PEOPLES_DAILY,
             ),
@@ -193,17 +193,10 @@ def _dataset(name: str) -> Dataset:
     return DATASETS[name]
 
 
-def _is_intact(content: bytes, checksum: str) -> bool:
-    if checksum.startswith("git:"):
-        blob = hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False)
-        return blob.hexdigest() == checksum.removeprefix("git:")
-    return hashlib.sha256(content).hexdigest() == checksum
-
-
 def _kept(name: str, checksum: str) -> Path | None:
     for path in places(name):
         with suppress(OSError):
-            if _is_intact(path.read_bytes(), checksum):
+            if is_intact(path, checksum):
                 return path
     return None
 
@@ -218,7 +211,7 @@ def _keep(name: str, content: bytes) -> Path:
 
 def _find(file: RemoteFile) -> Path | None:
     if path := prepared_file(file.path):
-        if not _is_intact(path.read_bytes(), file.checksum):
+        if not is_intact(path, file.checksum):
             cause = "differs from the published file, so its scores would not be comparable"
             raise error_at(path, None, f"{cause}; restore it, or remove it to download a copy")
         return path
@@ -240,7 +233,7 @@ def _download(url: str, file: RemoteFile) -> Path:
 
     response = requests.get(url, timeout=_TIMEOUT_SECONDS)
     response.raise_for_status()
-    if not _is_intact(response.content, file.checksum):
+    if not is_intact(response.content, file.checksum):
         raise OSError("what arrived has the wrong checksum")
     return _keep(file.path, response.content)
 

@@ -19,7 +19,7 @@ LAYERS = [
         "migrations",
         "escapes",
     }
-    | {"lazy", "cache"},
+    | {"lazy", "cache", "privacy"},
     {"corpus"},
     {"text", "formats"},
     {"datasets"},

@@ -29,7 +29,7 @@ UNITS = ("word", "character", "character-position")
 MAX_DIMENSIONS = 256
 MAX_WORDS = 200_000
 _KIND = "embedding"
-_RECIPE = 2  # raise this when the same source would build another embedding, to refresh caches
+_RECIPE = 3  # raise this when the same source would build another embedding, to refresh caches
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,22 +1,25 @@
-"""The files of a Hugging Face model: a local folder, or NAME[@REVISION] on the hub."""
+"""The files of a Hugging Face model: a local folder, or NAME[@REVISION] on the hub.
+
+huggingface-hub downloads them, waits while the hub is busy, and keeps them.
+"""
 
 import hashlib
 import json
 import os
-import time
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from crfner.cache import is_intact, temporary_folder, warn_not_kept
 from crfner.errors import CrfnerError
 
-Answer = TypeVar("Answer")
 PREFIX = "hf:"
-_WAITS = (1, 2, 4)  # seconds before each further try
-_BUSY = (429, 500, 502, 503, 504)
-_TIMEOUT = 10
-# Any model that we can read has one of these, so they show where the hub's cache keeps it.
+_TIMEOUT = 10  # seconds
+_CHECKSUM = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
+# Any model that we can read has one of these.
 _LANDMARKS = ("model.safetensors", "model.safetensors.index.json")
 
 
@@ -58,36 +61,47 @@ class _HubFiles(ModelFiles):
     """Downloads each file when it is first asked for."""
 
     revision: str | None
-    listing: Collection[str]
     notify: Callable[[str], None]
+    fetched: dict[str, Path | None] = field(default_factory=dict)
 
     def file(self, name: str) -> Path | None:
-        from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+        if name not in self.fetched:
+            with _asking(self.name):
+                try:
+                    self.fetched[name] = self._download(name)
+                except OSError as error:
+                    if error.errno is None:  # the network's, and not the disk's
+                        raise
+                    warn_not_kept(self.name, error, "HF_HUB_CACHE")
+                    self.fetched[name] = self._download(name, temporary_folder() / "hub")
+        return self.fetched.setdefault(name, None)
 
-        if name not in self.listing:
-            return None
-        if path := _in_cache(self.name, name, self.commit):
-            return path
-        if name.endswith(".safetensors"):
-            url = hf_hub_url(self.name, name, revision=self.revision)
-            size = _ask(self.name, lambda: get_hf_file_metadata(url).size) or 0
-            self.notify(
-                f"Downloading {self.name} ({size / 1e6:,.0f} MB) from the Hugging Face hub."
-            )
-        # By the user's revision and not the commit, so that the cache can answer to it offline.
-        return Path(
-            _ask(self.name, lambda: hf_hub_download(self.name, name, revision=self.revision))
-        )
+    def _download(self, name: str, cache: Path | None = None) -> Path:
+        from huggingface_hub import hf_hub_download
+
+        def ask(revision: str | None = self.commit, **how: Any) -> Any:
+            return hf_hub_download(self.name, name, revision=revision, cache_dir=cache, **how)
+
+        if name.endswith(".safetensors") and not (plan := ask(dry_run=True)).is_cached:
+            megabytes = (plan.file_size or 0) / 1e6
+            self.notify(f"Downloading {self.name} ({megabytes:,.0f} MB) from the Hugging Face hub.")
+        if _is_damaged(path := Path(ask())):
+            ask(force_download=True)
+        if name in _LANDMARKS:
+            with suppress(OSError):  # only in this way does the cache learn a branch's commit
+                ask(self.revision)
+        return path
 
 
-def _in_cache(model: str, name: str, revision: str | None) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
+def _is_damaged(path: Path) -> bool:
+    """The hub's cache links to each file under its checksum, where the system has links."""
+    checksum = path.readlink().name if path.is_symlink() else ""
+    return bool(_CHECKSUM.fullmatch(checksum)) and not is_intact(path, checksum)
 
-    path = try_to_load_from_cache(model, name, revision=revision)
-    return Path(path) if isinstance(path, str) else None
 
-
-def _explained(model: str, error: Exception) -> CrfnerError:
+@contextmanager
+def _asking(model: str) -> Iterator[None]:
+    """A file that the model lacks ends the block quietly. Any other fault is explained."""
     from huggingface_hub import errors
 
     causes = {
@@ -97,26 +111,52 @@ def _explained(model: str, error: Exception) -> CrfnerError:
         "name, or if the model is private run: hf auth login",
         errors.HFValidationError: "is neither a folder nor a name that a hub model can have",
     }
-    reason = str(error).partition("\n")[0]
-    cause = next(
-        (cause for kind, cause in causes.items() if isinstance(error, kind)),
-        f"is not a folder, and could not be downloaded ({reason}); check the name and the "
-        "network, or give hf:FOLDER",
-    )
-    return CrfnerError(f"{PREFIX}{model} {cause}")
+    try:
+        yield
+    except Exception as error:  # the classes differ with the HTTP library the hub client uses
+        for kind, cause in causes.items():
+            if isinstance(error, kind):
+                raise CrfnerError(f"{PREFIX}{model} {cause}") from error
+        fault = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
+        if getattr(getattr(fault, "response", None), "status_code", None) != 404:
+            reason = str(fault or error).partition("\n")[0]
+            raise CrfnerError(
+                f"{PREFIX}{model} is not a folder, and could not be downloaded ({reason}); check "
+                "the name and the network, or give hf:FOLDER"
+            ) from error
 
 
-def _ask(model: str, request: Callable[[], Answer], patient: bool = True) -> Answer:
-    """A request to the hub, made again while the hub says that it is busy."""
-    waits = list(_WAITS) if patient else []
-    while True:
-        try:
-            return request()
-        except Exception as error:  # the classes differ with the HTTP library the hub client uses
-            responses = (getattr(each, "response", None) for each in (error, error.__cause__))
-            if not waits or not any(getattr(r, "status_code", None) in _BUSY for r in responses):
-                raise _explained(model, error) from error
-        time.sleep(waits.pop(0))
+def _downloaded(model: str, revision: str | None) -> Path | None:
+    """The cache's folder for this revision. With none named, any will do: main, or the newest."""
+    from huggingface_hub import constants, try_to_load_from_cache
+
+    with _asking(model), suppress(OSError, UnicodeError):
+        for name in _LANDMARKS:
+            if isinstance(path := try_to_load_from_cache(model, name, revision=revision), str):
+                return Path(path).parent
+    if revision:
+        return None
+    # scan_cache_dir would read every model's files, and pass over one with a broken reference.
+    folder = Path(constants.HF_HUB_CACHE, f"models--{model.replace('/', '--')}", "snapshots")
+    with suppress(OSError, ValueError):
+        found = (path for name in _LANDMARKS for path in folder.glob(f"*/{name}") if path.exists())
+        return max(found, key=lambda path: path.lstat().st_mtime).parent
+    return None
+
+
+def _current_commit(model: str, revision: str | None, patient: bool) -> str | None:
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
+
+    for name in _LANDMARKS:
+        with _asking(model):
+            try:  # once, since the client would try an absent network for half a minute
+                url = hf_hub_url(model, name, revision=revision)
+                return get_hf_file_metadata(url, timeout=_TIMEOUT).commit_hash
+            except errors.HfHubHTTPError as error:
+                if not patient or error.response.status_code == 404:
+                    raise
+                return hf_hub_download(model, name, revision=revision, dry_run=True).commit_hash
+    raise CrfnerError(f"{PREFIX}{model} has no model.safetensors on the hub; pickles are not read")
 
 
 def find_model(source: str, notify: Callable[[str], None] = lambda message: None) -> ModelFiles:
@@ -124,19 +164,15 @@ def find_model(source: str, notify: Callable[[str], None] = lambda message: None
     given = os.path.expanduser(source.removeprefix(PREFIX))
     if os.path.isdir(given):
         return ModelFiles(given, Path(given))
-    from huggingface_hub import HfApi
-
     name, _, wanted = given.partition("@")
     revision = wanted or None
-    landmarks = _ask(name, lambda: [_in_cache(name, file, revision) for file in _LANDMARKS])
-    kept = next((path.parent for path in landmarks if path), None)
+    kept = _downloaded(name, revision)
     try:
-        about = _ask(
-            name, lambda: HfApi().model_info(name, revision=revision, timeout=_TIMEOUT), not kept
-        )
+        commit = _current_commit(name, revision, patient=kept is None)
+        if commit is None:  # as when a network's login page answers in the hub's place
+            raise CrfnerError(f"{PREFIX}{name} could not be downloaded; check the network")
     except CrfnerError:
         if kept is None:
             raise
         return ModelFiles(name, kept, kept.name)
-    listing = {file.rfilename for file in about.siblings or ()}
-    return _HubFiles(name, None, about.sha, revision=revision, listing=listing, notify=notify)
+    return _HubFiles(name, None, commit, revision=revision, notify=notify)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -77,15 +78,30 @@ class Tensors:
         return tensor
 
 
+def _as_configured(definition: str, config: dict[str, Any]) -> str:
+    """In transformers, a BERT's tokenizer_config.json prevails over its tokenizer.json."""
+    parts = json.loads(definition)
+    steps = parts.get("normalizer") or {}
+    is_generic = config.get("tokenizer_class") in ("PreTrainedTokenizerFast", "TokenizersBackend")
+    if not config or is_generic or steps.get("type") != "BertNormalizer":
+        return definition
+    configured = steps | {
+        "lowercase": config.get("do_lower_case", True),
+        "strip_accents": config.get("strip_accents"),
+        "handle_chinese_chars": config.get("tokenize_chinese_chars", True),
+    }
+    return definition if configured == steps else json.dumps(parts | {"normalizer": configured})
+
+
 def read_pieces(model: ModelFiles) -> Pieces:
     """From tokenizer.json, or from the lists that an older BERT or RoBERTa has in its place."""
     from tokenizers import BertWordPieceTokenizer, ByteLevelBPETokenizer
 
-    lower_case = model.json("tokenizer_config.json").get("do_lower_case", True)
+    config = model.json("tokenizer_config.json")
     if path := model.file("tokenizer.json"):
-        return Pieces(path.read_text("utf-8"))
+        return Pieces(_as_configured(path.read_text("utf-8"), config))
     if path := model.file("vocab.txt"):
-        return Pieces(BertWordPieceTokenizer(str(path), lowercase=lower_case).to_str())
+        return Pieces(_as_configured(BertWordPieceTokenizer(str(path)).to_str(), config))
     if (numbers := model.json("vocab.json")) and (path := model.file("merges.txt")):
         lines = path.read_text("utf-8").splitlines()
         merges = [tuple(line.split()) for line in lines if line and not line.startswith("#version")]

@@ -21,7 +21,7 @@ TOY = Dataset(
     {
         "train": RemoteFile("toy/train", hashlib.sha256(TRAIN).hexdigest()),
         # What `echo hello | git hash-object --stdin` prints.
-        "test": RemoteFile("toy/test", "git:ce013625030ba8dba906f756967f9e9ca394464a"),
+        "test": RemoteFile("toy/test", "ce013625030ba8dba906f756967f9e9ca394464a"),
     },
 )
 

@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 from crfner.datasets import SAMPLE_FOLDER
 from crfner.errors import CrfnerError
 from crfner.resources.hub import find_model
-from crfner.resources.huggingface import read_input_embeddings
+from crfner.resources.huggingface import read_input_embeddings, read_pieces
 from crfner.resources.vectors import Vectors
 
 TABLE = "bert.embeddings.word_embeddings.weight"
@@ -44,6 +44,45 @@ def test_an_unknown_word_is_the_mean_of_its_pieces(tmp_path, scheme):
     assert_allclose(vectors.lookup(words), [rows.mean(axis=0) for rows in expected], atol=1e-6)
     restored = Vectors.from_tree(vectors.to_tree())
     assert_array_equal([restored.lookup([word])[0] for word in words], vectors.lookup(words))
+
+
+@pytest.mark.parametrize("file", ["vocab.txt", "tokenizer.json"])
+@pytest.mark.parametrize(
+    "config",
+    [
+        {},
+        {"do_lower_case": False},
+        {"do_lower_case": True, "strip_accents": False},
+        {"do_lower_case": False, "strip_accents": True, "tokenize_chinese_chars": False},
+    ],
+)
+def test_a_berts_configuration_is_honoured_as_transformers_honours_it(tmp_path, file, config):
+    transformers = pytest.importorskip("transformers")
+    pieces = [
+        "[UNK]",
+        "[CLS]",
+        "[SEP]",
+        "[PAD]",
+        "[MASK]",
+        "Café",
+        "Cafe",
+        "café",
+        "cafe",
+        "北",
+        "京",
+        "北京",
+    ]
+    if file == "vocab.txt":
+        (tmp_path / file).write_text("\n".join(pieces), "utf-8")
+    else:
+        numbers = {piece: number for number, piece in enumerate(pieces)}
+        tokenizers.BertWordPieceTokenizer(numbers, lowercase=False).save(str(tmp_path / file))
+    config = {"tokenizer_class": "BertTokenizer", **config}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    ours = read_pieces(find_model(str(tmp_path)))
+    theirs = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    for word in "Café", "北京":
+        assert ours.cut(word) == theirs(word, add_special_tokens=False)["input_ids"]
 
 
 def test_an_older_bert_in_shards_of_bfloat16(tmp_path):

@@ -27,6 +27,7 @@ Spelling = list[list[int]]
 
 _KIND = "encoder"
 _RECIPE = 1  # raise this when the same model would give other vectors, to refresh caches
+_SPELLING = 2  # or this, if only its tokenizer would differ: vectors are kept by their pieces
 _MARKS = (("[CLS]", "[SEP]", "[UNK]"), ("<s>", "</s>", "<unk>"))
 _REMEMBERED_TOKENS = 100_000
 
@@ -155,4 +156,6 @@ def load_encoder(
     require_runtime()  # before anything is downloaded
     model = find_model(source, notify)
     checksum = hashlib.sha256(f"{_RECIPE}:{layers}:{model.identity()}".encode()).hexdigest()[:32]
-    return cached(f"encoders/{checksum}.encoder", _read, lambda: _built(model, layers, checksum))
+    return cached(
+        f"encoders/{checksum}-{_SPELLING}.encoder", _read, lambda: _built(model, layers, checksum)
+    )

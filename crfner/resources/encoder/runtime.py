@@ -5,6 +5,7 @@ own, and integer products are exact. Attention, which sums floats, sees the inpu
 that depends on that input alone.
 """
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,11 +24,14 @@ _CENTRED, _MOSTLY_POSITIVE = 128, 16
 def require_runtime() -> None:
     try:
         import onnx  # noqa: F401
-        import onnxruntime  # noqa: F401
+        import onnxruntime
     except ImportError as error:
         raise CrfnerError(
             "an encoder needs crfner[contextual]; in a clone: pip install '.[contextual]'"
         ) from error
+    # The variable does not reach a runtime that the program imported first, nor Windows' own trace.
+    if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
+        onnxruntime.disable_telemetry_events()
 
 
 class _Graph:
