@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from crfner.formats.reading import read
     from crfner.model import load
     from crfner.model.segmenter import Segmenter
-    from crfner.model.tagger import Entity, Tagger
+    from crfner.model.tagger import Tagger
+    from crfner.text.batch import Entity
     from crfner.training.curriculum import Curriculum
     from crfner.training.pipeline import train
 
@@ -48,7 +49,8 @@ _HOMES = {
     "estimator.crf": ("CRF", "entity_f1_scorer"),
     "model": ("load",),
     "model.segmenter": ("Segmenter",),
-    "model.tagger": ("Entity", "Tagger"),
+    "model.tagger": ("Tagger",),
+    "text.batch": ("Entity",),
     "training.pipeline": ("train",),
 }
 

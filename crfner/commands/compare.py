@@ -7,6 +7,7 @@ from dataclasses import replace
 import click
 
 from crfner.commands.corpora import parse_map
+from crfner.commands.models import groups_option, own_groups
 from crfner.commands.options import CorpusReader, corpus_options, json_option
 from crfner.commands.scores import print_tables
 from crfner.commands.terminal import note, print_json, progress_bar
@@ -75,6 +76,7 @@ def _warn_of_unmapped_gold(type_names: TypeMap, gold_types: set[str]) -> None:
 )
 @click.option("-o", "--output", metavar="DIR", help="Write the tables and a plot of F1 and cost.")
 @click.option("--device", default="auto", show_default=True, help="For neural systems: cpu, cuda.")
+@groups_option
 @corpus_options
 @json_option
 def command(
@@ -103,7 +105,10 @@ def command(
     _warn_of_unmapped_gold(type_names, types_in(test))
     seen = Seen.of(joined(list(map(read_corpus, train_paths)))) if train_paths else None
     labels, names = zip(*map(_label_and_system, arguments), strict=True)
-    pending = [open_system(name, test, read_corpus=read_corpus, device=device) for name in names]
+    pending = [
+        open_system(name, test, groups=own_groups(), read_corpus=read_corpus, device=device)
+        for name in names
+    ]
     folder = make_folder(output) if output else None
     systems = []
     with progress_bar("Tagging") as progress:

@@ -17,7 +17,8 @@ from crfner.neural.recipes import (
     TransformerRecipe,
     require_neural,
 )
-from crfner.text.raw_text import general_splitter
+from crfner.text.labelled import Labelled
+from crfner.text.splitter import general_splitter
 from crfner.training.curriculum import DIFFICULTIES, Curriculum
 
 _with_default = partial(click.option, show_default=True)
@@ -138,7 +139,7 @@ def _report(runs: list[Any], as_json: bool) -> None:
 
 def _split(corpus: Sequence[Sentence], role: str) -> list[Sentence]:
     """Raw text is split without its labels, and as it will be for the test."""
-    split = general_splitter(corpus).split(corpus)
+    split = Labelled.of(corpus, general_splitter(corpus))
     split.warn_if_unreachable(role)
     return split.pieces
 

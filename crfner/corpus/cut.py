@@ -9,14 +9,14 @@ from crfner.corpus import _tokenizer
 from crfner.corpus.sentence import Offsets
 from crfner.lazy import cached_property
 
-Numbers: TypeAlias = "array[int] | memoryview[int]"
+Numbers: TypeAlias = "array[int]"
 
 
 class Cut(Sequence[Sequence[str]]):
     """A sequence of sentences. Sentence s is the next `lengths[s]` tokens, and lies in `texts[s]`.
 
     Token t of them all is characters `edges[2 * t]` up to `edges[2 * t + 1]` of its text.
-    `lengths` is a buffer of int32, and `edges` one of int64.
+    `lengths` is an array of int32, and `edges` one of int64.
     """
 
     def __init__(self, texts: tuple[str, ...], lengths: Numbers, edges: Numbers):

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
@@ -93,6 +93,15 @@ class Sentence:
         """With these as its only labels."""
         return replace(self, spans=tuple(spans), malformed=(), discontinuous=())
 
+    def mapped(self, change: Callable[[tuple[Span, ...]], tuple[Span, ...]]) -> "Sentence":
+        """With each of its lists of spans changed alike."""
+        return replace(
+            self,
+            spans=change(self.spans),
+            malformed=change(self.malformed),
+            discontinuous=tuple(filter(None, map(change, self.discontinuous))),
+        )
+
     def with_tags(self, tags: Sequence[str]) -> "Sentence":
         """With plain tags, such as parts of speech: each token becomes a span of that type."""
         if len(tags) != len(self.tokens):
@@ -126,6 +135,12 @@ def documents_in(sentences: Sequence[Sentence]) -> list[range]:
         or sentence.document != sentences[index - 1].document
     ]
     return list(map(range, firsts, [*firsts[1:], len(sentences)]))
+
+
+def is_by_character(sentences: Iterable[Sentence]) -> bool:
+    """Whether they have a character in each token, but for the odd one."""
+    lengths = [len(token) for sentence in sentences for token in sentence.tokens]
+    return lengths.count(1) >= 0.95 * len(lengths) > 0
 
 
 def checksum(sentences: Iterable[Sentence]) -> str:

@@ -20,7 +20,7 @@ from typing import Any
 
 from crfner.corpus import _tokenizer
 from crfner.corpus.cut import Cut
-from crfner.corpus.sentence import Sentence
+from crfner.corpus.sentence import Sentence, is_by_character
 from crfner.lazy import cached_property
 
 # Habits show well within this many tokens, so a larger corpus is sampled evenly.
@@ -157,7 +157,7 @@ class Tokenizer:
             return Cut.at(texts, found)
         texts = tuple(texts)
         lengths, edges = _tokenizer.cut(texts, self._rules, most)
-        whole = Cut(texts, memoryview(lengths).cast("i"), memoryview(edges).cast("q"))
+        whole = Cut(texts, array("i", lengths), array("q", edges))
         if self._inner is None:
             return whole
         finer = (_cut_within(text, whole.offsets(s), self._inner) for s, text in enumerate(texts))
@@ -179,7 +179,7 @@ class Tokenizer:
         counts = Counter(token for sentence in sample for token in sentence.tokens)
         if not counts:
             return cls()
-        if sum(n for token, n in counts.items() if len(token) == 1) >= 0.95 * counts.total():
+        if is_by_character(sample):
             return cls(by_character=True)
 
         text = "\n" + "\n".join(map(_show_splits, sample)).replace("’", "'") + "\n"

@@ -20,7 +20,9 @@ from crfner.model.predictor import Model
 from crfner.scoring.counts import Counts, count
 from crfner.scoring.near_copies import NearCopies, Words, words_of
 from crfner.scoring.significance import Difference, paired_test
-from crfner.text.raw_text import TextSplitter, covering_spans, cut_to_fit
+from crfner.text.labelled import Labelled
+from crfner.text.located import covering_spans, cut_to_fit
+from crfner.text.splitter import Splitter
 from crfner.training.corpus import TrainingCorpus
 from crfner.training.loop import Progress
 
@@ -43,9 +45,8 @@ class PlainText(NamedTuple):
 
 def _split(corpus: TrainingCorpus, sentences: Sequence[Sentence]) -> list[Sentence]:
     """As training would split them. Sentences with columns keep the tokens that those fit."""
-    tokenizer = None if any(sentence.columns for sentence in sentences) else corpus.tokenizer
-    splitter = TextSplitter(tokenizer, corpus.breaks)
-    return splitter.split(sentences, corpus.task.longest_sentence).pieces
+    splitter = Splitter(corpus.tokenizer, corpus.breaks, any(each.columns for each in sentences))
+    return Labelled.of(sentences, splitter, corpus.task.longest_sentence).pieces
 
 
 def choose_text(
@@ -205,7 +206,7 @@ def judge(
     systems = {name: Measured(counts, speed) for name, (speed, counts) in models.items()}
     speed = counts = None
     if teacher.device:
-        speed = _speed(teacher.find_spans, texts, teacher.device == "cpu")
+        speed = _speed(teacher.locate, texts, teacher.device == "cpu")
         counts = teacher_counts(teacher, dev, names, progress) if dev else None
     elif dev:
         with suppress(CrfnerError):  # a file of predictions need not cover the dev set

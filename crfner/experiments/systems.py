@@ -4,11 +4,12 @@ import os
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from crfner.archive import is_archive
 from crfner.corpus.corpus import Corpus
@@ -16,12 +17,16 @@ from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.type_map import TypeMap, mapped_spans, types_in
 from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.experiments.training_times import recalled_cpu_seconds
+from crfner.features.views import Group
 from crfner.files import StrPath
 from crfner.formats.pairing import in_text_of
 from crfner.formats.reading import read
 from crfner.model import load
+from crfner.model.predictor import Model
 from crfner.neural.recipes import CHECKPOINT, read_record, require_neural, run_folders
-from crfner.text.raw_text import covering_spans, cut_to_fit, general_splitter, located_spans
+from crfner.text.batch import Finder
+from crfner.text.located import Spans, covering_spans, cut_to_fit, located_spans
+from crfner.text.splitter import Splitter, general_splitter
 
 Prediction = Sequence[Sequence[Span]]
 HUB = "hf:"
@@ -34,13 +39,11 @@ class System:
 
     name: str
     predictions: Sequence[Prediction]
-    """One for each seed."""
+    """One for each seed. They are located spans until `on_shared_tokens` has had them."""
     tokens_per_second: float | None = None
     size_bytes: int | None = None
     training: Mapping[str, Any] = field(default_factory=dict)
     """Where the system records them: epochs, seconds, vectors, hardware."""
-    sentences: Sequence[Sentence] | None = None
-    """The test set in the tokens that its predictions count, if it split raw text its own way."""
 
     @property
     def megabytes(self) -> float | None:
@@ -60,14 +63,32 @@ def timed(
     return prediction, sum(len(s.tokens) for s in test) / seconds if seconds > 0 else None
 
 
-def _run_model(name: str, path: StrPath, test: Sequence[Sentence]) -> System:
-    model = load(path)
-    gold = model.splitter.split(test).gold
-    prediction, speed = timed(lambda batch: model.find_spans(batch, n_jobs=1), gold, True)
-    training: dict[str, Any] = {"cpu_seconds": recalled_cpu_seconds(path)}
-    if model.provenance["settings"]["algorithm"] == "adagrad":
-        training["epochs"] = len(model.provenance["stages"])
-    return System(name, [prediction], speed, os.path.getsize(path), training, gold)
+class Loaded(NamedTuple):
+    """A CRF or a checkpoint, ready to run."""
+
+    finder: Finder
+    splitter: Splitter
+    source: str = ""
+    device: str = "cpu"
+
+    def locate(self, sentences: Sequence[Sentence]) -> list[Spans]:
+        return self.splitter.locate(self.finder, sentences)
+
+
+def load_system(
+    kind: str, place: str, corpus: Sequence[Sentence], groups: Iterable[Group], device: str
+) -> Iterator[Loaded]:
+    """One for each seed. A neural system is given words or characters, whichever `corpus` has."""
+    if kind == "model":
+        model = load(place, groups=groups)
+        yield Loaded(model, model.splitter, place)
+        return
+    from crfner.neural.checkpoints import load_checkpoint
+    from crfner.neural.hardware import choose_device
+
+    for source in map(os.fspath, run_folders(place) if os.path.isdir(place) else [place]):
+        tagger = load_checkpoint(source, device)
+        yield Loaded(tagger, general_splitter(corpus), source, choose_device(device).type)
 
 
 def _training_facts(folders: Sequence[Path]) -> dict[str, Any]:
@@ -92,22 +113,32 @@ def _training_facts(folders: Sequence[Path]) -> dict[str, Any]:
     }
 
 
-def _run_neural(name: str, place: str, test: Sequence[Sentence], device: str) -> System:
-    from crfner.neural.checkpoints import load_checkpoint, size_in_bytes
-    from crfner.neural.hardware import choose_device, one_thread
+def _costs(loaded: Loaded, place: str) -> tuple[int, dict[str, Any]]:
+    """Its size in bytes, and what is recorded of its training."""
+    if isinstance(model := loaded.finder, Model):
+        training: dict[str, Any] = {"cpu_seconds": recalled_cpu_seconds(place)}
+        if model.provenance["settings"]["algorithm"] == "adagrad":
+            training["epochs"] = len(model.provenance["stages"])
+        return os.path.getsize(place), training
+    from crfner.neural.checkpoints import size_in_bytes
 
-    folders = run_folders(place) if os.path.isdir(place) else []
-    on_cpu = choose_device(device).type == "cpu"
-    predictions, speeds, split = [], [], general_splitter(test).split(test)
+    facts = _training_facts(run_folders(place)) if os.path.isdir(place) else {}
+    return size_in_bytes(loaded.finder, loaded.source), facts
+
+
+def _run(
+    name: str, kind: str, place: str, test: Corpus, groups: Iterable[Group], device: str
+) -> System:
+    predictions, speeds = [], []
+    one_thread: Callable[[], Any] = nullcontext
+    if kind == "neural":
+        from crfner.neural.hardware import one_thread
     with one_thread():
-        for source in [os.fspath(folder) for folder in folders] or [place]:
-            tagger = load_checkpoint(source, device)
-            found, speed = timed(tagger.find_spans, split.pieces, on_cpu)
-            predictions.append(split.predicted(found))
+        for loaded in load_system(kind, place, test, groups, device):
+            found, speed = timed(loaded.locate, test, loaded.device == "cpu")
+            predictions.append(found)
             speeds += [speed] if speed else []
-    training = _training_facts(folders) if folders else {}
-    speed = fmean(speeds) if speeds else None
-    return System(name, predictions, speed, size_in_bytes(tagger, source), training, split.gold)
+    return System(name, predictions, fmean(speeds) if speeds else None, *_costs(loaded, place))
 
 
 def locate_system(name: str) -> tuple[Literal["model", "neural", "predictions"], str]:
@@ -138,38 +169,30 @@ def open_system(
     name: str,
     test: Corpus,
     *,
+    groups: Iterable[Group] = (),
     read_corpus: Callable[[StrPath], Corpus] = read,
     device: str = "auto",
 ) -> Callable[[], System]:
     """Check a system now and run it later, so that a slip in the last name wastes no time."""
     kind, place = locate_system(name)
-    if kind == "model":
-        return lambda: _run_model(name, place, test)
-    if kind == "neural":
-        return lambda: _run_neural(name, place, test, device)
+    if kind != "predictions":
+        return lambda: _run(name, kind, place, test, groups, device)
     predicted = in_text_of(test, read_corpus(name))
-    return lambda: System(name, [[sentence.spans for sentence in predicted]], sentences=predicted)
+    return lambda: System(name, [list(map(located_spans, predicted))])
 
 
 def on_shared_tokens(
     test: Sequence[Sentence], systems: Sequence[System]
 ) -> tuple[list[Sentence], list[System]]:
     """The test set and the predictions, over tokens cut wherever any span begins or ends."""
-    located = [
-        [list(map(located_spans, system.sentences or test, run)) for run in system.predictions]
-        for system in systems
-    ]
+    runs = [run for system in systems for run in system.predictions]
     shared = [
-        cut_to_fit(sentence, (span for runs in located for run in runs for span in run[index]))
+        cut_to_fit(sentence, (span for run in runs for span in run[index]))
         for index, sentence in enumerate(test)
     ]
     return shared, [
-        replace(
-            system,
-            predictions=[list(map(covering_spans, shared, run)) for run in runs],
-            sentences=None,
-        )
-        for system, runs in zip(systems, located, strict=True)
+        replace(s, predictions=[list(map(covering_spans, shared, run)) for run in s.predictions])
+        for s in systems
     ]
 
 

@@ -5,29 +5,21 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from pathlib import Path
 
 from crfner.corpus.corpus import Corpus
 from crfner.corpus.sentence import Sentence, Span
 from crfner.errors import error_at
 from crfner.experiments.signatures import file_checksum, fingerprint
-from crfner.experiments.systems import Prediction, locate_system
+from crfner.experiments.systems import Loaded, load_system, locate_system
 from crfner.features.views import Group
+from crfner.features.workload import workload
 from crfner.files import StrPath
 from crfner.formats.reading import read
-from crfner.model import load
-from crfner.model.predictor import Model, runs_of
+from crfner.model.predictor import Model
 from crfner.model.tasks import EntityTask
-from crfner.neural.recipes import run_folders
 from crfner.resources.store import Store
-from crfner.text.breaks import Breaks
-from crfner.text.raw_text import (
-    Spans,
-    TextSplitter,
-    covering_spans,
-    general_splitter,
-    located_spans,
-)
+from crfner.text.batch import runs_of
+from crfner.text.located import Spans, covering_spans, located_spans
 from crfner.training.loop import Progress
 from crfner.version import VERSION
 
@@ -38,37 +30,18 @@ _LABELS = Store("teachers", "labels")
 @dataclass(frozen=True)
 class Teacher:
     name: str
-    find_spans: Callable[[Sequence[Sentence]], Prediction]
-    splitter: TextSplitter
-    """How it wants raw text split."""
+    locate: Callable[[Sequence[Sentence]], list[Spans]]
+    """Gives located spans, which mean the same however a student splits the text."""
     checksum: str
     """Changes whenever its labels could."""
     device: str | None = "cpu"
     """None for a file of predictions, which runs nowhere and knows only its own sentences."""
 
-    def locate(self, texts: Sequence[Sentence]) -> list[Spans]:
-        """Its located spans, which mean the same however a student splits the text."""
-        split = self.splitter.split(texts)
-        pieces = split.pieces
-        if self.splitter.tokenizer:  # so that they are not taken for raw text, and split again
-            pieces = [replace(piece, text=None, offsets=None) for piece in pieces]
-        return split.located(self.find_spans(pieces))
 
-
-def model_teacher(name: str, model: Model, checksum: str, jobs: int | None = 1) -> Teacher:
-    if model.task != EntityTask.name:
+def teacher_of(name: str, loaded: Loaded, checksum: str, jobs: int | None = 1) -> Teacher:
+    if isinstance(model := loaded.finder, Model) and model.task != EntityTask.name:
         raise error_at(name, None, f"is for the task {model.task}; a teacher must find entities")
-    return Teacher(name, lambda texts: model.find_spans(texts, jobs), model.splitter, checksum)
-
-
-def _neural_teacher(name: str, place: str, splitter: TextSplitter, device: str) -> Teacher:
-    """Of several seeds, the first."""
-    from crfner.neural.checkpoints import load_checkpoint, weights_checksum
-    from crfner.neural.hardware import choose_device
-
-    tagger = load_checkpoint(run_folders(place)[0] if Path(place).is_dir() else place, device)
-    checksum = fingerprint([weights_checksum(tagger), splitter])
-    return Teacher(name, tagger.find_spans, splitter, checksum, choose_device(device).type)
+    return Teacher(name, workload(jobs=jobs)(loaded.locate), checksum, loaded.device)
 
 
 def _unspaced(sentence: Sentence) -> Sentence:
@@ -87,10 +60,10 @@ def _file_teacher(name: str, predicted: Corpus) -> Teacher:
         if unspaced.text not in known:
             cause = f"has no prediction for the text that begins {' '.join(sentence.tokens[:8])!r}"
             raise error_at(name, None, cause)
-        return covering_spans(unspaced, known[unspaced.text])
+        return located_spans(sentence, covering_spans(unspaced, known[unspaced.text]))
 
-    as_given, checksum = TextSplitter(None, Breaks()), fingerprint(list(known.items()))
-    return Teacher(name, lambda texts: list(map(spans_of, texts)), as_given, checksum, None)
+    checksum = fingerprint(list(known.items()))
+    return Teacher(name, lambda texts: list(map(spans_of, texts)), checksum, None)
 
 
 def open_teacher(
@@ -102,16 +75,18 @@ def open_teacher(
     device: str = "auto",
     jobs: int | None = 1,
 ) -> Teacher:
-    """`name` is anything that `crfner compare` takes as a system. A neural one is given words or
-    characters, whichever `corpus` has."""
+    """`name` is anything that `crfner compare` takes as a system. Of several seeds, the first."""
     kind, place = locate_system(name)
-    if kind == "model":
-        model = load(place, groups=groups)
-        checksum = fingerprint([file_checksum(place), model.space.custom])
-        return model_teacher(name, model, checksum, jobs)
-    if kind == "neural":
-        return _neural_teacher(name, place, general_splitter(corpus), device)
-    return _file_teacher(name, read_corpus(place))
+    if kind == "predictions":
+        return _file_teacher(name, read_corpus(place))
+    loaded = next(load_system(kind, place, corpus, groups, device))
+    if isinstance(loaded.finder, Model):
+        identity: list[object] = [file_checksum(place), loaded.finder.space.custom]
+    else:
+        from crfner.neural.checkpoints import weights_checksum
+
+        identity = [weights_checksum(loaded.finder), loaded.splitter]
+    return teacher_of(name, loaded, fingerprint(identity), jobs)
 
 
 def _key(teacher: Teacher, text: Sentence) -> bytes:
@@ -128,7 +103,7 @@ def label_texts(
     keys = [_key(teacher, text) for text in texts]
     kept = _LABELS.get(keys)
     new = [index for index, key in enumerate(keys) if key not in kept]
-    for run in runs_of([texts[index].tokens for index in new], _TOKENS_AT_ONCE):
+    for run in runs_of((len(texts[index].tokens) for index in new), _TOKENS_AT_ONCE):
         if progress:
             progress(len(texts) - len(new) + run.start, len(texts), "texts labelled")
         found = zip(new[run], teacher.locate([texts[index] for index in new[run]]), strict=True)

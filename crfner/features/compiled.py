@@ -18,8 +18,8 @@ from crfner.crf.rows import aligned_zeros
 from crfner.crf.weights import StateWeights
 from crfner.errors import CrfnerError
 from crfner.features import _lookup
-from crfner.features.batch import Batch
 from crfner.features.space import Block, FeatureSpace, Reading, reading_table
+from crfner.features.stream import Stream
 from crfner.features.templates import Pattern
 from crfner.features.views import WordView
 from crfner.features.word_rows import VectorReading, WordCache, WordScorer
@@ -109,69 +109,69 @@ class CompiledFeatures:
         else:
             self.forget()
 
-    def batch(
+    def stream(
         self, sentences: Sequence[Sequence[str]], columns: Sequence[Sequence[Sequence[str]]] = ()
-    ) -> Batch:
+    ) -> Stream:
         types = self._types
         if len(types.words) * self._type_bytes + types.characters > _CACHE_BYTES:
             self.forget()
-        return Batch(sentences, self._types, self._space.gap, columns)
+        return Stream(sentences, self._types, self._space.gap, columns)
 
-    def scores(self, batch: Batch) -> np.ndarray:
-        """A padded row of scores for each token of a batch from `self.batch`."""
+    def scores(self, stream: Stream) -> np.ndarray:
+        """A padded row of scores for each token of a stream from `self.stream`."""
         try:
-            return self._scores(batch)
+            return self._scores(stream)
         except CrfnerError:
             # The cache may hold a word that a user's group fails on, brought by this call or by
             # another thread's. It must not fail the sentences that lack it, now or later.
             self.forget()
-            own = Batch(batch.sentences, self._new_cache(), self._space.gap, batch.columns)
-            if len(own.types.words) == len(batch.types.words):
+            own = Stream(stream.sentences, self._new_cache(), self._space.gap, stream.columns)
+            if len(own.types.words) == len(stream.types.words):
                 raise
         return self._scores(own)
 
-    def _coded(self, name: str, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    def _coded(self, name: str, stream: Stream) -> tuple[np.ndarray, np.ndarray]:
         """The codes along the stream of a view that is not of words, and the codes' numbers."""
-        codes, values = self._space.views[name](batch)
+        codes, values = self._space.views[name](stream)
         if not isinstance(values, tuple):  # a tuple is a view's fixed list of values
             return codes, self._space.numbered(name, values)
         if name not in self._fixed_tables:
             self._fixed_tables[name] = self._space.numbered(name, values)
         return codes, self._fixed_tables[name]
 
-    def _vector_scores(self, batch: Batch) -> np.ndarray:
+    def _vector_scores(self, stream: Stream) -> np.ndarray:
         """Of the vectors that depend on more than a token's own text."""
         names = dict.fromkeys(name for name, *_ in self._vector_readings)
-        coded = {name: self._coded(name, batch) for name in names}
+        coded = {name: self._coded(name, stream) for name in names}
         blocks = tuple(
-            (first, coded[name][1], coded[name][0].take(batch.positions + offset), weights)
+            (first, coded[name][1], coded[name][0].take(stream.positions + offset), weights)
             for name, offset, first, weights in self._vector_readings
         )
-        scores = aligned_zeros(len(batch.positions) + 1, self._stride)
+        scores = aligned_zeros(len(stream.positions) + 1, self._stride)
         no_attributes = np.zeros(len(scores), np.int64), np.zeros(0, np.int32), None
         _core.emissions(*no_attributes, blocks, self._weights, scores)
         return scores[:-1]
 
-    def _scores(self, batch: Batch) -> np.ndarray:
-        assert isinstance(batch.types, WordCache)
-        word_rows, word_keys = batch.types.rows_and_keys()
-        positions, weights = batch.positions, self._weights
+    def _scores(self, stream: Stream) -> np.ndarray:
+        assert isinstance(stream.types, WordCache)
+        word_rows, word_keys = stream.types.rows_and_keys()
+        positions, weights = stream.positions, self._weights
         if self._vector_readings:
-            scores = self._vector_scores(batch)
+            scores = self._vector_scores(stream)
         else:
             scores = aligned_zeros(len(positions), self._stride)
-        _core.add_readings(positions, batch.stream, self._word_readings, word_rows, scores)
+        _core.add_readings(positions, stream.padded, self._word_readings, word_rows, scores)
 
-        keys = np.empty((self._key_rows, batch.size), np.int32)
+        keys = np.empty((self._key_rows, stream.size), np.int32)
         for name, row in self._place_views.items():
-            codes, numbers = self._coded(name, batch)
+            codes, numbers = self._coded(name, stream)
             first = self._space.single(name, numbers) if name in self._joined else numbers[:, 0]
             keys[row] = first.take(codes)
             for further in numbers.T[1:]:  # a view that gives several strings
                 own = self._readings[self._readings[:, 0] == row]
                 own[:, 0] = 0
                 _core.add_readings(positions, further.take(codes), own, weights, scores)
-        _lookup.fill_keys(batch.stream, word_keys, self._joins, keys)
+        _lookup.fill_keys(stream.padded, word_keys, self._joins, keys)
         _core.add_readings(positions, keys, self._readings, weights, scores)
         return scores
 

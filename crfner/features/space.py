@@ -17,11 +17,11 @@ from crfner.crf.design import MAX_DENSE_BLOCKS, DenseBlock, Design
 from crfner.crf.rows import ranges
 from crfner.crf.weights import StateWeights
 from crfner.errors import CrfnerError
-from crfner.features.batch import EDGE, Batch, WordTypes
 from crfner.features.feature_set import GroupSpec
 from crfner.features.handcrafted import BUILT_IN_NAMES, built_in_view
 from crfner.features.pairs import PairTable, shifted
 from crfner.features.resource import Resource
+from crfner.features.stream import EDGE, Stream, WordTypes
 from crfner.features.templates import MAX_OFFSET, Pattern, Template
 from crfner.features.views import Group, Values, View, view_of
 from crfner.lazy import cached_property
@@ -180,10 +180,10 @@ class FeatureSpace:
         if pattern not in self.conjunctions:
             self.conjunctions[pattern] = [PairTable() for _ in pattern[1:]]
         keys = streams[0]
-        for table, stream, (_, distance) in zip(
+        for table, codes, (_, distance) in zip(
             self.conjunctions[pattern], streams[1:], pattern[1:], strict=True
         ):
-            keys = (table.add if learn else table.find)(keys, shifted(stream, distance))
+            keys = (table.add if learn else table.find)(keys, shifted(codes, distance))
         return keys
 
     def encode(
@@ -193,10 +193,10 @@ class FeatureSpace:
         learn: bool = False,
     ) -> Design:
         """With `learn`, new values become new attributes, which moves the later blocks along."""
-        batch = Batch(sentences, WordTypes(), self.gap, columns)
+        stream = Stream(sentences, WordTypes(), self.gap, columns)
         coded = {}
         for name, view in self.views.items():
-            codes, values = view(batch)
+            codes, values = view(stream)
             coded[name] = codes, self.numbered(name, values, learn)
         keys: dict[Pattern, Sequence[np.ndarray]] = {}
         for pattern in dict.fromkeys(template.pattern for _, template in self.templates):
@@ -214,7 +214,7 @@ class FeatureSpace:
             for offset, first in block.vector_readings():
                 codes, table = coded[block.view]
                 rows = np.where(table.any(axis=1), np.arange(len(table), dtype=np.int32), -1)
-                rows = rows.take(codes.take(batch.positions + offset))
+                rows = rows.take(codes.take(stream.positions + offset))
                 dense.append(DenseBlock(first, table, rows))
             if own := keys.get(block.template.pattern):
                 numbers = range(len(sources), len(sources) + len(own))
@@ -224,8 +224,8 @@ class FeatureSpace:
             raise CrfnerError(f"vectors are read at more than {MAX_DENSE_BLOCKS} offsets in all")
         if self.attributes >= 2**31:
             raise CrfnerError("the features make more than two billion attributes")
-        offsets, ids = _listed(batch, sources, reading_table(readings))
-        return Design(self.attributes, batch.starts, offsets, ids, None, tuple(dense))
+        offsets, ids = _listed(stream, sources, reading_table(readings))
+        return Design(self.attributes, stream.starts, offsets, ids, None, tuple(dense))
 
     def names(self, attributes: Iterable[int]) -> list[str]:
         """Such as lower[-1]|lower[0]=buffalo|bayou."""
@@ -290,12 +290,12 @@ def reading_table(readings: Sequence[Sequence[int]]) -> np.ndarray:
 
 
 def _listed(
-    batch: Batch, sources: list[np.ndarray], readings: np.ndarray
+    stream: Stream, sources: list[np.ndarray], readings: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each token's attributes, as a Design holds them. A source has a key for each place."""
-    offsets, parts = np.zeros(len(batch.positions) + 1, np.int64), [np.zeros(0, np.int32)]
-    for start in range(0, len(batch.positions) if sources else 0, _TOKENS_AT_ONCE):
-        places = batch.positions[start : start + _TOKENS_AT_ONCE]
+    offsets, parts = np.zeros(len(stream.positions) + 1, np.int64), [np.zeros(0, np.int32)]
+    for start in range(0, len(stream.positions) if sources else 0, _TOKENS_AT_ONCE):
+        places = stream.positions[start : start + _TOKENS_AT_ONCE]
         near = slice(max(0, places[0] - MAX_OFFSET), places[-1] + MAX_OFFSET + 1)
         keys = np.array([source[near] for source in sources], np.int32)
         own, before = offsets[start : start + len(places) + 1], offsets[start]

@@ -11,20 +11,20 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from crfner.errors import CrfnerError, error_at
-from crfner.features.batch import EDGE, Batch, WordTypes
+from crfner.features.stream import EDGE, Stream, WordTypes
 
 Values = Sequence[Any] | np.ndarray
 
 
 class Coded(NamedTuple):
-    """The value at each place in a batch's stream is `values[codes[place]]`."""
+    """The value at each place in a stream is `values[codes[place]]`."""
 
     codes: np.ndarray
     values: Values
 
 
 class View(Protocol):
-    def __call__(self, batch: Batch) -> Coded: ...
+    def __call__(self, stream: Stream) -> Coded: ...
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,14 @@ class WordView:
             return np.vstack([np.zeros((1, values.shape[1]), np.float32), values])
         return [EDGE, *values]
 
-    def __call__(self, batch: Batch) -> Coded:
-        return Coded(batch.stream, self.values_for(batch.types.words[:]))
+    def __call__(self, stream: Stream) -> Coded:
+        return Coded(stream.padded, self.values_for(stream.types.words[:]))
 
 
-def coded_strings(batch: Batch, sentences: Sequence[Sequence[str]]) -> Coded:
-    """A string for each token of the batch."""
+def coded_strings(stream: Stream, sentences: Sequence[Sequence[str]]) -> Coded:
+    """A string for each token of the stream."""
     types = WordTypes()
-    return Coded(batch.spread(types.ids_of(sentences, len(batch.positions))), types.words)
+    return Coded(stream.spread(types.ids_of(sentences, len(stream.positions))), types.words)
 
 
 @dataclass(frozen=True)
@@ -58,15 +58,15 @@ class ColumnView:
     number: int
     """Counts the columns between the token and the label, from 1."""
 
-    def __call__(self, batch: Batch) -> Coded:
-        columns = batch.columns or [()] * len(batch.sentences)
-        for tokens, own in zip(batch.sentences, columns, strict=True):
+    def __call__(self, stream: Stream) -> Coded:
+        columns = stream.columns or [()] * len(stream.sentences)
+        for tokens, own in zip(stream.sentences, columns, strict=True):
             if tokens and (len(own) < self.number or len(own[self.number - 1]) != len(tokens)):
                 raise CrfnerError(
                     f"the features use column{self.number}, which this input lacks; give it in "
                     "the columns of a corpus, or train without that feature"
                 )
-        return coded_strings(batch, [own[self.number - 1] for own in columns if own])
+        return coded_strings(stream, [own[self.number - 1] for own in columns if own])
 
 
 @dataclass(frozen=True)
@@ -126,10 +126,10 @@ def view_of(group: Group) -> View:
         assert group.token is not None
         return _checked(group.name, [_called(group.name, group.token, w) for w in words], words)
 
-    def by_sentence(batch: Batch) -> Coded:
+    def by_sentence(stream: Stream) -> Coded:
         assert group.sentence is not None
         values: list[Any] = [None]
-        for tokens in batch.sentences:
+        for tokens in stream.sentences:
             result = _called(group.name, group.sentence, tokens) if tokens else ()
             own = _called(group.name, list, result) if isinstance(result, Iterable) else []
             if len(own) != len(tokens):
@@ -138,8 +138,8 @@ def view_of(group: Group) -> View:
                     f"of {' '.join(tokens)[:80]!r}"
                 )
             values += own
-        words = [EDGE, *(token for tokens in batch.sentences for token in tokens)]
-        return Coded(batch.spread(np.arange(1, len(values))), _checked(group.name, values, words))
+        words = [EDGE, *(token for tokens in stream.sentences for token in tokens)]
+        return Coded(stream.spread(np.arange(1, len(values))), _checked(group.name, values, words))
 
     return WordView(describe) if group.token else by_sentence
 

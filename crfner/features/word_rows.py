@@ -12,9 +12,9 @@ from crfner.crf import _core
 from crfner.crf.rows import aligned_zeros
 from crfner.crf.weights import StateWeights
 from crfner.features import _views
-from crfner.features.batch import EDGE, WordTypes
 from crfner.features.handcrafted import BuiltInView, Rule, lower
 from crfner.features.space import FeatureSpace, Reading, reading_table
+from crfner.features.stream import EDGE, WordTypes
 from crfner.features.views import Values, WordView
 
 _WORDS_AT_ONCE = 512  # so that their values are still in the processor's cache when looked up

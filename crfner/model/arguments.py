@@ -53,18 +53,11 @@ def checked_texts(texts: Iterable[str]) -> list[str]:
     return given
 
 
-def listed(sentences: Iterable[Tokens]) -> list[Any]:
+def checked_sentences(sentences: Iterable[Tokens], by_character: bool) -> list[Tokens]:
+    """None of those given back is a string, which a splitter would take for raw text."""
     if isinstance(sentences, str) or not is_ordered(sentences):
         raise CrfnerError("give a list of sentences, each a list of tokens; for text, use extract")
-    return list(sentences)
-
-
-def unpacked(
-    sentences: Iterable[Tokens], by_character: bool
-) -> tuple[list[Sequence[str]], list[Sequence[Sequence[str]]]]:
-    """Each sentence's tokens, and its extra columns if any sentence can have those."""
-    given = listed(sentences)
-    if set(map(type, given)) <= ({list, tuple, str} if by_character else {list, tuple}):
-        return given, []
-    whole = [_whole(each, by_character) for each in given]
-    return [sentence.tokens for sentence in whole], [sentence.columns for sentence in whole]
+    given = list(sentences)
+    if set(map(type, given)) <= {list, tuple}:
+        return given
+    return [_whole(each, by_character) for each in given]

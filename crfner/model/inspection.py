@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from crfner.corpus.sentence import Sentence
-from crfner.crf import lattice
 from crfner.model.predictor import Model
 from crfner.model.segmenter import segmenter_in
 
@@ -66,7 +65,7 @@ def explain(model: Model, tokens: Sequence[str], count: int) -> list[dict[str, A
     sentence = Sentence(tokens)
     path = model.labelling.encode([sentence.with_spans(model.find_spans([sentence])[0])])
     design = model.space.encode([tokens]).without_blocks()
-    marginals, _ = lattice.marginals(design.scores(model.weights), design.starts, model.chain)
+    marginals = model.decoder.marginals(design.scores(model.weights), design.starts)
     # A vector's components are named view[offset]#k, and are added up under view[offset].
     names = [n if "=" in n else n.rpartition("#")[0] for n in model.space.names(design.ids)]
     values = np.ones(len(names)) if design.values is None else design.values

@@ -10,11 +10,11 @@ from crfner.archive import Tree, opening_archive, write_archive
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.weights import Cells, StateWeights
 from crfner.errors import CrfnerError, error_at
-from crfner.features.batch import Batch, WordTypes
 from crfner.features.feature_set import GroupSpec
 from crfner.features.pairs import PairTable
 from crfner.features.resource import resource_class
 from crfner.features.space import FeatureSpace
+from crfner.features.stream import Stream, WordTypes
 from crfner.features.views import Group, checked_groups
 from crfner.files import StrPath
 from crfner.model.tasks import TASKS, Task
@@ -153,7 +153,7 @@ def _space(tree: Tree, groups: Sequence[Group]) -> FeatureSpace:
     if any(len(tables) != len(pattern) - 1 for pattern, tables in space.conjunctions.items()):
         raise ValueError("a conjunction lacks a table")
     # A resource or table that cannot work is refused now, not at the first sentence.
-    trial = Batch([["a"]], WordTypes(), 1)
+    trial = Stream([["a"]], WordTypes(), 1)
     for name, view in space.views.items():
         if "." in name:
             space.numbered(name, view(trial).values)

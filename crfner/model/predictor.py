@@ -1,45 +1,33 @@
-"""What taggers and segmenters share: a stored model, compiled to label sentences in batches."""
+"""What taggers and segmenters share: a stored model, compiled to find spans in batches."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from crfner.corpus.cut import Cut
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
-from crfner.crf.lattice import make_chain
 from crfner.crf.threads import Threads, thread_count
-from crfner.features.batch import Batch
 from crfner.features.compiled import CompiledFeatures
 from crfner.features.feature_set import GroupSpec
+from crfner.features.stream import Stream
 from crfner.features.workload import workload
 from crfner.lazy import cached_property
+from crfner.model.arguments import checked_sentences
+from crfner.model.decoder import Decoder, joined
 from crfner.model.model_file import StoredModel
 from crfner.model.tasks import Task
+from crfner.text.batch import Batch, Columns, Found, Input, as_sentence, lengths_of, runs_of
 from crfner.text.breaks import Breaks
-from crfner.text.raw_text import TextSplitter
+from crfner.text.labelled import Labelled
+from crfner.text.located import covering_spans
+from crfner.text.splitter import Splitter
 
 Result = TypeVar("Result")
 # A batch is large enough to hide Python's share of the work, and its scores take about 1 MB, so
 # that they stay in the processor's cache.
 _BATCH_TOKENS, _BATCH_FLOATS = 16_000, 200_000
-
-
-def runs_of(sentences: Sequence[Sequence[str]], tokens: int) -> Iterator[slice]:
-    """Runs of whole sentences, each of about so many tokens."""
-    ends = list(
-        accumulate(sentences.lengths if isinstance(sentences, Cut) else map(len, sentences))
-    )
-    start = 0
-    while start < len(ends):
-        reached = bisect_left(ends, tokens + (ends[start - 1] if start else 0), start)
-        # Empty sentences take room too, for the edges between them.
-        end = min(reached + 1, start + tokens)
-        yield slice(start, end)
-        start = end
+_CHARACTERS_PER_WORD = 5
 
 
 class Answers(NamedTuple):
@@ -53,24 +41,24 @@ class Answers(NamedTuple):
 
 def text_splitter(
     task: Task, groups: Mapping[str, GroupSpec], tokenizer: Tokenizer, breaks: Breaks
-) -> TextSplitter:
+) -> Splitter:
     """Raw text has no columns, so a model that reads those keeps to the tokens that it is given."""
     afresh = task.splits_text and not any(group.reads_columns for group in groups.values())
-    return TextSplitter(tokenizer if afresh else None, breaks)
+    return Splitter(tokenizer, breaks, keeps_tokens=not afresh)
 
 
 class Model(StoredModel):
     @cached_property
-    def chain(self) -> np.ndarray:
-        return make_chain(self.transitions, self.labelling.legal)
+    def splitter(self) -> Splitter:
+        return text_splitter(self.labelling, self.space.groups, self.tokenizer, self.breaks)
 
     @cached_property
     def compiled(self) -> CompiledFeatures:
         return CompiledFeatures(self.space, self.weights)
 
     @cached_property
-    def splitter(self) -> TextSplitter:
-        return text_splitter(self.labelling, self.space.groups, self.tokenizer, self.breaks)
+    def decoder(self) -> Decoder:
+        return Decoder.of(self.labelling, self.transitions, self.threshold)
 
     @cached_property
     def _batch_tokens(self) -> int:
@@ -81,11 +69,43 @@ class Model(StoredModel):
         """Whether nearly all the time goes to a resource that spreads its own work over threads."""
         return any(resource.is_slow for resource in self.space.resources.values())
 
+    def scored(
+        self, sentences: Sequence[Sequence[str]], columns: Sequence[Columns] = ()
+    ) -> tuple[np.ndarray, Stream]:
+        """Each token's scores, as the decoder takes them, and the stream that they are of."""
+        stream = self.compiled.stream(sentences, columns)
+        return self.compiled.scores(stream), stream
+
+    def find(self, batch: Batch, n_jobs: int | None = 1) -> Found:
+        sentences, columns = batch.sentences, batch.columns
+        if n_jobs == 1 and sum(lengths_of(sentences)) <= 2 * self._batch_tokens:
+            scores, stream = self.scored(sentences, columns)
+            return self.decoder.find(scores, stream.starts)
+
+        def part(run: slice) -> list[tuple[Found, np.ndarray]]:
+            scores, stream = self.scored(sentences[run], columns[run])
+            return [(self.decoder.find(scores, stream.starts), stream.starts)]
+
+        runs = runs_of(lengths_of(sentences), self._batch_tokens)
+        return joined(self._in_runs(runs, part, n_jobs), self.labelling.types)
+
+    def find_spans(
+        self, sentences: Sequence[Sentence], n_jobs: int | None = 1
+    ) -> list[tuple[Span, ...]]:
+        """The spans of each sentence of a corpus, over its own tokens."""
+        given = checked_sentences(sentences, self.tokenizer.by_character)
+        return self._in_batches(given, self._own_spans, n_jobs)
+
+    def _own_spans(self, batch: Batch) -> list[tuple[Span, ...]]:
+        each = zip(batch.inputs, batch.spans(self.find(batch)), batch.raw, strict=True)
+        return [covering_spans(as_sentence(s), spans) if raw else spans for s, spans, raw in each]
+
     def answer(self, gold: Sequence[Sentence], n_jobs: int | None = 1) -> Answers:
         """What to score. Raw text is tagged as `crfner tag` would, with no help from its labels."""
-        split = self.splitter.split(gold)
+        labelled = Labelled.of(gold, self.splitter)
         with workload(cached=True):
-            return Answers(split.gold, self.find_spans(split.gold, n_jobs), split.unreachable)
+            found = self.find(labelled.batch, n_jobs)
+        return Answers(labelled.gold, labelled.predicted(found), labelled.unreachable)
 
     def scores(self, answers: Answers, subsets: bool = False) -> dict[str, Any]:
         """Every measure of the answers, as `--json` prints them."""
@@ -95,30 +115,25 @@ class Model(StoredModel):
             scores["unreachable"] = unreachable
         return scores
 
-    def find_spans(
-        self, sentences: Sequence[Sentence], n_jobs: int | None = 1
-    ) -> list[tuple[Span, ...]]:
-        """The spans of each sentence of a corpus."""
-        raise NotImplementedError
-
-    def _decoded(self, batch: Batch, scores: np.ndarray) -> np.ndarray:
-        return self.labelling.decode(scores, batch.starts, self.chain, self.threshold)
-
     def _in_batches(
-        self,
-        sentences: Sequence[Sequence[str]],
-        work: Callable[[slice], list[Result]],
-        jobs: int | None,
-        per_token: int = 1,
+        self, inputs: Sequence[Input], work: Callable[[Batch], list[Result]], jobs: int | None
     ) -> list[Result]:
-        """The results of `work` on runs of the sentences, joined in order.
+        """The results of `work` on a batch of each run of the inputs, joined in order."""
+        most, lengths = (
+            self._batch_tokens,
+            (len(s.tokens if isinstance(s, Sentence) else s) for s in inputs),
+        )
+        if inputs and isinstance(inputs[0], str) and not self.tokenizer.by_character:
+            most *= _CHARACTERS_PER_WORD
+        runs = runs_of(lengths, most)
+        return self._in_runs(runs, lambda run: work(self.splitter.batch(inputs[run])), jobs)
 
-        If the sentences are raw texts, `per_token` of their characters count as a token.
-        """
-        runs = list(runs_of(sentences, per_token * self._batch_tokens))
+    def _in_runs(
+        self, runs: Iterable[slice], work: Callable[[slice], list[Result]], jobs: int | None
+    ) -> list[Result]:
         self.compiled  # noqa: B018 (built here, not by each thread)
         if thread_count(jobs) > 1 and self.has_own_threads:
             with workload(jobs=jobs):  # even one run keeps an encoder's threads busy
                 return [result for run in runs for result in work(run)]
         with Threads(jobs) as threads:
-            return [result for results in threads.map(work, runs) for result in results]
+            return [result for results in threads.map(work, list(runs)) for result in results]

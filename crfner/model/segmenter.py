@@ -9,21 +9,20 @@ from typing import Any, Self
 import numpy as np
 
 from crfner.archive import Tree
-from crfner.corpus.sentence import Sentence, Span
-from crfner.corpus.tokenizer import within_runs
-from crfner.crf import lattice
 from crfner.errors import CrfnerError, error_at
 from crfner.features import _lookup
-from crfner.features.batch import EDGE, Batch
 from crfner.features.kinds.lexicon import LENGTH_CLASSES, Phrases
 from crfner.features.resource import Context, Resource, ResourceSpec, Units
 from crfner.features.sources import source_path
+from crfner.features.stream import EDGE, Stream
 from crfner.features.views import Coded, Group, View, coded_strings
 from crfner.files import StrPath
 from crfner.formats.lines import read_lines
+from crfner.model.allowed import BEGIN, END, EXACTLY, GOES_ON, INSIDE, SINGLE, word_places
 from crfner.model.model_file import read_model
 from crfner.model.predictor import Model
-from crfner.model.tasks import BEGIN, END, INSIDE, PLACES, SINGLE, WordTask
+from crfner.model.tasks import PLACES, WordTask
+from crfner.text.batch import Columns, runs_of
 
 
 class Segmenter(Model):
@@ -47,31 +46,16 @@ class Segmenter(Model):
         other._dictionary = Phrases.build(pieces, lengths, abbreviated=False) if pieces else None
         return other
 
-    def _scored(self, pieces: Sequence[str]) -> tuple[Batch, np.ndarray]:
-        """Scores in which no label cuts a run that must stay whole, or defies the dictionary."""
-        batch = self.compiled.batch(pieces)
-        scores = self.compiled.scores(batch)
-        whole = np.frombuffer(within_runs(pieces), bool)  # no word may start here
-        scores[np.flatnonzero(whole)[:, None], [BEGIN, SINGLE]] = -np.inf
-        _set_apart(batch, scores, whole)
+    def scored(
+        self, sentences: Sequence[Sequence[str]], columns: Sequence[Columns] = ()
+    ) -> tuple[np.ndarray, Stream]:
+        """No label is left that would cut a run that must stay whole, or defy the dictionary."""
+        pieces = WordTask.units(sentences)
+        (scores, stream), allowed = super().scored(pieces), word_places(pieces)
         if self._dictionary:
-            _force_words(self._dictionary, batch, scores, whole)
-        return batch, scores
-
-    def _labelled(self, pieces: Sequence[str]) -> tuple[Batch, np.ndarray]:
-        batch, scores = self._scored(pieces)
-        return batch, self._decoded(batch, scores)
-
-    def find_spans(
-        self, sentences: Sequence[Sentence], n_jobs: int | None = 1
-    ) -> list[tuple[Span, ...]]:
-        pieces = [_characters(sentence.tokens) for sentence in sentences]
-
-        def find(run: slice) -> list[tuple[Span, ...]]:
-            batch, labels = self._labelled(pieces[run])
-            return self.labelling.spans(labels, batch.starts)
-
-        return self._in_batches(pieces, find, n_jobs)
+            _force_words(self._dictionary, stream, allowed.codes)
+        allowed.impose(scores)
+        return scores, stream
 
     def segment(self, text: str) -> list[str]:
         """The words of a text. Together they are its characters, less the white space."""
@@ -83,14 +67,15 @@ class Segmenter(Model):
         documents = list(texts)
 
         def cut(run: slice) -> list[list[str]]:
-            pieces_of = [tree.split() for tree in documents[run]]
+            pieces_of = [text.split() for text in documents[run]]
             pieces = [piece for own in pieces_of for piece in own]
-            batch, labels = self._labelled(pieces)
-            starts = batch.starts[list(accumulate(map(len, pieces_of), initial=0))]
-            singles = batch.ids, batch.types.words
+            scores, stream = self.scored(pieces)
+            labels = self.decoder.labels(scores, stream.starts)
+            starts = stream.starts[list(accumulate(map(len, pieces_of), initial=0))]
+            singles = stream.ids, stream.types.words
             return _lookup.word_lists("".join(pieces), starts, labels >= END, *singles)
 
-        return self._in_batches(documents, cut, n_jobs)
+        return self._in_runs(runs_of(map(len, documents), self._batch_tokens), cut, n_jobs)
 
 
 def position_tokens(words: Sequence[Sequence[str]]) -> list[str]:
@@ -103,47 +88,24 @@ def read_dictionary(path: StrPath) -> list[str]:
     return [fields[0] for _, line in read_lines(path) if (fields := line.split())]
 
 
-def _characters(tokens: Sequence[str]) -> str:
-    """One character for each token; a longer token is represented by its first."""
-    return tokens if isinstance(tokens, str) else "".join([token[:1] or " " for token in tokens])
-
-
-def _oddities(characters: list[str]) -> np.ndarray:
-    """2 for an emoji; 1 for a sign that, within an unbreakable run, makes it a link or address."""
-    points = np.array([0 if character is EDGE else ord(character) for character in characters])
-    emoji = ((points >= 0x2600) & (points < 0x27C0)) | ((points >= 0x1F000) & (points < 0x1FB00))
-    return (2 * emoji + np.isin(points, (ord("/"), ord("@")))).astype(np.int32)
-
-
-def _set_apart(batch: Batch, scores: np.ndarray, whole: np.ndarray) -> None:
-    """Make a word of each emoji, link and address, of which training text has few or none."""
-    odd = batch.by_type(_oddities, _oddities)
-    if odd.any():
-        units = np.cumsum(~whole[:-1])  # numbers the unbreakable runs and the other characters
-        marked = np.zeros(len(units) + 1, bool)
-        marked[units[odd.take(batch.positions) + whole[:-1] >= 2]] = True
-        firsts = np.flatnonzero(~whole[:-1] & (marked[units] | marked[units - 1]))
-        scores[firsts[:, None], [INSIDE, END]] = -np.inf
-
-
-def _longest_entries(dictionary: Phrases, batch: Batch) -> np.ndarray:
+def _longest_entries(dictionary: Phrases, stream: Stream) -> np.ndarray:
     """The length of the longest entry that starts at each character, or 0."""
-    kinds = dictionary.marks(batch)[0].take(batch.positions) // LENGTH_CLASSES
+    kinds = dictionary.marks(stream)[0].take(stream.positions) // LENGTH_CLASSES
     return np.array([0, *map(int, dictionary.types)]).take(kinds)
 
 
-def _force_words(dictionary: Phrases, batch: Batch, scores: np.ndarray, whole: np.ndarray) -> None:
-    lengths, text = _longest_entries(dictionary, batch), "".join(map(_characters, batch.sentences))
+def _force_words(dictionary: Phrases, stream: Stream, codes: np.ndarray) -> None:
+    lengths, text = _longest_entries(dictionary, stream), "".join(WordTask.units(stream.sentences))
+    whole = np.append(codes == GOES_ON, False)
     free_from = 0
     for start in np.flatnonzero((lengths > 0) & ~whole[:-1]).tolist():
         end = start + int(lengths[start])
         while start >= free_from and whole[end]:  # it would cut a run, but a shorter one may not
-            shorter = Batch([text[start : end - 1]], batch.types, 1)
+            shorter = Stream([text[start : end - 1]], stream.types, 1)
             end = start + int(_longest_entries(dictionary, shorter)[:1].sum())
         if free_from <= start < end:
             places = [SINGLE] if end - start == 1 else [BEGIN, *[INSIDE] * (end - start - 2), END]
-            scores[start:end] = -np.inf
-            scores[range(start, end), places] = 0
+            codes[start:end] = np.add(EXACTLY, places)
             free_from = end
 
 
@@ -179,40 +141,40 @@ class SegmenterViews(Resource):
             ),
         }.get(view)
 
-    def _analysis(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    def _analysis(self, stream: Stream) -> tuple[np.ndarray, np.ndarray]:
         """Each token's label, and its marginals."""
 
         def analyse() -> tuple[np.ndarray, np.ndarray]:
-            _, scores = self.segmenter._scored([_characters(each) for each in batch.sentences])
-            problem = scores, batch.starts, self.segmenter.chain
-            return lattice.viterbi(*problem), lattice.marginals(*problem)[0]
+            problem = self.segmenter.scored(stream.sentences)[0], stream.starts
+            decoder = self.segmenter.decoder
+            return decoder.labels(*problem), decoder.marginals(*problem)
 
-        return batch.once(self, analyse)
+        return stream.once(self, analyse)
 
-    def _tag(self, batch: Batch) -> Coded:
-        return Coded(batch.spread(self._analysis(batch)[0] + 1), _TAGS)
+    def _tag(self, stream: Stream) -> Coded:
+        return Coded(stream.spread(self._analysis(stream)[0] + 1), _TAGS)
 
-    def _graded(self, batch: Batch) -> Coded:
-        labels, marginals = self._analysis(batch)
+    def _graded(self, stream: Stream) -> Coded:
+        labels, marginals = self._analysis(stream)
         grades = np.searchsorted(_GRADES, marginals[np.arange(len(labels)), labels])
-        return Coded(batch.spread(1 + labels * (len(_GRADES) + 1) + grades), _GRADED_TAGS)
+        return Coded(stream.spread(1 + labels * (len(_GRADES) + 1) + grades), _GRADED_TAGS)
 
-    def _marginals(self, batch: Batch) -> Coded:
-        rows = np.vstack([np.zeros((1, len(PLACES)), np.float32), self._analysis(batch)[1]])
-        return Coded(batch.spread(np.arange(1, len(rows))), rows)
+    def _marginals(self, stream: Stream) -> Coded:
+        rows = np.vstack([np.zeros((1, len(PLACES)), np.float32), self._analysis(stream)[1]])
+        return Coded(stream.spread(np.arange(1, len(rows))), rows)
 
-    def _words(self, batch: Batch) -> list[Sequence[str]]:
-        tokens = [token for sentence in batch.sentences for token in sentence]
-        begins, ends = self.segmenter.labelling.extents(self._analysis(batch)[0])
+    def _words(self, stream: Stream) -> list[Sequence[str]]:
+        tokens = [token for sentence in stream.sentences for token in sentence]
+        begins, ends = self.segmenter.labelling.extents(self._analysis(stream)[0])
         return [tokens[b:e] for b, e in zip(begins.tolist(), ends.tolist(), strict=True)]
 
-    def _word(self, batch: Batch) -> Coded:
-        words = [["".join(word)] * len(word) for word in self._words(batch)]
-        return batch.once((self, "word"), lambda: coded_strings(batch, words))
+    def _word(self, stream: Stream) -> Coded:
+        words = [["".join(word)] * len(word) for word in self._words(stream)]
+        return stream.once((self, "word"), lambda: coded_strings(stream, words))
 
-    def _position(self, batch: Batch) -> Coded:
-        units = [position_tokens([word]) for word in self._words(batch)]
-        return batch.once((self, "position"), lambda: coded_strings(batch, units))
+    def _position(self, stream: Stream) -> Coded:
+        units = [position_tokens([word]) for word in self._words(stream)]
+        return stream.once((self, "position"), lambda: coded_strings(stream, units))
 
     def views(self, others: Mapping[str, View]) -> dict[str, View]:
         return {

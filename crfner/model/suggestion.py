@@ -12,10 +12,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from crfner.crf import lattice
 from crfner.formats.streaming import Passage
 from crfner.model.tagger import Tagger
 from crfner.scoring.near_copies import NearCopies, Words, words_of
+from crfner.text.labelled import Labelled
 
 _LEAST_DOUBT = 0.01  # a word with less is ignored, so that length alone is worth nothing
 _SHORTLIST, _SHORTLIST_PER_CHOICE = 10_000, 20
@@ -33,13 +33,13 @@ class _Candidate(NamedTuple):
 
 def _candidates(tagger: Tagger, documents: Sequence[Passage]) -> Iterator[tuple[Words, _Candidate]]:
     """Those documents that have tokens and were not trained on."""
-    split = tagger.splitter.split([document.unlabelled(tagger.tokenizer) for document in documents])
-    pieces = split.pieces
-    batch = tagger.compiled.batch([p.tokens for p in pieces], [p.columns for p in pieces])
-    chances, _ = lattice.marginals(tagger.compiled.scores(batch), batch.starts, tagger.chain)
+    split = Labelled.of([each.unlabelled(tagger.tokenizer) for each in documents], tagger.splitter)
+    batch, pieces = split.batch, split.pieces
+    scores, stream = tagger.scored(batch.sentences, batch.columns)
+    chances = tagger.decoder.marginals(scores, stream.starts)
     token_doubts = iter((1 - chances.max(axis=1)).tolist())
     trained_on = tagger.seen.copies(pieces)
-    for document, (first, last) in zip(documents, pairwise(split.firsts), strict=True):
+    for document, (first, last) in zip(documents, pairwise(batch.firsts), strict=True):
         tokens = [token for piece in pieces[first:last] for token in piece.tokens]
         doubts: dict[str, float] = {}
         for word, doubt in zip(map(str.lower, tokens), token_doubts, strict=False):

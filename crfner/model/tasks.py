@@ -1,4 +1,4 @@
-"""What a CRF can be trained for. A task turns spans into labels and back, decodes, and scores."""
+"""What a CRF can be trained for. A task turns spans into labels and back, and scores them."""
 
 import math
 from abc import ABC, abstractmethod
@@ -13,15 +13,14 @@ import numpy as np
 from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
-from crfner.crf import lattice
 from crfner.crf.rows import ranges, starts_of
 from crfner.errors import CrfnerError
 from crfner.lazy import cached_property
 from crfner.limits import MAX_LABELS
+from crfner.model.allowed import BEGIN, END, INSIDE, SINGLE, Allowed, word_places
 from crfner.scoring.evaluation import evaluate, evaluate_segmentation, evaluate_tags
 from crfner.scoring.seen import Seen
 
-BEGIN, INSIDE, END, SINGLE = range(4)
 PLACES = "BIES"
 Predictions = Sequence[Sequence[Span]]
 
@@ -40,6 +39,8 @@ class Task(ABC):
     """In which its spans are written as tags."""
     idle_settings: ClassVar[tuple[str, ...]] = ("margin", "threshold")
     """The training settings that it has no use for."""
+    has_outside: ClassVar[bool] = False
+    """Whether label 0 is for tokens in no span. Only then can there be a threshold."""
     splits_text: ClassVar[bool] = False
     """Whether a sentence that has its raw text is split afresh, or its given tokens are kept."""
     longest_sentence: ClassVar[int] = 200
@@ -97,11 +98,9 @@ class Task(ABC):
         spans = tuple(map(Span, (begins - shift).tolist(), (ends - shift).tolist(), names))
         return [spans[first:last] for first, last in pairwise(cuts.tolist())]
 
-    def decode(
-        self, scores: np.ndarray, starts: np.ndarray, chain: np.ndarray, threshold: float
-    ) -> np.ndarray:
-        """A label for each row of scores."""
-        return lattice.viterbi(scores, starts, chain)
+    def allowed(self, sentences: Sequence[Sequence[str]]) -> Allowed | None:
+        """The labels that the task's own rules leave to each token, if it has any rules."""
+        return None
 
     @staticmethod
     @abstractmethod
@@ -205,20 +204,13 @@ class EntityTask(_SpanTask):
 
     name = "ner"
     idle_settings = ()
-    splits_text = True
+    has_outside = splits_text = True
     _other_labels = ("O",)
     evaluate = staticmethod(evaluate)
 
     @cached_property
     def bio_names(self) -> tuple[str, ...]:
         return self._named("BIIB")
-
-    def decode(
-        self, scores: np.ndarray, starts: np.ndarray, chain: np.ndarray, threshold: float
-    ) -> np.ndarray:
-        return lattice.decode(scores, starts, chain, threshold)
-
-    confident_spans = staticmethod(lattice.confident_spans)
 
     def families(self) -> list[np.ndarray]:
         return [self.type_of, self.place_of, self.type_of >= 0]
@@ -262,6 +254,14 @@ class WordTask(_SpanTask):
     def default_features(tokenizer: Tokenizer) -> str:
         return "segment"
 
+    @staticmethod
+    def units(sentences: Sequence[Sequence[str]]) -> list[str]:
+        """One character for each token; a longer token is represented by its first."""
+        return [s if isinstance(s, str) else "".join([t[:1] or " " for t in s]) for s in sentences]
+
+    def allowed(self, sentences: Sequence[Sequence[str]]) -> Allowed:
+        return word_places(self.units(sentences))
+
     def families(self) -> list[np.ndarray]:
         return [self.opens, self.closes]
 
@@ -302,16 +302,6 @@ class TagTask(Task):
 
     def extents(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.arange(len(labels)), np.arange(1, len(labels) + 1)
-
-    def confident_spans(
-        self, scores: np.ndarray, starts: np.ndarray, chain: np.ndarray, threshold: float
-    ) -> list[lattice.ConfidentSpan]:
-        labels = self.decode(scores, starts, chain, threshold)
-        begins, ends = self.extents(labels)
-        chances = lattice.marginals(scores, starts, chain)[0][begins, labels].astype(float)
-        sentences = np.arange(len(starts) - 1).repeat(np.diff(starts))
-        columns = sentences, begins, ends, labels, chances.clip(0, 1).round(6)
-        return list(zip(*(column.tolist() for column in columns), strict=True))
 
     @staticmethod
     def default_features(tokenizer: Tokenizer) -> str:

@@ -13,6 +13,7 @@ from crfner.neural.layers import as_array
 from crfner.neural.loop import NeuralTagger
 from crfner.neural.lstm_tagger import LstmTagger
 from crfner.neural.recipes import CHECKPOINT
+from crfner.text.batch import Finder
 
 _TAGGERS: dict[str, type[LstmTagger]] = {"bilstm": BilstmTagger, "joint": JointTagger}
 
@@ -31,14 +32,14 @@ def load_checkpoint(source: StrPath, device: str = "auto") -> NeuralTagger:
     return tagger.to(choose_device(device))
 
 
-def size_in_bytes(tagger: NeuralTagger, source: StrPath) -> int:
+def size_in_bytes(tagger: Finder, source: StrPath) -> int:
     """Of our own file; or of a transformer's weights as float32."""
     if isinstance(tagger, LstmTagger):
         return Path(source, CHECKPOINT).stat().st_size
     return sum(weights.nbytes for weights in tagger.network.parameters())  # type: ignore[attr-defined]
 
 
-def weights_checksum(tagger: NeuralTagger) -> str:
+def weights_checksum(tagger: Finder) -> str:
     """Of all that training sets. A model on the hub may change under one name."""
     network = getattr(tagger, "network", tagger)
     decoding = getattr(tagger, "labels", None), getattr(tagger, "threshold", None)

@@ -10,6 +10,7 @@ from torch import nn
 from crfner.corpus.sentence import Span
 from crfner.crf.lattice import lattice_gradient, make_chain
 from crfner.crf.rows import starts_of
+from crfner.model.decoder import Decoder
 from crfner.model.tasks import Task
 from crfner.resources.vectors import Vectors, unit_length
 
@@ -65,8 +66,8 @@ class CrfLayer(nn.Module):
     def decode(
         self, scores: np.ndarray, starts: np.ndarray, threshold: float = 0.0
     ) -> list[tuple[Span, ...]]:
-        chain = make_chain(as_array(self.transitions), self.labels.legal)
-        return self.labels.spans(self.labels.decode(scores, starts, chain, threshold), starts)
+        decoder = Decoder.of(self.labels, as_array(self.transitions), threshold)
+        return self.labels.spans(decoder.labels(scores, starts), starts)
 
 
 def run_lstm(

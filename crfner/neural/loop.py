@@ -11,7 +11,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,6 +22,7 @@ from crfner.files import StrPath, make_folder, replacing, write_text
 from crfner.neural.hardware import choose_device, describe_hardware
 from crfner.neural.recipes import RECORD, Recipe, read_record
 from crfner.scoring.counts import count
+from crfner.text.batch import Batch, Found
 from crfner.training.curriculum import schedule
 from crfner.training.loop import Progress
 from crfner.version import VERSION
@@ -30,10 +31,16 @@ RESUME = "resume.pt"
 _BATCHES_PER_POOL = 16
 
 
-class NeuralTagger(Protocol):
-    def find_spans(self, sentences: Sequence[Sentence]) -> list[tuple[Span, ...]]: ...
+class NeuralTagger(ABC):
+    @abstractmethod
+    def find_spans(self, sentences: Sequence[Sentence]) -> list[tuple[Span, ...]]:
+        """In the tokens that the sentences have."""
 
+    @abstractmethod
     def save(self, folder: StrPath) -> None: ...
+
+    def find(self, batch: Batch) -> Found:
+        return batch.found(self.find_spans(list(map(Sentence, batch.sentences))))
 
 
 class Learner(ABC):

@@ -1,7 +1,7 @@
 """What the two LSTM systems do alike: numbering words, tagging, their threshold and their file."""
 
 import hashlib
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar
 
@@ -14,7 +14,7 @@ from crfner.crf.rows import ranges, starts_of
 from crfner.errors import CrfnerError
 from crfner.files import StrPath, make_folder
 from crfner.neural.layers import CrfLayer, as_array
-from crfner.neural.loop import Learner
+from crfner.neural.loop import Learner, NeuralTagger
 from crfner.neural.recipes import CHECKPOINT, LstmRecipe
 from crfner.resources.embedding import Embedding
 from crfner.resources.vectors import Vectors
@@ -51,7 +51,7 @@ def _by_length(lengths: np.ndarray) -> Iterator[np.ndarray]:
         queue = queue[size:]
 
 
-class LstmTagger(torch.nn.Module, ABC):
+class LstmTagger(torch.nn.Module, NeuralTagger):
     kind: ClassVar[str]
     threshold = 0.0
     """Entities likelier than this are found; 0 takes the single best path."""

@@ -11,7 +11,8 @@ from crfner.files import StrPath
 from crfner.neural.checkpoints import load_checkpoint
 from crfner.neural.recipes import RECORD, Recipe
 from crfner.scoring.counts import Counts, count
-from crfner.text.raw_text import general_splitter
+from crfner.text.labelled import Labelled
+from crfner.text.splitter import general_splitter
 
 
 class SeedRun(NamedTuple):
@@ -42,8 +43,8 @@ def train_seeds(
         details = {"folder": str(own), **train(replace(recipe, seed=seed), own)}
         counts = {}
         if test:
-            split = general_splitter(test).split(test)
-            predicted = split.predicted(load_checkpoint(own, device).find_spans(split.pieces))
+            split = Labelled.of(test, general_splitter(test))
+            predicted = split.predicted(load_checkpoint(own, device).find(split.batch))
             counts["test"] = count([sentence.spans for sentence in split.gold], predicted)
         runs.append(SeedRun(details, counts))
     return runs

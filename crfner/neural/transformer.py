@@ -16,7 +16,7 @@ from crfner.corpus.sentence import Sentence, Span
 from crfner.errors import CrfnerError
 from crfner.files import StrPath, make_folder
 from crfner.neural.hardware import choose_device
-from crfner.neural.loop import Learner, bucketed, fit
+from crfner.neural.loop import Learner, NeuralTagger, bucketed, fit
 from crfner.neural.pieces import Aligner, Window
 from crfner.neural.recipes import TransformerRecipe
 from crfner.training.loop import Progress
@@ -65,7 +65,7 @@ def _from_pretrained(name: str, **options: Any) -> tuple[Any, Any, set[str]]:
     return network, tokenizer, set(report["missing_keys"])
 
 
-class TransformerTagger:
+class TransformerTagger(NeuralTagger):
     """Tags each token as the model tags its first word piece."""
 
     def __init__(self, network: Any, tokenizer: Any, device: torch.device) -> None:

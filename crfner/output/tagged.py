@@ -9,8 +9,9 @@ from crfner.crf.threads import streamed
 from crfner.errors import error_at
 from crfner.formats.streaming import Documents, Passage
 from crfner.limits import MAX_SENTENCE_TOKENS
-from crfner.model.tagger import Entity, Tagger, entities_of
-from crfner.text.raw_text import covering_spans
+from crfner.model.tagger import Tagger
+from crfner.text.batch import Entity
+from crfner.text.located import covering_spans
 
 _MOST_THREADS = 4  # about half of the work holds the GIL, so more would only wait
 
@@ -32,41 +33,22 @@ class Tagged(NamedTuple):
         return bare.with_spans(covering_spans(bare, found))
 
 
-def _raw_text(tagger: Tagger, document: Passage, source: str) -> str | None:
-    """None where the document's own tokens are to be tagged."""
-    if document.sentence is not None:
-        return document.sentence.text if tagger.splitter.is_raw(document.sentence) else None
-    text = document.text or ""
-    most = MAX_SENTENCE_TOKENS
+def _check_length(tagger: Tagger, document: Passage, source: str) -> None:
+    text, most = document.text or "", MAX_SENTENCE_TOKENS
     if len(text) > most and tagger.tokenizer.cut([text], most + 1).lengths[0] > most:
         cause = f"is over the limit of {MAX_SENTENCE_TOKENS:,} tokens; break the line up"
         raise error_at(source, document.line, cause)
-    return text
 
 
 def tag_documents(
     tagger: Tagger, documents: Sequence[Passage], source: str, jobs: int = 1
 ) -> list[Tagged]:
-    """Raw text goes through `extract_many`, as it does when it is scored."""
-    texts = [document.text for document in documents]
-    if None in texts or max(map(len, filter(None, texts)), default=0) > MAX_SENTENCE_TOKENS:
-        texts = [_raw_text(tagger, document, source) for document in documents]
-    raw = [text for text in texts if text is not None]
-    from_text = iter(tagger.extract_many(raw, jobs))
-    if len(raw) == len(documents):
-        return list(map(Tagged, documents, raw, from_text))
-    pairs = list(zip(documents, texts, strict=True))
-    sentences = [each.sentence for each, text in pairs if each.sentence and text is None]
-    from_tokens = zip(sentences, tagger.find_confident_spans(sentences, jobs), strict=True)
-    tagged = []
-    for document, text in pairs:
-        if text is None:
-            sentence, spans = next(from_tokens)
-            joined, offsets = sentence.located
-            tagged.append(Tagged(document, joined, entities_of(joined, offsets, spans)))
-        else:
-            tagged.append(Tagged(document, text, next(from_text)))
-    return tagged
+    inputs = [each.sentence or each.text or "" for each in documents]
+    texts = [each if isinstance(each, str) else each.located[0] for each in inputs]
+    if max(map(len, texts), default=0) > MAX_SENTENCE_TOKENS:
+        for document in documents:
+            _check_length(tagger, document, source)
+    return list(map(Tagged, documents, texts, tagger.find_entities(inputs, jobs)))
 
 
 def tagged_batches(tagger: Tagger, documents: Documents, jobs: int) -> Iterator[list[Tagged]]:

@@ -9,7 +9,7 @@ from typing import Any
 from crfner.corpus.corpus import Corpus
 from crfner.corpus.sentence import Sentence, Span
 from crfner.scoring.seen import Seen
-from crfner.text.raw_text import located_spans
+from crfner.text.located import located_spans
 
 RARE_BELOW = 10
 _EXAMPLES = 3

@@ -41,5 +41,6 @@ def assemble(
         if "model_labelled" in init.provenance:
             provenance["model_labelled"] = init.provenance["model_labelled"]
     weights = states, result.weights.transitions, result.threshold
+    tokenizer, breaks = data.splitter.tokenizer, data.splitter.breaks
     model_class = MODEL_CLASSES[data.task.name]
-    return model_class(data.task, space, *weights, data.tokenizer, seen, provenance, data.breaks)
+    return model_class(data.task, space, *weights, tokenizer, seen, provenance, breaks)

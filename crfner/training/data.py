@@ -7,17 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from crfner.corpus.sentence import Sentence
-from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.design import Design
-from crfner.crf.lattice import make_chain
 from crfner.crf.weights import StateWeights
 from crfner.features.feature_set import FeatureSet
 from crfner.features.space import FeatureSpace
-from crfner.model.predictor import text_splitter
+from crfner.model.allowed import Allowed
+from crfner.model.decoder import Decoder, joined
 from crfner.model.tasks import Task
 from crfner.scoring.counts import Counts, count
-from crfner.text.breaks import Breaks
-from crfner.text.raw_text import SplitCorpus, located_spans
+from crfner.text.labelled import Labelled
+from crfner.text.splitter import Splitter
 from crfner.training.settings import Settings
 
 _SCORES_AT_ONCE = 2**18  # a megabyte, so that they are still in the cache when they are decoded
@@ -33,29 +32,36 @@ class Weights(NamedTuple):
 
 
 class EncodedCorpus(NamedTuple):
-    split: SplitCorpus
+    split: Labelled
     design: Design
+    allowed: Allowed | None = None
+    """The task's own rules, which bind a trained model too."""
 
     @classmethod
-    def of(cls, space: FeatureSpace, split: SplitCorpus, learn: bool = False) -> "EncodedCorpus":
-        tokens, columns = [s.tokens for s in split.pieces], [s.columns for s in split.pieces]
-        return cls(split, space.encode(tokens, columns, learn))
+    def of(
+        cls, space: FeatureSpace, task: Task, split: Labelled, learn: bool = False
+    ) -> "EncodedCorpus":
+        tokens, columns = split.batch.sentences, split.batch.columns
+        return cls(split, space.encode(tokens, columns, learn), task.allowed(tokens))
 
     @property
     def sentences(self) -> Sequence[Sentence]:
         """Those of the design, which may be pieces of the sentences that were given."""
         return self.split.pieces
 
+    def part(self, first: int, last: int) -> "EncodedCorpus":
+        allowed = self.allowed and self.allowed.part(*self.design.starts[[first, last]])
+        return EncodedCorpus(self.split.part(first, last), self.design.part(first, last), allowed)
+
     def scored_parts(self, weights: Weights) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The scores and sentence starts of one run of sentences after another."""
+        done = 0
         for part in self.design.parts(_SCORES_AT_ONCE // weights.states.layout.stride):
-            yield part.scores(weights.states), part.starts
-
-    def labels(self, task: Task, weights: Weights, threshold: float) -> np.ndarray:
-        """The label that these weights give each token."""
-        chain = make_chain(weights.transitions, task.legal)
-        found = [task.decode(*part, chain, threshold) for part in self.scored_parts(weights)]
-        return np.concatenate(found)
+            scores = part.scores(weights.states)
+            if self.allowed:
+                self.allowed.part(done, done + part.tokens).impose(scores)
+            done += part.tokens
+            yield scores, part.starts
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +71,7 @@ class TrainingData:
     """The feature set's own."""
     space: FeatureSpace
     task: Task
-    tokenizer: Tokenizer
-    breaks: Breaks
+    splitter: Splitter
     train: EncodedCorpus
     gold: np.ndarray
     dev: EncodedCorpus | None = None
@@ -78,10 +83,9 @@ class TrainingData:
 
     def encode(self, sentences: Sequence[Sentence], role: str = "test") -> EncodedCorpus:
         """Other sentences, split as the model will split them, with the attributes it knows."""
-        splitter = text_splitter(self.task, self.space.groups, self.tokenizer, self.breaks)
-        split = splitter.split(sentences)
+        split = Labelled.of(sentences, self.splitter)
         split.warn_if_unreachable(role)
-        return EncodedCorpus.of(self.space, split)
+        return EncodedCorpus.of(self.space, self.task, split)
 
     def keeping(self, groups: Collection[str]) -> "TrainingData":
         """Without the other groups' attributes in the training corpus, so they get no weights."""
@@ -91,5 +95,7 @@ class TrainingData:
 
     def counts(self, corpus: EncodedCorpus, weights: Weights, threshold: float) -> Counts:
         """For each sentence that was given."""
-        found = self.task.spans(corpus.labels(self.task, weights, threshold), corpus.design.starts)
-        return count(list(map(located_spans, corpus.split.given)), corpus.split.located(found))
+        decoder, split = Decoder.of(self.task, weights.transitions, threshold), corpus.split
+        parts = [(decoder.find(*part), part[1]) for part in corpus.scored_parts(weights)]
+        predicted = split.predicted(joined(parts, self.task.types))
+        return count([sentence.spans for sentence in split.gold], predicted)

@@ -14,15 +14,16 @@ import numpy as np
 from crfner.corpus.sentence import Sentence
 from crfner.crf.online import update_mean
 from crfner.errors import CrfnerError
-from crfner.features.batch import code_points
 from crfner.features.feature_set import FeatureSet, GroupSpec
 from crfner.features.kinds.embedding import EmbeddingViews
 from crfner.features.sources import Notify
+from crfner.features.stream import code_points
 from crfner.features.templates import Template
 from crfner.files import StrPath
+from crfner.model.allowed import END
 from crfner.model.segmenter import SegmenterViews
 from crfner.model.tagger import Tagger
-from crfner.model.tasks import END, EntityTask, WordTask
+from crfner.model.tasks import EntityTask, WordTask
 from crfner.resources.embedding import Embedding
 from crfner.resources.vectors import Vectors
 from crfner.training.assembly import assemble
@@ -201,7 +202,7 @@ class _JointTrainer:
         clauses = draw_clauses(words.train.design.sentences, np.random.default_rng([seed, 2]))
 
         def clauses_for(batches: list[np.ndarray]) -> list[Lesson]:
-            sizes = [CLAUSES_PER_MESSAGE * len(batch) for batch in batches]
+            sizes = [CLAUSES_PER_MESSAGE * len(stream) for stream in batches]
             return [(segmenter, np.fromiter(clauses, np.intp, n)) for n in sizes if segmenter]
 
         if segmenter and joint.mode == "pre-train":

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from crfner.errors import CrfnerError
-from crfner.text.raw_text import SplitCorpus
 from crfner.training.curriculum import Curriculum, schedule
-from crfner.training.data import EncodedCorpus, TrainingData, Weights
+from crfner.training.data import TrainingData, Weights
 from crfner.training.settings import Settings
 from crfner.training.stages import Plan, Stage, Trainer, crfsuite_stages, native_stages
 from crfner.training.thresholds import HeldOut
@@ -104,13 +103,13 @@ def _memory_error(error: MemoryError, data: TrainingData, settings: Settings) ->
 def _pilot_threshold(trainer: Trainer, data: TrainingData, settings: Settings, seed: int) -> float:
     """Without a dev set, check the threshold on the corpus's last fifth, after a short run on the
     rest. The guess from counts is far too low where new mentions are easy to recognise."""
-    sentences, design, guess = data.train.sentences, data.train.design, settings.threshold or 0.0
+    design, guess = data.train.design, settings.threshold or 0.0
     cut = design.sentences * 4 // 5
     if not cut:
         return guess
     plan = [np.arange(cut)] * math.ceil((settings.epochs or 1) / 3)
     (last,) = deque(trainer(data, settings, plan, seed), maxlen=1)
-    rest = EncodedCorpus(SplitCorpus.whole(sentences[cut:]), design.part(cut, design.sentences))
+    rest = data.train.part(cut, design.sentences)
     return HeldOut(rest, data.task).better_threshold(last.weights, guess)
 
 

@@ -28,6 +28,7 @@ from crfner.model import load
 from crfner.model.predictor import Model, text_splitter
 from crfner.model.segmenter import Segmenter, SegmenterViews
 from crfner.model.tagger import Tagger
+from crfner.text.labelled import Labelled
 from crfner.training.assembly import assemble
 from crfner.training.corpus import (
     TrainingCorpus,
@@ -100,7 +101,7 @@ def encode_corpora(
     task = init.labelling.extended(corpus) if init else corpus.task.of(corpus)
     tokenizer, breaks = (init or corpus).tokenizer, (init or corpus).breaks
     splitter = text_splitter(task, features.groups, tokenizer, breaks)
-    split = splitter.split(corpus.sentences, task.longest_sentence)
+    split = Labelled.of(corpus.sentences, splitter, task.longest_sentence)
     split.warn_if_unreachable("training")
     sentences = split.pieces
     resources = _open_resources(features, sentences, tokenizer, init, notify or (lambda _: None))
@@ -108,7 +109,7 @@ def encode_corpora(
         space = replace(init.space.copy(), groups=features.groups, resources=resources)
     else:
         space = FeatureSpace(features.groups, resources, features.custom)
-    gold, encoded = task.encode(sentences), EncodedCorpus.of(space, split, learn=True)
+    gold, encoded = task.encode(sentences), EncodedCorpus.of(space, task, split, learn=True)
     from_labels = [name for name, resource in space.resources.items() if resource.hides_labels]
     space = replace(space, resources={name: each.whole() for name, each in space.resources.items()})
     data = TrainingData(
@@ -116,8 +117,7 @@ def encode_corpora(
         settings,
         space,
         task,
-        tokenizer,
-        breaks,
+        splitter,
         encoded,
         gold,
         label_resources=from_labels,

@@ -15,8 +15,8 @@ from crfner.corpus.sentence import Sentence
 from crfner.crf.design import DenseBlock, Design
 from crfner.crf.lattice import lattice_gradient
 from crfner.crf.rows import ranges, starts_of
-from crfner.features.batch import Batch, WordTypes
 from crfner.features.space import Block
+from crfner.features.stream import Stream, WordTypes
 from crfner.resources.spelling import Vocabulary, canonical
 from crfner.resources.vectors import Vectors
 from crfner.training.data import TrainingData
@@ -43,10 +43,10 @@ def shared_block(data: TrainingData) -> Block:
 
 def window_rows(sentences: Sequence[Sentence], words: Sequence[str], block: Block) -> np.ndarray:
     """Shape (offsets, tokens): the table's row for the token at each offset; -1 for none."""
-    batch = Batch([sentence.tokens for sentence in sentences], WordTypes(), block.template.reach)
-    found = map(Vocabulary(words).find, batch.types.words[1:])
-    rows = np.array([-1, *(-1 if row is None else row for row in found)], np.int32)[batch.stream]
-    return np.stack([rows[batch.positions + offset] for offset in block.template.offsets])
+    stream = Stream([sentence.tokens for sentence in sentences], WordTypes(), block.template.reach)
+    found = map(Vocabulary(words).find, stream.types.words[1:])
+    rows = np.array([-1, *(-1 if row is None else row for row in found)], np.int32)[stream.padded]
+    return np.stack([rows[stream.positions + offset] for offset in block.template.offsets])
 
 
 def reading(design: Design, block: Block, table: np.ndarray, rows: np.ndarray) -> Design:

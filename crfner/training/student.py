@@ -16,7 +16,7 @@ from crfner.errors import CrfnerError
 from crfner.features.feature_set import FeatureSet
 from crfner.features.resource import resource_class
 from crfner.model.tagger import Tagger
-from crfner.text.raw_text import SplitCorpus
+from crfner.text.labelled import Labelled
 from crfner.training.assembly import assemble
 from crfner.training.corpus import TrainingCorpus
 from crfner.training.data import EncodedCorpus, TrainingData
@@ -58,10 +58,11 @@ def train_student(
 ) -> Tagger:
     """`record` goes into its provenance. It counts only `corpus` as what it was trained on."""
     both = encode_corpora(replace(corpus, sentences=[*corpus, *taught]), features, dev)
-    split, design = both.train
-    firsts = split.firsts[: len(corpus.sentences) + 1]
-    own = SplitCorpus(corpus.sentences, split.pieces[: firsts[-1]], firsts)
-    part = design.part(0, firsts[-1])
+    design, own = (
+        both.train.design,
+        Labelled.of(corpus.sentences, both.splitter, both.task.longest_sentence),
+    )
+    part = design.part(0, len(own.pieces))
     labelled = replace(both, train=EncodedCorpus(own, part), gold=both.gold[: part.tokens])
     labelled = replace(labelled, start_threshold=_usual_threshold(labelled, both))
     epochs = both.settings.epochs or _EPOCHS

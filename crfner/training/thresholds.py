@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from crfner.crf.lattice import decode_at_thresholds, make_chain
+from crfner.model.decoder import Decoder
 from crfner.model.tasks import Task
 from crfner.scoring.counts import Score
 from crfner.training.data import EncodedCorpus, Weights
@@ -44,7 +44,10 @@ class HeldOut:
         self._end_and_type[:, begins] = ends, types
 
     def f1(self, weights: Weights, threshold: float) -> float:
-        return self._f1_of(self._corpus.labels(self._task, weights, threshold))
+        decoder = Decoder.of(self._task, weights.transitions, threshold)
+        return self._f1_of(
+            np.hstack([decoder.labels(*p) for p in self._corpus.scored_parts(weights)])
+        )
 
     def _f1_of(self, labels: np.ndarray) -> float:
         begins, ends = self._task.extents(labels)
@@ -53,8 +56,8 @@ class HeldOut:
         return Score(self._count, len(begins), correct).f1
 
     def better_threshold(self, weights: Weights, threshold: float) -> float:
-        chain = make_chain(weights.transitions, self._task.legal)
+        decoder = Decoder.of(self._task, weights.transitions, threshold)
         parts = self._corpus.scored_parts(weights)
-        labels = np.hstack([decode_at_thresholds(*part, chain, THRESHOLDS) for part in parts])
+        labels = np.hstack([decoder.labels_at(*part, THRESHOLDS) for part in parts])
         f1_at = dict(zip(THRESHOLDS, map(self._f1_of, labels), strict=True))
         return better_threshold(f1_at.__getitem__, threshold, self._count)

@@ -21,8 +21,8 @@ from crfner.experiments.distillation import (
 )
 from crfner.experiments.outcomes import Outcome, Run
 from crfner.experiments.signatures import fingerprint
-from crfner.experiments.systems import timed
-from crfner.experiments.teachers import model_teacher
+from crfner.experiments.systems import Loaded, timed
+from crfner.experiments.teachers import teacher_of
 from crfner.features.sources import source_path
 from crfner.features.workload import workload
 from crfner.formats.streaming import Passage, read_texts
@@ -97,7 +97,11 @@ def teaching(
     """The labelled sentences, those that a contextual teacher labels, and its test score."""
     (corpus, plain), settings = corpora.drawn(seed), _settings(epochs)
     model = crfner.train(corpus, corpora.dev, features="contextual", settings=settings, seed=seed)
-    teacher = model_teacher("contextual", model, fingerprint([model.weights.values, model.chain]))
+    teacher = teacher_of(
+        "contextual",
+        Loaded(model, model.splitter),
+        fingerprint([model.weights.values, model.transitions]),
+    )
     with workload(cached=True):  # every seed's teacher has the same encoder
         taught = model_labelled(teacher, plain, corpus, {})
     return corpus, taught, teacher_counts(teacher, corpora.test, {})

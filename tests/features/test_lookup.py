@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crfner import Sentence, Span
-from crfner.features.batch import Batch, WordTypes
 from crfner.features.kinds.lexicon import Phrases
 from crfner.features.pairs import PairTable
+from crfner.features.stream import Stream, WordTypes
 
 
 def test_pairs_are_numbered_as_a_dictionary_would():
@@ -25,9 +25,9 @@ def test_pairs_are_numbered_as_a_dictionary_would():
 
 
 def values(phrases, view, sentences):
-    batch = Batch(sentences, WordTypes(), 1)
-    codes, names = phrases.views({})[view](batch)
-    return [names[code] for code in codes[batch.positions]]
+    stream = Stream(sentences, WordTypes(), 1)
+    codes, names = phrases.views({})[view](stream)
+    return [names[code] for code in codes[stream.positions]]
 
 
 runs = st.text("abc", min_size=1, max_size=6)

@@ -136,16 +136,16 @@ def test_an_interrupted_run_resumes(teacher, sample, monkeypatch):
     monkeypatch.setattr(teachers, "_TOKENS_AT_ONCE", 100)
     texts, asked = [sentence.with_spans(()) for sentence in sample["dev"]], []
 
-    def find_spans(batch):
+    def locate(batch):
         asked.append(len(batch))
         if len(asked) == 3:
             raise KeyboardInterrupt
-        return teacher.find_spans(batch)
+        return teacher.locate(batch)
 
-    watched = replace(teacher, find_spans=find_spans)
+    watched = replace(teacher, locate=locate)
     with pytest.raises(KeyboardInterrupt):
         teachers.label_texts(watched, texts)
-    assert teachers.label_texts(watched, texts) == teacher.find_spans(texts)
+    assert teachers.label_texts(watched, texts) == teacher.locate(texts)
     assert sum(asked) - asked[2] == len(texts)
 
 

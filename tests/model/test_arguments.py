@@ -88,19 +88,19 @@ def test_fixed_tags_must_map_indices(tagger, fixed):
 def test_a_word_that_a_group_fails_on_spoils_no_other_call():
     tagger = crfner.train(CORPUS, groups=[Group("second", lambda word: word[1])])
     features = tagger.compiled
-    in_another_thread = features.batch([TOKENS])
+    in_another_thread = features.stream([TOKENS])
     with pytest.raises(CrfnerError, match=r"test_arguments.py:\d+: group 'second' failed on 'I'"):
         tagger.predict([["I"]])
     assert tagger.predict([TOKENS]) == [["O", "B-RIVER", "I-RIVER"]]
-    wanted = features.scores(features.batch([TOKENS]))
+    wanted = features.scores(features.stream([TOKENS]))
     np.testing.assert_array_equal(features.scores(in_another_thread), wanted)
 
 
 def test_long_tokens_count_towards_the_size_of_the_cache(tagger, monkeypatch):
     monkeypatch.setattr(compiled, "_CACHE_BYTES", 100_000)
     for number in range(10):
-        batch = tagger.compiled.batch([[str(number) * 60_000]])
-        assert sum(map(len, batch.types.words)) < 200_000
+        stream = tagger.compiled.stream([[str(number) * 60_000]])
+        assert sum(map(len, stream.types.words)) < 200_000
 
 
 @pytest.mark.parametrize("dtype", [None, object, "string", "category"])

@@ -38,10 +38,10 @@ def test_confidence_is_the_sum_over_the_paths_that_hold_the_span(tagger):
     sentence = crfner.Sentence(["Sable", "Creek", "rising"])
     paths = tagger.predict_nbest(sentence, 1000)
     assert sum(chance for _, chance in paths) == pytest.approx(1, abs=1e-4)
-    ((span, confidence),) = tagger.find_confident_spans([sentence])[0].items()
+    ((span,),), ((entity,),) = tagger.find_spans([sentence]), tagger.find_entities([sentence])
     wanted = (span.type, span.start, span.end - 1)
     holding = sum(chance for tags, chance in paths if wanted in get_entities(tags))
-    assert confidence == pytest.approx(holding, abs=1e-4)
+    assert entity.confidence == pytest.approx(holding, abs=1e-4)
 
 
 def test_fixed_tags_give_the_best_path_that_has_them(tagger):

@@ -89,12 +89,12 @@ def test_the_model_file_is_all_that_tagging_needs(cli, tiny_encoder, tmp_path, m
     monkeypatch.setattr(socket.socket, "connect", None)
 
     tagger, sentences = crfner.load(tmp_path / "model"), [s.tokens for s in sample["test"]]
-    chances = tagger.find_confident_spans([*sentences, []])
+    chances = tagger.find_entities([*sentences, []])
     assert not (tmp_path / "empty").exists()
     assert any(chances[:20])
-    assert [tagger.find_confident_spans([tokens])[0] for tokens in sentences[:20]] == chances[:20]
+    assert [tagger.find_entities([tokens])[0] for tokens in sentences[:20]] == chances[:20]
     copy = pickle.loads(pickle.dumps(tagger))
-    assert copy.find_confident_spans([*sentences, []], n_jobs=3) == chances
+    assert copy.find_entities([*sentences, []], n_jobs=3) == chances
     scores = json.loads(cli("evaluate", tmp_path / "model", DEV, "--json").stdout)
     assert scores["micro"]["f1"] == pytest.approx(record["dev_f1"])
 

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from crfner import Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.text.breaks import Breaks, even_breaks
-from crfner.text.raw_text import TextSplitter, cut_to_fit, located_spans
+from crfner.text.labelled import Labelled
+from crfner.text.located import cut_to_fit, located_spans
+from crfner.text.splitter import Splitter
 
 
 def labelled(marked):
@@ -25,7 +27,7 @@ def labelled(marked):
 
 
 def pieces(text, breaks):
-    split = TextSplitter(Tokenizer(), breaks).split([labelled(text)])
+    split = Labelled.of([labelled(text)], Splitter(Tokenizer(), breaks))
     return [text[piece.offsets[0][0] : piece.offsets[-1][1]] for piece in split.pieces]
 
 
@@ -46,7 +48,7 @@ def test_the_tokenizer_splits_as_finely_as_the_entities_need(training, text, tok
     corpus = list(map(labelled, training))
     tokenizer = Tokenizer.fit(corpus)
     assert tokenizer.split(text) == tokens.split()
-    assert TextSplitter(tokenizer, Breaks()).split(corpus).unreachable == 0
+    assert Labelled.of(corpus, Splitter(tokenizer, Breaks())).unreachable == 0
     assert Tokenizer.from_json(tokenizer.to_json()) == tokenizer
 
 
@@ -87,10 +89,12 @@ def test_breaks_follow_the_training_corpus():
 
 def test_long_sentences_are_broken_for_training_but_never_inside_a_span():
     whole = Sentence(["word"] * 1000, tuple(Span(n, n + 7, "X") for n in range(5, 990, 14)))
-    split = TextSplitter(None, Breaks()).split([whole], longest=200)
+    split = Labelled.of([whole], Splitter(Tokenizer(), Breaks()), longest=200)
     assert split.unreachable == 0
     assert len(split.pieces) > 10
-    assert split.located([piece.spans for piece in split.pieces]) == [whole.spans]
+    assert split.predicted(split.batch.found(piece.spans for piece in split.pieces)) == [
+        whole.spans
+    ]
     assert even_breaks([*["word"] * 30, ".", *["Word"] * 60]) == [31]
 
 
@@ -104,13 +108,16 @@ def test_labels_never_change_the_pieces_and_no_span_moves(parts, data):
     sentence = labelled("".join(f"{before}[{entity}]" for before, entity in parts))
     switches = ("hashtags", "underscores", "humps", "numbered_words", "word_hyphens")
     tokenizer = Tokenizer(**{name: data.draw(st.booleans()) for name in switches})
-    splitter = TextSplitter(tokenizer, Breaks(True, True))
-    split, blind = splitter.split([sentence]), splitter.split([labelled(sentence.text)])
+    splitter = Splitter(tokenizer, Breaks(True, True))
+    split, blind = (
+        Labelled.of([sentence], splitter),
+        Labelled.of([labelled(sentence.text)], splitter),
+    )
     assert [piece.offsets for piece in split.pieces] == [piece.offsets for piece in blind.pieces]
     assert "".join(t for piece in split.pieces for t in piece.tokens) == "".join(
         sentence.text.split()
     )
     assert located_spans(split.gold[0]) == located_spans(sentence)
-    (kept,) = split.located([piece.spans for piece in split.pieces])
+    (kept,) = split.batch.spans(split.batch.found(piece.spans for piece in split.pieces))
     assert set(kept) <= set(located_spans(sentence))
     assert len(kept) + split.unreachable == len(parts)

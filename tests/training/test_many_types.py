@@ -58,7 +58,7 @@ def test_a_stored_model_is_the_same_with_or_without_whole_rows(tagger, tmp_path,
     assert not len(whole.weights.pairs) and len(tagger.weights.pairs)
     whole.save(tmp_path / "rows")
     assert (tmp_path / "rows").read_bytes() == (tmp_path / "pairs").read_bytes()
-    assert whole.find_confident_spans(test) == tagger.find_confident_spans(test)
+    assert whole.find_entities(test) == tagger.find_entities(test)
     assert inspection.summary(whole) == inspection.summary(tagger)
     tokens = test[0].tokens
     assert inspection.explain(whole, tokens, 5) == inspection.explain(tagger, tokens, 5)

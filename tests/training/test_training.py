@@ -67,7 +67,7 @@ def test_a_continued_model_starts_exactly_where_the_old_one_was(sample, tagger, 
     features = features_to_continue(tagger).with_source("lexicon", tmp_path / "places.txt")
     data = encode_corpora(sample["test"], features, init=tagger)
     assert data.space.attributes > tagger.space.attributes
-    wanted = tagger.compiled.scores(tagger.compiled.batch([s.tokens for s in sample["test"]]))
+    wanted = tagger.compiled.scores(tagger.compiled.stream([s.tokens for s in sample["test"]]))
     np.testing.assert_allclose(data.train.design.scores(data.start.states), wanted, atol=1e-4)
 
 

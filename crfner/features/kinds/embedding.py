@@ -12,9 +12,9 @@ import numpy as np
 from crfner.archive import Tree
 from crfner.cache import cached
 from crfner.errors import CrfnerError
-from crfner.features.batch import Batch
 from crfner.features.resource import Context, Resource, ResourceSpec, Units
 from crfner.features.sources import built_name, source_path
+from crfner.features.stream import Stream
 from crfner.features.views import Coded, Group, Values, View, WordView
 from crfner.formats.detection import TEXT
 from crfner.formats.source import Options
@@ -131,8 +131,8 @@ class EmbeddingViews(Resource):
         source = others[self.of]
 
         def through(view: WordView) -> View:
-            def look_up(batch: Batch) -> Coded:
-                codes, words = source(batch)
+            def look_up(stream: Stream) -> Coded:
+                codes, words = source(stream)
                 return Coded(codes, view.values_for(list(words)))
 
             return look_up

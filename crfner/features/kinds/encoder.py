@@ -11,8 +11,8 @@ from crfner.archive import Tree
 from crfner.crf.rows import ranges, starts_of
 from crfner.crf.threads import Threads
 from crfner.errors import CrfnerError
-from crfner.features.batch import Batch
 from crfner.features.resource import Context, Resource, ResourceSpec
+from crfner.features.stream import Stream
 from crfner.features.views import Coded, Group, View
 from crfner.features.workload import current_workload, workload
 from crfner.resources.encoder.encoder import Encoder, load_encoder
@@ -101,13 +101,13 @@ class EncoderViews(Resource):
     def usual_groups(cls, name: str, source: str) -> dict[str, list[str]]:
         return {name: [f"{name}.vector"]}
 
-    def _vectors(self, batch: Batch) -> Coded:
+    def _vectors(self, stream: Stream) -> Coded:
         """Row 0, for the edges, is zeros. A sentence that is repeated has its rows once.
 
         Training holds this table throughout. In float16, a million tokens take 1.5 GB.
         """
         numbers: dict[tuple[str, ...], int] = {}
-        order = [numbers.setdefault(tuple(tokens), len(numbers)) for tokens in batch.sentences]
+        order = [numbers.setdefault(tuple(tokens), len(numbers)) for tokens in stream.sentences]
         starts = 1 + starts_of(np.fromiter(map(len, numbers), np.int32, len(numbers)))
         table = np.zeros((starts[-1], len(self.mean)), np.float16)
 
@@ -115,7 +115,7 @@ class EncoderViews(Resource):
             table[starts[index] : starts[index + 1]] = (vectors - self.mean) * self.gain
 
         _encode_each(self.encoder, list(numbers), self.by_character, take)
-        return Coded(batch.spread(ranges(starts[order], batch.lengths)), table)
+        return Coded(stream.spread(ranges(starts[order], stream.lengths)), table)
 
     def views(self, others: Mapping[str, View]) -> dict[str, View]:
         return {"vector": self._vectors}

@@ -13,11 +13,11 @@ from crfner.corpus.sentence import Sentence
 from crfner.crf.rows import starts_of
 from crfner.errors import CrfnerError
 from crfner.features import _lookup
-from crfner.features.batch import EDGE, Batch, WordTypes
 from crfner.features.handcrafted import bundled_abbreviations, plain_lower
 from crfner.features.pairs import PairTable
 from crfner.features.resource import Context, Resource, ResourceSpec
 from crfner.features.sources import TRAINING, source_path
+from crfner.features.stream import EDGE, Stream, WordTypes
 from crfner.features.views import Coded, Group, View
 from crfner.lazy import cached_property
 from crfner.resources.lexicon import read_lexicon
@@ -174,9 +174,9 @@ class Phrases(Resource):
             [-1 if w is EDGE else number(match_form(w, short), -1) for w in words], np.int32
         )
 
-    def marks(self, batch: Batch) -> np.ndarray:
+    def marks(self, stream: Stream) -> np.ndarray:
         """Shape (3, stream): kind * LENGTH_CLASSES + length, for begin, inside and end."""
-        return batch.once((self, "marks"), lambda: self._match(batch))
+        return stream.once((self, "marks"), lambda: self._match(stream))
 
     def _first_steps(self, words: list[str]) -> np.ndarray:
         """Each word's symbol, and the node that it leads to from the root."""
@@ -189,24 +189,24 @@ class Phrases(Resource):
         _lookup.match_phrases(self.trie.slots, kinds, steps[:, 0].copy(), marks)
         return marks
 
-    def _match(self, batch: Batch) -> np.ndarray:
-        steps = batch.by_type(self, self._first_steps)
+    def _match(self, stream: Stream) -> np.ndarray:
+        steps = stream.by_type(self, self._first_steps)
         if self.held_out is None:
             return self._marks_with(self.kinds, steps)
         folds, without = self.held_out
-        fold_at = batch.spread(folds.repeat(batch.lengths))[:, None]
+        fold_at = stream.spread(folds.repeat(stream.lengths))[:, None]
         combined = np.zeros((3, len(steps)), np.int32)
         for part, kinds in enumerate(without):
             combined += self._marks_with(kinds, np.where(fold_at == part, steps, -1))
         return combined
 
-    def _side(self, side: int, batch: Batch) -> Coded:
-        return Coded(self.marks(batch)[side], self._names)
+    def _side(self, side: int, stream: Stream) -> Coded:
+        return Coded(self.marks(stream)[side], self._names)
 
-    def _tag(self, batch: Batch) -> Coded:
+    def _tag(self, stream: Stream) -> Coded:
         """The token's place in the longest phrase that covers it."""
         ranked = [
-            ranks.take(marks) for ranks, marks in zip(self._ranks, self.marks(batch), strict=True)
+            ranks.take(marks) for ranks, marks in zip(self._ranks, self.marks(stream), strict=True)
         ]
         best = np.maximum(np.maximum(ranked[0], ranked[1]), ranked[2])
         return Coded(best & (1 << _TAG_BITS) - 1, self._tag_names)

@@ -9,11 +9,11 @@ from typing import Self
 import numpy as np
 
 from crfner.archive import Tree
-from crfner.features.batch import EDGE, Batch, WordTypes
 from crfner.features.handcrafted import plain_lower
 from crfner.features.pairs import PairTable, shifted
 from crfner.features.resource import Context, Resource, ResourceSpec
 from crfner.features.sources import TRAINING, source_path
+from crfner.features.stream import EDGE, Stream, WordTypes
 from crfner.features.views import Coded, Group, View
 from crfner.formats.streaming import read_texts
 from crfner.lazy import cached_property
@@ -53,15 +53,15 @@ class Variety(Resource):
 
     @classmethod
     def count(cls, sentences: Sequence[Sequence[str]]) -> Self:
-        batch = Batch(sentences, WordTypes(), 1)
-        symbols = list(dict.fromkeys(map(plain_lower, batch.types.words[1:])))
-        variety = cls(symbols, [], [])
-        ids = stream = batch.by_type(variety, variety._symbols_of)
+        stream = Stream(sentences, WordTypes(), 1)
+        known = list(dict.fromkeys(map(plain_lower, stream.types.words[1:])))
+        variety = cls(known, [], [])
+        ids = symbols = stream.by_type(variety, variety._symbols_of)
         for length in range(2, LONGEST + 1):
-            every, last = PairTable(), shifted(stream, length - 1)
+            every, last = PairTable(), shifted(symbols, length - 1)
             found = every.add(ids, last)
-            left = _neighbours(found, np.roll(stream, 1), len(every))
-            least = np.minimum(left, _neighbours(found, shifted(stream, length), len(every)))
+            left = _neighbours(found, np.roll(symbols, 1), len(every))
+            least = np.minimum(left, _neighbours(found, shifted(symbols, length), len(every)))
             # A longer string is preceded by no more tokens than its beginning is.
             kept = left >= 2 if length < LONGEST else least >= 2
             variety.tables.append(PairTable(every.pairs()[:, kept]))
@@ -78,15 +78,15 @@ class Variety(Resource):
             [-1 if w is EDGE else self._numbers.get(plain_lower(w), -1) for w in words], np.int32
         )
 
-    def _ids(self, length: int, batch: Batch) -> np.ndarray:
-        stream = batch.by_type(self, self._symbols_of)
+    def _ids(self, length: int, stream: Stream) -> np.ndarray:
+        symbols = stream.by_type(self, self._symbols_of)
         if length == 1:
-            return stream
-        table, last = self.tables[length - 2], shifted(stream, length - 1)
-        return batch.once((self, length), lambda: table.find(self._ids(length - 1, batch), last))
+            return symbols
+        table, last = self.tables[length - 2], shifted(symbols, length - 1)
+        return stream.once((self, length), lambda: table.find(self._ids(length - 1, stream), last))
 
-    def _rank(self, length: int, batch: Batch) -> Coded:
-        return Coded(self.ranks[length - 2].take(self._ids(length, batch)), _RANKS)
+    def _rank(self, length: int, stream: Stream) -> Coded:
+        return Coded(self.ranks[length - 2].take(self._ids(length, stream)), _RANKS)
 
     def views(self, others: Mapping[str, View]) -> dict[str, View]:
         return {f"av{n}": partial(self._rank, n) for n in range(2, len(self.tables) + 2)}

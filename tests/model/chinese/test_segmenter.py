@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from crfner.corpus.sentence import WORD, Sentence, Span
 from crfner.errors import CrfnerError
 from crfner.features import _lookup
-from crfner.features.batch import Batch, WordTypes
 from crfner.features.kinds.lexicon import LENGTH_CLASSES, Phrases
 from crfner.features.kinds.variety import Variety
+from crfner.features.stream import Stream, WordTypes
 from crfner.model import load
 from crfner.model.segmenter import segmenter_in
 from crfner.training.pipeline import train
@@ -107,8 +107,10 @@ def test_word_lists_refuses_marks_that_do_not_fit():
 
 def test_the_word_list_lacks_a_sentences_own_words_in_training(toys):
     sentences = [*toys.segmented(99), Sentence("火星", (Span(0, 2, WORD),))]
-    batch = Batch([sentence.tokens for sentence in sentences], WordTypes(), 1)
-    begins = Phrases.from_labels(sentences, None).marks(batch)[0, batch.positions] % LENGTH_CLASSES
+    stream = Stream([sentence.tokens for sentence in sentences], WordTypes(), 1)
+    begins = (
+        Phrases.from_labels(sentences, None).marks(stream)[0, stream.positions] % LENGTH_CLASSES
+    )
     assert begins[-2] == 0
     assert begins[0] == sentences[0].spans[0].end
     words = train(sentences).space.resources["words"]
@@ -118,7 +120,7 @@ def test_the_word_list_lacks_a_sentences_own_words_in_training(toys):
 @given(st.lists(st.text("甲乙丙", min_size=1, max_size=30), min_size=1, max_size=8))
 def test_accessor_variety_matches_a_plain_count(texts):
     variety = Variety.from_tree(Variety.count(texts).to_tree(set()), ())
-    batch = Batch(texts, WordTypes(), 1)
+    stream = Stream(texts, WordTypes(), 1)
     for length in (2, 3, 4):
         left, right = {}, {}
         for number, text in enumerate(texts):
@@ -128,7 +130,7 @@ def test_accessor_variety_matches_a_plain_count(texts):
                 right.setdefault(string, set()).add(text[at + length : at + length + 1] or number)
         ranks = {s: min(len(left[s]), len(right[s])).bit_length() - 1 for s in left}
         strings = [text[at : at + length] for text in texts for at in range(len(text))]
-        found = variety.views({})[f"av{length}"](batch).codes[batch.positions]
+        found = variety.views({})[f"av{length}"](stream).codes[stream.positions]
         assert found.tolist() == [ranks.get(string, 0) for string in strings]
 
 

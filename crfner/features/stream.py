@@ -98,9 +98,9 @@ class WordTypes:
             return table
 
 
-class Batch:
-    """The sentences end to end in `stream`, with `gap` edges around each, so that no window or
-    phrase reaches from one sentence into the next. Token t is at `stream[positions[t]]`.
+class Stream:
+    """The sentences end to end in `padded`, with `gap` edges around each, so that no window or
+    phrase reaches from one sentence into the next. Token t is at `padded[positions[t]]`.
     """
 
     def __init__(
@@ -119,8 +119,8 @@ class Batch:
         self.size = tokens + gap * (len(lengths) + 1)
         self.ids = types.ids_of(sentences, tokens)
         self.starts = np.empty(len(lengths) + 1, np.int32)
-        self.positions, self.stream = np.empty(tokens, np.int32), np.empty(self.size, np.int32)
-        _lookup.lay_out(lengths, self.ids, gap, self.starts, self.positions, self.stream)
+        self.positions, self.padded = np.empty(tokens, np.int32), np.empty(self.size, np.int32)
+        _lookup.lay_out(lengths, self.ids, gap, self.starts, self.positions, self.padded)
         self._remembered: dict[Hashable, Any] = {}
 
     @property
@@ -135,7 +135,7 @@ class Batch:
 
     def by_type(self, key: Hashable, tabulate: Tabulator) -> np.ndarray:
         """A function of the word, at each place in the stream."""
-        return self.once(key, lambda: self.types.tabulated(key, tabulate).take(self.stream, 0))
+        return self.once(key, lambda: self.types.tabulated(key, tabulate).take(self.padded, 0))
 
     def once(self, key: Hashable, work: Callable[[], Result]) -> Result:
         """Work that several views share."""

@@ -1,0 +1,158 @@
+"""The batch: what every model reads, in training, scoring and tagging alike."""
+
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, chain, pairwise
+from math import nan
+from typing import NamedTuple, Protocol
+
+from crfner.corpus.cut import Cut, Numbers
+from crfner.corpus.sentence import Sentence, Span, documents_in
+from crfner.lazy import cached_property
+from crfner.text.located import Spans
+
+Input = str | Sequence[str] | Sentence
+"""A raw text, a list of tokens, or a sentence of a corpus."""
+Columns = Sequence[Sequence[str]]
+
+
+class Entity(NamedTuple):
+    """`text` is characters `start` up to `end` of the document."""
+
+    text: str
+    type: str
+    start: int
+    end: int
+    confidence: float
+    """The model's probability of exactly this span and type."""
+
+
+class Found(NamedTuple):
+    """The spans that a model found in a batch, in order."""
+
+    spans: list[tuple[int, int, int, int, float]]
+    """Each has its sentence, its begin and end among all the batch's tokens, its index in `types`,
+    and its probability."""
+    types: Sequence[str]
+
+
+class Finder(Protocol):
+    """Anything that labels text: a CRF, a checkpoint, an LSTM or a file of predictions."""
+
+    def find(self, batch: "Batch") -> Found: ...
+
+
+def lengths_of(sentences: Sequence[Sequence[str]]) -> Iterable[int]:
+    return sentences.lengths if isinstance(sentences, Cut) else map(len, sentences)
+
+
+def runs_of(lengths: Iterable[int], most: int) -> Iterator[slice]:
+    """Runs of whole items, whose lengths add up to about `most`."""
+    ends = list(accumulate(lengths))
+    start = 0
+    while start < len(ends):
+        reached = bisect_left(ends, most + (ends[start - 1] if start else 0), start)
+        # Empty sentences take room too, for the edges between them.
+        end = min(reached + 1, start + most)
+        yield slice(start, end)
+        start = end
+
+
+def as_sentence(given: Input) -> Sentence:
+    if isinstance(given, str):
+        return Sentence((), text=given, offsets=())
+    return given if isinstance(given, Sentence) else Sentence(given)
+
+
+@dataclass(eq=False)
+class Batch:
+    """Inputs as sentences of tokens, with the way back. Only a `Splitter` makes one."""
+
+    inputs: Sequence[Input]
+    sentences: Sequence[Sequence[str]]
+    """As features read them."""
+    owners: Sequence[int]
+    """The input that each sentence is from. Every input has at least one."""
+    raw: Sequence[bool]
+    """For each input, whether its text was split here; if not, it keeps its tokens."""
+    columns: Sequence[Columns] = ()
+    """For each sentence, if any has them."""
+    cut_edges: "Numbers | None" = None
+    """As `edges`, for the tokens of the raw inputs alone."""
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """Each sentence's first token, and then the number of tokens."""
+        return list(accumulate(lengths_of(self.sentences), initial=0))
+
+    @cached_property
+    def firsts(self) -> list[int]:
+        """Each input's first sentence, and then the number of sentences."""
+        return [bisect_left(self.owners, index) for index in range(len(self.inputs) + 1)]
+
+    @cached_property
+    def document_starts(self) -> list[int]:
+        """Each document's first sentence, and then the number of sentences."""
+        documents = documents_in(list(map(as_sentence, self.inputs)))
+        return [*(self.firsts[document.start] for document in documents), len(self.sentences)]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """What each input's offsets count: its raw text, or else its tokens joined."""
+        return [
+            each if isinstance(each, str) else as_sentence(each).located[0] for each in self.inputs
+        ]
+
+    @cached_property
+    def edges(self) -> Numbers:
+        """Token t is characters `edges[2 * t]` up to `edges[2 * t + 1]` of its input's text."""
+        cut, used, edges = self.cut_edges or array("q"), 0, array("q")
+        if all(self.raw):
+            return cut
+        for given, raw, (first, last) in zip(
+            self.inputs, self.raw, pairwise(self.firsts), strict=True
+        ):
+            if raw:
+                edges += cut[used : (used := used + 2 * (self.starts[last] - self.starts[first]))]
+            else:
+                edges.extend(chain.from_iterable(as_sentence(given).located[1]))
+        return edges
+
+    def offsets(self, first: int, last: int) -> list[tuple[int, int]]:
+        """Of the tokens of those sentences."""
+        own = self.edges[2 * self.starts[first] : 2 * self.starts[last]]
+        return list(zip(own[::2], own[1::2], strict=True))
+
+    def found(self, spans_of_each: Iterable[Iterable[Span]]) -> Found:
+        """From a system that gives each sentence's spans, and no probabilities."""
+        types: dict[str, int] = {}
+        spans = [
+            (index, shift + start, shift + end, types.setdefault(name, len(types)), nan)
+            for index, (shift, own) in enumerate(zip(self.starts, spans_of_each, strict=False))
+            for start, end, name in own
+        ]
+        return Found(spans, list(types))
+
+    def entities(self, found: Found) -> list[list[Entity]]:
+        """Those of each input."""
+        edges, owners, texts, types = self.edges, self.owners, self.texts, found.types
+        entities: list[list[Entity]] = [[] for _ in texts]
+        for sentence, first, last, kind, chance in found.spans:
+            owner, start, end = owners[sentence], edges[2 * first], edges[2 * last - 1]
+            entities[owner].append(Entity(texts[owner][start:end], types[kind], start, end, chance))
+        return entities
+
+    def spans(self, found: Found) -> list[Spans]:
+        """Those of each input. They count characters if it is raw, and its own tokens if not."""
+        spans: list[list[Span]] = [[] for _ in self.inputs]
+        for sentence, first, last, kind, _ in found.spans:
+            owner = self.owners[sentence]
+            if self.raw[owner]:
+                start, end = self.edges[2 * first], self.edges[2 * last - 1]
+            else:
+                shift = self.starts[self.firsts[owner]]
+                start, end = first - shift, last - shift
+            spans[owner].append(Span(start, end, found.types[kind]))
+        return list(map(tuple, spans))

@@ -1,0 +1,70 @@
+"""The one step from inputs to a batch.
+
+A file of character spans is read with its tokens cut at the entities' edges, which gives those
+edges away. So a sentence that has its raw text is split afresh, with no sight of its labels.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from crfner.corpus.sentence import Sentence, is_by_character
+from crfner.corpus.tokenizer import Tokenizer
+from crfner.text.batch import Batch, Columns, Finder, Input, as_sentence
+from crfner.text.breaks import Breaks
+from crfner.text.located import Spans, located_spans
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """How a model turns text into the sentences that it labels."""
+
+    tokenizer: Tokenizer
+    breaks: Breaks
+    keeps_tokens: bool = False
+    """Whether a sentence keeps its tokens although it has raw text, as it must for a model that
+    reads their columns or tags every one."""
+
+    def is_raw(self, given: Input) -> bool:
+        if isinstance(given, Sentence):
+            return given.has_text and not self.keeps_tokens
+        return isinstance(given, str)
+
+    def _of_texts(self, texts: Sequence[str]) -> Batch:
+        sentences, owners = self.breaks.sentences(self.tokenizer.cut(texts))
+        return Batch(texts, sentences, owners, [True] * len(texts), (), sentences.edges)
+
+    def batch(self, inputs: Sequence[Input]) -> Batch:
+        kinds = set(map(type, inputs))
+        if kinds == {str}:
+            return self._of_texts(inputs)  # type: ignore[arg-type]
+        if kinds <= {list, tuple}:
+            return Batch(inputs, inputs, range(len(inputs)), [False] * len(inputs))  # type: ignore[arg-type]
+        given, raw = list(map(as_sentence, inputs)), list(map(self.is_raw, inputs))
+        cut = self._of_texts([s.located[0] for s, is_raw in zip(given, raw, strict=True) if is_raw])
+        if all(raw):
+            return Batch(inputs, cut.sentences, cut.owners, raw, (), cut.edges)
+        sentences: list[Sequence[str]] = []
+        owners: list[int] = []
+        columns: list[Columns] = []
+        done = 0
+        for index, sentence in enumerate(given):
+            own = [sentence.tokens]
+            if raw[index]:
+                own = [cut.sentences[s] for s in range(*cut.firsts[done : done + 2])]
+                done += 1
+            sentences += own
+            owners += [index] * len(own)
+            columns += [() if raw[index] else sentence.columns] * len(own)
+        return Batch(inputs, sentences, owners, raw, columns, cut.edges)
+
+    def locate(self, finder: Finder, sentences: Sequence[Sentence]) -> list[Spans]:
+        """What `finder` finds in each sentence, as located spans."""
+        batch = self.batch(sentences)
+        found = zip(sentences, batch.spans(finder.find(batch)), batch.raw, strict=True)
+        return [spans if raw else located_spans(given, spans) for given, spans, raw in found]
+
+
+def general_splitter(sentences: Sequence[Sentence]) -> Splitter:
+    """For a system that keeps no tokenizer of ours. Names often follow a # or precede a hyphen."""
+    by_character = is_by_character(sentences[:1000])
+    return Splitter(Tokenizer(by_character, hashtags=False, word_hyphens=False), Breaks())
