@@ -30,11 +30,8 @@ from crfner.corpus.type_map import TypeMap, mapped_corpus
 from crfner.errors import CrfnerError, error_at
 from crfner.experiments.distillation import (
     TOKEN_LIMIT,
-    PlainText,
-    choose_text,
+    distil,
     judge,
-    model_labelled,
-    teaching_record,
 )
 from crfner.experiments.teachers import open_teacher
 from crfner.files import check_writable
@@ -46,8 +43,6 @@ from crfner.formats.streaming import Documents, Passage
 from crfner.reporting.distillation import verdict_json, verdict_table, verdict_words
 from crfner.training.corpus import training_corpus
 from crfner.training.feature_choice import choose_features
-from crfner.training.pipeline import train
-from crfner.training.student import check_student_features, train_student
 
 
 def _documents(path: str, options: Options) -> Iterator[Passage]:
@@ -58,19 +53,6 @@ def _documents(path: str, options: Options) -> Iterator[Passage]:
         raise CrfnerError(
             re.sub("--text-(?=column)|--(?=format)", "--plain-", str(error))
         ) from error
-
-
-def _describe(plain: PlainText) -> str:
-    tokens = sum(len(text.tokens) for text in plain.texts)
-    said = [f"Chose {len(plain.texts):,} new texts ({tokens:,} tokens)."]
-    if plain.repeats:
-        said.append(f"Left out {plain.repeats:,} that repeat an earlier or a labelled text.")
-    if plain.dev_copies:
-        said.append(f"Left out {plain.dev_copies:,} that are near copies of dev sentences.")
-    if plain.over_limit:
-        how = "as the least like the labelled ones" if plain.by_nearness else "at random"
-        said.append(f"Left out {plain.over_limit:,}, {how}, to keep within --limit.")
-    return " ".join(said)
 
 
 @click.command("distil")
@@ -86,6 +68,12 @@ def _describe(plain: PlainText) -> str:
 )
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
 @click.option("--dev", "dev_path", metavar="DEV", help="Measure on this whether teaching helped.")
+@click.option(
+    "--exclude",
+    multiple=True,
+    metavar="FILE",
+    help="Your test set: its texts are left out of TEXT, as those of DEV are. Repeatable.",
+)
 @click.option(
     "--features",
     metavar="SET",
@@ -123,6 +111,7 @@ def command(
     train_paths: tuple[str, ...],
     output: str,
     dev_path: str | None,
+    exclude: tuple[str, ...],
     features: str | None,
     lexicons: tuple[str, ...],
     embeddings: tuple[str, ...],
@@ -144,7 +133,7 @@ def command(
     should be like the text that you will tag. The teacher's labels are kept, so an interrupted run
     goes on from where it stopped.
     """
-    inputs = (teacher_name, text_path, *train_paths, dev_path)
+    inputs = (teacher_name, text_path, *train_paths, dev_path, *exclude)
     if inputs.count(STDIN) > 1:
         raise click.UsageError("stdin (-) can stand for only one of the files")
     check_writable(output, (*inputs, features, *lexicons, *embeddings))
@@ -156,7 +145,6 @@ def command(
     corpus, dev = training_corpus(corpora["train"]), corpora.get("dev")
     chosen = with_sources(choose_features(features, corpus, own_groups()), lexicons, embeddings)
     chosen = chosen.with_settings(settings)
-    check_student_features(chosen)
 
     encoding = read_corpus.options.encoding
     teacher = open_teacher(
@@ -168,24 +156,27 @@ def command(
         jobs=jobs,
     )
     documents = _documents(text_path, Options(plain_format, encoding, text_column=plain_column))
-    with progress_bar("Reading") as progress:
-        plain = choose_text(documents, corpus, dev or (), limit, progress)
-    note(_describe(plain))
-    if not plain.texts:
-        raise error_at(text_path, None, "gave no new text for the teacher to label")
-    # This is quick, and finds any fault in the features before the teacher's long work.
-    with training_progress() as progress:
-        untaught = train(corpus, dev, features=chosen, seed=seed, n_jobs=jobs, progress=progress)
-    with progress_bar("Labelling") as progress:
-        taught = model_labelled(teacher, plain, corpus, type_names, progress)
-    with training_progress() as progress:
-        record = teaching_record(teacher, taught)
-        student = train_student(corpus, taught, dev, chosen, record, seed, progress)
+    excluded = [text for path in exclude for text in read_corpus(path)]
+    with training_progress("Teaching") as progress:
+        student, untaught, plain = distil(
+            teacher,
+            documents,
+            corpus,
+            dev,
+            chosen,
+            map=type_names,
+            exclude=excluded,
+            limit=limit,
+            seed=seed,
+            jobs=jobs,
+            progress=progress,
+        )
     student.save(output)
     note(f"Wrote {output} ({os.path.getsize(output) / 1e6:.1f} MB).")
     with progress_bar("Measuring") as progress:
         verdict = judge(teacher, student, untaught, dev, plain, type_names, progress)
     if as_json:
+        record = student.provenance["model_labelled"]
         print_json({"model": output, "model_labelled": record, **verdict_json(verdict)})
     else:
         print_tables([verdict_table(verdict)])

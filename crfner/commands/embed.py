@@ -1,98 +1,30 @@
 """`crfner embed`: make an embedding file from text or ready-made vectors, and look into it."""
 
-from dataclasses import replace
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from crfner.commands.models import groups_option, load_model
 from crfner.commands.options import json_option, seed_option
 from crfner.commands.terminal import note, print_json, print_table, progress_bar
-from crfner.corpus.tokenizer import Tokenizer
 from crfner.files import check_writable
 from crfner.formats.detection import FORMATS, TEXT
 from crfner.formats.source import Options
 from crfner.limits import MAX_VECTOR_DIMENSIONS
-from crfner.model.segmenter import Segmenter, position_tokens
 from crfner.resources.clusters import CLUSTER_COUNTS
 from crfner.resources.embedding import (
     MAX_WORDS,
     Embedding,
-    build_embedding,
-    load_embedding,
     source_kind,
 )
-from crfner.resources.unlabelled import METHODS, Splitter, count_capitalisation, train_embedding
+from crfner.resources.unlabelled import METHODS
+from crfner.training.embedding import make_embedding
 
 _POSITIVE = click.IntRange(1, 10**9)
-_SPLITTING = {"model", "characters", "format", "text_column"}
-_TRAINING = {"method", "window", "epochs", "min_count", "jobs"}
-_BUILDING = {"dimensions", "cluster_counts", "max_words", "seed"}
 
 
-def _counts(_: click.Context, __: click.Parameter, value: str) -> tuple[int, ...]:
-    return tuple(map(_POSITIVE, value.split(",")))
-
-
-def _splitter(model_path: str | None, characters: bool) -> tuple[Splitter, str]:
-    """How to split a line, and the unit that results."""
-    tokenizer = Tokenizer(by_character=characters)
-    if model_path is not None:
-        if characters:
-            raise click.UsageError("--model and --characters each say how to split; give one")
-        model = load_model(model_path)
-        if isinstance(model, Segmenter):
-            return lambda line: position_tokens(model.segment(line)), "character-position"
-        tokenizer = model.tokenizer
-    return tokenizer.split, "character" if tokenizer.by_character else "word"
-
-
-def _given(names: set[str]) -> list[str]:
-    """The flags, among the parameters of these names, that the user typed."""
-    context = click.get_current_context()
-    return [
-        parameter.opts[-1]
-        for parameter in context.command.params
-        if parameter.name in names
-        and context.get_parameter_source(parameter.name) is not ParameterSource.DEFAULT
-    ]
-
-
-def _make(
-    sources: tuple[str, ...], model: str | None, characters: bool, **settings: Any
-) -> Embedding:
-    encoding = settings["encoding"]
-    options = Options(settings.pop("format"), encoding, text_column=settings.pop("text_column"))
-    kinds = {source: source_kind(source, encoding) for source in sources}
-    texts = [source for source, kind in kinds.items() if kind == "text"]
-    ready = [source for source, kind in kinds.items() if kind != "text"]
-    settings = {name: value for name, value in settings.items() if value is not None}
-    if not ready:
-        split, unit = _splitter(model, characters)
-        settings.pop("encoding", None)
-        with progress_bar("Training") as progress:
-            return train_embedding(
-                texts, split, unit=unit, options=options, progress=progress, **settings
-            )
-
-    if len(ready) > 1:
-        raise click.UsageError(
-            f"{ready[0]} and {ready[1]} each need an embedding file of their own"
-        )
-    unused = _TRAINING | (set() if texts else _SPLITTING)
-    unused |= {"vectors": set(), "hf": {"max_words"}}.get(kinds[ready[0]], _BUILDING)
-    if flags := _given(unused):
-        raise click.UsageError(f"{flags[0]} has no effect on {ready[0]}; leave it out")
-    if _given(_BUILDING | {"encoding"}):
-        chosen = {name: value for name, value in settings.items() if name not in _TRAINING}
-        embedding = build_embedding(ready[0], **chosen)
-    else:
-        embedding = load_embedding(ready[0])
-    if texts:
-        split, _ = _splitter(model, characters)
-        embedding = replace(embedding, capitalisation=count_capitalisation(texts, split, options))
-    return embedding
+def _counts(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, ...] | None:
+    return None if value is None else tuple(map(_POSITIVE, value.split(",")))
 
 
 def _word_facts(embedding: Embedding, word: str) -> dict[str, Any]:
@@ -189,12 +121,10 @@ def _print(summary: dict[str, Any], shown: list[dict[str, Any]]) -> None:
 )
 @click.option(
     "--clusters",
-    "cluster_counts",
-    default=",".join(map(str, CLUSTER_COUNTS)),
     callback=_counts,
     metavar="K,...",
-    show_default=True,
-    help="Group the words into this many clusters, once for each number.",
+    help="Group the words into this many clusters, once for each number.  "
+    f"[default: {','.join(map(str, CLUSTER_COUNTS))}]",
 )
 @click.option(
     "--format",
@@ -218,7 +148,15 @@ def _print(summary: dict[str, Any], shown: list[dict[str, Any]]) -> None:
 )
 @json_option
 def command(
-    sources: tuple[str, ...], output: str | None, show: tuple[str, ...], as_json: bool, **how: Any
+    sources: tuple[str, ...],
+    output: str | None,
+    show: tuple[str, ...],
+    model: str | None,
+    format: str | None,
+    text_column: str | None,
+    encoding: str | None,
+    as_json: bool,
+    **settings: Any,
 ) -> None:
     """Make word vectors and clusters, or look words up in them.
 
@@ -232,10 +170,18 @@ def command(
     Use the result with `crfner train --embedding FILE`.
     """
     if output is not None:
-        check_writable(output, sources)
-    elif not show and all(source_kind(source, how["encoding"]) == "text" for source in sources):
+        check_writable(output, (*sources, model))
+    elif not show and all(source_kind(source, encoding) == "text" for source in sources):
         raise click.UsageError("give -o FILE to keep the vectors trained on this text")
-    embedding = _make(sources, **how)
+    with progress_bar("Training") as progress:
+        embedding = make_embedding(
+            sources,
+            Options(format, encoding, text_column=text_column),
+            model=load_model(model) if model else None,
+            notify=note,
+            progress=progress,
+            **{name: value for name, value in settings.items() if value},
+        )
     if output is not None:
         embedding.save(output)
         note(f"Wrote {output}")

@@ -117,7 +117,7 @@ def with_sources(
 
 
 @contextmanager
-def training_progress() -> Iterator[Callable[[int, int, str], None]]:
+def training_progress(label: str = "Training") -> Iterator[Callable[[int, int, str], None]]:
     """A bar for the stages. What is said before they start, with no total, is printed in full."""
-    with progress_bar("Training") as update, workload(progress=update):
+    with progress_bar(label) as update, workload(progress=update):
         yield lambda done, total, status: update(done, total, status) if total else note(status)

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from crfner.corpus.sentence import Sentence, checksum
 from crfner.corpus.type_map import TypeMap, mapped_spans, types_in
-from crfner.errors import CrfnerError, CrfnerWarning, error_at
+from crfner.errors import CrfnerError, CrfnerWarning, error_at, option
 from crfner.experiments.nearness import rank
 from crfner.experiments.systems import HUB, Prediction, timed
 from crfner.experiments.teachers import Teacher, label_texts
+from crfner.features.feature_set import FeatureSet
 from crfner.features.workload import workload
 from crfner.formats.streaming import Passage
 from crfner.model.predictor import Model
@@ -25,6 +26,8 @@ from crfner.text.located import covering_spans, cut_to_fit
 from crfner.text.splitter import Splitter
 from crfner.training.corpus import TrainingCorpus
 from crfner.training.loop import Progress
+from crfner.training.pipeline import train
+from crfner.training.student import check_student_features, train_student
 
 TOKEN_LIMIT = 1_000_000  # how much text a teacher labels by default
 _READ_PER_CHOSEN = 20  # tokens; the rest of a longer input is never read
@@ -41,6 +44,17 @@ class PlainText(NamedTuple):
     over_limit: int
     by_nearness: bool
     """Whether the limit kept those most like the labelled sentences, or else a random sample."""
+
+    def describe(self) -> str:
+        tokens = sum(len(text.tokens) for text in self.texts)
+        how = "as the least like the labelled ones" if self.by_nearness else "at random"
+        left_out = {
+            " that repeat an earlier or a labelled text": self.repeats,
+            " that are near copies of dev or excluded sentences": self.dev_copies,
+            f", {how}, to keep within {option('limit')}": self.over_limit,
+        }
+        said = (f" Left out {number:,}{why}." for why, number in left_out.items() if number)
+        return f"Chose {len(self.texts):,} new texts ({tokens:,} tokens).{''.join(said)}"
 
 
 def _split(corpus: TrainingCorpus, sentences: Sequence[Sentence]) -> list[Sentence]:
@@ -98,7 +112,7 @@ def choose_text(
 
 def _check_types(name: str, found: Counter[str], known: set[str]) -> None:
     foreign = ", ".join(f"{kind} ({found[kind]:,})" for kind in sorted(found.keys() - known))
-    remedy = f"Rename them with --map FROM=TO; the training corpus has {', '.join(sorted(known))}"
+    remedy = f"Rename them with {option('map')}; the training corpus has {', '.join(sorted(known))}"
     if not found:
         raise error_at(name, None, "found no entities in the text, so it has nothing to teach")
     if known.isdisjoint(found):
@@ -145,6 +159,42 @@ def teaching_record(teacher: Teacher, taught: Sequence[Sentence]) -> dict[str, o
         "tokens": sum(len(sentence.tokens) for sentence in taught),
         "data": checksum(taught),
     }
+
+
+class Taught(NamedTuple):
+    student: Model
+    untaught: Model
+    """With the student's features, and only the labelled sentences."""
+    plain: PlainText
+
+
+def distil(
+    teacher: Teacher,
+    documents: Iterable[Passage],
+    corpus: TrainingCorpus,
+    dev: Sequence[Sentence] | None,
+    features: FeatureSet,
+    *,
+    map: TypeMap,
+    exclude: Sequence[Sentence] = (),
+    limit: int = TOKEN_LIMIT,
+    seed: int = 0,
+    jobs: int | None = 1,
+    progress: Progress | None = None,
+) -> Taught:
+    """`map` renames the teacher's types. Near copies of `dev` and `exclude` are not taught."""
+    check_student_features(features)
+    plain = choose_text(documents, corpus, [*(dev or ()), *exclude], limit, progress)
+    if not plain.texts:
+        raise CrfnerError(f"there is no new text for the teacher to label. {plain.describe()}")
+    if progress:
+        progress(0, 0, plain.describe())
+    # This is quick, and finds any fault in the features before the teacher's long work.
+    untaught = train(corpus, dev, features=features, seed=seed, n_jobs=jobs, progress=progress)
+    taught = model_labelled(teacher, plain, corpus, map, progress)
+    record = teaching_record(teacher, taught)
+    student = train_student(corpus, taught, dev, features, record, seed, progress)
+    return Taught(student, untaught, plain)
 
 
 def model_counts(model: Model, given: Sequence[Sentence]) -> Counts:

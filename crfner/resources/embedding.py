@@ -98,7 +98,7 @@ def build_embedding(
     source: str,
     *,
     dimensions: int = MAX_DIMENSIONS,
-    cluster_counts: Sequence[int] = CLUSTER_COUNTS,
+    clusters: Sequence[int] = CLUSTER_COUNTS,
     max_words: int = MAX_WORDS,
     encoding: str | None = None,
     seed: int = 0,
@@ -123,7 +123,7 @@ def build_embedding(
     else:
         vectors, description = read_vectors(source, encoding, max_words), f"vectors from {name}"
     vectors = vectors.reduced(dimensions)
-    return Embedding(vectors, cluster_vectors(vectors, cluster_counts, seed), None, description)
+    return Embedding(vectors, cluster_vectors(vectors, clusters, seed), None, description)
 
 
 def _cache_name(source: str) -> str:

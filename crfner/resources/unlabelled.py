@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from crfner.errors import CrfnerError
+from crfner.errors import CrfnerError, option
 from crfner.files import StrPath
 from crfner.formats.source import Options
 from crfner.formats.streaming import read_texts
@@ -67,7 +67,7 @@ def train_embedding(
     epochs: int = 5,
     min_count: int = 3,
     max_words: int = MAX_WORDS,
-    cluster_counts: Sequence[int] = CLUSTER_COUNTS,
+    clusters: Sequence[int] = CLUSTER_COUNTS,
     options: Options | None = None,
     seed: int = 0,
     jobs: int = 1,
@@ -80,7 +80,8 @@ def train_embedding(
     if method not in METHODS:
         raise CrfnerError(f"unknown method {method!r}; choose {' or '.join(METHODS)}")
     names = ", ".join(Path(path).name for path in paths)
-    require_gensim(f"training vectors on {names}", "features that train none: --features vectors")
+    way_out = f"features that train none: {option('features', 'vectors')}"
+    require_gensim(f"training vectors on {names}", way_out)
     from gensim.models import FastText, Word2Vec
 
     capitalisation = CapitalisationCounter()
@@ -115,7 +116,7 @@ def train_embedding(
         if len(frequent) < 2:
             raise CrfnerError(
                 f"{names}: fewer than two tokens occur {min_count} times; give more text or a "
-                "lower --min-count"
+                f"lower {option('min_count')}"
             )
         settings = {"vector_size": dimensions, "window": window, "min_count": 1, "sg": 1}
         if method == "fasttext":
@@ -127,5 +128,5 @@ def train_embedding(
 
     vectors = Vectors(model.wv.index_to_key, model.wv.vectors).reduced(dimensions)
     description = f"{method} skip-gram on {counts.total():,} tokens of {names}"
-    clusters = cluster_vectors(vectors, cluster_counts, seed)
-    return Embedding(vectors, clusters, capitalisation.result(), description, unit)
+    grouped = cluster_vectors(vectors, clusters, seed)
+    return Embedding(vectors, grouped, capitalisation.result(), description, unit)

@@ -15,11 +15,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from io import BufferedIOBase
-from itertools import chain, islice, takewhile
+from itertools import chain, islice, pairwise, takewhile
 
 import numpy as np
 
-from crfner.errors import CrfnerError, CrfnerWarning, error_at
+from crfner.errors import CrfnerError, CrfnerWarning, error_at, option
 from crfner.files import StrPath
 from crfner.formats.lines import read_lines
 from crfner.limits import MAX_VECTOR_DIMENSIONS
@@ -125,6 +125,7 @@ def _word2vec_entries(path: StrPath, encoding: str | None) -> Entries:
     with _opened(path) as stream:
         count, dim = map(int, stream.readline().split())
         _check_dimensions(path, 1, dim)
+        beyond_ascii = misread = 0
         for index in range(count):
             word = bytearray()
             while (byte := stream.read(1)) not in (b" ", b"") and len(word) < _LONGEST_WORD:
@@ -135,6 +136,13 @@ def _word2vec_entries(path: StrPath, encoding: str | None) -> Entries:
                 raise error_at(path, None, f"{cause}; copy it again")
             # The original tool cuts long words in the middle of a character.
             text = word.lstrip(b"\n").decode(encoding or "utf-8", "replace")
+            beyond_ascii, misread = (
+                beyond_ascii + (not word.isascii()),
+                misread + ("\ufffd" in text),
+            )
+            if misread >= 10 and 2 * misread > beyond_ascii:
+                cause = f"its words are not in {encoding or 'UTF-8'}; name their encoding with"
+                raise error_at(path, None, f"{cause} {option('encoding')} of crfner embed")
             yield None, text, np.frombuffer(content, "<f4")
 
 
@@ -159,6 +167,19 @@ def _fasttext_entries(path: StrPath, encoding: str | None) -> Entries:
         yield None, word, vector
 
 
+def _check_cut(path: StrPath, kept: list[str]) -> None:
+    """Cutting a file short loses only rare words, unless it is in the order of the alphabet."""
+    remedy = "crfner embed --max-words keeps more"
+    in_order = sum(word.casefold() <= later.casefold() for word, later in pairwise(kept))
+    # A file by frequency may list words of equal count in order, but not at its head.
+    head_in_order = kept[:20] in (sorted(kept[:20]), sorted(kept[:20], key=str.casefold))
+    if len(kept) >= 20 and head_in_order and in_order > 0.9 * len(kept):
+        cause = f"is in alphabetical order, so its first {len(kept):,} words end at {kept[-1]!r}"
+        raise error_at(path, None, f"{cause} and would leave out common ones; {remedy}")
+    message = f"{path}: kept the first {len(kept):,} words; {remedy}"
+    warnings.warn(message, CrfnerWarning, stacklevel=3)
+
+
 def read_vectors(
     path: StrPath, encoding: str | None = None, max_words: int | None = None
 ) -> Vectors:
@@ -168,8 +189,7 @@ def read_vectors(
     repeats = []
     for line, word, vector in readers[binary_format(path)](path, encoding):
         if len(vectors) == max_words:
-            message = f"{path}: kept the first {max_words:,} words (see crfner embed --max-words)"
-            warnings.warn(message, CrfnerWarning, stacklevel=2)
+            _check_cut(path, list(vectors))
             break
         if not np.isfinite(vector).all():
             raise error_at(path, line, f"the vector of {word[:40]!r} is not finite; remove it")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crfner.archive import Tree
-from crfner.resources.format1_pieces import migrated_pieces
+from crfner.resources.migrations import migrated_pieces
 from crfner.resources.pieces import CONTINUATION, Pieces
 from crfner.resources.spelling import LINK, Vocabulary, is_link
 
@@ -32,7 +32,7 @@ class PieceRows(NamedTuple):
 
     @classmethod
     def from_tree(cls, tree: Tree, words: list[str]) -> "PieceRows":
-        if "scheme" in tree:
+        if "scheme" in tree:  # format 1
             tree = migrated_pieces(words, **tree)
         pieces, rows = Pieces(tree["tokenizer"]), tree["rows"].astype(np.int32, casting="safe")
         if rows.shape != (pieces.tokenizer.get_vocab_size(),) or rows.max() >= len(words):
@@ -64,8 +64,9 @@ class Vectors:
             raise ValueError("the vectors and their scales differ in number")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        """A migration: a pickle of format 1 has a `Pieces` with the fields of that format."""
         vars(self).update(state)
-        if isinstance(self.pieces, Pieces):  # pickled by crfner 1.0
+        if isinstance(self.pieces, Pieces):
             self.pieces = PieceRows.from_tree(vars(self.pieces), self.words)
 
     def __len__(self) -> int:

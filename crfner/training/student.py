@@ -38,7 +38,7 @@ def check_student_features(features: FeatureSet) -> None:
     if features.training.get("algorithm") == "lbfgs":
         raise CrfnerError(
             "with L-BFGS a student would forget the teacher's text as it ends on the labelled "
-            "sentences; give --set algorithm=adagrad"
+            "sentences; use the setting algorithm=adagrad"
         )
 
 

@@ -105,6 +105,17 @@ def test_a_dev_sentence_inside_a_document_is_left_out(corpus, teacher):
     assert (taught.tokens, taught.spans) == (tuple(kept.split()), (Span(2, 4, "AREA"),))
 
 
+def test_excluded_texts_are_not_taught(distil, sample, tmp_path):
+    def taught(*options):
+        result = distil("--set", "epochs=1", "--json", *options)
+        return json.loads(result.stdout)["model_labelled"]["sentences"]
+
+    without = taught("--exclude", sample["test"].path)
+    with open("text.txt", "a", encoding="utf-8") as stream:
+        stream.writelines(" ".join(sentence.tokens) + "\n" for sentence in sample["test"])
+    assert taught("--exclude", sample["test"].path) == without < taught() - 50
+
+
 def test_an_endless_stream_is_read_only_so_far(corpus):
     def lines():
         yield from (f"one {'z' * length}" for length in range(1, 51))
@@ -193,7 +204,7 @@ def test_a_teacher_with_other_types_needs_a_map(distil, sample, tmp_path):
         for s in sample["train"]
     ]
     (tmp_path / "lower.conll").write_text("".join(render(lower, "conll")), "utf-8")
-    assert "--map FROM=TO" in distil(teacher="lower.conll", fails=True).stderr
+    assert "with --map;" in distil(teacher="lower.conll", fails=True).stderr
     warned = distil("--map", "area=AREA", teacher="lower.conll").stderr
     assert "left out: point (" in warned and "found no POINT" in warned
     assert crfner.load("student").types == crfner.train(sample["train"][:FEW]).types
@@ -224,7 +235,7 @@ def test_text_in_a_table_has_options_of_its_own(distil, sample, tmp_path):
     ("options", "keywords", "cause"),
     [
         (["--features", "contextual"], {}, "as slow as its teacher"),
-        (["--set", "algorithm=lbfgs"], {}, "give --set algorithm=adagrad"),
+        (["--set", "algorithm=lbfgs"], {}, "algorithm=adagrad"),
         ([], {"text": "few.conll"}, "no new text"),
         ([], {"text": "-", "train": "-"}, "only one of the files"),
         ([], {"text": "-", "stdin": "please stay safe tonight"}, "nothing to teach"),

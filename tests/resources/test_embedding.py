@@ -91,7 +91,7 @@ def test_raw_vectors_are_built_once_for_each_content(tmp_path, cache, monkeypatc
     path.write_text("c 0.1 0.2\nd 0.3 0.1\n")
     assert load_embedding(path).vectors.words == ["c", "d"]
     monkeypatch.setenv("CRFNER_CACHE", str(path))
-    with pytest.warns(CrfnerWarning, match="rebuilt next time"):
+    with pytest.warns(CrfnerWarning, match="cannot keep"):
         assert load_embedding(path).vectors.words == ["c", "d"]
 
 

@@ -147,3 +147,22 @@ def test_without_gensim_only_what_needs_it_says_so(cli, tmp_path, monkeypatch):
     with pytest.raises(CrfnerError, match=r"needs gensim.*\.vec file"):
         read_vectors(written(tmp_path, (793712314).to_bytes(4, "little") + bytes(100)))
     assert read_vectors(written(tmp_path, "rain 1 2 3\nboat 4 5 6\n")).words == ["rain", "boat"]
+
+
+def test_a_file_in_alphabetical_order_is_not_cut_short(tmp_path):
+    words = [first + second for first in "abcdefghij" for second in "abcdefghij"]
+    path = tmp_path / "vectors.txt"
+    path.write_text("".join(f"{word} 0.5 0.25\n" for word in words))
+    assert len(read_vectors(path, max_words=100)) == 100
+    with pytest.raises(CrfnerError, match="alphabetical order, so its first 50 words end at 'ej'"):
+        read_vectors(path, max_words=50)
+
+
+def test_binary_vectors_in_another_encoding_are_not_misread(tmp_path):
+    words = list("的一是在不了有和人这中大为上个国我以要他")
+    entries = (word.encode("gbk") + b" " + np.ones(2, "<f4").tobytes() for word in words)
+    path = tmp_path / "vectors.bin"
+    path.write_bytes(b"\n".join([b"20 2", *entries]))
+    assert read_vectors(path, "gbk").words == words
+    with pytest.raises(CrfnerError, match="not in UTF-8"):
+        read_vectors(path)

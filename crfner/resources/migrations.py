@@ -1,6 +1,7 @@
-"""Format 1 stored no tokenizer: only a table's words, the name of a scheme, and scores.
+"""Opening the tables of word pieces that format 1 stored, in files and in pickles.
 
-A score is a piece's log probability (unigram), or minus the rank of the merge that makes it (BPE).
+It stored no tokenizer: only a table's words, the name of a scheme, and scores. A score is a
+piece's log probability (unigram), or minus the rank of the merge that makes it (BPE).
 """
 
 import re
