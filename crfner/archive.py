@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from crfner.errors import CrfnerError, error_at
+from crfner.errors import CrfnerError, error_at, not_installed
 from crfner.files import StrPath, replacing
 from crfner.limits import MAX_UNPACKED_BYTES
 from crfner.version import VERSION
@@ -144,6 +144,8 @@ def opening_archive(path: StrPath, what: str) -> Iterator[tuple[str, Tree]]:
         yield contents
     except CrfnerError:
         raise
+    except ModuleNotFoundError as error:
+        raise error_at(path, None, str(not_installed(error))) from error
     except _SIGNS_OF_DAMAGE as error:
         if is_archive(path):
             cause = f"this {what} is truncated or damaged ({error}); copy it again or remake it"

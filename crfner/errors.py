@@ -22,6 +22,15 @@ def error_at(path: str | os.PathLike[str], line: int | None, cause: str) -> Crfn
     return CrfnerError(f"{place}: {cause}")
 
 
+def not_installed(error: ModuleNotFoundError) -> CrfnerError:
+    """For an install that was made without all of crfner's dependencies."""
+    package = (error.name or "").partition(".")[0]
+    return CrfnerError(
+        f"this needs the package {package}, which is not installed; install crfner with its "
+        "dependencies (in a clone: pip install .)"
+    )
+
+
 def option(name: str, value: object = None) -> str:
     """An option as this user would write it, for a message. `name` is the Python keyword.
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from crfner.commands.stopping import unwinding_on_sigterm
-from crfner.errors import CrfnerError, CrfnerWarning, at_command_line
+from crfner.errors import CrfnerError, CrfnerWarning, at_command_line, not_installed
 from crfner.escapes import printable
 from crfner.version import VERSION
 
@@ -52,6 +52,13 @@ class _Commands(click.Group):
             return None
         return importlib.import_module(f"{__name__}.{name}").command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        try:
+            super().format_commands(ctx, formatter)
+        except ModuleNotFoundError:  # a small install cannot import every command to describe it
+            with formatter.section("Commands"):
+                formatter.write_text(", ".join(_SUBCOMMANDS))
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with at_command_line(), warnings.catch_warnings():
@@ -62,6 +69,8 @@ class _Commands(click.Group):
                 return result
         except CrfnerError as error:
             raise click.ClickException(printable(str(error))) from error
+        except ModuleNotFoundError as error:
+            raise click.ClickException(str(not_installed(error))) from error
         except BrokenPipeError:
             # The reader has all it wants. Python flushes stdout at exit, so give it a sink.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -191,7 +191,8 @@ def distil(
         progress(0, 0, plain.describe())
     # This is quick, and finds any fault in the features before the teacher's long work.
     untaught = train(corpus, dev, features=features, seed=seed, n_jobs=jobs, progress=progress)
-    taught = model_labelled(teacher, plain, corpus, map, progress)
+    with workload(progress=None):  # a teacher's encoder would restart the count for each batch
+        taught = model_labelled(teacher, plain, corpus, map, progress)
     record = teaching_record(teacher, taught)
     student = train_student(corpus, taught, dev, features, record, seed, progress)
     return Taught(student, untaught, plain)
