@@ -107,7 +107,7 @@ def _word_f1(gold: list[crfner.Sentence], lengths: list[list[int]]) -> float:
         [crfner.Span(start, end, "WORD") for start, end in pairwise(accumulate(own, initial=0))]
         for own in lengths
     ]
-    return count([sentence.spans for sentence in gold], found).micro.f1
+    return count(gold, found).micro.f1
 
 
 def segmenting(plan: Plan) -> Iterator[Table]:

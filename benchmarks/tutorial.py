@@ -19,7 +19,7 @@ def main() -> None:
     crf.fit([tutorial_dicts(s.tokens) for s in train], [tags_of(s) for s in train])
     for corpus in scored:
         predicted = crf.predict([tutorial_dicts(sentence.tokens) for sentence in corpus])
-        f1 = count([s.spans for s in corpus], list(map(spans_from_tags, predicted))).micro.f1
+        f1 = count(corpus, list(map(spans_from_tags, predicted))).micro.f1
     print(f1)
 
 

@@ -18,7 +18,7 @@ from crfner.estimator.options import checked_algorithm, checked_options
 from crfner.estimator.predictor import Fixed, FixedLabels
 from crfner.estimator.training import Examples, fit_native, fit_with_crfsuite
 from crfner.files import StrPath, check_writable
-from crfner.scoring.counts import count
+from crfner.scoring.counts import count_spans
 
 Sentences = Iterable[Any]
 
@@ -298,4 +298,6 @@ def entity_f1_scorer(estimator: Any, X: Sentences, y: Sentences) -> float:
     """Micro-averaged F1 over whole entities, by conlleval's rules. Pass it as `scoring=`."""
     predicted = estimator.predict(X)
     gold = aligned_rows(y, [len(labels) for labels in predicted], "y")
-    return count(*([spans_from_tags(tags) for tags in side] for side in (gold, predicted))).micro.f1
+    return count_spans(
+        *([spans_from_tags(tags) for tags in side] for side in (gold, predicted))
+    ).micro.f1

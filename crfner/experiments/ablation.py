@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.errors import CrfnerError
 from crfner.experiments.outcomes import Outcome, Outcomes, changes_in_f1, records
-from crfner.experiments.splits import Split, subsample
+from crfner.experiments.splits import Split, samples
 from crfner.experiments.study import Configuration, Study
 from crfner.scoring.significance import Difference
 
@@ -99,8 +99,9 @@ def learning_curve(study: Study, shares: Sequence[float] = SHARES) -> LearningCu
     sentences: dict[str, int] = {}
     outcomes: dict[str, Outcome] = {}
     study = replace(study, tokenizer=study.tokenizer or Tokenizer.fit(study.splits[0].train))
-    for share in shares:
-        splits = [Split(subsample(s.train, share, study.seeds[0]), s.scored) for s in study.splits]
+    drawn = [samples(split.train, shares, study.seeds[0]) for split in study.splits]
+    for index, share in enumerate(shares):
+        splits = [Split(own[index], s.scored) for own, s in zip(drawn, study.splits, strict=True)]
         name = f"{100 * share:g}%"
         sentences[name] = round(fmean(len(split.train) for split in splits))
         outcomes |= replace(study, splits=splits).run({name: whole})

@@ -131,7 +131,7 @@ def _scored(model: Model, corpus: Corpus, jobs: int) -> ScoredSet:
     scored = score_model(model, corpus, jobs=jobs)
     scores = {**scored.scores, "data": checksum(corpus)}
     if any(sentence.malformed for sentence in scored.gold):
-        well_formed = [sentence.strict().spans for sentence in scored.gold]
+        well_formed = [sentence.strict() for sentence in scored.gold]
         scores["strict"] = count(well_formed, scored.predicted).micro.to_json()
     return scored._replace(scores=scores)
 

@@ -67,8 +67,7 @@ def _scores(
 def compare(
     test: Sequence[Sentence], systems: Sequence[System], seen: Seen | None = None
 ) -> list[SystemResult]:
-    gold = [sentence.spans for sentence in test]
-    runs = [[count(gold, prediction) for prediction in system.predictions] for system in systems]
+    runs = [[count(test, prediction) for prediction in system.predictions] for system in systems]
     tests = paired_tests({str(i): (runs[i], runs[0]) for i in range(1, len(systems))})
     return [
         SystemResult(

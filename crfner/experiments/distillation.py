@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from crfner.corpus.copies import NearCopies, Words, words_of
 from crfner.corpus.sentence import Sentence, checksum
 from crfner.corpus.type_map import TypeMap, mapped_spans, types_in
 from crfner.errors import CrfnerError, CrfnerWarning, error_at, option
-from crfner.experiments.nearness import rank
+from crfner.experiments.relevance import rank
 from crfner.experiments.systems import HUB, Prediction, timed
 from crfner.experiments.teachers import Teacher, label_texts
 from crfner.features.feature_set import FeatureSet
@@ -19,7 +20,6 @@ from crfner.features.workload import workload
 from crfner.formats.streaming import Passage
 from crfner.model.predictor import Model
 from crfner.scoring.counts import Counts, count
-from crfner.scoring.near_copies import NearCopies, Words, words_of
 from crfner.scoring.significance import Difference, paired_test
 from crfner.text.labelled import Labelled
 from crfner.text.located import covering_spans, cut_to_fit
@@ -200,7 +200,7 @@ def distil(
 
 def model_counts(model: Model, given: Sequence[Sentence]) -> Counts:
     gold, predicted, _ = model.answer(given)
-    return count([sentence.spans for sentence in gold], predicted)
+    return count(gold, predicted)
 
 
 def teacher_counts(
@@ -211,7 +211,7 @@ def teacher_counts(
         located = label_texts(teacher, [sentence.with_spans(()) for sentence in given], progress)
     gold = list(map(cut_to_fit, given, located))
     found = [mapped_spans(spans, names) for spans in map(covering_spans, gold, located)]
-    return count([sentence.spans for sentence in gold], found)
+    return count(gold, found)
 
 
 def _speed(

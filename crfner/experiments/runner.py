@@ -27,7 +27,7 @@ def _timed(train: Train, data: Any, job: tuple[Any, int]) -> Run:
 
 
 def _store(path: Path, run: Run) -> None:
-    counts = {name: {"types": c.types, "table": c.table} for name, c in run.counts.items()}
+    counts = {name: vars(each) for name, each in run.counts.items()}
     write_archive(path, "run", {**vars(run), "counts": counts})
 
 
@@ -39,7 +39,7 @@ def _recall(path: Path, signature: Mapping[str, Any]) -> Run | None:
             if kind != "run" or tree["signature"] != signature:
                 raise ValueError("it holds another run")
             counts = {
-                name: Counts(tuple(stored["types"]), stored["table"])
+                name: Counts(tuple(stored["types"]), stored["table"], stored.get("documents"))
                 for name, stored in tree["counts"].items()
             }
             return Run(counts, tree["details"], tree["seconds"], signature)

@@ -1,20 +1,27 @@
 """What is trained on and what is scored: held-out parts, folds, and smaller training sets."""
 
 import math
-import re
-from collections.abc import Mapping, Sequence
+import warnings
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from crfner.corpus.copies import wording
 from crfner.corpus.corpus import Corpus
-from crfner.corpus.sentence import Sentence
-from crfner.errors import CrfnerError, error_at
+from crfner.corpus.parts import FEWEST_DOCUMENTS, Units, counted, items_of, sizes
+from crfner.corpus.sentence import Sentence, Span
+from crfner.errors import CrfnerError, CrfnerWarning, error_at, option
+from crfner.text.breaks import sentence_starts
 
 CROSS_VALIDATED = "cross-validated"
 _PARTS = 10  # each held-out set is one of so many
 _LONGEST_RUN, _FEWEST_RUNS = 25, 100
-_INCIDENTAL = re.compile(r"^RT\b|@ ?\w+|https?://\S+|\W", re.IGNORECASE)
+_COMMON = 20  # a type in so many units is missing from a fold's training only if they are sorted
 
 
 class Split(NamedTuple):
@@ -23,13 +30,68 @@ class Split(NamedTuple):
     """By name, such as "dev" and "test"."""
 
 
-def _copies(sentences: Sequence[Sentence]) -> list[list[int]]:
-    """The indices of each distinct text. A retweet is a copy, as is anything that differs only in
-    case, spacing, punctuation, handles or links."""
-    groups: dict[str, list[int]] = {}
-    for index, sentence in enumerate(sentences):
-        text = sentence.text or " ".join(sentence.tokens)
-        groups.setdefault(_INCIDENTAL.sub("", text).casefold() or text, []).append(index)
+def _sentences_of(document: Sentence) -> Iterator[Sentence]:
+    """Of raw text. No entity is cut."""
+    text, offsets = document.located
+    extents = [(span,) for span in document.spans] + list(document.discontinuous)
+    inside = {gap for parts in extents for gap in range(parts[0].start + 1, parts[-1].end)}
+    starts = [start for start in sentence_starts(document) if start not in inside]
+
+    def moved(spans: Sequence[Span], first: int, last: int) -> tuple[Span, ...]:
+        own = spans[bisect_left(spans, (first,)) : bisect_left(spans, (last,))]
+        return tuple(Span(start - first, end - first, name) for start, end, name in own)
+
+    for first, last in pairwise([*starts, len(offsets)]):
+        begin = offsets[first][0]
+        yield replace(
+            document,
+            tokens=document.tokens[first:last],
+            spans=moved(document.spans, first, last),
+            columns=tuple(column[first:last] for column in document.columns),
+            malformed=moved(document.malformed, first, last),
+            discontinuous=tuple(
+                filter(None, (moved(parts, first, last) for parts in document.discontinuous))
+            ),
+            text=text[begin : offsets[last - 1][1]],
+            offsets=tuple((start - begin, end - begin) for start, end in offsets[first:last]),
+        )
+
+
+def _divisible(
+    corpus: Sequence[Sentence], fewest: int = FEWEST_DOCUMENTS
+) -> tuple[list[Sentence], list[int], Units]:
+    """The sentences, the index of each in the corpus, and their units. A few raw texts are first
+    cut into their sentences, so that these can make blocks."""
+    documents = sizes(corpus).get("documents", fewest)
+    cut = [
+        (piece, index)
+        for index, each in enumerate(corpus)
+        for piece in (_sentences_of(each) if documents < fewest and each.offsets else [each])
+    ]
+    sentences = [piece for piece, _ in cut]
+    units = Units.of(sentences, fewest)
+    if units.name != "blocks":
+        return list(corpus), list(range(len(corpus))), Units.of(corpus, fewest)
+    cause = "has only" if documents < fewest else "lies mostly in one of its"
+    message = (
+        f"the corpus {cause} {counted(documents, 'documents')}, so it is divided into long blocks "
+        "instead. Blocks of one document share its names, so new documents may score lower"
+    )
+    warnings.warn(message, CrfnerWarning, stacklevel=3)
+    return sentences, [index for _, index in cut], units
+
+
+def _groups(sentences: Sequence[Sentence], units: Units) -> list[list[int]]:
+    """The indices of each unit, and of all later text with the same wording.
+
+    Whole documents are compared whole, or a common line such as "Thanks" would join them all.
+    """
+    owners: dict[str, int] = {}
+    groups: dict[int, list[int]] = {}
+    for number, unit in enumerate(units.ranges):
+        for indices in ([index] for index in unit) if units.name == "blocks" else [list(unit)]:
+            text = " ".join(sentences[i].text or " ".join(sentences[i].tokens) for i in indices)
+            groups.setdefault(owners.setdefault(wording(text) or text, number), []).extend(indices)
     return list(groups.values())
 
 
@@ -46,15 +108,19 @@ def hold_out(corpus: Corpus, names: Sequence[str]) -> dict[str, Corpus]:
     """A tenth of the corpus under each name, and the rest as "train". It is the same every time.
 
     Single sentences would share their names with their neighbours in training, and one long block
-    might be a single topic. So each tenth is short runs from all through the corpus. Copies stay
-    together, and sentences with and without entities are dealt apart, so each part gets both.
+    might be a single topic. So each tenth is short runs of units from all through the corpus.
+    Units with and without entities are dealt apart, so each part gets both.
     """
-    groups = _copies(corpus)
+    sentences, origins, units = _divisible(corpus)
+    corpus = replace(corpus.part(origins, corpus.path), sentences=sentences)
+    groups = _groups(sentences, units)
     labelled = [group for group in groups if any(corpus[index].spans for index in group)]
     unlabelled = [group for group in groups if not any(corpus[index].spans for index in group)]
     if len(labelled) <= len(names):
-        options = " and ".join(f"--{name}" for name in names)
-        cause = f"has too few distinct labelled sentences ({len(labelled)}) to hold any out"
+        options = " and ".join(map(option, names))
+        cause = (
+            f"has too few distinct labelled {items_of(corpus)} ({len(labelled)}) to hold any out"
+        )
         raise error_at(corpus.path, None, f"{cause}; label more, or give {options}")
     chosen: dict[str, list[int]] = {name: [] for name in ("train", *names)}
     for alike in (labelled, unlabelled):
@@ -67,36 +133,48 @@ def hold_out(corpus: Corpus, names: Sequence[str]) -> dict[str, Corpus]:
     }
 
 
-def fold_splits(sentences: Sequence[Sentence], folds: int) -> list[Split]:
-    """Hold out each of `folds` equal runs of the corpus in turn.
-
-    Runs, because neighbours in a document share their names. For the same reason, every copy of
-    a sentence goes with the first.
-    """
-    copies = _copies(sentences)
-    fold_of, placed = np.zeros(len(sentences), int), 0
-    for indices in copies:
-        fold_of[indices] = placed * folds // len(sentences)
-        placed += len(indices)
-    if folds < 2 or len(set(fold_of.tolist())) < folds:
-        raise CrfnerError(
-            f"{len(copies):,} distinct sentences cannot fill {folds} folds; use fewer, or a dev set"
-        )
-
-    def chosen(mask: np.ndarray) -> list[Sentence]:
-        return [sentences[index] for index in np.flatnonzero(mask).tolist()]
-
-    return [
-        Split(chosen(fold_of != fold), {CROSS_VALIDATED: chosen(fold_of == fold)})
-        for fold in range(folds)
-    ]
+def _runs(groups: Sequence[Sequence[int]], folds: int) -> list[int]:
+    """A fold for each group, such that folds are runs of about equal length and none is empty."""
+    size, placed, fold_of = sum(map(len, groups)), 0, [-1]
+    for index, group in enumerate(groups):
+        lowest = folds - len(groups) + index
+        fold_of.append(min(max(placed * folds // size, lowest), fold_of[-1] + 1))
+        placed += len(group)
+    return fold_of[1:]
 
 
-def subsample(sentences: Sequence[Sentence], share: float, seed: int) -> list[Sentence]:
-    """That share of the sentences with entities, and of the rest. Larger shares hold smaller."""
-    order = np.random.default_rng(seed).permutation(len(sentences)).tolist()
-    kept: list[int] = []
-    for labelled in (True, False):
-        alike = [index for index in order if bool(sentences[index].spans) == labelled]
-        kept += alike[: math.ceil(share * len(alike))]
-    return [sentences[index] for index in sorted(kept)]
+def fold_splits(corpus: Sequence[Sentence], folds: int) -> list[Split]:
+    """Hold out each of `folds` runs of the corpus in turn, as neighbours share their names."""
+    sentences, _, units = _divisible(corpus, folds)
+    groups = _groups(sentences, units)
+    if not 2 <= folds <= len(groups):
+        found = counted(len(groups), f"distinct {items_of(sentences)}")
+        raise CrfnerError(f"{found} cannot fill {folds} folds; use fewer, or a dev set")
+    fold_of = _runs(groups, folds)
+    types = [{span.type for index in group for span in sentences[index].spans} for group in groups]
+    in_all = Counter(name for own in types for name in own)
+    in_fold = Counter((f, name) for f, own in zip(fold_of, types, strict=True) for name in own)
+    if any(times == in_all[name] >= _COMMON for (_, name), times in in_fold.items()):
+        # The corpus is sorted by label, and a run would be scored on a type that was never taught.
+        fold_of = [fold % folds for fold in _runs(groups, min(len(groups), _PARTS * folds**2))]
+    place = {index: fold for fold, group in zip(fold_of, groups, strict=True) for index in group}
+
+    def chosen(fold: int, held: bool) -> list[Sentence]:
+        return [each for index, each in enumerate(sentences) if (place[index] == fold) == held]
+
+    return [Split(chosen(f, False), {CROSS_VALIDATED: chosen(f, True)}) for f in range(folds)]
+
+
+def samples(corpus: Sequence[Sentence], shares: Sequence[float], seed: int) -> list[list[Sentence]]:
+    """Each share of the units with entities, and of the rest. Larger shares hold smaller."""
+    sentences, _, units = _divisible(corpus)
+    ranges = units.ranges
+    kinds: dict[bool, list[range]] = {True: [], False: []}
+    for index in np.random.default_rng(seed).permutation(len(ranges)).tolist():
+        kinds[any(sentences[i].spans for i in ranges[index])].append(ranges[index])
+
+    def sample(share: float) -> list[Sentence]:
+        kept = [unit for alike in kinds.values() for unit in alike[: math.ceil(share * len(alike))]]
+        return [sentences[index] for index in sorted(i for unit in kept for i in unit)]
+
+    return [list(corpus) if share == 1 else sample(share) for share in shares]

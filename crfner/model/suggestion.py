@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from crfner.corpus.copies import NearCopies, Words, words_of
 from crfner.formats.streaming import Passage
 from crfner.model.tagger import Tagger
-from crfner.scoring.near_copies import NearCopies, Words, words_of
 from crfner.text.labelled import Labelled
 
 _LEAST_DOUBT = 0.01  # a word with less is ignored, so that length alone is worth nothing

@@ -66,7 +66,7 @@ class Learner(ABC):
 
     def judge(self, dev: Sequence[Sentence]) -> dict[str, float]:
         """What an epoch's record says of `dev`, "dev_f1" at least."""
-        return {"dev_f1": count([s.spans for s in dev], self.tagger.find_spans(dev)).micro.f1}
+        return {"dev_f1": count(dev, self.tagger.find_spans(dev)).micro.f1}
 
 
 def bucketed(

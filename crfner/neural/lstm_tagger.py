@@ -123,14 +123,15 @@ class LstmLearner(Learner):
 
     def judge(self, dev: Sequence[Sentence]) -> dict[str, float]:
         tagger, layer = self.tagger, self.tagger.entity_layer
-        encoded, gold = tagger.encode(dev), [sentence.spans for sentence in dev]
+        encoded = tagger.encode(dev)
         scores = tagger.all_scores(encoded, tagger.entity_scores, layer)
 
         def f1_at(threshold: float) -> float:
-            return count(gold, layer.decode(scores, encoded.starts, threshold)).micro.f1
+            return count(dev, layer.decode(scores, encoded.starts, threshold)).micro.f1
 
         if self._tunes:
-            tagger.threshold = better_threshold(f1_at, self._usual_threshold, sum(map(len, gold)))
+            entities = sum(len(sentence.spans) for sentence in dev)
+            tagger.threshold = better_threshold(f1_at, self._usual_threshold, entities)
         return {"dev_f1": f1_at(tagger.threshold), "threshold": tagger.threshold}
 
 

@@ -45,6 +45,6 @@ def train_seeds(
         if test:
             split = Labelled.of(test, general_splitter(test))
             predicted = split.predicted(load_checkpoint(own, device).find(split.batch))
-            counts["test"] = count([sentence.spans for sentence in split.gold], predicted)
+            counts["test"] = count(split.gold, predicted)
         runs.append(SeedRun(details, counts))
     return runs

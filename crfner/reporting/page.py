@@ -113,7 +113,7 @@ def _mistake_lists(scored: ScoredSet, by_character: bool) -> Iterator[MistakeLis
         sides = (mistake.gold, mistake.predicted)
         return tuple(tuple((sentence.mention(s), s.type) for s in side) for side in sides)
 
-    everything = find_mistakes([sentence.spans for sentence in scored.gold], scored.predicted)
+    everything = find_mistakes(scored.gold, scored.predicted)
     for kind in KINDS:
         if mistakes := [mistake for mistake in everything if mistake.kind == kind]:
             first = {wording(mistake): mistake for mistake in reversed(mistakes)}

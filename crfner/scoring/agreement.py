@@ -8,7 +8,7 @@ from typing import Any
 
 from crfner.corpus.schemes import tags_from_spans
 from crfner.corpus.sentence import Sentence, Span
-from crfner.scoring.counts import count
+from crfner.scoring.counts import count_spans
 from crfner.scoring.mistakes import overlapping
 
 
@@ -57,7 +57,7 @@ def agreement(annotations: Sequence[Sequence[Sentence]]) -> dict[str, Any]:
     spans = [[sentence.spans for sentence in sentences] for sentences in annotations]
     pairs: list[dict[str, Any]] = []
     for first, second in combinations(range(len(annotations)), 2):
-        counts = count(spans[first], spans[second])
+        counts = count_spans(spans[first], spans[second])
         pairs.append(
             {
                 "first": first,

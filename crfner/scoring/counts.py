@@ -1,12 +1,13 @@
 """Exact-match counts, kept for each sentence so that any subset or resample can be scored."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from crfner.corpus.sentence import Span
+from crfner.corpus.parts import Units, document_numbers
+from crfner.corpus.sentence import Sentence, Span
 
 
 class Score(NamedTuple):
@@ -35,6 +36,13 @@ class Counts:
     types: tuple[str, ...]
     table: np.ndarray
     """Shape (sentences, types, 3): gold, predicted, correct."""
+    documents: np.ndarray | None = None
+    """The number of each sentence's document, where the corpus marks them."""
+
+    @property
+    def units(self) -> Units:
+        """What the bootstrap draws."""
+        return Units.numbered(self.documents, len(self.table))
 
     @property
     def micro(self) -> Score:
@@ -47,14 +55,35 @@ class Counts:
 
     def select(self, sentences: np.ndarray) -> "Counts":
         """The counts of some sentences, given as indices or as a mask."""
-        return Counts(self.types, self.table[sentences])
+        documents = None if self.documents is None else self.documents[sentences]
+        return Counts(self.types, self.table[sentences], documents)
+
+    def of_types(self, types: Sequence[str]) -> "Counts":
+        """With just these types, in this order. One that never occurred has zeros."""
+        table = np.zeros((len(self.table), len(types), 3), np.int32)
+        for column, name in enumerate(types):
+            if name in self.types:
+                table[:, column] = self.table[:, self.types.index(name)]
+        return replace(self, types=tuple(types), table=table)
 
     def to_json(self) -> dict[str, Any]:
         types = {name: score.to_json() for name, score in self.by_type.items()}
         return {"micro": self.micro.to_json(), "types": types}
 
 
-def count(gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]]) -> Counts:
+def count(gold: Sequence[Sentence], predicted: Sequence[Sequence[Span]]) -> Counts:
+    """Score predictions against a corpus. Every score of a corpus starts here."""
+    # A discontinuous entity stands as an empty span of its type, which no prediction can equal.
+    wanted = [
+        (*s.spans, *(Span(0, 0, parts[0].type) for parts in s.discontinuous))
+        if s.discontinuous
+        else s.spans
+        for s in gold
+    ]
+    return replace(count_spans(wanted, predicted), documents=document_numbers(gold))
+
+
+def count_spans(gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]]) -> Counts:
     """Compare each sentence's spans: one is correct if its ends and its type all match."""
     types = sorted({span.type for side in (gold, predicted) for spans in side for span in spans})
     column = {name: index for index, name in enumerate(types)}
@@ -70,7 +99,9 @@ def count(gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]]) -
 def pooled(parts: Sequence[Counts]) -> Counts:
     """The sentences of all the parts, end to end, such as the folds of a cross-validation."""
     types = sorted({name for part in parts for name in part.types})
-    tables = [np.zeros((len(part.table), len(types), 3), np.int32) for part in parts]
-    for table, part in zip(tables, parts, strict=True):
-        table[:, [types.index(name) for name in part.types]] = part.table
-    return Counts(tuple(types), np.concatenate(tables))
+    table = np.concatenate([part.of_types(types).table for part in parts])
+    if all(part.documents is None for part in parts):
+        return Counts(tuple(types), table)
+    numbers = [np.arange(len(p.table)) if p.documents is None else p.documents for p in parts]
+    starts = np.concatenate([np.diff(own, prepend=-1) != 0 for own in numbers])
+    return Counts(tuple(types), table, starts.cumsum())

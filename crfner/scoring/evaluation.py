@@ -4,9 +4,10 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from crfner.corpus.parts import sizes
 from crfner.corpus.sentence import Sentence, Span
-from crfner.errors import CrfnerWarning
-from crfner.scoring.counts import Score, count
+from crfner.errors import CrfnerWarning, option
+from crfner.scoring.counts import Counts, Score, count
 from crfner.scoring.mistakes import confusion, count_kinds, find_mistakes
 from crfner.scoring.seen import Seen
 from crfner.scoring.subsets import (
@@ -17,6 +18,14 @@ from crfner.scoring.subsets import (
 )
 
 
+def _of_any_task(gold: Sequence[Sentence], counts: Counts, seen: Seen | None) -> dict[str, Any]:
+    scores = {**counts.to_json(), "size": sizes(gold), "resampled": counts.units.name}
+    if seen is not None and (copies := seen.copies(gold)).any():
+        scores["copies"] = int(copies.sum())
+        scores["without_copies"] = counts.select(~copies).micro.to_json()
+    return scores
+
+
 def evaluate(
     gold: Sequence[Sentence],
     predicted: Sequence[Sequence[Span]],
@@ -25,14 +34,16 @@ def evaluate(
     seen: Seen | None = None,
 ) -> dict[str, Any]:
     """Entity scores. The subsets that depend on the training data need `seen`."""
-    wanted = [sentence.spans for sentence in gold]
-    counts = count(wanted, predicted)
-    mistakes = find_mistakes(wanted, predicted)
-    scores = counts.to_json()
+    counts, mistakes = count(gold, predicted), find_mistakes(gold, predicted)
+    scores = _of_any_task(gold, counts, seen)
     scores |= {kind: part.micro.to_json() for kind, part in names_and_nominals(counts).items()}
     scores |= {"errors": count_kinds(mistakes), "confusion": confusion(counts, mistakes)}
     right_ends = counts.micro.correct + scores["errors"]["type"]
     scores["untyped"] = counts.micro._replace(correct=right_ends).to_json()
+    overlaps = counts.micro.correct + sum(mistake.overlaps for mistake in mistakes)
+    scores["overlap"] = counts.micro._replace(correct=overlaps).to_json()
+    if discontinuous := sum(len(sentence.discontinuous) for sentence in gold):
+        scores["discontinuous"] = discontinuous
     if subsets:
         scores["subsets"] = score_subsets(gold, predicted, counts, seen)
     return scores
@@ -49,10 +60,10 @@ def evaluate_segmentation(
 
     A rate over no words is None.
     """
-    counts = count([sentence.spans for sentence in gold], predicted)
-    scores = counts.to_json()
+    counts = count(gold, predicted)
+    scores = _of_any_task(gold, counts, seen)
     if seen is not None:
-        parts = mention_subsets(gold, predicted, seen)
+        parts = mention_subsets(gold, predicted, counts, seen)
         known, unknown = parts["seen"].micro, parts["unseen"].micro
         scores["oov_rate"] = unknown.gold / counts.micro.gold if counts.micro.gold else None
         scores["oov_recall"] = unknown.recall if unknown.gold else None
@@ -73,15 +84,15 @@ def evaluate_tags(
 
     An accuracy over no tokens is None.
     """
-    wanted = [sentence.spans for sentence in gold]
-    counts = count(wanted, predicted)
-    scores = {"accuracy": counts.micro.recall, **counts.to_json()}
-    scores["confusion"] = confusion(counts, find_mistakes(wanted, predicted))
+    counts = count(gold, predicted)
+    scores = {"accuracy": counts.micro.recall, **_of_any_task(gold, counts, None)}
+    scores["confusion"] = confusion(counts, find_mistakes(gold, predicted))
     if seen is not None:
-        parts = mention_subsets(gold, predicted, seen)
+        parts = mention_subsets(gold, predicted, counts, seen)
         known, unknown = parts["seen"].micro, parts["unseen"].micro
         scores |= {"known_words": _accuracy(known), "unknown_words": _accuracy(unknown)}
-        if subsets and (copies := seen.copies(gold)).any():
+        if (copies := seen.copies(gold)).any():
+            scores["copies"] = int(copies.sum())
             scores["without_copies"] = _accuracy(counts.select(~copies).micro)
     return scores
 
@@ -100,10 +111,10 @@ def warn_of_foreign_types(scores: Mapping[str, Any]) -> None:
     elif predicted and set(gold).isdisjoint(predicted):
         message = (
             f"no predicted type ({', '.join(predicted)}) is a gold type ({', '.join(gold)}), "
-            "so every score is 0; rename them with --map FROM=TO"
+            f"so every score is 0; rename them with {option('map', 'FROM=TO')}"
         )
     else:
         return
     if "accuracy" in scores:
-        message += "; is --label-column right?"
+        message += f"; is {option('label_column')} right?"
     warnings.warn(message, CrfnerWarning, stacklevel=2)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from crfner.corpus.sentence import Span
+from crfner.corpus.sentence import Sentence, Span
 from crfner.scoring.counts import Counts
 
 KINDS = ("boundary", "type", "missed", "spurious")
@@ -16,6 +16,13 @@ class Mistake(NamedTuple):
     sentence: int
     gold: tuple[Span, ...]
     predicted: tuple[Span, ...]
+    discontinuous: bool = False
+    """Whether `gold` is the parts of one entity."""
+
+    @property
+    def entities(self) -> list[tuple[Span, ...]]:
+        """The gold ones, each as its parts."""
+        return [self.gold] if self.discontinuous else [(span,) for span in self.gold]
 
     @property
     def kind(self) -> str:
@@ -24,7 +31,24 @@ class Mistake(NamedTuple):
             return "missed"
         if not self.gold:
             return "spurious"
-        return "type" if self.gold[0][:2] == self.predicted[0][:2] else "boundary"
+        same_ends = self.gold[0][:2] == self.predicted[0][:2] and not self.discontinuous
+        return "type" if same_ends else "boundary"
+
+    @property
+    def overlaps(self) -> int:
+        """How many gold entities can each be given an overlapping prediction of their own type.
+
+        Taking both sides by their ends pairs the most.
+        """
+        free = sorted(self.predicted, key=lambda span: span.end)
+        for parts in sorted(self.entities, key=lambda parts: parts[-1].end):
+            if fitting := [s for s in free if s.type == parts[0].type and _touch([s], parts)]:
+                free.remove(fitting[0])
+        return len(self.predicted) - len(free)
+
+
+def _touch(some: Sequence[Span], others: Sequence[Span]) -> bool:
+    return any(a.start < b.end and b.start < a.end for a in some for b in others)
 
 
 def overlapping(spans: Iterable[Span]) -> Iterator[list[Span]]:
@@ -41,20 +65,18 @@ def overlapping(spans: Iterable[Span]) -> Iterator[list[Span]]:
         yield chain
 
 
-def find_mistakes(
-    gold: Sequence[Sequence[Span]], predicted: Sequence[Sequence[Span]]
-) -> list[Mistake]:
+def find_mistakes(gold: Sequence[Sentence], predicted: Sequence[Sequence[Span]]) -> list[Mistake]:
     mistakes = []
-    for index, (gold_spans, found) in enumerate(zip(gold, predicted, strict=True)):
-        wanted = set(gold_spans)
+    for index, (sentence, found) in enumerate(zip(gold, predicted, strict=True)):
+        wanted, own = set(sentence.spans), []
         for chain in overlapping(wanted.symmetric_difference(found)):
-            mistakes.append(
-                Mistake(
-                    index,
-                    tuple(span for span in chain if span in wanted),
-                    tuple(span for span in chain if span not in wanted),
-                )
-            )
+            missed = tuple(span for span in chain if span in wanted)
+            own.append(Mistake(index, missed, tuple(s for s in chain if s not in wanted)))
+        for parts in sentence.discontinuous:
+            near = [each for each in own if not each.gold and _touch(each.predicted, parts)]
+            own = [each for each in own if each not in near]
+            own.append(Mistake(index, parts, tuple(s for m in near for s in m.predicted), True))
+        mistakes += own
     return mistakes
 
 
@@ -78,6 +100,6 @@ def confusion(counts: Counts, mistakes: Iterable[Mistake]) -> dict[str, dict[str
             found_as, given = rows[mistake.gold[0].type]["found_as"], mistake.predicted[0].type
             found_as[given] = found_as.get(given, 0) + 1
         else:
-            for span in mistake.gold or mistake.predicted:
+            for span in [parts[0] for parts in mistake.entities] or mistake.predicted:
                 rows[span.type][mistake.kind] += 1
     return rows

@@ -1,25 +1,13 @@
 """What a model was trained on, as hashes: enough to tell new text from old, without the text."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from crfner.archive import Tree
+from crfner.corpus.copies import copy_hashes
 from crfner.corpus.sentence import Sentence, Span
-
-# Joining makes a string of characters and a list of the same characters equal.
-_join = "\x1f".join
-
-
-def _hashes(texts: Iterable[str]) -> np.ndarray:
-    """64 bits each: among a million texts, a new one is taken for old once in 10^13 times."""
-    digests = (
-        hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest()
-        for text in texts
-    )
-    return np.frombuffer(b"".join(digests), "<i8")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +26,7 @@ class Seen:
             tokens = sentence.tokens if isinstance(sentence.tokens, str) else tuple(sentence.tokens)
             texts.add(tokens)
             mentions.update([tokens[span[0] : span[1]] for span in sentence.spans])
-        return cls(np.unique(_hashes(map(_join, texts))), np.unique(_hashes(map(_join, mentions))))
+        return cls(np.unique(copy_hashes(texts)), np.unique(copy_hashes(mentions)))
 
     def union(self, other: "Seen") -> "Seen":
         return Seen(
@@ -47,18 +35,18 @@ class Seen:
 
     def copies(self, sentences: Sequence[Sentence]) -> np.ndarray:
         """A mask of the sentences that were in training, whatever their labels."""
-        return np.isin(_hashes(_join(sentence.tokens) for sentence in sentences), self.sentences)
+        return np.isin(copy_hashes(sentence.tokens for sentence in sentences), self.sentences)
 
     def split(
         self, sentences: Sequence[Sentence], spans: Sequence[Sequence[Span]]
     ) -> tuple[list[list[Span]], list[list[Span]]]:
         """Each sentence's spans whose text was a training mention (of any type), and the rest."""
         texts = (
-            _join(sentence.tokens[start:end])
+            sentence.tokens[start:end]
             for sentence, row in zip(sentences, spans, strict=True)
             for start, end, _ in row
         )
-        known = iter(np.isin(_hashes(texts), self.mentions).tolist())
+        known = iter(np.isin(copy_hashes(texts), self.mentions).tolist())
         old: list[list[Span]] = [[] for _ in spans]
         new: list[list[Span]] = [[] for _ in spans]
         for index, row in enumerate(spans):

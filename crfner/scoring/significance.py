@@ -6,6 +6,9 @@ resample; that from seeds is s^2 / n. Their sum is referred to Student's t with 
 Satterthwaite's degrees of freedom, so that few seeds widen the interval as they should.
 Resampling the seeds instead would make five of them look more certain than they are.
 
+The bootstrap draws whole documents where there are any, as one name makes the same error in all its
+sentences.
+
 Noise that belongs to one seed on one sentence enters both terms, so the result errs on the wide
 side. With a single run there is no seed term, and a result speaks only of that trained model.
 """
@@ -57,18 +60,23 @@ def _f1s(runs: Sequence[Counts]) -> np.ndarray:
 
 
 def _resampled_f1s(runs: Sequence[Counts]) -> np.ndarray:
-    """Shape (resamples, runs). The resamples depend only on the number of sentences."""
+    """Shape (resamples, runs). The resamples depend only on the test set."""
     if len({len(run.table) for run in runs}) != 1:
         raise CrfnerError("runs can be compared only if all were scored on the same sentences")
     totals = np.stack([run.table.sum(axis=1) for run in runs], axis=1).astype(float)
     # F1 = 2 correct / (gold + predicted)
     terms = np.hstack([2 * totals[:, :, 2], totals[:, :, 0] + totals[:, :, 1]])
+    terms = np.add.reduceat(terms, runs[0].units.edges[:-1])
     size = len(terms)
     random = np.random.default_rng(0)
     sums = np.zeros((_RESAMPLES, terms.shape[1]))
     for row in sums if size else ():
         row[:] = np.bincount(random.integers(size, size=size), minlength=size) @ terms
     return sums[:, : len(runs)] / np.maximum(sums[:, len(runs) :], 1)
+
+
+def _from_sentences(resampled: np.ndarray, run: Counts) -> _Variance:
+    return _Variance(float(resampled.var(ddof=1)), len(run.units.ranges) - 1)
 
 
 def _from_seeds(values: np.ndarray) -> list[_Variance]:
@@ -81,7 +89,7 @@ def _margin_and_p(mean: float, parts: Sequence[_Variance]) -> tuple[float, float
     from scipy.special import stdtr, stdtrit
 
     if any(part.freedom < 1 for part in parts):
-        return math.inf, 1.0  # one sentence says nothing of how sentences vary
+        return math.inf, 1.0  # one document says nothing of how documents vary
     variance = sum(part.value for part in parts)
     if variance < 1e-24:
         return 0.0, float(abs(mean) < 1e-12)
@@ -95,8 +103,7 @@ def estimate(runs: Sequence[Counts]) -> Estimate:
     """Summarise one configuration from its runs, one a seed."""
     scores = _f1s(runs)
     mean = float(scores.mean())
-    resampled = _resampled_f1s(runs).mean(axis=1)
-    from_sentences = _Variance(float(resampled.var(ddof=1)), len(runs[0].table) - 1)
+    from_sentences = _from_sentences(_resampled_f1s(runs).mean(axis=1), runs[0])
     margin, _ = _margin_and_p(mean, [from_sentences, *_from_seeds(scores)])
     spread = float(scores.std(ddof=1)) if len(runs) > 1 else None
     return Estimate(mean, spread, max(0.0, mean - margin), min(1.0, mean + margin))
@@ -104,7 +111,7 @@ def estimate(runs: Sequence[Counts]) -> Estimate:
 
 def f1_interval(gold: Sequence[Sentence], predicted: Sequence[Sequence[Span]]) -> dict[str, float]:
     """The 95% interval of one output's F1, as `--json` prints it."""
-    f1 = estimate([count([sentence.spans for sentence in gold], predicted)])
+    f1 = estimate([count(gold, predicted)])
     return {"low": f1.low, "high": f1.high}
 
 
@@ -114,7 +121,7 @@ def paired_test(system: Sequence[Counts], baseline: Sequence[Counts]) -> Differe
     mean = float(ours.mean() - theirs.mean())
     resampled = _resampled_f1s([*system, *baseline])
     gaps = resampled[:, : len(system)].mean(axis=1) - resampled[:, len(system) :].mean(axis=1)
-    parts = [_Variance(float(gaps.var(ddof=1)), len(system[0].table) - 1)]
+    parts = [_from_sentences(gaps, system[0])]
     if len(system) == len(baseline):
         parts += _from_seeds(ours - theirs)
     else:

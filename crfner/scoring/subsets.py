@@ -1,13 +1,14 @@
 """Scores on the easy and hard parts of a test set."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from crfner.corpus.complexity import complexity, longest_entity
 from crfner.corpus.sentence import Sentence, Span
-from crfner.scoring.counts import Counts, count
+from crfner.scoring.counts import Counts, count_spans
 from crfner.scoring.seen import Seen
 
 LONGEST_SHORT_ENTITY = 4
@@ -30,12 +31,12 @@ def sentence_subsets(gold: Sequence[Sentence], seen: Seen | None = None) -> dict
 
 
 def mention_subsets(
-    gold: Sequence[Sentence], predicted: Sequence[Sequence[Span]], seen: Seen
+    gold: Sequence[Sentence], predicted: Sequence[Sequence[Span]], counts: Counts, seen: Seen
 ) -> dict[str, Counts]:
     """Gold and predicted mentions alike, divided by whether training had a mention of that text."""
-    wanted_old, wanted_new = seen.split(gold, [sentence.spans for sentence in gold])
-    found_old, found_new = seen.split(gold, predicted)
-    return {"seen": count(wanted_old, found_old), "unseen": count(wanted_new, found_new)}
+    wanted_old, _ = seen.split(gold, [sentence.spans for sentence in gold])
+    old = count_spans(wanted_old, seen.split(gold, predicted)[0]).of_types(counts.types)
+    return {"seen": old, "unseen": replace(counts, table=counts.table - old.table)}
 
 
 def names_and_nominals(counts: Counts) -> dict[str, Counts]:
@@ -43,11 +44,10 @@ def names_and_nominals(counts: Counts) -> dict[str, Counts]:
     suffixes = tuple(_KINDS_OF_MENTION.values())
     if not counts.types or not all(name.endswith(suffixes) for name in counts.types):
         return {}
-    kinds = {}
-    for kind, suffix in _KINDS_OF_MENTION.items():
-        columns = [index for index, name in enumerate(counts.types) if name.endswith(suffix)]
-        kinds[kind] = Counts(tuple(counts.types[i] for i in columns), counts.table[:, columns])
-    return kinds
+    return {
+        kind: counts.of_types([name for name in counts.types if name.endswith(suffix)])
+        for kind, suffix in _KINDS_OF_MENTION.items()
+    }
 
 
 def subset_score(counts: Counts, mask: np.ndarray) -> dict[str, Any]:
@@ -64,7 +64,7 @@ def score_subsets(
         name: subset_score(counts, mask) for name, mask in sentence_subsets(gold, seen).items()
     }
     if seen is not None:
-        for name, part in mention_subsets(gold, predicted, seen).items():
+        for name, part in mention_subsets(gold, predicted, counts, seen).items():
             with_gold = int(part.table[:, :, 0].any(axis=1).sum())
             scores[name] = {"sentences": with_gold, "micro": part.micro.to_json()}
     return scores

@@ -126,6 +126,13 @@ class Breaks:
         return cls(lines, (single or long) and spares_entities(cls(lines, stops=True)))
 
 
+def sentence_starts(document: Sentence) -> list[int]:
+    """Where a reader would say that the sentences of raw text start, whatever a model does."""
+    if not document.has_text:
+        return [0]
+    return [0, *Breaks(lines=True, stops=True).find(document.tokens, *document.located)]
+
+
 def even_breaks(tokens: Sequence[str]) -> list[int]:
     """Into pieces of a sentence or two, whether or not the text shows where sentences end."""
     breaks, start = [], 0

@@ -98,4 +98,4 @@ class TrainingData:
         decoder, split = Decoder.of(self.task, weights.transitions, threshold), corpus.split
         parts = [(decoder.find(*part), part[1]) for part in corpus.scored_parts(weights)]
         predicted = split.predicted(joined(parts, self.task.types))
-        return count([sentence.spans for sentence in split.gold], predicted)
+        return count(split.gold, predicted)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from crfner.corpus.parts import Units
 from crfner.errors import CrfnerError
 from crfner.training.curriculum import Curriculum, schedule
 from crfner.training.data import TrainingData, Weights
@@ -104,7 +105,7 @@ def _pilot_threshold(trainer: Trainer, data: TrainingData, settings: Settings, s
     """Without a dev set, check the threshold on the corpus's last fifth, after a short run on the
     rest. The guess from counts is far too low where new mentions are easy to recognise."""
     design, guess = data.train.design, settings.threshold or 0.0
-    cut = design.sentences * 4 // 5
+    cut = Units.of(data.train.split.pieces).edge_near(design.sentences * 4 // 5)
     if not cut:
         return guess
     plan = [np.arange(cut)] * math.ceil((settings.epochs or 1) / 3)

@@ -39,7 +39,7 @@ class HeldOut:
             for start, end, name in sentence.spans
         ]
         begins, ends, types = np.array(spans, np.int64).reshape(-1, 3).T
-        self._count = len(spans) + corpus.split.unreachable
+        self._count = sum(len(s.spans) + len(s.discontinuous) for s in corpus.split.given)
         self._end_and_type = np.full((2, corpus.design.tokens), -1)
         self._end_and_type[:, begins] = ends, types
 

@@ -59,7 +59,7 @@ def train_and_test(corpora: Corpora, data: TrainingData, _: object, seed: int) -
     counts = {}
     for name in "dev", "test":
         gold, predicted, _ = tagger.answer(corpora[name])
-        counts[name] = count([sentence.spans for sentence in gold], predicted)
+        counts[name] = count(gold, predicted)
     counts[NEW] = counts["test"].select(~tagger.seen.copies(corpora["test"]))
     return Run(counts, {"cpu_seconds": round(seconds, 2)})
 

@@ -103,7 +103,7 @@ def with_parts(run: Run, masks: Mapping[str, np.ndarray]) -> Run:
     """The run, with counts for each subset of the test set and for each type in it."""
     test = run.counts["test"]
     subsets = {name: test.select(mask) for name, mask in masks.items()}
-    types = {name: Counts((name,), test.table[:, [i]]) for i, name in enumerate(test.types)}
+    types = {name: test.of_types([name]) for name in test.types}
     return replace(run, counts={**run.counts, **subsets, **types})
 
 

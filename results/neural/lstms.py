@@ -59,7 +59,7 @@ def score_both_ways(corpora: Corpora, tuned: Any, best_path: Any, **details: Any
     """The run of one LSTM or CRF, given with its tuned threshold and again with none."""
     counts, found = {}, {}
     for part in "dev", "test":
-        gold = [sentence.spans for sentence in corpora[part]]
+        gold = corpora[part]
         for name, tagger in (part, tuned), (f"{part}, best path", best_path):
             found[name] = tagger.find_spans(corpora[part])
             counts[name] = count(gold, found[name])

@@ -58,7 +58,7 @@ def train_and_test(features: FeatureSet, pku: dict, _: object, seed: int) -> Run
     costs |= {"seconds": seconds, "peak": peak * (1 if sys.platform == "darwin" else 1024)}
     found = model.find_spans(test)
     scores = evaluate_segmentation(test, found, seen=model.seen)
-    counts = count([sentence.spans for sentence in test], found)
+    counts = count(test, found)
     return Run({"test": counts}, {**scores, **scores["micro"], **costs})
 
 

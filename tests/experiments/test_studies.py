@@ -14,11 +14,11 @@ from crfner.experiments import study as study_module
 from crfner.experiments.ablation import ablate, learning_curve, plan
 from crfner.experiments.curricula import work_to_reach
 from crfner.experiments.runner import Runner
-from crfner.experiments.splits import CROSS_VALIDATED, Split, fold_splits, subsample
+from crfner.experiments.splits import CROSS_VALIDATED, Split, fold_splits, samples
 from crfner.experiments.study import Configuration, Study
 from crfner.experiments.tuning import candidates
 from crfner.features.feature_set import read_feature_set
-from crfner.scoring.counts import count, pooled
+from crfner.scoring.counts import count, count_spans, pooled
 
 FEATURES = """
 [training]
@@ -117,7 +117,7 @@ def test_leaving_a_group_out_is_training_without_it(files):
     study = make_study(files / "set.toml")
     masked = ablate(study).outcomes["without shapes"].counts("dev")[1]
     model = crfner.train(corpus(0), features=study.features.without(["shapes"]), seed=1)
-    direct = count([sentence.spans for sentence in corpus(1)], model.find_spans(corpus(1)))
+    direct = count(corpus(1), model.find_spans(corpus(1)))
     assert masked.micro.predicted > 0
     assert masked.table.tolist() == direct.table.tolist()
 
@@ -142,8 +142,8 @@ def test_folds_partition_the_corpus_and_keep_copies_together():
 
 def test_pooled_counts_line_up_their_types():
     first, second = [[Span(0, 1, "B")]], [[Span(0, 1, "A"), Span(1, 2, "B")]]
-    together = pooled([count(first, first), count(second, [[]])])
-    assert together.table.tolist() == count(first + second, [*first, []]).table.tolist()
+    together = pooled([count_spans(first, first), count_spans(second, [[]])])
+    assert together.table.tolist() == count_spans(first + second, [*first, []]).table.tolist()
 
 
 def test_each_fold_is_prepared_once(run, preparations):
@@ -177,7 +177,7 @@ def test_an_edited_lexicon_is_not_taken_for_the_old(tmp_path, preparations):
 
 
 def test_smaller_samples_lie_within_larger():
-    small, large = (subsample(corpus(0), share, seed=3) for share in (0.01, 0.5))
+    small, large = samples(corpus(0), (0.01, 0.5), seed=3)
     assert sorted(bool(sentence.spans) for sentence in small) == [False, True]
     assert all(sentence in large for sentence in small)
 

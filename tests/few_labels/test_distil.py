@@ -10,7 +10,7 @@ from crfner.experiments.distillation import Measured, Verdict, choose_text, mode
 from crfner.formats.streaming import Passage
 from crfner.formats.writing import render
 from crfner.reporting.distillation import verdict_words
-from crfner.scoring.counts import count
+from crfner.scoring.counts import count_spans
 from crfner.scoring.significance import Difference
 from crfner.training.corpus import training_corpus
 
@@ -257,7 +257,7 @@ def test_a_run_that_cannot_work_says_why(distil, tmp_path, options, keywords, ca
 )
 def test_the_verdict_is_plain(gain, teacher_is_better, words):
     gold = [[Span(0, 1, "AREA")]]
-    right, wrong = Measured(count(gold, gold), 1), Measured(count(gold, [[]]), 1)
+    right, wrong = Measured(count_spans(gold, gold), 1), Measured(count_spans(gold, [[]]), 1)
     systems = {"teacher": right if teacher_is_better else wrong, "untaught": wrong}
     said = verdict_words(Verdict(systems, Difference(*gain, 0.5, 0.5)))
     assert [each for each in words if each not in said] == []

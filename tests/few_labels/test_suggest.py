@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crfner
+from crfner.corpus.copies import NearCopies, words_of
 from crfner.formats.streaming import Passage
 from crfner.model import suggestion
-from crfner.scoring.near_copies import NearCopies, words_of
 
 PLAIN = "please stay safe tonight"
 DOUBTFUL = "Quillon Varda and Zephyr Nook were cut off beyond Ombry"

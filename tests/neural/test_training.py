@@ -96,18 +96,18 @@ def test_the_checkpoint_is_the_best_epoch_and_not_the_last(tweets, tmp_path):
     recipe = BilstmRecipe(14, 4, 0.05)
     record = fit(lambda _: Forgetting(recipe, tweets, None, CPU), recipe, tweets, tweets, tmp_path)
     scores = [epoch["dev_f1"] for epoch in record["epochs"]]
-    kept = count([s.spans for s in tweets], load_checkpoint(tmp_path, "cpu").find_spans(tweets))
+    kept = count(tweets, load_checkpoint(tmp_path, "cpu").find_spans(tweets))
     assert kept.micro.f1 == max(scores) > scores[-1]
 
 
 def test_the_threshold_is_tuned_on_dev_and_kept_in_the_checkpoint(tweets, tmp_path):
     """Two epochs leave the network unsure, so its best path finds too little."""
-    gold, f1 = [sentence.spans for sentence in tweets], {}
+    f1 = {}
     for threshold in (None, 0, 0.4):
         folder, recipe = tmp_path / str(threshold), BilstmRecipe(2, 14, threshold=threshold)
         record = train_bilstm(recipe, tweets, tweets, folder)
         kept, tagger = record["epochs"][record["best_epoch"] - 1], load_checkpoint(folder)
-        f1[threshold] = count(gold, tagger.find_spans(tweets)).micro.f1
+        f1[threshold] = count(tweets, tagger.find_spans(tweets)).micro.f1
         assert (kept["threshold"], kept["dev_f1"]) == (tagger.threshold, f1[threshold])
         assert threshold in (None, tagger.threshold)
     assert f1[None] > max(f1[0], f1[0.4])

@@ -62,7 +62,7 @@ def test_confusion_accounts_for_every_gold_entity(pairs):
     ],
 )
 def test_kinds_of_mistake(gold, predicted, kinds):
-    mistakes = find_mistakes([spans_from_tags(gold.split())], [spans_from_tags(predicted.split())])
+    mistakes = find_mistakes([tagged("a b c", gold)], [spans_from_tags(predicted.split())])
     assert [mistake.kind for mistake in mistakes] == kinds
 
 

@@ -146,4 +146,4 @@ def as_one_sentence(corpus):
 def test_a_corpus_without_sentence_breaks_still_trains(sample, with_dev):
     dev = as_one_sentence(sample["dev"]) if with_dev else None
     tagger, test = crfner.train(as_one_sentence(sample["train"]), dev), sample["test"]
-    assert count([sentence.spans for sentence in test], tagger.find_spans(test)).micro.f1 > 0.8
+    assert count(test, tagger.find_spans(test)).micro.f1 > 0.8

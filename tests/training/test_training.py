@@ -13,7 +13,7 @@ LBFGS = {"algorithm": "lbfgs", "patience": 0}
 
 
 def f1(model, corpus):
-    return count([sentence.spans for sentence in corpus], model.find_spans(corpus)).micro.f1
+    return count(corpus, model.find_spans(corpus)).micro.f1
 
 
 @pytest.mark.parametrize(

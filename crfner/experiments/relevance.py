@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crfner.scoring.near_copies import Words
+from crfner.corpus.copies import Words
 
 # The text is of another kind if so many words differ in frequency by so many standard errors.
 _DIFFERING_WORDS, _STANDARD_ERRORS = 10, 4.0
