@@ -4,6 +4,7 @@ from crfner.crf.weights import Cells, Layout, StateWeights
 
 _Sparse = tuple[ndarray, ndarray, ndarray | None]
 _Pairs = tuple[ndarray, ndarray, ndarray, ndarray | None]
+_Gold = tuple[ndarray, ndarray | None]
 _Blocks = tuple[tuple[int, ndarray, ndarray, ndarray], ...]
 
 def select_kernels(allow_avx2: bool, /) -> str: ...
@@ -17,7 +18,7 @@ def marginals(
     chain: ndarray,
     starts: ndarray,
     scores: ndarray,
-    gold: ndarray | None,
+    gold: tuple[ndarray | None, ndarray | None],
     rows: ndarray,
     transition_gradient: ndarray,
     losses: ndarray,
@@ -51,7 +52,7 @@ def count_uses(
     offsets: ndarray,
     ids: ndarray,
     values: ndarray | None,
-    gold: ndarray,
+    gold: _Gold,
     related: ndarray,
     seen: Cells,
     uses: ndarray,
@@ -72,7 +73,7 @@ def packed_gradient(
     chosen: ndarray,
     dense: _Sparse,
     pairs: _Pairs,
-    gold: ndarray,
+    gold: _Gold,
     sentence_weights: ndarray | None,
     parameters: ndarray,
     dense_rows: int,
@@ -85,7 +86,7 @@ def online_pass(
     starts: ndarray,
     chosen: ndarray,
     design: tuple[ndarray, ndarray, ndarray | None, _Blocks],
-    gold: ndarray,
+    gold: _Gold,
     weights: StateWeights,
     squares: tuple[ndarray, ndarray],
     rules: tuple[ndarray, ndarray, ndarray, ndarray, float],

@@ -2,18 +2,21 @@
 
 `scores` has a row for each token of a batch and a column for each label (padded or not); sentence
 s is rows `starts[s]` to `starts[s + 1]`. `chain` comes from `make_chain`. A score of -infinity
-rules a label out.
+rules a label out. `gold` and `sets` are as in `crfner.crf.gold`.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from crfner.crf import _core
+from crfner.crf.gold import NoPathError
 from crfner.crf.rows import padded, stride_for
 
 ConfidentSpan = tuple[int, int, int, int, float]
 """Its sentence, its begin and end among all the tokens, its type's number, and its probability."""
+_SCORES_AT_ONCE = 2**18
 
 
 def make_chain(transitions: np.ndarray, legal: np.ndarray | None = None) -> np.ndarray:
@@ -67,14 +70,18 @@ def decode_at_thresholds(
 
 
 def _forward_backward(
-    scores: np.ndarray, starts: np.ndarray, chain: np.ndarray, gold: np.ndarray | None
+    scores: np.ndarray,
+    starts: np.ndarray,
+    chain: np.ndarray,
+    gold: np.ndarray | None = None,
+    sets: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     labels = len(chain) - 2
     scores = padded(scores, labels)
     rows = np.empty_like(scores)
     transitions = np.zeros((labels, scores.shape[1]))
     losses = np.empty(len(starts) - 1)
-    _core.marginals(chain, starts, scores, gold, rows, transitions, losses)
+    _core.marginals(chain, starts, scores, (gold, sets), rows, transitions, losses)
     return losses, rows[:, :labels], transitions[:, :labels]
 
 
@@ -82,16 +89,39 @@ def marginals(
     scores: np.ndarray, starts: np.ndarray, chain: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """P(label) for each token, and log Z for each sentence."""
-    log_z, rows, _ = _forward_backward(scores, starts, chain, None)
+    log_z, rows, _ = _forward_backward(scores, starts, chain)
     return rows, log_z
 
 
 def lattice_gradient(
-    scores: np.ndarray, starts: np.ndarray, gold: np.ndarray, chain: np.ndarray
+    scores: np.ndarray,
+    starts: np.ndarray,
+    gold: np.ndarray,
+    chain: np.ndarray,
+    sets: np.ndarray | None = None,
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The summed -log P(gold), and its gradients by the scores and by the transitions."""
-    losses, by_scores, by_transitions = _forward_backward(scores, starts, chain, gold)
+    """The summed loss, and its gradients by the scores and by the transitions."""
+    losses, by_scores, by_transitions = _forward_backward(scores, starts, chain, gold, sets)
+    if sets is not None and np.isposinf(losses).any():
+        raise NoPathError(int(np.isposinf(losses).argmax()))
     return float(losses.sum()), by_scores, by_transitions
+
+
+def require_paths(
+    starts: np.ndarray, gold: np.ndarray, chain: np.ndarray, sets: np.ndarray | None
+) -> None:
+    """With `sets`, raise NoPathError for the first sentence that allows no legal path."""
+    if sets is None:
+        return
+    stride = chain.shape[1]
+    cuts = starts.searchsorted(np.arange(0, starts[-1], _SCORES_AT_ONCE // stride)).tolist()
+    for first, last in pairwise([*cuts, len(starts) - 1]):
+        own = gold[starts[first] : starts[last]]
+        scores = np.zeros((len(own), stride), np.float32)
+        try:
+            lattice_gradient(scores, starts[first : last + 1] - starts[first], own, chain, sets)
+        except NoPathError as error:
+            raise NoPathError(first + error.sentence) from None
 
 
 def confident_spans(

@@ -127,6 +127,8 @@ def minimise(
             # only blur its curvature.
             change *= move != 0
         product = _dot(move, change)
+        # A loss that is not convex may curve down along the move. Such a pair would turn later
+        # directions uphill, so it is left out.
         if product > 0:
             pairs.append(_Pair(move, change, product))
             size = product / _dot(np.multiply(change, function.scale, out=direction), change)

@@ -1,4 +1,4 @@
-"""The batch objective: summed -log P(gold) + l1 |w|_1 + l2 |w|^2, over one flat parameter vector.
+"""The batch objective: summed -log P(allowed) + l1 |w|_1 + l2 |w|^2, over one flat vector.
 
 The vector holds whole rows for the attributes that repay one, single (attribute, label) weights
 for the rest, and then the transitions.
@@ -8,7 +8,8 @@ import numpy as np
 
 from crfner.crf import _core
 from crfner.crf.design import Design
-from crfner.crf.lattice import make_chain
+from crfner.crf.gold import first_allowed
+from crfner.crf.lattice import make_chain, require_paths
 from crfner.crf.lbfgs import MEMORY
 from crfner.crf.memory import require_memory
 from crfner.crf.rows import aligned_zeros, stride_for
@@ -36,7 +37,8 @@ def seen_transitions(starts: np.ndarray, gold: np.ndarray, labels: int) -> np.nd
 
 class Objective:
     """`states` and `transitions`, a (labels, labels) mask, give the weights that exist; the others
-    stay 0. `legal` rules moves out, as in `make_chain`.
+    stay 0. `legal` rules moves out, as in `make_chain`. With `sets` (see `crfner.crf.gold`) the
+    loss is not convex, so the minimum that is found depends on the start.
     """
 
     def __init__(
@@ -52,13 +54,15 @@ class Objective:
         threads: Threads,
         legal: np.ndarray | None = None,
         sentence_weights: np.ndarray | None = None,
+        sets: np.ndarray | None = None,
     ) -> None:
+        require_paths(design.starts, gold, make_chain(np.zeros(transitions.shape), legal), sets)
         self.l1, self.l2 = l1, l2
         self.origin: np.ndarray | None = None
         """If set, x is the change from these weights."""
         self._spring: tuple[np.ndarray | float, np.ndarray | float] | None = None
         """The x that an anchor pulls towards, and how stiffly."""
-        self._starts, self._gold, self._legal = design.starts, gold, legal
+        self._starts, self._gold, self._legal = design.starts, (gold, sets), legal
         self._sentence_weights, self._threads = sentence_weights, threads
         self._labels, self._stride = states.labels, stride_for(states.labels)
         counts = states.counts()
@@ -115,7 +119,7 @@ class Objective:
             return (1 / (floor + 0.3 * mean_square * np.sqrt(uses))).astype(np.float32)
 
         by_attribute = self.layout.spread(inverse(uses, usage.squares / uses))
-        moves = seen_transitions(self._starts, self._gold, self._labels)
+        moves = seen_transitions(self._starts, first_allowed(*self._gold), self._labels)
         return self.flatten(by_attribute, inverse(moves + 1.0, 4.0))
 
     def anchor(

@@ -7,6 +7,8 @@ import numpy as np
 
 from crfner.crf import _core
 from crfner.crf.design import Design
+from crfner.crf.gold import least_costs
+from crfner.crf.lattice import require_paths
 from crfner.crf.memory import require_memory
 from crfner.crf.rows import padded, stride_for
 from crfner.crf.usage import usage_of
@@ -38,6 +40,7 @@ def starting_weights(
     related: np.ndarray,
     vectors: Iterable[slice] = (),
     earlier: StateWeights | None = None,
+    sets: np.ndarray | None = None,
 ) -> StateWeights:
     """Zeros, or a copy of `earlier`, with room for what the trainer is to learn.
 
@@ -50,7 +53,7 @@ def starting_weights(
     if design.attributes <= budget:
         layout = Layout.whole(design.attributes, labels)
     else:
-        cells, uses = usage_of(design, gold, labels, related)[:2]
+        cells, uses = usage_of(design, gold, labels, related, sets)[:2]
         cells = cells.union(carried[0]) if carried else cells
         counts = cells.counts()
         # With fewer uses than this, a row's weights for unrelated labels come out nearly equal.
@@ -81,10 +84,14 @@ class OnlineTrainer:
         chain: np.ndarray,
         rules: Rules,
         seed: int,
+        sets: np.ndarray | None = None,
     ) -> None:
+        require_paths(design.starts, gold, chain, sets)
         labels = len(chain) - 2
         self.weights, self.chain, self.rules = weights, chain, rules
-        self._design, self._gold = design, gold
+        self.costs = least_costs(rules.costs, sets)
+        """`costs[gold]` has the margin that is added to each token's scores."""
+        self._design, self._gold = design, (gold, sets)
         self._blocks = tuple((*block, weights.view(block.attributes)) for block in design.blocks)
         self._random = np.random.default_rng(seed)
         self._squares = (
@@ -94,7 +101,7 @@ class OnlineTrainer:
         # Repeated to fill the table, so that the kernel can see whether all dropouts are equal.
         paces = np.column_stack([1 - rules.dropouts, rules.rates]).astype(np.float32)
         paces = np.resize(paces, (MAX_KINDS, 2))
-        costs, tying = padded(rules.costs, labels), padded(rules.tying, labels)
+        costs, tying = padded(self.costs, labels), padded(rules.tying, labels)
         self._rules = rules.kinds, paces, costs, tying, rules.transition_rate
 
     def epoch(self, sentences: np.ndarray) -> float:

@@ -6,8 +6,11 @@ import numpy as np
 
 from crfner.crf import _core
 from crfner.crf.design import Design
+from crfner.crf.gold import by_gold
 from crfner.crf.memory import require_memory
 from crfner.crf.weights import Cells
+
+_MOST_LABELS_FOR_A_SET = 8
 
 
 class Usage(NamedTuple):
@@ -18,11 +21,32 @@ class Usage(NamedTuple):
     squares: np.ndarray
 
 
+def _labels_to_learn(sets: np.ndarray) -> np.ndarray:
+    """For each set, the labels that its tokens' attributes count as seen with.
+
+    Raising the allowed labels comes to the same as lowering the others, so the fewer of the two
+    serve. If even those are many, they would fill every attribute's row, and are left out. Label 0
+    is always there. Among entity labels it is outside, so its weight alone can say how likely an
+    entity is, while attributes that are also seen with known labels say which.
+    """
+    mostly_allowed = 2 * sets.sum(axis=1, keepdims=True) > sets.shape[1]
+    chosen = np.where(mostly_allowed, ~sets, sets)
+    chosen[chosen.sum(axis=1) > _MOST_LABELS_FOR_A_SET] = False
+    chosen[:, 0] = True
+    return chosen
+
+
 def usage_of(
-    design: Design, gold: np.ndarray, labels: int, related: np.ndarray | None = None
+    design: Design,
+    gold: np.ndarray,
+    labels: int,
+    related: np.ndarray | None = None,
+    sets: np.ndarray | None = None,
 ) -> Usage:
     """With `related` (labels, labels), seeing label g counts as seeing those marked in row g."""
     marked = np.eye(labels, dtype=bool) if related is None else related
+    if sets is not None:
+        marked = by_gold(marked, _labels_to_learn(sets) @ marked)
     lists = np.sort(np.where(marked, np.arange(labels, dtype=np.int32), -1))[:, ::-1]
     lists = np.ascontiguousarray(lists[:, : marked.sum(axis=1).max()])
     attributes = design.attributes
@@ -30,5 +54,5 @@ def usage_of(
     usage = Usage(
         Cells.none(attributes, labels), np.zeros(attributes, np.int64), np.zeros(attributes)
     )
-    _core.count_uses(*design.sparse, gold, lists, *usage)
+    _core.count_uses(*design.sparse, (gold, sets), lists, *usage)
     return usage

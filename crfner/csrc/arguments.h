@@ -38,13 +38,37 @@ static Sparse borrow_sparse(Loans *loans, PyObject *const parts[3], Py_ssize_t t
     return (Sparse){offsets, ids.data, borrow_sized(loans, parts[2], F32 | OPTIONAL_ARRAY, ids.size)};
 }
 
+/* (a value for each token, the sets or None). The caller checks the values that it will use. */
+static Gold borrow_gold(Loans *loans, PyObject *const parts[2], Py_ssize_t tokens, int labels) {
+    const int32_t *values = borrow_sized(loans, parts[0], I32, tokens);
+    const Array sets = borrow(loans, parts[1], U8 | OPTIONAL_ARRAY);
+    require(loans, parts[1] == Py_None || sets.columns == labels, "a set must mark every label");
+    return (Gold){
+        .values = values,
+        .sets = sets.data,
+        .set_count = sets.size / labels,
+        .labels = labels,
+    };
+}
+
+static void check_gold(Loans *loans, const Gold *gold, Py_ssize_t from, Py_ssize_t to) {
+    int32_t lowest = 0, highest = 0;
+    if (loans->failed) return;
+    for (Py_ssize_t t = from; t < to; t++) {
+        lowest = gold->values[t] < lowest ? gold->values[t] : lowest;
+        highest = gold->values[t] > highest ? gold->values[t] : highest;
+    }
+    require(loans, highest < gold->labels, "no such label");
+    require(loans, lowest >= -gold->set_count, "no such set of labels");
+}
+
 /* Only the chosen sentences are checked, so a call costs no more than its own share of the corpus. */
 static void check_chosen(Loans *loans, const Sentences *sentences, const Sparse *sparse, Py_ssize_t entries,
-                         const int32_t *gold, int labels) {
+                         const Gold *gold) {
     for (Py_ssize_t k = 0; !loans->failed && k < sentences->count; k++) {
         const int32_t *ends = sentences->starts + sentences->chosen[k];
         require_rising(loans, sparse->offsets, ends[0], ends[1], entries);
-        require_below(loans, gold + ends[0], ends[1] - ends[0], labels, "no such label");
+        check_gold(loans, gold, ends[0], ends[1]);
     }
 }
 
@@ -138,10 +162,4 @@ static Scored borrow_scored(Loans *loans, PyObject *const parts[3]) {
     scored.sentences = borrow_sentences(loans, parts[1], NULL, &all, &scored.tokens);
     scored.scores = borrow_sized(loans, parts[2], F32, scored.tokens * scored.chain.stride);
     return scored;
-}
-
-static const int32_t *borrow_labels(Loans *loans, PyObject *object, const Scored *scored, int access) {
-    const int32_t *labels = borrow_sized(loans, object, I32 | access, scored->tokens);
-    if (labels) require_below(loans, labels, scored->tokens, scored->chain.labels, "no such label");
-    return labels;
 }

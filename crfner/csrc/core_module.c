@@ -60,11 +60,17 @@ static PyObject *decode_at_thresholds(PyObject *self, PyObject *args) {
 }
 
 static PyObject *marginals(PyObject *self, PyObject *args) {
-    PyObject *parts[3], *gold_object, *out[3];
-    if (!PyArg_ParseTuple(args, "OOOOOOO", parts, parts + 1, parts + 2, &gold_object, out, out + 1, out + 2)) return NULL;
+    PyObject *parts[3], *gold_parts[2], *out[3];
+    if (!PyArg_ParseTuple(args, "OOO(OO)OOO", parts, parts + 1, parts + 2,
+                          gold_parts, gold_parts + 1, out, out + 1, out + 2)) return NULL;
     OPEN_LOANS(loans);
     const Scored in = borrow_scored(&loans, parts);
-    const int32_t *gold = borrow_labels(&loans, gold_object, &in, OPTIONAL_ARRAY);
+    Gold given, *gold = NULL;
+    if (gold_parts[0] != Py_None) {
+        given = borrow_gold(&loans, gold_parts, in.tokens, in.chain.labels);
+        gold = &given;
+        check_gold(&loans, gold, 0, in.tokens);
+    }
     float *rows = borrow_sized(&loans, out[0], F32 | WRITABLE, in.tokens * in.chain.stride);
     double *transitions = borrow_sized(&loans, out[1], F64 | WRITABLE, in.chain.labels * in.chain.stride);
     double *losses = borrow_sized(&loans, out[2], F64 | WRITABLE, in.sentences.count);
@@ -203,21 +209,27 @@ static PyObject *put_cells(PyObject *self, PyObject *args) {
 }
 
 static PyObject *count_uses(PyObject *self, PyObject *args) {
-    PyObject *parts[3], *gold_object, *related_object, *out[3];
-    if (!PyArg_ParseTuple(args, "OOOOOOOO", parts, parts + 1, parts + 2, &gold_object, &related_object, out, out + 1, out + 2)) return NULL;
+    PyObject *parts[3], *gold_parts[2], *related_object, *out[3];
+    if (!PyArg_ParseTuple(args, "OOO(OO)OOOO", parts, parts + 1, parts + 2, gold_parts,
+                          gold_parts + 1, &related_object, out, out + 1, out + 2)) return NULL;
     OPEN_LOANS(loans);
-    const Array gold = borrow(&loans, gold_object, I32), related = borrow(&loans, related_object, I32);
+    const Py_ssize_t tokens = borrow(&loans, gold_parts[0], I32).size;
+    const Array related = borrow(&loans, related_object, I32);
     const Cells seen = borrow_cells(&loans, out[0], WRITABLE);
+    const Gold gold = borrow_gold(&loans, gold_parts, tokens, seen.labels);
     Py_ssize_t entries;
-    const Sparse sparse = borrow_sparse(&loans, parts, gold.size, &entries);
+    const Sparse sparse = borrow_sparse(&loans, parts, tokens, &entries);
     int64_t *uses = borrow_sized(&loans, out[1], I64 | WRITABLE, seen.attributes);
     double *squares = borrow_sized(&loans, out[2], F64 | WRITABLE, seen.attributes);
-    require(&loans, related.columns <= seen.labels && related.size == related.columns * seen.labels, "each label needs a row of related ones");
+    require(&loans, related.columns <= seen.labels, "more related labels than labels");
+    require(&loans, related.size == related.columns * gold_rows(&gold),
+            "each label and each set needs a row of related labels");
     for (Py_ssize_t k = 0; k < related.size; k++) require(&loans, ((int32_t *)related.data)[k] < seen.labels, "no such label");
-    require_rising(&loans, sparse.offsets, 0, gold.size, entries);
-    require_below(&loans, gold.data, gold.size, seen.labels, "no such label");
+    require_rising(&loans, sparse.offsets, 0, tokens, entries);
+    check_gold(&loans, &gold, 0, tokens);
     require_below(&loans, sparse.ids, entries, seen.attributes, "no such attribute");
-    RUN_UNLOCKED(loans, (tally(&sparse, gold.data, gold.size, related.data, (int)related.columns, &seen, uses, squares), 1))
+    RUN_UNLOCKED(loans, (tally(&sparse, &gold, tokens, related.data, (int)related.columns,
+                               &seen, uses, squares), 1))
     return repay_none(&loans);
 }
 
@@ -249,10 +261,13 @@ static PyObject *pack(PyObject *self, PyObject *args) {
 }
 
 static PyObject *packed_gradient(PyObject *self, PyObject *args) {
-    PyObject *chain_object, *starts, *chosen, *dense[3], *pairs[4], *gold, *weights, *parameter_object, *out[2];
+    PyObject *chain_object, *starts, *chosen, *dense[3], *pairs[4], *gold_parts[2], *weights;
+    PyObject *parameter_object, *out[2];
     Py_ssize_t dense_rows, all, tokens, entries;
-    if (!PyArg_ParseTuple(args, "OOO(OOO)(OOOO)OOOnOO", &chain_object, &starts, &chosen, dense, dense + 1, dense + 2, pairs, pairs + 1,
-                          pairs + 2, pairs + 3, &gold, &weights, &parameter_object, &dense_rows, out, out + 1)) return NULL;
+    if (!PyArg_ParseTuple(args, "OOO(OOO)(OOOO)(OO)OOnOO", &chain_object, &starts, &chosen,
+                          dense, dense + 1, dense + 2, pairs, pairs + 1, pairs + 2, pairs + 3,
+                          gold_parts, gold_parts + 1, &weights, &parameter_object, &dense_rows,
+                          out, out + 1)) return NULL;
     OPEN_LOANS(loans);
     const Chain chain = borrow_chain(&loans, chain_object, 0);
     const Sentences sentences = borrow_sentences(&loans, starts, chosen, &all, &tokens);
@@ -261,25 +276,29 @@ static PyObject *packed_gradient(PyObject *self, PyObject *args) {
         borrow_sparse(&loans, dense, tokens, &entries),
         {borrow_sized(&loans, pairs[0], I64, all + 1), cells.data, borrow_sized(&loans, pairs[2], I32, cells.size),
          borrow_sized(&loans, pairs[3], F32 | OPTIONAL_ARRAY, cells.size)},
-        borrow_sized(&loans, gold, I32, tokens), borrow_sized(&loans, weights, F32 | OPTIONAL_ARRAY, all),
+        borrow_gold(&loans, gold_parts, tokens, chain.labels),
+        borrow_sized(&loans, weights, F32 | OPTIONAL_ARRAY, all),
         parameters.data, parameters.size, dense_rows,
     };
     require(&loans, dense_rows >= 0 && dense_rows <= parameters.size / chain.stride, "more dense rows than parameters");
     require_rising(&loans, data.pairs.offsets, 0, all, cells.size);
     float *gradient = borrow_sized(&loans, out[0], F32 | WRITABLE, parameters.size);
     double *transitions = borrow_sized(&loans, out[1], F64 | WRITABLE, chain.labels * chain.stride), loss = 0;
-    check_chosen(&loans, &sentences, &data.dense, entries, data.gold, chain.labels);
+    check_chosen(&loans, &sentences, &data.dense, entries, &data.gold);
     RUN_UNLOCKED(loans, kernels_for(chain.stride)->packed_gradient(&chain, &sentences, &data, gradient, transitions, &loss))
     return repay(&loans, PyFloat_FromDouble(loss));
 }
 
 static PyObject *online_pass(PyObject *self, PyObject *args) {
-    PyObject *chain_object, *starts, *chosen, *parts[3], *blocks, *gold_object, *weight_parts[2], *squares[2], *rules[4];
+    PyObject *chain_object, *starts, *chosen, *parts[3], *blocks, *gold_parts[2];
+    PyObject *weight_parts[2], *squares[2], *rules[4];
     Py_ssize_t all, tokens, entries;
     float transition_rate;
     unsigned long long seed;
-    if (!PyArg_ParseTuple(args, "OOO(OOOO!)O(OO)(OO)(OOOOf)K", &chain_object, &starts, &chosen, parts, parts + 1, parts + 2, &PyTuple_Type, &blocks,
-                          &gold_object, weight_parts, weight_parts + 1, squares, squares + 1,
+    if (!PyArg_ParseTuple(args, "OOO(OOOO!)(OO)(OO)(OO)(OOOOf)K", &chain_object, &starts, &chosen,
+                          parts, parts + 1, parts + 2, &PyTuple_Type, &blocks,
+                          gold_parts, gold_parts + 1,
+                          weight_parts, weight_parts + 1, squares, squares + 1,
                           rules, rules + 1, rules + 2, rules + 3, &transition_rate, &seed)) return NULL;
     OPEN_LOANS(loans);
     const Chain chain = borrow_chain(&loans, chain_object, WRITABLE);
@@ -287,20 +306,22 @@ static PyObject *online_pass(PyObject *self, PyObject *args) {
     const Weights weights = borrow_weights(&loans, weight_parts, WRITABLE);
     const Py_ssize_t count = weights.layout.attributes, square = chain.labels * chain.stride;
     require(&loans, weights.layout.stride == chain.stride, "weights and chain differ in stride");
+    const Gold gold = borrow_gold(&loans, gold_parts, tokens, chain.labels);
     const Online online = {
         weights,
         borrow_sized(&loans, squares[0], F32 | WRITABLE, count), borrow_sized(&loans, squares[1], F32 | WRITABLE, square),
         borrow_sized(&loans, rules[0], U8, count), borrow_sized(&loans, rules[1], F32, 256 * 2),
-        borrow_sized(&loans, rules[2], F32, square), borrow_sized(&loans, rules[3], F32, square),
+        borrow_sized(&loans, rules[2], F32, gold_rows(&gold) * chain.stride),
+        borrow_sized(&loans, rules[3], F32, square),
         transition_rate, seed,
     };
     Design design;
     design.sparse = borrow_sparse(&loans, parts, tokens, &entries);
     borrow_blocks(&loans, &design, blocks, tokens, &weights.layout, WRITABLE);
-    const int32_t *gold = borrow_sized(&loans, gold_object, I32, tokens);
-    check_chosen(&loans, &sentences, &design.sparse, entries, gold, chain.labels);
+    check_chosen(&loans, &sentences, &design.sparse, entries, &gold);
     double loss = 0;
-    RUN_UNLOCKED(loans, kernels_for(chain.stride)->online_pass(&chain, &sentences, &design, gold, &online, &loss))
+    const Kernels *kernels = kernels_for(chain.stride);
+    RUN_UNLOCKED(loans, kernels->online_pass(&chain, &sentences, &design, &gold, &online, &loss))
     return repay(&loans, PyFloat_FromDouble(loss));
 }
 

@@ -25,7 +25,7 @@ INLINE double packed_sentence(Lattice *lattice, const Packed *data, ptrdiff_t s,
     }
 
     const float weight = data->sentence_weights ? data->sentence_weights[s] : 1;
-    const double loss = sentence_loss(lattice, scores, data->gold + first, T, weight);
+    const double loss = sentence_loss(lattice, scores, &data->gold, first, T, weight);
 
     for (int64_t k = from; k < to; k++) {
         const int32_t cell = pairs.cells[k], index = pairs.indices[k];

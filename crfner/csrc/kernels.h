@@ -47,6 +47,23 @@ typedef struct {
     ptrdiff_t count, longest;
 } Sentences;
 
+/* What is known of each token's label. A value of 0 or more is the one label that it may have.
+ * The value ~k, which is negative, allows every label that is marked in row k of `sets`. */
+typedef struct {
+    const int32_t *values;
+    const uint8_t *sets;
+    ptrdiff_t set_count;
+    int labels;
+} Gold;
+
+/* A table by gold value has a row for each label, and then the sets' rows, counted from its end. */
+INLINE ptrdiff_t gold_rows(const Gold *gold) { return gold->labels + gold->set_count; }
+
+INLINE ptrdiff_t gold_row(const Gold *gold, ptrdiff_t token) {
+    const int32_t value = gold->values[token];
+    return value >= 0 ? value : gold_rows(gold) + value;
+}
+
 /* Token t has row ids[k] with values[k] (NULL: all 1), for k from offsets[t] to offsets[t + 1]. */
 typedef struct {
     const int64_t *offsets;
@@ -121,7 +138,7 @@ typedef struct {
 typedef struct {
     Sparse dense;
     Pairs pairs;
-    const int32_t *gold;
+    Gold gold;
     const float *sentence_weights; /* NULL: all 1 */
     const float *parameters;
     ptrdiff_t parameter_count, dense_rows;
@@ -137,7 +154,7 @@ typedef struct {
     float *transition_squares; /* and one for each transition */
     const uint8_t *kinds;      /* each attribute's entry in `paces` */
     const Pace *paces;         /* 256 entries */
-    const float *costs;        /* row g: the margin added to each label where g is gold */
+    const float *costs;        /* by gold value: the margin added to each label */
     const float *tying;        /* row i: how a gradient on label i spreads over the labels */
     float transition_rate;
     uint64_t seed;
@@ -145,7 +162,7 @@ typedef struct {
 
 typedef struct {
     int (*viterbi)(const Chain *, const Sentences *, const float *scores, int32_t *labels);
-    int (*marginals)(const Chain *, const Sentences *, const float *scores, const int32_t *gold,
+    int (*marginals)(const Chain *, const Sentences *, const float *scores, const Gold *gold,
                      float *marginals, double *transition_gradient, double *losses);
     int (*confident_spans)(const Chain *, const Sentences *, const float *scores, float threshold,
                            int32_t *labels, double *chances);
@@ -155,7 +172,7 @@ typedef struct {
     void (*add_readings)(float *scores, const Readings *, const Weights *);
     int (*packed_gradient)(const Chain *, const Sentences *, const Packed *, float *gradient,
                            double *transition_gradient, double *loss);
-    int (*online_pass)(const Chain *, const Sentences *, const Design *, const int32_t *gold,
+    int (*online_pass)(const Chain *, const Sentences *, const Design *, const Gold *,
                        const Online *, double *loss);
     void (*blend)(float *mean, float before, const float *latest, float after, ptrdiff_t n);
     /* The optimiser's passes over whole parameter vectors, of a multiple of 8 floats. */

@@ -14,6 +14,7 @@ typedef struct {
     float *spare;       /* two rows */
     /* One row for each token. */
     float *scores, *emitted, *alpha, *ahead, *beta, *marginals;
+    float *allowed; /* the scores of the allowed labels alone, and later their marginals */
     float *ahead_scale;
     double *log_alpha, *log_beta; /* allocated only if a sentence needs log space */
     int in_log_space, out_of_memory;
@@ -57,7 +58,8 @@ static int lattice_open(Lattice *lattice, const Chain *chain, ptrdiff_t longest)
     if (!moves_open(&lattice->moves, chain)) return 0;
     const Moves *moves = &lattice->moves;
     const size_t cells = moves->cells, block = (size_t)moves->targets * moves->source_stride, per_token = (size_t)longest * S;
-    lattice->memory = malloc((5 * cells + block + 7 * S + 6 * per_token + longest) * sizeof(float) + 64);
+    const size_t floats = 5 * cells + block + 7 * S + 7 * per_token + longest;
+    lattice->memory = malloc(floats * sizeof(float) + 64);
     if (!lattice->memory) {
         lattice_close(lattice);
         return 0;
@@ -78,7 +80,8 @@ static int lattice_open(Lattice *lattice, const Chain *chain, ptrdiff_t longest)
     lattice->ahead = lattice->alpha + per_token;
     lattice->beta = lattice->ahead + per_token;
     lattice->marginals = lattice->beta + per_token;
-    lattice->ahead_scale = lattice->marginals + per_token;
+    lattice->allowed = lattice->marginals + per_token;
+    lattice->ahead_scale = lattice->allowed + per_token;
     memset(lattice->outer, 0, (3 * cells + block) * sizeof(float));
     for (int j = 0; j < S; j++) lattice->padding[j] = j < L ? 0 : -INFINITY;
     pack_cells(moves, lattice->transitions, moves->cells + 2 * S, chain->transitions, (L + 2) * S, -INFINITY);
@@ -115,6 +118,7 @@ static double log_space_marginals(Lattice *lattice, const float *scores, ptrdiff
             beta[back * L + j] = scores[back * S + j] + (t ? log_sum_exp(lattice, beta + (back + 1) * L, cells + j * S, 1) : end[j]);
         }
     const double log_z = log_sum_exp(lattice, alpha + (T - 1) * L, cells + (L + 1) * S, 1);
+    if (log_z == -INFINITY) return log_z;
     for (ptrdiff_t t = 0; t < T; t++)
         for (int i = 0; i < L; i++) {
             if (alpha[t * L + i] == -INFINITY) continue;
@@ -182,7 +186,8 @@ INLINE int scaled_marginals(Lattice *lattice, const float *scores, ptrdiff_t T, 
 }
 
 /* Fill lattice->marginals with weight * P(y_t) and return log Z; T > 0. With `count_moves`, the
- * expected uses of each move are all in lattice->counts after the next flush_counts. */
+ * expected uses of each move are all in lattice->counts after the next flush_counts.
+ * Where there is no path, log Z is -infinity, the marginals are 0, and nothing is counted. */
 static double forward_backward(Lattice *lattice, const float *scores, ptrdiff_t T, float weight, int count_moves) {
     const int L = lattice->labels;
     double log_z = 0;
@@ -209,8 +214,9 @@ static void add_transition_gradient(Lattice *lattice, double *gradient) {
     for (int j = 0; j < lattice->labels * lattice->stride; j++) gradient[j] += lattice->counts[lattice->moves.cell_of[j]];
 }
 
-/* Turn marginals into the gradient of weight * -log P(gold) by the scores, and return that loss. */
-static double sentence_loss(Lattice *lattice, const float *scores, const int32_t *gold, ptrdiff_t T, float weight) {
+/* With every label known, one path is allowed: loss = log Z - that path's score. */
+static double path_loss(Lattice *lattice, const float *scores, const int32_t *gold, ptrdiff_t T,
+                        float weight) {
     const int S = lattice->stride;
     const float *start = lattice->transitions + lattice->moves.cells, *end = start + S;
     double loss = forward_backward(lattice, scores, T, weight, 1);
@@ -228,6 +234,66 @@ static double sentence_loss(Lattice *lattice, const float *scores, const int32_t
     return weight * loss;
 }
 
+/* allowed[t][j] = scores[t][j] if token t may have label j, or else -infinity.
+ * Returns whether any label was ruled out. */
+static int rule_out(Lattice *lattice, const float *scores, const Gold *gold, ptrdiff_t first,
+                    ptrdiff_t T) {
+    const int L = lattice->labels, S = lattice->stride;
+    int any = 0;
+    for (ptrdiff_t t = 0; t < T; t++) {
+        const int32_t value = gold->values[first + t];
+        const float *own = scores + t * S;
+        float *row = lattice->allowed + t * S;
+        EACH_VECTOR(j) v_store(row + j, v_all(-INFINITY));
+        if (value >= 0) {
+            row[value] = own[value];
+            any = 1;
+            continue;
+        }
+        const uint8_t *set = gold->sets + (ptrdiff_t)~value * L;
+        for (int j = 0; j < L; j++) {
+            const float score = own[j];
+            row[j] = set[j] ? score : -INFINITY;
+            any |= !set[j];
+        }
+    }
+    return any;
+}
+
+/* With sets of labels, the allowed paths are a lattice of their own:
+ *
+ *   loss                    = log Z - log Z(allowed)
+ *   d loss / d scores[t][j] = P(y_t = j) - P(y_t = j | allowed)
+ *
+ * and likewise for moves. A pass with its weight negated does the subtracting. If every path is
+ * allowed the loss is 0, and if none is, infinite. Either way there is no gradient. */
+static double allowed_paths_loss(Lattice *lattice, const float *scores, const Gold *gold,
+                                 ptrdiff_t first, ptrdiff_t T, float weight) {
+    const int S = lattice->stride;
+    const size_t bytes = T * S * sizeof(float);
+    if (!rule_out(lattice, scores, gold, first, T)) {
+        memset(lattice->marginals, 0, bytes);
+        return 0;
+    }
+    const double log_z_allowed = forward_backward(lattice, lattice->allowed, T, -weight, 1);
+    if (log_z_allowed == -INFINITY) return INFINITY;
+    memcpy(lattice->allowed, lattice->marginals, bytes);
+    const double log_z = forward_backward(lattice, scores, T, weight, 1);
+    for (ptrdiff_t t = 0; t < T; t++)
+        row_add(lattice->marginals + t * S, 1, lattice->allowed + t * S, S);
+    return weight * (log_z - log_z_allowed);
+}
+
+/* Returns weight * -log P(an allowed path), for the T tokens from `first` on. Its gradient by their
+ * scores is left in lattice->marginals, and that by the moves is added to the lattice's counts. */
+static double sentence_loss(Lattice *lattice, const float *scores, const Gold *gold,
+                            ptrdiff_t first, ptrdiff_t T, float weight) {
+    const int32_t *values = gold->values + first;
+    for (ptrdiff_t t = 0; gold->set_count && t < T; t++)
+        if (values[t] < 0) return allowed_paths_loss(lattice, scores, gold, first, T, weight);
+    return path_loss(lattice, scores, values, T, weight);
+}
+
 /* P(y_t = j | y_{t-1} = i), after forward_backward. */
 INLINE float conditional(const Lattice *lattice, const float *scores, ptrdiff_t t, int i, int j) {
     const int L = lattice->labels, S = lattice->stride, cell = cell_of(lattice, i, j);
@@ -243,7 +309,7 @@ INLINE float conditional(const Lattice *lattice, const float *scores, ptrdiff_t 
 
 /* Without `gold`: marginals, and log Z in `losses`. With it: gradients and losses. */
 static int marginals(const Chain *chain, const Sentences *sentences, const float *scores,
-                     const int32_t *gold, float *out, double *transition_gradient, double *losses) {
+                     const Gold *gold, float *out, double *transition_gradient, double *losses) {
     Lattice lattice;
     if (!lattice_open(&lattice, chain, sentences->longest)) return 0;
     const unsigned saved = flush_denormals();
@@ -252,7 +318,8 @@ static int marginals(const Chain *chain, const Sentences *sentences, const float
         const float *own = scores + first * chain->stride;
         losses[s] = 0;
         if (!T) continue;
-        losses[s] = gold ? sentence_loss(&lattice, own, gold + first, T, 1) : forward_backward(&lattice, own, T, 1, 0);
+        if (gold) losses[s] = sentence_loss(&lattice, own, gold, first, T, 1);
+        else losses[s] = forward_backward(&lattice, own, T, 1, 0);
         memcpy(out + first * chain->stride, lattice.marginals, T * chain->stride * sizeof(float));
     }
     if (gold) add_transition_gradient(&lattice, transition_gradient);

@@ -188,8 +188,8 @@ INLINE void best_step(const Moves *moves, float *out, const float *row, const fl
     }
 }
 
-/* outer(i, j) += sum over t < T of before[t][i] * after[t][j], where P(y_t = i) is marginals[t][i].
- * `picked` has room for T rows. */
+/* outer(i, j) += sum over t < T of before[t][i] * after[t][j], where P(y_t = i) is marginals[t][i]
+ * but for its sign. `picked` has room for T rows. */
 INLINE void add_outer_products(const Moves *moves, float *outer, const float *before, const float *after,
                                const float *marginals, ptrdiff_t T, float *picked, float *spare, const int L, const int S) {
     if (IS_WHOLE(moves)) {
@@ -207,7 +207,8 @@ INLINE void add_outer_products(const Moves *moves, float *outer, const float *be
         for (int k = 0; k < moves->listed; k++) outer[moves->first_listed + k] += left[moves->from[k]] * right[moves->to[k]];
         for (int i = 0; moves->faint && i < moves->sources; i++) {
             const int label = moves->source_labels[i];
-            if (marginals[t * S + label] > moves->faint) row_add(outer + i * width, left[label], picked + t * width, width);
+            if (fabsf(marginals[t * S + label]) > moves->faint)
+                row_add(outer + i * width, left[label], picked + t * width, width);
         }
     }
     for (int i = 0; !moves->faint && i < moves->sources; i++) {

@@ -1,6 +1,8 @@
 /* AdaGrad, a sentence at a time, with feature dropout and a softmax margin.
  *
- *   g = (P(y_t) - gold) tying        squares += |value g|^2        row -= rate value g / sqrt(squares)
+ *   g        = (P(y_t) - P(y_t | allowed)) tying
+ *   squares += |value g|^2
+ *   row     -= rate value g / sqrt(squares)
  *
  * One sum of squares serves a whole row, so the step keeps the gradient's direction over labels. */
 
@@ -109,7 +111,7 @@ static void update_transitions(Scratch *scratch, const Online *online) {
 }
 
 INLINE double learn_sentence(Scratch *scratch, const Online *online, const Design *design,
-                             const int32_t *gold, ptrdiff_t first, ptrdiff_t T, const int S) {
+                             const Gold *gold, ptrdiff_t first, ptrdiff_t T, const int S) {
     Lattice *lattice = &scratch->lattice;
     const Weights weights = online->weights;
     const int blocks = design->block_count;
@@ -118,7 +120,7 @@ INLINE double learn_sentence(Scratch *scratch, const Online *online, const Desig
     drop_attributes(scratch, online, &design->sparse, first, T, S);
     for (ptrdiff_t t = 0; t < T; t++) {
         sum_weights(scores + t * S, &weights, scratch->kept_ids, scratch->kept_values, scratch->kept_offsets[t], scratch->kept_offsets[t + 1], S);
-        row_add(scores + t * S, 1, online->costs + gold[t] * S, S);
+        row_add(scores + t * S, 1, online->costs + gold_row(gold, first + t) * S, S);
     }
     for (int b = 0; b < blocks; b++)
         for (ptrdiff_t t = 0; t < T; t++) {
@@ -130,7 +132,7 @@ INLINE double learn_sentence(Scratch *scratch, const Online *online, const Desig
             row_add(scores + t * S, 1, row, S);
         }
 
-    const double loss = sentence_loss(lattice, scores, gold, T, 1);
+    const double loss = sentence_loss(lattice, scores, gold, first, T, 1);
 
     for (ptrdiff_t t = 0; t < T; t++) {
         const float *residual = lattice->marginals + t * S;
@@ -202,7 +204,7 @@ INLINE void prefetch_sentences(const Sentences *sentences, ptrdiff_t k, const Sp
 
 /* Updates the weights and the chain in place, and adds to `loss`. */
 static int online_pass(const Chain *chain, const Sentences *sentences, const Design *design,
-                       const int32_t *gold, const Online *online, double *loss) {
+                       const Gold *gold, const Online *online, double *loss) {
     Scratch scratch;
     if (!lattice_open(&scratch.lattice, chain, sentences->longest)) return 0;
     const int opened = scratch_open(&scratch, chain, sentences, design, online);
@@ -212,8 +214,9 @@ static int online_pass(const Chain *chain, const Sentences *sentences, const Des
     for (ptrdiff_t k = 0, waiting = 0; opened && k < sentences->count; k++) {
         const int32_t *ends = sentences->starts + sentence_at(sentences, k);
         const ptrdiff_t first = ends[0], T = ends[1] - first;
-        prefetch_sentences(sentences, k, &design->sparse, gold);
-        if (T) BY_STRIDE(chain->stride, *loss += learn_sentence(&scratch, online, design, gold + first, first, T, S))
+        prefetch_sentences(sentences, k, &design->sparse, gold->values);
+        if (T) BY_STRIDE(chain->stride,
+                         *loss += learn_sentence(&scratch, online, design, gold, first, T, S))
         /* With many labels, updating their moves costs more than a sentence, so a few share one. */
         waiting += T;
         if (waiting && (moves->whole || waiting * MOVES_PER_TOKEN >= moves->cells || k + 1 == sentences->count)) {

@@ -1,14 +1,14 @@
 /* Counting over a corpus, once before training, and rearranging it into the form that gradient.h reads. */
 
-/* How often each attribute is used, its sum of squared values, and its cells: at a token whose gold
- * label is g, those of the labels in row g of `related`, which is filled out to `width` with -1. */
-static void tally(const Sparse *sparse, const int32_t *gold, ptrdiff_t tokens, const int32_t *related, int width,
-                  const Cells *seen, int64_t *uses, double *squares) {
+/* How often each attribute is used, its sum of squared values, and its cells. At each token it gets
+ * those of the labels in `related`: a table by gold value, filled out to `width` with -1. */
+static void tally(const Sparse *sparse, const Gold *gold, ptrdiff_t tokens, const int32_t *related,
+                  int width, const Cells *seen, int64_t *uses, double *squares) {
     for (ptrdiff_t t = 0; t < tokens; t++)
         for (int64_t e = sparse->offsets[t]; e < sparse->offsets[t + 1]; e++) {
             const ptrdiff_t id = sparse->ids[e];
             const double value = sparse->values ? sparse->values[e] : 1;
-            const int32_t *labels = related + gold[t] * width;
+            const int32_t *labels = related + gold_row(gold, t) * width;
             for (int k = 0; k < width && labels[k] >= 0; k++) add_cell(seen, id, labels[k]);
             uses[id]++;
             squares[id] += value * value;

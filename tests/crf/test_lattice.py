@@ -7,7 +7,8 @@ import pytest
 from scipy.special import logsumexp
 
 from crfner.crf import lattice
-from crfner.crf.rows import padded
+from crfner.crf.gold import NoPathError
+from crfner.crf.rows import padded, starts_of
 from crfner.model.tasks import EntityTask
 
 # One for each compiled stride, and two for the general loop.
@@ -83,6 +84,87 @@ def test_inference_matches_enumeration(legal, length, spread):
     best = lattice.best_paths(scores, chain, 7)
     assert [path.tolist() for path, _ in best] == paths[ranked].tolist()
     np.testing.assert_allclose([chance for _, chance in best], chances[ranked], atol=1e-4)
+
+
+def expected_counts(paths, totals, labels):
+    """log Z, and the expected uses of each token's labels and of each move, among these paths."""
+    chances, moves = np.exp(totals - logsumexp(totals)), np.zeros((labels, labels))
+    np.add.at(moves, (paths[:, :-1], paths[:, 1:]), chances[:, None])
+    by_token = np.stack([np.bincount(column, chances, labels) for column in paths.T])
+    return logsumexp(totals), by_token, moves
+
+
+@pytest.mark.parametrize("spread", [1, 8, 60])
+@pytest.mark.parametrize(("legal", "length"), CHAINS + SPARSE_CHAINS)
+def test_the_loss_over_allowed_labels_matches_enumeration(legal, length, spread):
+    labels, random = legal.shape[1], np.random.default_rng(spread)
+    scores, starts, chain = problem(labels, length, spread, legal=legal)
+    paths, _, _, totals = all_paths(scores, chain)
+    everywhere, tokens = expected_counts(paths, totals, labels), np.arange(length)
+    for share in (0.1, 0.5, 0.9, 1.0):
+        path, known = random.choice(paths), random.permutation(length) < length // 2
+        sets = random.random((length, labels)) < share
+        sets[known] = False
+        sets[tokens, path] = True
+        gold = np.where(known, path, ~tokens).astype(np.int32)
+        allowed = sets[tokens, paths].all(axis=1)
+        within = expected_counts(paths[allowed], totals[allowed], labels)
+        found = lattice.lattice_gradient(scores, starts, gold, chain, sets)
+        for own, whole, part in zip(found, everywhere, within, strict=True):
+            np.testing.assert_allclose(own, whole - part, rtol=1e-5, atol=1e-4)
+
+
+@pytest.mark.parametrize("types", ["A", "ABCDEFGH"])
+def test_a_sentence_that_allows_everything_has_no_loss_and_no_gradient(types):
+    task = EntityTask(tuple(types))
+    scores, starts, chain = problem(len(task), 30, 3, legal=task.legal)
+    anything = np.ones((1, len(task)), bool)
+    found = lattice.lattice_gradient(scores, starts, np.full(30, ~0, np.int32), chain, anything)
+    assert not any(map(np.any, found))
+
+
+def test_a_long_sentence_of_sets_keeps_its_precision():
+    scores, starts, _ = problem(9, 100_000, 3)
+    sets = np.random.default_rng(0).random((5, 9)) < 0.5
+    gold = ~(np.arange(len(scores), dtype=np.int32) % 5)
+    free = lattice.make_chain(np.zeros((9, 9)))
+    loss, by_scores, _ = lattice.lattice_gradient(scores, starts, gold, free, sets)
+    both = np.stack([scores, np.where(sets[~gold], scores, -np.inf)]).astype(float)
+    totals = logsumexp(both, axis=2, keepdims=True)
+    assert loss == pytest.approx((totals[0] - totals[1]).sum(), rel=1e-6)
+    np.testing.assert_allclose(by_scores, np.subtract(*np.exp(both - totals)), atol=1e-5)
+
+
+@pytest.mark.parametrize("types", ["AB", "ABCDEFGH"])
+@pytest.mark.parametrize("last", ["B-A ? E-B", "? B-A", "I-A ?", "O none O", "none", "B-A O"])
+def test_a_sentence_with_no_allowed_path_is_named(types, last):
+    task = EntityTask(tuple(types))
+    values = {"?": ~0, "none": ~1} | {name: label for label, name in enumerate(task.names)}
+    sets = np.repeat([[True], [False]], len(task), axis=1)
+    sentences = [["B-A", "?", "?", "O"], []] * 5000 + [last.split()]
+    gold = np.array([values[name] for names in sentences for name in names], np.int32)
+    starts = starts_of(list(map(len, sentences)))
+    chain = lattice.make_chain(np.zeros((len(task), len(task))), task.legal)
+    lattice.require_paths(starts[:-1], gold[: starts[-2]], chain, sets)
+    with pytest.raises(NoPathError, match="sentence 10001: its labels contradict"):
+        lattice.require_paths(starts, gold, chain, sets)
+
+
+@pytest.mark.parametrize(
+    ("value", "shape", "complaint"),
+    [
+        (~0, None, "no such set"),
+        (~2, (2, 5), "no such set"),
+        (-(2**31), (2, 5), "no such set"),
+        (5, (2, 5), "no such label"),
+        (~0, (5, 2), "must mark every label"),
+    ],
+)
+def test_gold_that_does_not_fit_its_sets_is_refused(value, shape, complaint):
+    scores, starts, chain = problem(5, 2, 1)
+    gold, sets = np.array([0, value], np.int32), shape and np.ones(shape, bool)
+    with pytest.raises(ValueError, match=complaint):
+        lattice.lattice_gradient(scores, starts, gold, chain, sets)
 
 
 @pytest.mark.parametrize("spread", [1.5, 60])

@@ -6,9 +6,9 @@ from itertools import islice, pairwise
 import numpy as np
 import pytest
 from scipy.optimize import minimize
-from scipy.special import logsumexp
 
 from crfner.crf.design import DenseBlock, Design
+from crfner.crf.gold import NoPathError, least_costs
 from crfner.crf.lattice import make_chain, transitions_of
 from crfner.crf.lbfgs import minimise
 from crfner.crf.objective import Objective
@@ -44,40 +44,60 @@ def as_matrix(design):
     return matrix
 
 
-def plain_losses(design, gold, states, moves, costs=0):
+def partly_hidden(gold, labels):
+    """Some of the labels replaced by sets that hold them, narrow ones and wide ones."""
+    random = np.random.default_rng(3)
+    sets = random.random((labels, labels)) < 1.2 * random.random((labels, 1))
+    hidden = np.where(random.random(len(gold)) < 0.5, ~gold, gold)
+    return hidden, sets | np.eye(labels, dtype=bool)
+
+
+def allowed_labels(gold, labels, sets):
+    return np.array([np.arange(labels) == value if value >= 0 else sets[~value] for value in gold])
+
+
+def plain_losses(design, allowed, states, moves, costs=0):
+    def log_z(rows):
+        alpha = rows[0]
+        for row in rows[1:]:
+            alpha = row + np.logaddexp.reduce(alpha[:, None] + moves)
+        return np.logaddexp.reduce(alpha)
+
     scores = as_matrix(design) @ states + costs
+    within = np.where(allowed, scores, -np.inf)
     for first, last in pairwise(design.starts):
-        if first == last:
-            yield 0.0
-            continue
-        alpha, path = scores[first], gold[first:last]
-        for row in scores[first + 1 : last]:
-            alpha = row + logsumexp(alpha[:, None] + moves, axis=0)
-        gold_score = scores[np.arange(first, last), path].sum() + moves[path[:-1], path[1:]].sum()
-        yield logsumexp(alpha) - gold_score
+        yield log_z(scores[first:last]) - log_z(within[first:last]) if first < last else 0.0
+
+
+with_and_without_sets = pytest.mark.parametrize(
+    "hide", [lambda gold, labels: (gold, None), partly_hidden], ids=["known", "sets"]
+)
 
 
 def objective_for(design, gold, labels, l1=0.0, l2=0.3, jobs=1, **options):
-    usage = usage_of(design, gold, labels)
+    usage = usage_of(design, gold, labels, sets=options.get("sets"))
     every_move = np.ones((labels, labels), bool)
     return Objective(
         design, gold, usage, usage.seen, every_move, l1=l1, l2=l2, threads=Threads(jobs), **options
     )
 
 
+@with_and_without_sets
 @pytest.mark.parametrize("valued", [False, True])
 @pytest.mark.parametrize("labels", [3, 4, 9, 22, 45])
-def test_batch_gradient_matches_finite_differences(labels, valued):
+def test_batch_gradient_matches_finite_differences(labels, valued, hide):
     design, gold = corpus(labels, 40, valued)
+    gold, sets = hide(gold, labels)
+    allowed = allowed_labels(gold, labels, sets)
     random = np.random.default_rng(0)
     emphasis = random.random(design.sentences).astype(np.float32)
-    objective = objective_for(design, gold, labels, sentence_weights=emphasis)
+    objective = objective_for(design, gold, labels, sentence_weights=emphasis, sets=sets)
     free = objective.scale > 0
 
     def plain(x):
         states, moves = objective.unflatten(x)
         losses = plain_losses(
-            design, gold, states.rows()[:, :labels].astype(float), moves.astype(float)
+            design, allowed, states.rows()[:, :labels].astype(float), moves.astype(float)
         )
         return emphasis @ np.fromiter(losses, float) + 0.3 * (x.astype(float) ** 2).sum()
 
@@ -105,12 +125,15 @@ def test_an_anchored_objective_penalises_only_the_change(l1_on_change):
     np.testing.assert_allclose(gradient, expected + 2 * (0.3 + stiffness) * x, atol=1e-4)
 
 
+@with_and_without_sets
 @pytest.mark.parametrize("l1", [0.0, 0.4])
-def test_lbfgs_reaches_the_optimum_that_scipy_finds(l1):
+def test_lbfgs_reaches_the_optimum_that_scipy_finds(l1, hide):
     design, gold = corpus(5, 60)
-    objective = objective_for(design, gold, 5, l1)
+    gold, sets = hide(gold, 5)
+    objective = objective_for(design, gold, 5, l1, sets=sets)
     *_, last = islice(minimise(objective, np.zeros(objective.size, np.float32)), 300)
-    smooth, free, gradient = objective_for(design, gold, 5), objective.scale > 0, last.x.copy()
+    smooth = objective_for(design, gold, 5, sets=sets)
+    free, gradient = objective.scale > 0, last.x.copy()
 
     def split_loss(halves):  # x = positive - negative turns the L1 term into bounds
         positive, negative = halves.reshape(2, -1)
@@ -124,11 +147,25 @@ def test_lbfgs_reaches_the_optimum_that_scipy_finds(l1):
     assert not last.x[~free].any()
 
 
-def test_threads_do_not_change_a_single_bit():
+def test_lbfgs_crosses_ground_that_curves_down():
+    """Two tokens allow labels 0 or 1, and 0 or 2. Starting sure of 1, the second token's loss is
+    concave in the weight of label 1, and the optimum is to be sure of 0."""
+    design = Design(1, np.arange(3, dtype=np.int32), np.arange(3), np.zeros(2, np.int32))
+    gold, sets = np.array([~0, ~1], np.int32), np.array([[1, 1, 0], [1, 0, 1]], bool)
+    objective = objective_for(design, gold, 3, l2=0.001, sets=sets)
+    rows = padded(np.array([[-6.0, 6.0, 0.0]]), 3)
+    start = objective.flatten(StateWeights.whole(rows, 3), np.zeros((3, 3)))
+    losses = [each.loss for each in islice(minimise(objective, start), 60)]
+    assert (np.diff(losses) < 0).all() and losses[-1] < 0.05
+
+
+@with_and_without_sets
+def test_threads_do_not_change_a_single_bit(hide):
     design, gold = corpus(9, 9000)
+    gold, sets = hide(gold, 9)
     results = []
     for jobs in (1, 2, 5):
-        objective = objective_for(design, gold, 9, 0.1, jobs=jobs)
+        objective = objective_for(design, gold, 9, 0.1, jobs=jobs, sets=sets)
         *_, last = islice(minimise(objective, np.zeros(objective.size, np.float32)), 5)
         results.append(last.x.tobytes())
     assert len(set(results)) == 1
@@ -173,20 +210,25 @@ def rules_for(design, labels, dropout=0.0, costs=None, tying=None):
     )
 
 
-def check_online_step(design, gold, tying, with_pairs, legal=None):
+def check_online_step(design, gold, tying, with_pairs, hide, legal=None):
     labels, random = len(tying), np.random.default_rng(1)
+    gold, sets = hide(gold, labels)
+    allowed = allowed_labels(gold, labels, sets)
     weights, exists = laid_out(0.2 * random.normal(size=(design.attributes, labels)), with_pairs)
     states = weights.rows()[:, :labels].astype(float)
     moves, costs = random.normal(size=(2, labels, labels))
     sentence = int(np.diff(design.starts).argmax())
     rules = rules_for(design, labels, costs=costs, tying=tying)
-    trainer = OnlineTrainer(design, gold, weights, make_chain(moves, legal), rules, 0)
+    trainer = OnlineTrainer(design, gold, weights, make_chain(moves, legal), rules, 0, sets)
     before = transitions_of(trainer.chain)
     loss = trainer.epoch(np.array([sentence]))
     moves += 0 if legal is None else np.where(legal[:labels], 0, -np.inf)
+    margins = np.array([costs[own].min(axis=0) for own in allowed])
+    own = gold[design.starts[sentence] : design.starts[sentence + 1]]
+    assert (own < 0).any() == (sets is not None)
 
     def plain(states, moves):
-        return list(plain_losses(design, gold, states, moves, costs[gold]))[sentence]
+        return list(plain_losses(design, allowed, states, moves, margins))[sentence]
 
     # Where the legal moves are packed, the trainer passes over faint labels.
     assert loss == pytest.approx(plain(states, moves), rel=1e-5 if legal is None else 1e-4)
@@ -199,15 +241,17 @@ def check_online_step(design, gold, tying, with_pairs, legal=None):
     assert stepped.sum() / 0.01 == pytest.approx(slope / 1e-6, abs=0.01)
 
 
+@with_and_without_sets
 @pytest.mark.parametrize("with_pairs", [False, True])
 @pytest.mark.parametrize("labels", [4, 9, 17, 37, 73])
-def test_an_online_step_follows_finite_differences(labels, with_pairs):
+def test_an_online_step_follows_finite_differences(labels, with_pairs, hide):
     tying = np.random.default_rng(0).normal(size=(labels, labels))
-    check_online_step(*corpus(labels, dense=True), tying, with_pairs)
+    check_online_step(*corpus(labels, dense=True), tying, with_pairs, hide)
 
 
+@with_and_without_sets
 @pytest.mark.parametrize("types", [8, 18, 31])
-def test_an_online_step_among_many_types_follows_finite_differences(types):
+def test_an_online_step_among_many_types_follows_finite_differences(types, hide):
     """The kernels pack these legal moves, and find the sums that this tying comes to."""
     task = EntityTask(tuple(map(str, range(types))))
     design, gold = corpus(len(task), dense=True)
@@ -217,7 +261,46 @@ def test_an_online_step_among_many_types_follows_finite_differences(types):
         gold[token] = random.choice(np.flatnonzero(legal[gold[token - 1]]))
     alike = [np.equal.outer(family, family) for family in task.families()]
     tying = np.eye(len(task)) + np.tensordot([0.7, 0.4, 0.1], alike, 1)
-    check_online_step(design, gold, tying, True, legal)
+    check_online_step(design, gold, tying, True, hide, legal)
+
+
+def test_a_miss_is_charged_only_where_every_allowed_label_is_an_entity():
+    task = EntityTask(("A", "B"))
+    sets = np.array([task.type_of != 1, task.type_of >= 0, task.type_of > -2])
+    costs = least_costs(1.5 * task.misses(), sets)[[0, 1, ~0, ~1, ~2]]
+    assert costs[:, 0].tolist() == [0, 1.5, 0, 1.5, 0] and not costs[:, 1:].any()
+
+
+def trained(design, gold, labels, sets):
+    """Where each trainer gets to from zero."""
+    weights, chain = Layout.whole(design.attributes, labels).zeros(), np.zeros((labels, labels))
+    rules = rules_for(design, labels, 0.3, 1 - np.eye(labels))
+    trainer = OnlineTrainer(design, gold, weights, make_chain(chain), rules, 0, sets)
+    trainer.epoch(np.arange(design.sentences))
+    objective = objective_for(design, gold, labels, sets=sets)
+    *_, last = islice(minimise(objective, np.zeros(objective.size, np.float32)), 5)
+    return np.concatenate([weights.values, transitions_of(trainer.chain).ravel(), last.x])
+
+
+def test_sets_that_no_token_has_change_nothing():
+    design, gold = corpus(9, 40)
+    _, sets = partly_hidden(gold, 9)
+    assert trained(design, gold, 9, sets).tobytes() == trained(design, gold, 9, None).tobytes()
+
+
+def test_nothing_is_learnt_where_nothing_is_known():
+    design, gold = corpus(9, 40)
+    assert not trained(design, np.full_like(gold, ~0), 9, np.ones((1, 9), bool)).any()
+
+
+def test_both_trainers_refuse_a_sentence_with_no_allowed_path():
+    design, gold = corpus(5)
+    gold[-1], sets = ~0, np.zeros((1, 5), bool)
+    weights, chain = Layout.whole(design.attributes, 5).zeros(), make_chain(np.zeros((5, 5)))
+    with pytest.raises(NoPathError):
+        OnlineTrainer(design, gold, weights, chain, rules_for(design, 5), 0, sets)
+    with pytest.raises(NoPathError):
+        objective_for(design, gold, 5, sets=sets)
 
 
 def test_the_mean_counts_each_epoch_in_proportion_to_its_number():

@@ -7,6 +7,7 @@ from crfner.crf import weights as weights_module
 from crfner.crf.design import Design
 from crfner.crf.online import starting_weights
 from crfner.crf.rows import padded
+from crfner.crf.usage import usage_of
 from crfner.crf.weights import Cells, StateWeights
 
 
@@ -61,3 +62,18 @@ def test_the_most_used_attributes_get_the_rows_and_the_rest_get_related_labels(c
     every = list(range(13))
     first, fourth = (every, every) if copies == 3 else ([0], [0, 1])
     assert exists == [first, every[:9], [0, 12], fourth, [], every, every]
+
+
+def test_a_set_gives_weights_to_few_labels(monkeypatch):
+    monkeypatch.setattr(weights_module, "ROW_BUDGET", 0)
+    labels = np.arange(81)
+    sets = np.array([np.isin(labels, (5, 8)), labels < 77, labels % 2 == 1, labels >= 0])
+    ids = np.arange(4, dtype=np.int32)
+    design = Design(4, np.array([0, 4], np.int32), np.arange(5), ids)
+    seen = usage_of(design, ~ids, 81, sets=sets).seen.mask()
+    assert [labels[row].tolist() for row in seen] == [[0, 5, 8], [0, 77, 78, 79, 80], [0], [0]]
+
+    type_of = (labels - 1) // 4
+    related = np.equal.outer(type_of, type_of) | (type_of < 0)
+    layout = starting_weights(design, ~ids, related, sets=sets).layout
+    assert layout.pair_labels.tolist() == [0, 5, 6, 7, 8, 0, 77, 78, 79, 80, 0, 0]

@@ -14,12 +14,19 @@ import numpy as np
 import crfner
 from crfner.corpus import _tokenizer
 from crfner.crf import _core, weights
+from crfner.crf.design import Design
+from crfner.crf.lattice import make_chain
+from crfner.crf.objective import Objective
+from crfner.crf.online import OnlineTrainer, Rules
+from crfner.crf.threads import Threads
+from crfner.crf.usage import usage_of
 from crfner.datasets import SAMPLE_FOLDER
 from crfner.estimator import _dicts
 from crfner.features import _lookup, _views, batch
 from crfner.features.feature_set import FeatureSet
 from crfner.features.resource import ResourceSpec
 from crfner.features.space import FeatureSpace
+from crfner.model.tasks import EntityTask
 
 ODD_INTEGERS = [-1, 0, 1, 7, 2**15, 2**31 - 1, -(2**31)]
 ODD_FLOATS = [np.nan, np.inf, -np.inf, 3e38, -3e38, 0.0]
@@ -37,6 +44,22 @@ def copied(value):
     if isinstance(value, memoryview | array):
         return np.array(value)
     return value.copy() if isinstance(value, np.ndarray | list | dict) else value
+
+
+def train_on_sets(types):
+    """Both trainers, on sentences that are known, partly known and unknown."""
+    task = EntityTask(tuple(map(str, range(types))))
+    labels, square = len(task), np.eye(len(task))
+    gold = np.array([1, 3, 0, 1, ~0, ~1, 0, ~2, ~0, ~0], np.int32)
+    sets = np.array([task.type_of > -2, task.type_of == 0, task.type_of < 0])
+    design = Design(4, np.array([0, 3, 8, 10], "i4"), np.arange(11), np.arange(10, dtype="i4") % 4)
+    rules = Rules(np.zeros(4, np.uint8), np.zeros(1), np.ones(1), 1.0, 1 - square, square, 1.0)
+    start, chain = weights.Layout.whole(4, labels).zeros(), make_chain(square, task.legal)
+    OnlineTrainer(design, gold, start, chain, rules, 0, sets).epoch(np.arange(3))
+    usage, moves = usage_of(design, gold, labels, sets=sets), task.legal[:labels]
+    options = {"l1": 0, "l2": 1, "threads": Threads(1), "legal": task.legal, "sets": sets}
+    objective = Objective(design, gold, usage, usage.seen, moves, **options)
+    objective(*np.zeros((2, objective.size), np.float32))
 
 
 def recorded_calls():
@@ -99,6 +122,9 @@ def recorded_calls():
                 for s, own in zip(corpus, spans, strict=False)
             ]
         )
+    recent.clear()
+    for types in (1, 2, 9):
+        train_on_sets(types)
     segmented = crfner.read(SAMPLE_FOLDER / "segmented.txt", format="segmented")[:6]
     crfner.train(segmented, settings={"epochs": 1}).segment_many(["小船靠岸 v2", ""])
     dicts = [
@@ -125,7 +151,9 @@ def spoiled(value, chance):
     if not isinstance(value, np.ndarray) or not value.size:
         return chance.choice([*ODD_INTEGERS, *ODD_FLOATS, None, "x", [], [[1]], np.zeros(3, "i4")])
     if chance.random() < 0.6:
-        odd = ODD_FLOATS if value.dtype.kind == "f" else [*ODD_INTEGERS, int(value.max()) + 1]
+        odd = ODD_FLOATS
+        if value.dtype.kind != "f":
+            odd = [*ODD_INTEGERS, int(value.max()) + 1, max(int(value.min()) - 1, -(2**63))]
         for _ in range(chance.choice([1, 1, 50])):
             value.flat[chance.randrange(value.size)] = np.array(chance.choice(odd)).astype(
                 value.dtype
