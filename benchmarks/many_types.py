@@ -52,17 +52,14 @@ def types(plan: Plan) -> Iterator[Table]:
         sides = {"crfner": (None, None)}
         if plan.released and tokens == _TOKENS:
             sides["the earlier release"] = _RELEASED_EPOCHS, plan.released
-        runs = []
         for name, (epochs, checkout) in sides.items():
-            runs.append(run := isolated(online_run, corpus, model, epochs, checkout=checkout))
+            run = isolated(online_run, corpus, model, epochs, checkout=checkout)
             tagging = whole_command(
                 tag + ["--jobs", 1] * (not checkout), plan.scratch / "out", checkout
             )
             seconds = None if checkout else number(run["seconds"], ".1f")
             memory = [number(side["megabytes"], ",.0f") for side in (run, tagging)]
             rows.append([name, f"{tokens:,}", count, number(run["epoch"]), seconds, *memory])
-        if count == _MOST_TYPES and plan.released:
-            plan.headlines["types"] = f"{runs[1]['epoch'] / runs[0]['epoch']:.1f}"
         header = ["version", "tokens", "types", "seconds an epoch", "seconds in all"]
         note = (
             "One thread, one run. An epoch is the mean of the second and the third, and the "

@@ -94,9 +94,6 @@ def command(plan: Plan) -> Iterator[Table]:
                 number(median_of(runs["one", jobs])),
             ]
         )
-    if plan.released:
-        plan.headlines["command"] = f"{times_as_fast(runs['all', 1], first):.1f}"
-    plan.headlines["jobs"] = f"{times_as_fast(runs['all', 2], runs['all', 1]):.1f}"
     header = ["crfner tag", "tokens a second", "times as fast", "peak MB", "MB for twice the text"]
     note = f"{len(lines):,} raw tweets to JSON Lines with the default model, start-up included."
     yield Table("The command", [*header, "seconds for one line"], rows, note)

@@ -6,6 +6,7 @@ into a temporary folder that lasts as long as the process.
 
 import hashlib
 import io
+import json
 import os
 import warnings
 from collections.abc import Callable
@@ -22,6 +23,7 @@ class _Saveable(Protocol):
 
 
 Built = TypeVar("Built", bound=_Saveable)
+_RECIPE = 1  # raise this when the same sources would build something else, to refresh caches
 _temporary: list[Path] = []
 
 
@@ -44,6 +46,14 @@ def temporary_folder() -> Path:
         _temporary.append(Path(tempfile.mkdtemp(prefix="crfner-")))
         atexit.register(shutil.rmtree, _temporary[0], ignore_errors=True)
     return _temporary[0]
+
+
+def built_name(path: StrPath, recipe: object, suffix: str) -> str:
+    """The name for what `recipe`, any JSON value, builds from this file's content."""
+    with open(path, "rb") as stream:
+        digest = hashlib.file_digest(stream, "sha256")
+    digest.update(json.dumps([_RECIPE, recipe]).encode())
+    return f"built/{digest.hexdigest()[:32]}{suffix}"
 
 
 def places(name: str) -> list[Path]:

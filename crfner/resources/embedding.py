@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from crfner.archive import Tree, is_archive, opening_archive, write_archive
-from crfner.cache import cached
+from crfner.cache import built_name, cached
 from crfner.errors import error_at
 from crfner.files import StrPath
 from crfner.formats.lines import read_lines
@@ -128,13 +128,10 @@ def build_embedding(
 
 def _cache_name(source: str) -> str:
     """Named after a hub model's commit, and after the content of anything local."""
-    if source.startswith("hf:"):
-        digest = hashlib.sha256(find_model(source).identity().encode())
-    else:
-        with open(source, "rb") as stream:
-            digest = hashlib.file_digest(stream, "sha256")
-    digest.update(f":{_RECIPE}".encode())
-    return f"embeddings/{digest.hexdigest()[:32]}.emb"
+    if not source.startswith("hf:"):
+        return built_name(source, ["ready-made", _RECIPE], ".emb")
+    digest = hashlib.sha256(f"{find_model(source).identity()}:{_RECIPE}".encode())
+    return f"built/{digest.hexdigest()[:32]}.emb"
 
 
 def load_embedding(

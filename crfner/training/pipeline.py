@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from crfner.bundled import bundled_folder
-from crfner.cache import cached_file
+from crfner.cache import built_name, cached_file
 from crfner.corpus.corpus import Corpus
 from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence
@@ -18,7 +18,7 @@ from crfner.crf.online import MAX_KINDS
 from crfner.errors import CrfnerError, CrfnerWarning
 from crfner.features.feature_set import FeatureSet
 from crfner.features.resource import Context, Resource, ResourceSpec, resource_class
-from crfner.features.sources import DATA, Notify, built_name, source_path
+from crfner.features.sources import DATA, Notify, source_path
 from crfner.features.space import FeatureSpace
 from crfner.features.views import Group, checked_groups
 from crfner.features.workload import workload

@@ -17,9 +17,11 @@ from crfner.features.kinds import encoder as encoder_kind
 from crfner.machine import processor_name
 from crfner.reporting.figures import Point, draw_points, figure
 from crfner.reporting.tables import Cell, Table, interval, mean_and_spread, number
+from crfner.resources.encoder import vector_cache
 from crfner.resources.encoder.encoder import load_encoder
 from crfner.resources.encoder.families import checked_config, read_network
 from crfner.resources.hub import find_model
+from crfner.resources.store import Store
 from crfner.scoring.significance import estimate
 from crfner.training.pipeline import encode_corpora
 from results.baselines.remake import NEW, Corpora, measure
@@ -27,7 +29,7 @@ from results.remaking import Remake, note, start
 
 TITLES = {"harvey": "HarveyNER", "wnut17": "WNUT-17", "weibo": "Weibo"}
 LEVELS = ("default", "vectors", "contextual")
-_ONE_IN = 40  # the sentences on which the encoder is timed
+_ONE_IN = 10  # the test sentences on which tagging with an encoder is timed
 
 
 class Cost(NamedTuple):
@@ -61,21 +63,18 @@ def _cpu_seconds(work: Callable[[], object]) -> float:
 def cost(features: FeatureSet, corpora: Corpora) -> Cost:
     train, dev, test = (corpora[part] for part in ("train", "dev", "test"))
     encode_corpora(train, features, dev, notify=note)  # which fills the caches
-    started = time.process_time()
-    tagger = crfner.train(train, dev, features=features)
-    training_seconds = time.process_time() - started
     with tempfile.TemporaryDirectory() as folder:
+        # With an empty cache of vectors, so that every sentence is encoded while the clock runs.
+        with mock.patch.object(vector_cache, "_VECTORS", Store(folder, "vectors")):
+            started = time.process_time()
+            tagger = crfner.train(train, dev, features=features)
+            training_seconds = time.process_time() - started
         tagger.save(path := Path(folder) / "model")
         tagger, megabytes = crfner.load(path), path.stat().st_size / 1e6
     tagger.predict([["a"]])  # what is done once for a model is no part of its speed
     tagged = [sentence.tokens for sentence in test]
-    if isinstance(views := tagger.space.resources.get(ENCODER), encoder_kind.EncoderViews):
-        distinct = list(dict.fromkeys(sentence.tokens for sentence in (*train, *dev)))
-        sample, tagged = distinct[::_ONE_IN], tagged[:: _ONE_IN // 4]
-        seconds = _cpu_seconds(
-            lambda: encoder_kind.encode_all(views.encoder, sample, views.by_character)
-        )
-        training_seconds += seconds * sum(map(len, distinct)) / sum(map(len, sample))
+    if isinstance(tagger.space.resources.get(ENCODER), encoder_kind.EncoderViews):
+        tagged = tagged[::_ONE_IN]
     speed = sum(map(len, tagged)) / max(_cpu_seconds(lambda: tagger.predict(tagged)), 1e-6)
     return Cost(training_seconds, speed, megabytes)
 
@@ -92,26 +91,21 @@ def _test_f1s(folder: Path) -> dict[str, list[float]]:
 
 def draw(folder: Path, found: Mapping[str, Mapping[str, Cost]]) -> None:
     f1s = _test_f1s(folder)
-    measures: dict[str, Callable[[Cost], float]] = {
-        "CPU seconds to train": lambda cost: cost.training_seconds,
-        "CPU seconds to tag a million tokens": lambda cost: 1e6 / cost.tokens_per_second,
-    }
-    with figure(folder / "cost.png", 8.5, 4.4, len(measures)) as panels:
-        for axes, (label, x_of) in zip(panels, measures.items(), strict=True):
-            points = []
-            for title, levels in found.items():
-                line = []
-                for index, (level, own) in enumerate(levels.items()):
-                    runs = f1s[f"{title}: {level}"]
-                    line.append(Point(index, x_of(own), fmean(runs), min(runs), max(runs)))
-                axes.plot([p.x for p in line], [p.y for p in line], color="#bbbbbb", zorder=1)
-                place = {"xytext": (-7, 0), "textcoords": "offset points", "va": "center"}
-                axes.annotate(title, (line[0].x, line[0].y), ha="right", **place)
-                points += line
-            markers = draw_points(axes, points, label)
-            axes.set_xlim(left=axes.get_xlim()[0] / 4)  # room for the names
-        panels[0].set_ylabel("test F1, with its range over seeds")
-        panels[0].figure.legend(markers.values(), LEVELS, loc="outside lower center", ncols=3)
+    with figure(folder / "cost.png", 6.5, 4.4, 1) as (axes,):
+        points = []
+        for title, levels in found.items():
+            line = []
+            for index, (level, own) in enumerate(levels.items()):
+                runs, seconds = f1s[f"{title}: {level}"], 1e6 / own.tokens_per_second
+                line.append(Point(index, seconds, fmean(runs), min(runs), max(runs)))
+            axes.plot([p.x for p in line], [p.y for p in line], color="#bbbbbb", zorder=1)
+            place = {"xytext": (-7, 0), "textcoords": "offset points", "va": "center"}
+            axes.annotate(title, (line[0].x, line[0].y), ha="right", **place)
+            points += line
+        markers = draw_points(axes, points, "CPU seconds to tag a million tokens")
+        axes.set_xlim(left=axes.get_xlim()[0] / 4)  # room for the names
+        axes.set_ylabel("test F1, with its range over seeds")
+        axes.figure.legend(markers.values(), LEVELS, loc="outside lower center", ncols=3)
 
 
 def costs(remake: Remake) -> None:

@@ -10,10 +10,10 @@ from typing import Self
 import numpy as np
 
 from crfner.archive import Tree
-from crfner.cache import cached
+from crfner.cache import built_name, cached
 from crfner.errors import CrfnerError
 from crfner.features.resource import Context, Resource, ResourceSpec, Units
-from crfner.features.sources import built_name, source_path
+from crfner.features.sources import source_path
 from crfner.features.stream import Stream
 from crfner.features.views import Coded, Group, Values, View, WordView
 from crfner.formats.detection import TEXT
