@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from crfner.errors import CrfnerError, error_at, not_installed
-from crfner.files import StrPath, replacing
+from crfner.files import StrPath, note_input, replacing
 from crfner.limits import MAX_UNPACKED_BYTES
 from crfner.version import VERSION
 
@@ -134,6 +134,7 @@ def opening_archive(path: StrPath, what: str) -> Iterator[tuple[str, Tree]]:
     Rebuild objects inside the block: whatever a malformed tree makes that code raise becomes
     one error that names the file.
     """
+    note_input(path)
     try:
         stream = open(path, "rb")  # noqa: SIM115 (a missing file is not a damaged one)
     except OSError as error:

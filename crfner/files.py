@@ -1,14 +1,51 @@
-"""Writing files so that a failure never damages what was there."""
+"""Writing files so that a failure never damages what was there, and no result replaces an input.
+
+Whatever opens a user's file calls `note_input`, and whatever will write a result calls
+`check_writable` first. Within `guarding_inputs`, as every command is, the later of the two refuses.
+"""
 
 import os
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
 from crfner.errors import error_at
 
 StrPath = str | os.PathLike[str]
+_GUARDED: ContextVar[tuple[set[int], dict[int, StrPath]]] = ContextVar("guarded")
+"""The identities of the inputs, and of the files that results will replace."""
+_ALSO_AN_INPUT = "is also an input; write the result elsewhere"
+
+
+@contextmanager
+def guarding_inputs() -> Iterator[None]:
+    token = _GUARDED.set((set(), {}))
+    try:
+        yield
+    finally:
+        _GUARDED.reset(token)
+
+
+def _identity(path: StrPath) -> int | None:
+    """The same for a file and every link to it. "-" is the file behind stdin, if there is one."""
+    try:
+        found = os.stat(0 if os.fspath(path) == "-" else path)
+    except (OSError, ValueError):
+        return None
+    # The time tells a new file from a deleted one whose number it was given.
+    identity = hash((found.st_dev, found.st_ino, found.st_mtime_ns))
+    return identity if stat.S_ISREG(found.st_mode) else None
+
+
+def note_input(path: StrPath) -> None:
+    if (guarded := _GUARDED.get(None)) and (identity := _identity(path)) is not None:
+        inputs, results = guarded
+        if identity in results:
+            raise error_at(results[identity], None, _ALSO_AN_INPUT)
+        inputs.add(identity)
 
 
 def _scratch_beside(path: Path) -> Path:
@@ -21,14 +58,21 @@ def _is_stream(path: StrPath) -> bool:
 
 
 def check_writable(path: StrPath, inputs: Iterable[StrPath | None] = ()) -> None:
-    """Refuse an output path now, rather than after the work that would fill it from `inputs`."""
+    """Refuse a result's path now, rather than after the work. `inputs` are yet to be opened."""
     if _is_stream(path):
         return
+    _check_place(path)
+    if (identity := _identity(path)) is not None:
+        opened, results = _GUARDED.get((set(), {}))
+        if identity in opened or identity in map(_identity, filter(None, inputs)):
+            raise error_at(path, None, _ALSO_AN_INPUT)
+        results[identity] = path
+
+
+def _check_place(path: StrPath) -> None:
     if os.fspath(path) == "-":
         raise error_at(path, None, "this result cannot go to stdout; give a file name")
     target = Path(os.path.realpath(path))
-    if target.exists() and any(i and os.path.exists(i) and target.samefile(i) for i in inputs):
-        raise error_at(path, None, "is also an input; write the result elsewhere")
     if target.is_dir() or not os.path.basename(path):
         raise error_at(path, None, "is a folder; give a file name")
     if not target.parent.is_dir():
@@ -63,7 +107,7 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
         with open(path, "wb") as stream:
             yield stream
         return
-    check_writable(path)
+    _check_place(path)
     target = Path(os.path.realpath(path))
     scratch = _scratch_beside(target)
     try:
@@ -81,5 +125,6 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
 
 
 def write_text(path: StrPath, text: str) -> None:
+    check_writable(path)
     with replacing(path) as stream:
         stream.write(text.encode("utf-8", "backslashreplace"))

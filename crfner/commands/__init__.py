@@ -11,6 +11,7 @@ import click
 from crfner.commands.stopping import unwinding_on_sigterm
 from crfner.errors import CrfnerError, CrfnerWarning, at_command_line, not_installed
 from crfner.escapes import printable
+from crfner.files import guarding_inputs
 from crfner.version import VERSION
 
 _SUBCOMMANDS = (
@@ -61,7 +62,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with at_command_line(), warnings.catch_warnings():
+            with at_command_line(), guarding_inputs(), warnings.catch_warnings():
                 warnings.simplefilter("always", CrfnerWarning)
                 warnings.showwarning = _show_warning
                 result = super().invoke(ctx)

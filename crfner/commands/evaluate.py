@@ -46,7 +46,7 @@ def command(
 ) -> None:
     """Score a model on a labelled corpus: entities by type, words, or plain tags."""
     if report_path is not None:
-        check_writable(report_path, (model_path, test_path))
+        check_writable(report_path)
     model = load_model(model_path)
     with recorded_warnings() as warned:
         given = in_mode(read_for_task(read_corpus, test_path, model.task), mode)

@@ -97,7 +97,7 @@ def command(
     """
     joint = JointSettings(mode, weight)
     Settings().updated(settings)  # refused in their own name, not the feature set's
-    check_writable(output, (train_path, segmented_path, dev_path, embedding, features))
+    check_writable(output)
     started = time.perf_counter()
     corpus, dev = read_corpus(train_path), read_corpus(dev_path) if dev_path else None
     segmented = read(segmented_path, format="segmented", encoding=read_corpus.options.encoding)

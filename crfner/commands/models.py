@@ -14,6 +14,7 @@ from crfner.errors import CrfnerError, error_at
 from crfner.features.feature_set import FeatureSet
 from crfner.features.views import Group, checked_groups
 from crfner.features.workload import workload
+from crfner.files import note_input
 from crfner.model import load
 from crfner.model.segmenter import Segmenter
 from crfner.model.tagger import Tagger
@@ -35,6 +36,7 @@ def _names_defined_by(path: str) -> dict[str, Any]:
 
 def _run_groups_file(ctx: click.Context, _: click.Parameter, path: str | None) -> None:
     if path is not None:
+        note_input(path)
         values = _names_defined_by(path).values()
         ctx.meta[_GROUPS] = list(checked_groups(v for v in values if isinstance(v, Group)))
         if not ctx.meta[_GROUPS]:

@@ -105,7 +105,7 @@ def command(
         raise click.UsageError(
             "--init keeps the model's features; add with --lexicon, --embedding or --encoder"
         )
-    check_writable(output, (*train_paths, dev_path, features, *lexicons, *embeddings))
+    check_writable(output)
     started = time.perf_counter()
     earlier = load(init, groups=own_groups()) if init else None
     task = task or (earlier.task if earlier else None)

@@ -62,7 +62,7 @@ def command(
     Tries combinations of settings on TRAIN, scored on --dev or, without that, by cross-validation.
     Writes the feature set with the chosen settings to FILE, for `train --features FILE`.
     """
-    check_writable(output, (request.train_path, request.dev_path))
+    check_writable(output)
     with request.study(folds=folds) as study:
         findings = tune(study, space, trials)
     write_text(output, findings.feature_file())

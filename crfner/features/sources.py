@@ -9,6 +9,7 @@ import re
 from pathlib import Path
 
 from crfner.datasets import Notify, dataset_files, prepared_file
+from crfner.files import note_input
 
 TRAINING, DATA, PREPARED = "training", "data:", "prepared:"
 _NOT_A_PATH = re.compile(r"(bundled|training)$|(hf|data|prepared):")
@@ -24,7 +25,8 @@ def absolute(source: str, folder: Path) -> str:
 def source_path(source: str, notify: Notify) -> str:
     """The file that a source stands for, downloaded if need be."""
     if source.startswith(DATA):
-        return str(next(iter(dataset_files(source.removeprefix(DATA), notify).values())))
-    if source.startswith(PREPARED):
-        return str(prepared_file(source.removeprefix(PREPARED)))
+        source = str(next(iter(dataset_files(source.removeprefix(DATA), notify).values())))
+    elif source.startswith(PREPARED):
+        source = str(prepared_file(source.removeprefix(PREPARED)))
+    note_input(source)
     return source

@@ -14,7 +14,7 @@ from typing import Any
 from charset_normalizer.utils import identify_sig_or_bom
 
 from crfner.errors import CrfnerError, error_at
-from crfner.files import StrPath
+from crfner.files import StrPath, note_input
 from crfner.limits import MAX_LINE_CHARACTERS
 
 STDIN = "-"
@@ -36,6 +36,7 @@ def display_name(path: StrPath) -> str:
 def open_bytes(path: StrPath) -> Iterator[io.BufferedReader]:
     """A file, or stdin for "-", unpacked if it is gzipped."""
     name = display_name(path)
+    note_input(path)
     try:
         with ExitStack() as stack:
             stream: Any

@@ -15,6 +15,7 @@ from typing import Any
 
 from crfner.cache import is_intact, temporary_folder, warn_not_kept
 from crfner.errors import CrfnerError
+from crfner.files import note_input
 
 PREFIX = "hf:"
 _TIMEOUT = 10  # seconds
@@ -163,6 +164,8 @@ def find_model(source: str, notify: Callable[[str], None] = lambda message: None
     """`source` is hf:FOLDER or hf:NAME[@REVISION]. Where the hub fails, its cache answers."""
     given = os.path.expanduser(source.removeprefix(PREFIX))
     if os.path.isdir(given):
+        for path in Path(given).iterdir():
+            note_input(path)
         return ModelFiles(given, Path(given))
     name, _, wanted = given.partition("@")
     revision = wanted or None

@@ -20,7 +20,7 @@ from itertools import chain, islice, pairwise, takewhile
 import numpy as np
 
 from crfner.errors import CrfnerError, CrfnerWarning, error_at, option
-from crfner.files import StrPath
+from crfner.files import StrPath, note_input
 from crfner.formats.lines import read_lines
 from crfner.limits import MAX_VECTOR_DIMENSIONS
 from crfner.resources.vectors import Vectors
@@ -36,6 +36,7 @@ Entries = Iterator[tuple[int | None, str, np.ndarray]]  # line, word, vector
 
 @contextmanager
 def _opened(path: StrPath) -> Iterator[BufferedIOBase]:
+    note_input(path)
     try:
         with open(path, "rb") as stream:
             yield gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
