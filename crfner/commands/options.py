@@ -103,6 +103,11 @@ def _reading_options(formats: tuple[str, ...]) -> Callable[[Command], Command]:
             help="Where entities overlap, keep the longest instead of refusing the file.",
         ),
         click.option(
+            "--complete",
+            is_flag=True,
+            help="Every file labels every type, even one that it has no example of.",
+        ),
+        click.option(
             "--strict",
             is_flag=True,
             help="Refuse a file with small faults, instead of repairing them with a warning.",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from crfner.corpus.sentence import Span
+from crfner.corpus.sentence import UNKNOWN, Span
 from crfner.errors import CrfnerError
 
 OUTSIDE = "O"
@@ -74,6 +74,40 @@ def spans_from_tags(tags: Sequence[str]) -> tuple[Span, ...]:
     if open_type is not None:
         spans.append(Span(start, end, open_type))
     return tuple(spans)
+
+
+def partly_known(tags: Sequence[str], scheme: str) -> tuple[tuple[Span, ...], tuple[Span, ...]]:
+    """From tags of which some are "?": the whole entities, and a sentence's `unknown`.
+
+    An entity is not whole if it could go on into a "?" on either side.
+    """
+    gaps = {index for index, tag in enumerate(tags) if tag == UNKNOWN}
+    whole, unknown = [], [Span(index, index + 1, UNKNOWN) for index in gaps]
+    if scheme == PLAIN:
+        whole = [Span(i, i + 1, tag) for i, tag in enumerate(tags) if i not in gaps]
+        return tuple(whole), tuple(sorted(unknown))
+    for start, end, name in spans_from_tags([OUTSIDE if t == UNKNOWN else t for t in tags]):
+        begins = start - 1 not in gaps or split_tag(tags[start])[0] in _OPENING
+        ends = end not in gaps or split_tag(tags[end - 1])[0] in _CLOSING
+        if begins and ends:
+            whole.append(Span(start, end, name))
+            continue
+        first = "BS" if begins else "BIES" if SCHEMES[scheme].first == "I" else "IE"
+        for index in range(start, end):
+            onwards = "BI" if index < end - 1 else "ES" if ends else "BIES"
+            places = "".join(p for p in (first if index == start else "IE") if p in onwards)
+            unknown.append(Span(index, index + 1, f"{places}-{name}"))
+    return tuple(whole), tuple(sorted(unknown))
+
+
+def with_unknown(tags: list[str], unknown: Iterable[Span], scheme: str) -> list[str]:
+    """The reverse of `partly_known`, given the tags of the whole entities."""
+    for start, end, known in unknown:
+        places, _, name = known.partition("-")
+        prefixes = {SCHEMES[scheme]["BIES".index(place)] for place in places if name}
+        tag = f"{prefixes.pop()}-{name}" if len(prefixes) == 1 else UNKNOWN
+        tags[start:end] = [tag if old == OUTSIDE else old for old in tags[start:end]]
+    return tags
 
 
 def _touches(previous: Span | None, span: Span) -> bool:

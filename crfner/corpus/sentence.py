@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from crfner.errors import CrfnerError
 
 WORD = "WORD"  # the type of every span in a segmented sentence
+UNKNOWN = "?"  # the tag of a token whose label is not known
 Offsets = Sequence[tuple[int, int]]
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han: the scripts that put no spaces between words.
 UNSPACED = re.compile(
@@ -61,6 +62,14 @@ class Sentence:
     """None where its file marks no documents. It is then a document by itself."""
     discontinuous: tuple[tuple[Span, ...], ...] = ()
     """Entities that have gaps, each as its parts in order. No model can find one."""
+    unknown: tuple[Span, ...] = ()
+    """Stretches whose labels are not known, in order. Their type is "?". A token that is known to
+    be a part of an entity, but not of which extent, is one too: its type is the places that it may
+    have and then the entity's type, as in "BS-ROAD" (it begins one, or is a single one)."""
+    unlabelled_types: tuple[str, ...] | None = None
+    """Types whose entities are not marked in it. None leaves that to be inferred from its file."""
+    source: str = field(default="", compare=False)
+    """The file or folder that it was read from."""
 
     @property
     def has_text(self) -> bool:
@@ -83,15 +92,25 @@ class Sentence:
 
     @property
     def has_plain_tags(self) -> bool:
-        """Whether every token is a span of its own."""
-        return len(self.spans) == len(self.tokens)
+        """Whether every token is a span of its own, or else is unknown."""
+        return len(self.spans) + sum(b - a for a, b, _ in self.unknown) == len(self.tokens)
+
+    @property
+    def is_incomplete(self) -> bool:
+        return bool(self.unknown or self.unlabelled_types or self.discontinuous)
+
+    @property
+    def gaps(self) -> tuple[Span, ...]:
+        """`unknown`, after the parts of the discontinuous entities, of which nothing is taught."""
+        parts = (Span(a, b, UNKNOWN) for entity in self.discontinuous for a, b, _ in entity)
+        return (*parts, *self.unknown)
 
     def mention(self, span: Span) -> tuple[str, ...]:
         return tuple(self.tokens[span.start : span.end])
 
     def with_spans(self, spans: Iterable[Span]) -> "Sentence":
         """With these as its only labels."""
-        return replace(self, spans=tuple(spans), malformed=(), discontinuous=())
+        return replace(self, spans=tuple(spans), malformed=(), discontinuous=(), unknown=())
 
     def mapped(self, change: Callable[[tuple[Span, ...]], tuple[Span, ...]]) -> "Sentence":
         """With each of its lists of spans changed alike."""
@@ -99,6 +118,7 @@ class Sentence:
             self,
             spans=change(self.spans),
             malformed=change(self.malformed),
+            unknown=change(self.unknown),
             discontinuous=tuple(filter(None, map(change, self.discontinuous))),
         )
 
@@ -147,7 +167,8 @@ def checksum(sentences: Iterable[Sentence]) -> str:
     """Identifies the tokens, columns and spans, whatever format they were read from."""
     digest = hashlib.sha256()
     for sentence in sentences:
-        digest.update(
-            json.dumps([list(sentence.tokens), sentence.columns, sentence.spans]).encode()
-        )
+        known = [list(sentence.tokens), sentence.columns, sentence.spans]
+        if sentence.is_incomplete or sentence.unlabelled_types is not None:
+            known += [sentence.gaps, sentence.unlabelled_types]
+        digest.update(json.dumps(known).encode())
     return digest.hexdigest()[:16]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from crfner.corpus.corpus import Corpus, joined
+from crfner.corpus.incomplete import as_complete
 from crfner.corpus.schemes import PLAIN, check_scheme
 from crfner.corpus.sentence import WORD, Document
 from crfner.errors import CrfnerError, CrfnerWarning, error_at
@@ -101,6 +102,10 @@ def corpus_from_records(source: Source, name: str, records: Sequence[Record]) ->
         cause = "has no tag for each token, as plain tags need"
         raise source.error(bare[0].line, f"{cause}; name the tags' column with --label-column")
     source.warn_of_repairs()
+    for sentence in sentences:  # they are new, and copying each would slow reading by a third
+        object.__setattr__(sentence, "source", source.name)
+    if source.options.complete:
+        sentences = as_complete(sentences)
     corpus = Corpus(sentences, source.name, name, reader.scheme, tuple(source.repairs.values()))
     if source.predictions:
         return replace(corpus, predictions=tuple(source.predictions[s.line] for s in sentences))

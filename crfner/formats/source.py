@@ -40,6 +40,8 @@ class Options:
     strict: bool = False
     offsets: str | None = None
     keep_longest: bool = False
+    complete: bool = False
+    """Whether the file labels every type, even one of which it has no example."""
 
 
 class Record(NamedTuple):

@@ -13,9 +13,10 @@ from crfner.corpus.schemes import (
     UNTYPED,
     detect_scheme,
     malformed_spans,
+    partly_known,
     spans_from_tags,
 )
-from crfner.corpus.sentence import WORD, Sentence, Span
+from crfner.corpus.sentence import UNKNOWN, WORD, Sentence, Span
 from crfner.formats.layers import keep_longest
 from crfner.formats.source import PLAIN_HINT, Record, Source, quoted
 from crfner.limits import MAX_LABELS
@@ -38,6 +39,8 @@ def is_integer(text: str) -> bool:
 
 def are_tags(values: Sequence[str]) -> bool:
     """Whether a column is made of tags, give or take a few faults, or of O and bare types."""
+    if UNKNOWN in values:  # it says nothing either way: a column of words has some too
+        values = [value for value in values if value != UNKNOWN] or [OUTSIDE] * (len(values) > 1)
     counts = Counter(values)
     if sum(count for value, count in counts.items() if is_tag(value)) > 0.7 * len(values):
         return True
@@ -53,6 +56,7 @@ class _Spellings(dict[str, str]):
     def __init__(self, source: Source, counts: Counter[str]) -> None:
         self.source = source
         self.repairs: dict[str, str] = {}
+        counts = Counter({tag: n for tag, n in counts.items() if tag.strip() != UNKNOWN})
         inside = {
             tag: count for tag, count in counts.items() if tag.strip() not in _OUTSIDE_SPELLINGS
         }
@@ -72,7 +76,9 @@ class _Spellings(dict[str, str]):
         if len(self) >= MAX_LABELS:
             cause = f"there are more than the limit of {MAX_LABELS:,} different tags"
             raise self.source.error(line, f"{cause}; is --label-column right?")
-        if self.numbered or (self.source.options.labels and is_integer(tag)):
+        if tag.strip() == UNKNOWN:
+            self[tag] = UNKNOWN
+        elif self.numbered or (self.source.options.labels and is_integer(tag)):
             self[tag] = self._named(tag, line)
         elif self.plain and tag.strip():
             self[tag] = tag.strip()
@@ -133,10 +139,16 @@ class TagReader:
         self._spellings = _Spellings(source, counts)
         tagged = [self._standard_tags(record) for record in sample if record.tags is not None]
         self.scheme = source.options.scheme or (
-            detect_scheme((tags, spans_from_tags(tags)) for tags in tagged) if tagged else None
+            detect_scheme((tags, _clear_spans(tags)) for tags in tagged) if tagged else None
+        )
+        # Some sets of plain tags give each mark of punctuation itself as its tag.
+        self._is_a_tag = self.scheme == PLAIN and not any(
+            tag == UNKNOWN and any(map(str.isalnum, token))
+            for record in sample
+            for token, tag in zip(record.sentence.tokens, record.tags or (), strict=False)
         )
         # B, M, E and S with no types and no O are how columns hold a word segmentation.
-        used = set(self._spellings.values())
+        used = set(self._spellings.values()) - {UNKNOWN}
         self.segments = used <= PREFIXES and bool(used & {"E", "S"})
 
     def _standard_tags(self, record: Record) -> list[str]:
@@ -151,13 +163,16 @@ class TagReader:
 
     def sentence(self, record: Record) -> Sentence:
         if record.tags is None:
-            return record.sentence
+            return _with_unknown_apart(record.sentence)
         if record.layers:
             columns = (record.tags, *record.layers)
             layers = (self.sentence(Record(record.sentence, c, record.lines)) for c in columns)
             nested = chain.from_iterable(layer.spans for layer in layers)
             return record.sentence.with_spans(keep_longest(self._source, record.line_of(0), nested))
         tags = self._standard_tags(record)
+        if UNKNOWN in tags and not (self.scheme == PLAIN and self._is_a_tag):
+            whole, unknown = partly_known(tags, self.scheme or "iob2")
+            return replace(record.sentence, spans=whole, unknown=unknown)
         if self.scheme == PLAIN:
             return record.sentence.with_tags(tags)
         if self._spellings.repairs:
@@ -177,6 +192,22 @@ class TagReader:
         if self.segments:
             spans, malformed = _as_words(spans), _as_words(malformed)
         return replace(record.sentence, spans=spans, malformed=malformed)
+
+
+def _clear_spans(tags: Sequence[str]) -> tuple[Span, ...]:
+    """Those that show the file's scheme: beside a "?", an I- tag may or may not open its entity."""
+    if UNKNOWN not in tags:
+        return spans_from_tags(tags)
+    spans = spans_from_tags([OUTSIDE if tag == UNKNOWN else tag for tag in tags])
+    return tuple(span for span in spans if not span.start or tags[span.start - 1] != UNKNOWN)
+
+
+def _with_unknown_apart(sentence: Sentence) -> Sentence:
+    """In a file of spans, one of the type "?" is a stretch whose labels are unknown."""
+    if unknown := tuple(span for span in sentence.spans if span.type == UNKNOWN):
+        spans = tuple(span for span in sentence.spans if span.type != UNKNOWN)
+        return replace(sentence, spans=spans, unknown=unknown)
+    return sentence
 
 
 def _as_words(spans: Iterable[Span]) -> tuple[Span, ...]:

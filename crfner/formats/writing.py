@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from crfner.corpus.corpus import Prediction
-from crfner.corpus.schemes import OUTSIDE, PLAIN, check_scheme, tags_from_spans
+from crfner.corpus.schemes import OUTSIDE, PLAIN, check_scheme, tags_from_spans, with_unknown
 from crfner.corpus.sentence import WORD, Document, Sentence, documents_in
 from crfner.errors import CrfnerError, CrfnerWarning
 from crfner.escapes import one_line
@@ -50,7 +50,8 @@ def _tags(sentence: Sentence, scheme: str) -> list[str]:
             if a.end == b.start and a.type == b.type:
                 cause = f"the io scheme would merge two {a.type} entities (line {sentence.line})"
                 raise CrfnerError(f"{cause}; choose iob2")
-    return tags_from_spans(sentence.spans, len(sentence.tokens), scheme)
+    tags = tags_from_spans(sentence.spans, len(sentence.tokens), scheme)
+    return with_unknown(tags, sentence.gaps, scheme)
 
 
 def _rows(sentence: Sentence, format: str, *columns: Sequence[str]) -> str:

@@ -65,6 +65,11 @@ class Model(StoredModel):
         return min(_BATCH_TOKENS, max(2000, _BATCH_FLOATS // self.weights.layout.stride))
 
     @property
+    def entities(self) -> Mapping[str, int]:
+        """How many of each type it was trained on. Older formats do not say: as many of each."""
+        return self.provenance.get("entities") or dict.fromkeys(self.labelling.types, 100)
+
+    @property
     def has_own_threads(self) -> bool:
         """Whether nearly all the time goes to a resource that spreads its own work over threads."""
         return any(resource.is_slow for resource in self.space.resources.values())
@@ -102,7 +107,7 @@ class Model(StoredModel):
 
     def answer(self, gold: Sequence[Sentence], n_jobs: int | None = 1) -> Answers:
         """What to score. Raw text is tagged as `crfner tag` would, with no help from its labels."""
-        labelled = Labelled.of(gold, self.splitter)
+        labelled = Labelled.of(self.labelling.for_scoring(gold, self.entities), self.splitter)
         with workload(cached=True):
             found = self.find(labelled.batch, n_jobs)
         return Answers(labelled.gold, labelled.predicted(found), labelled.unreachable)

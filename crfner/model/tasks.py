@@ -3,16 +3,18 @@
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from crfner.corpus.incomplete import for_scoring, type_counts
 from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
+from crfner.crf.gold import first_allowed
 from crfner.crf.rows import ranges, starts_of
 from crfner.errors import CrfnerError
 from crfner.lazy import cached_property
@@ -60,7 +62,7 @@ class Task(ABC):
 
     def extended(self, sentences: Iterable[Sentence]) -> Self:
         """With the sentences' new types after the present ones, whose labels keep their numbers."""
-        found = {span.type for sentence in sentences for span in sentence.spans}
+        found = set(type_counts(sentences))
         return type(self)((*self.types, *sorted(found.difference(self.types))))
 
     def __len__(self) -> int:
@@ -98,6 +100,12 @@ class Task(ABC):
         spans = tuple(map(Span, (begins - shift).tolist(), (ends - shift).tolist(), names))
         return [spans[first:last] for first, last in pairwise(cuts.tolist())]
 
+    def for_scoring(
+        self, gold: Sequence[Sentence], trained_on: Mapping[str, int]
+    ) -> Sequence[Sentence]:
+        """With the types that its files plainly do not label marked as unknown."""
+        return for_scoring(gold, trained_on) if self.has_outside else gold
+
     def allowed(self, sentences: Sequence[Sequence[str]]) -> Allowed | None:
         """The labels that the task's own rules leave to each token, if it has any rules."""
         return None
@@ -126,7 +134,7 @@ class Task(ABC):
         """(gold, label): whether that mistake is one that the margin guards against."""
         return np.zeros((len(self), len(self)), bool)
 
-    def usual_margin(self, gold: np.ndarray) -> float:
+    def usual_margin(self, gold: np.ndarray, sets: np.ndarray | None) -> float:
         return 0.0
 
     def usual_threshold(self, sentences: Sequence[Sentence]) -> float:
@@ -218,8 +226,12 @@ class EntityTask(_SpanTask):
     def misses(self) -> np.ndarray:
         return np.outer(self.type_of >= 0, self.type_of < 0)
 
-    def usual_margin(self, gold: np.ndarray) -> float:
+    def usual_margin(self, gold: np.ndarray, sets: np.ndarray | None) -> float:
         """The rarer entities are, the more a model loses by playing safe."""
+        if sets is not None:  # a token that may have any label says nothing of that
+            gold = first_allowed(gold, sets)[
+                (gold >= 0) | ~sets.all(axis=1).take(~gold, mode="clip")
+            ]
         outside = np.count_nonzero(gold == 0)
         odds = (outside + 1) / (len(gold) - outside + 1)
         return round(min(1.0, max(0.0, 0.35 * math.log(odds))), 2)
@@ -298,7 +310,13 @@ class TagTask(Task):
         if len(self) < 2:
             raise CrfnerError(f"every token has the tag {self.types[0]!r}; check --label-column")
         label_of = {name: label for label, name in enumerate(self.types)}
-        return np.array([label_of[span.type] for s in sentences for span in s.spans], np.int32)
+        starts = starts_of([len(sentence.tokens) for sentence in sentences]).tolist()
+        places = [
+            a + span.start for a, s in zip(starts, sentences, strict=False) for span in s.spans
+        ]
+        labels = np.zeros(starts[-1], np.int32)
+        labels[places] = [label_of[span.type] for s in sentences for span in s.spans]
+        return labels
 
     def extents(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.arange(len(labels)), np.arange(1, len(labels) + 1)

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from crfner.corpus.incomplete import for_training, type_counts
 from crfner.corpus.sentence import Sentence, Span, checksum
 from crfner.errors import CrfnerError, error_at
 from crfner.files import StrPath, make_folder, replacing, write_text
@@ -24,6 +25,7 @@ from crfner.neural.recipes import RECORD, Recipe, read_record
 from crfner.scoring.counts import count
 from crfner.text.batch import Batch, Found
 from crfner.training.curriculum import schedule
+from crfner.training.gold import refuse_incomplete
 from crfner.training.loop import Progress
 from crfner.version import VERSION
 
@@ -161,6 +163,7 @@ def fit(
     """
     if not any(sentence.spans for sentence in train):
         raise CrfnerError("the training data has no entities to learn from")
+    refuse_incomplete(for_training(train, type_counts(train)), "a neural system")
     target = choose_device(device)
     folder = make_folder(folder)
     settings = {

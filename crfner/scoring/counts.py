@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from crfner.corpus.incomplete import judged
 from crfner.corpus.parts import Units, document_numbers
 from crfner.corpus.sentence import Sentence, Span
 
@@ -72,7 +73,10 @@ class Counts:
 
 
 def count(gold: Sequence[Sentence], predicted: Sequence[Sequence[Span]]) -> Counts:
-    """Score predictions against a corpus. Every score of a corpus starts here."""
+    """Score predictions against a corpus. Every score of a corpus starts here.
+
+    A prediction where the labels are unknown is neither right nor wrong, and is left out.
+    """
     # A discontinuous entity stands as an empty span of its type, which no prediction can equal.
     wanted = [
         (*s.spans, *(Span(0, 0, parts[0].type) for parts in s.discontinuous))
@@ -80,6 +84,7 @@ def count(gold: Sequence[Sentence], predicted: Sequence[Sequence[Span]]) -> Coun
         else s.spans
         for s in gold
     ]
+    predicted = [judged(*pair) for pair in zip(gold, predicted, strict=True)]
     return replace(count_spans(wanted, predicted), documents=document_numbers(gold))
 
 

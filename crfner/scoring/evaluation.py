@@ -44,6 +44,9 @@ def evaluate(
     scores["overlap"] = counts.micro._replace(correct=overlaps).to_json()
     if discontinuous := sum(len(sentence.discontinuous) for sentence in gold):
         scores["discontinuous"] = discontinuous
+    if any(sentence.is_incomplete for sentence in gold):
+        scores["left_out"] = sum(map(len, predicted)) - counts.micro.predicted
+        scores["unlabelled_types"] = sorted({t for s in gold for t in s.unlabelled_types or ()})
     if subsets:
         scores["subsets"] = score_subsets(gold, predicted, counts, seen)
     return scores

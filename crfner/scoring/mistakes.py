@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from crfner.corpus.incomplete import judged
 from crfner.corpus.sentence import Sentence, Span
 from crfner.scoring.counts import Counts
 
@@ -69,7 +70,7 @@ def find_mistakes(gold: Sequence[Sentence], predicted: Sequence[Sequence[Span]])
     mistakes = []
     for index, (sentence, found) in enumerate(zip(gold, predicted, strict=True)):
         wanted, own = set(sentence.spans), []
-        for chain in overlapping(wanted.symmetric_difference(found)):
+        for chain in overlapping(wanted.symmetric_difference(judged(sentence, found))):
             missed = tuple(span for span in chain if span in wanted)
             own.append(Mistake(index, missed, tuple(s for s in chain if s not in wanted)))
         for parts in sentence.discontinuous:

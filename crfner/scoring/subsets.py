@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from crfner.corpus.complexity import complexity, longest_entity
+from crfner.corpus.incomplete import judged
 from crfner.corpus.sentence import Sentence, Span
 from crfner.scoring.counts import Counts, count_spans
 from crfner.scoring.seen import Seen
@@ -35,7 +36,8 @@ def mention_subsets(
 ) -> dict[str, Counts]:
     """Gold and predicted mentions alike, divided by whether training had a mention of that text."""
     wanted_old, _ = seen.split(gold, [sentence.spans for sentence in gold])
-    old = count_spans(wanted_old, seen.split(gold, predicted)[0]).of_types(counts.types)
+    found_old, _ = seen.split(gold, list(map(judged, gold, predicted)))
+    old = count_spans(wanted_old, found_old).of_types(counts.types)
     return {"seen": old, "unseen": replace(counts, table=counts.table - old.table)}
 
 

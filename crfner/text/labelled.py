@@ -1,12 +1,12 @@
 """A batch of labelled sentences, with their spans moved onto the tokens that a model reads."""
 
 import warnings
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
-from crfner.corpus.sentence import Document, Sentence, Span
+from crfner.corpus.sentence import UNKNOWN, Document, Offsets, Sentence, Span
 from crfner.errors import CrfnerWarning
 from crfner.lazy import cached_property
 from crfner.text.batch import Batch, Columns, Found
@@ -31,6 +31,18 @@ def _between(spans: Spans, first: int, last: int) -> Spans:
     return tuple(Span(a - first, b - first, name) for a, b, name in own if b <= last)
 
 
+def _gaps_by_token(sentence: Sentence, offsets: Offsets | None) -> Spans:
+    """A span for each unknown token. With `offsets`, for each of those that overlaps one."""
+    if offsets is None:
+        known = {i: what for start, end, what in sentence.gaps for i in range(start, end)}
+    else:  # what was known of a token's place does not hold for other tokens
+        starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
+        extents = located_spans(sentence, sentence.gaps)
+        within = (range(bisect_right(ends, a), bisect_left(starts, b)) for a, b, _ in extents)
+        known = dict.fromkeys(chain.from_iterable(within), UNKNOWN)
+    return tuple(Span(index, index + 1, what) for index, what in sorted(known.items()))
+
+
 @dataclass(frozen=True, eq=False)
 class Labelled:
     given: Sequence[Sentence]
@@ -50,6 +62,9 @@ class Labelled:
         owners = []
         for piece, owner in zip(whole.pieces, whole.batch.owners, strict=True):
             inside = {gap for start, end, _ in piece.spans for gap in range(start + 1, end)}
+            inside.update(
+                edge for *edges, what in piece.unknown if what != UNKNOWN for edge in edges
+            )
             breaks = even_breaks(piece.tokens) if len(piece.tokens) > longest else []
             for a, b in pairwise([0, *(g for g in breaks if g not in inside), len(piece.tokens)]):
                 tokens.append(piece.tokens[a:b])
@@ -80,6 +95,9 @@ class Labelled:
             return
         offsets = tuple(batch.offsets(first, last)) if sentence.has_text else None
         spans = _on_tokens(sentence, offsets or ()) if batch.raw[index] else sentence.spans
+        gaps = (
+            _gaps_by_token(sentence, offsets if batch.raw[index] else None) if sentence.gaps else ()
+        )
         document = sentence.document or (Document("", "", index + 1) if last > first + 1 else None)
         for own in range(first, last):
             a, b = (start - batch.starts[first] for start in batch.starts[own : own + 2])
@@ -91,6 +109,9 @@ class Labelled:
                 offsets=offsets and offsets[a:b],
                 line=sentence.line,
                 document=document,
+                unknown=_between(gaps, a, b),
+                unlabelled_types=sentence.unlabelled_types,
+                source=sentence.source,
             )
 
     @cached_property

@@ -28,6 +28,7 @@ def assemble(
         "settings": result.settings.to_table(),
         "data": checksum(data.train.split.given),
         "dev": checksum(data.dev.split.given) if data.dev else None,
+        "entities": dict(data.entities),
         "stages": result.stages,
         "kept_stage": result.kept_stage,
         "dev_f1": result.dev_f1,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from crfner.corpus.corpus import Corpus
+from crfner.corpus.incomplete import type_counts
 from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import WORD, Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
@@ -103,6 +104,6 @@ def checked_corpus(sentences: Iterable[Sentence], role: str) -> Sequence[Sentenc
                 corpus[index] = _plain(sentence)
             except CrfnerError as error:
                 raise CrfnerError(f"sentence {index + 1} of {name}: {error}") from None
-    if not any(sentence.spans for sentence in corpus):
+    if not any(sentence.spans for sentence in corpus) and not type_counts(corpus):
         raise CrfnerError(f"{name}: has no entities, so it cannot serve for {role}")
     return corpus

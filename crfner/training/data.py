@@ -1,6 +1,6 @@
 """Corpora encoded once, so that any number of models can be fitted to them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -74,6 +74,10 @@ class TrainingData:
     splitter: Splitter
     train: EncodedCorpus
     gold: np.ndarray
+    sets: np.ndarray | None
+    """Of the labels that are allowed where the true one is unknown. See `crfner.crf.gold`."""
+    entities: Mapping[str, int]
+    """How many of each type the model is trained on, those of a continued model included."""
     dev: EncodedCorpus | None = None
     label_resources: Sequence[str] = ()
     """The resources that were made from the training labels."""
@@ -83,7 +87,7 @@ class TrainingData:
 
     def encode(self, sentences: Sequence[Sentence], role: str = "test") -> EncodedCorpus:
         """Other sentences, split as the model will split them, with the attributes it knows."""
-        split = Labelled.of(sentences, self.splitter)
+        split = Labelled.of(self.task.for_scoring(sentences, self.entities), self.splitter)
         split.warn_if_unreachable(role)
         return EncodedCorpus.of(self.space, self.task, split)
 

@@ -45,7 +45,7 @@ def adapted(settings: Settings, data: TrainingData) -> Settings:
         passes = round(min(50, max(12, 30 * (80_000 / len(data.gold)) ** 0.3)))
         chosen["epochs"] = passes if settings.algorithm == "adagrad" else 40
     if settings.margin is None:
-        chosen["margin"] = task.usual_margin(data.gold)
+        chosen["margin"] = task.usual_margin(data.gold, data.sets)
     if "threshold" in task.idle_settings:
         chosen["threshold"] = 0.0
     elif settings.threshold is None and data.start_threshold is not None:

@@ -1,6 +1,7 @@
 """From a corpus to a model: choose the features, encode, fit, and assemble."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -11,6 +12,7 @@ import numpy as np
 from crfner.bundled import bundled_folder
 from crfner.cache import built_name, cached_file
 from crfner.corpus.corpus import Corpus
+from crfner.corpus.incomplete import as_complete, assumptions, for_training, type_counts
 from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence
 from crfner.corpus.tokenizer import Tokenizer
@@ -39,6 +41,7 @@ from crfner.training.corpus import (
 from crfner.training.curriculum import Curriculum
 from crfner.training.data import EncodedCorpus, TrainingData, Weights
 from crfner.training.feature_choice import choose_features, features_to_continue
+from crfner.training.gold import gold_and_sets
 from crfner.training.loop import Progress, fit
 from crfner.training.settings import Settings, warn_of_idle
 from crfner.training.stages import crfsuite_stages
@@ -101,15 +104,19 @@ def encode_corpora(
     task = init.labelling.extended(corpus) if init else corpus.task.of(corpus)
     tokenizer, breaks = (init or corpus).tokenizer, (init or corpus).breaks
     splitter = text_splitter(task, features.groups, tokenizer, breaks)
-    split = Labelled.of(corpus.sentences, splitter, task.longest_sentence)
+    given = for_training(corpus.sentences, task.types) if task.has_outside else corpus.sentences
+    split = Labelled.of(given, splitter, task.longest_sentence)
     split.warn_if_unreachable("training")
+    notify = notify or (lambda _: None)
+    for assumption in assumptions(given) if task.has_outside else ():
+        notify(f"{assumption}.")
     sentences = split.pieces
-    resources = _open_resources(features, sentences, tokenizer, init, notify or (lambda _: None))
+    resources = _open_resources(features, sentences, tokenizer, init, notify)
     if init:
         space = replace(init.space.copy(), groups=features.groups, resources=resources)
     else:
         space = FeatureSpace(features.groups, resources, features.custom)
-    gold, encoded = task.encode(sentences), EncodedCorpus.of(space, task, split, learn=True)
+    encoded = EncodedCorpus.of(space, task, split, learn=True)
     from_labels = [name for name, resource in space.resources.items() if resource.hides_labels]
     space = replace(space, resources={name: each.whole() for name, each in space.resources.items()})
     data = TrainingData(
@@ -119,7 +126,8 @@ def encode_corpora(
         task,
         splitter,
         encoded,
-        gold,
+        *gold_and_sets(task, sentences),
+        type_counts(given) + Counter(init.entities if init else ()),
         label_resources=from_labels,
         start=_carried_over(init, space, len(task)) if init else None,
         start_threshold=init.threshold if init else None,
@@ -169,6 +177,7 @@ def train(
     groups: Iterable[Group] = (),
     settings: Mapping[str, Any] | None = None,
     init: Model | StrPath | None = None,
+    complete: bool = False,
     curriculum: Curriculum | str | None = None,
     backend: str = "native",
     seed: int = 0,
@@ -180,10 +189,16 @@ def train(
     `dev` picks the best stage. `features` is a bundled set's name or a TOML file, `groups` are
     your own, and `settings` override the set's [training] table. `init` is a model to continue
     from, whose features are kept. `progress(done, total, status)` is called after each stage.
+
+    A type that one file never labels, while another or `init` does, is taken as unknown in that
+    file. `complete` says that every file labels every type.
     """
     if isinstance(corpus, Corpus):
         warn_if_plain_tags(corpus)
     corpus, groups = training_corpus(corpus), checked_groups(groups)
+    if complete:
+        corpus = replace(corpus, sentences=as_complete(corpus))
+        dev = dev and as_complete(checked_corpus(dev, "dev"))
     if not isinstance(seed, Integral) or seed < 0:
         raise CrfnerError(f"seed must be a whole number from 0, not {seed!r}")
     seed = int(seed)

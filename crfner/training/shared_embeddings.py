@@ -69,7 +69,7 @@ class Head:
         weight: float,
         seed: int,
     ) -> None:
-        self._block, self._gold = shared_block(data), data.gold
+        self._block, self._gold, self._sets = shared_block(data), data.gold, data.sets
         self._table, self._rows, self._weight = table, rows, weight
         self._design = reading(data.train.design, self._block, table, rows)
         self._random = np.random.default_rng([seed, len(data.task)])
@@ -102,8 +102,8 @@ class Head:
         trainer, gold = self.trainer, self._gold[tokens]
         labels, (size, dimensions) = len(trainer.chain) - 2, self._table.shape
         scores = design.scores(trainer.weights)
-        scores[:, :labels] += trainer.rules.costs[gold]
-        _, residuals, _ = lattice_gradient(scores, design.starts, gold, trainer.chain)
+        scores[:, :labels] += trainer.costs[gold]
+        _, residuals, _ = lattice_gradient(scores, design.starts, gold, trainer.chain, self._sets)
         # Residuals are summed by (character, offset) first, which leaves one small product.
         used, rows = np.unique(self._rows[:, tokens].T.ravel(), return_inverse=True)
         slots = len(self._rows)

@@ -18,6 +18,7 @@ from crfner.crf.usage import usage_of
 from crfner.crf.weights import StateWeights
 from crfner.model.tasks import Task
 from crfner.training.data import TrainingData, Weights
+from crfner.training.gold import refuse_incomplete
 from crfner.training.settings import Settings
 
 _CONVERGED = 1e-6  # the share of the loss that a stage must remove for another to be worth it
@@ -73,9 +74,9 @@ def online_trainer(
     related = np.equal.outer(task.type_of, task.type_of) | (task.type_of < 0)
     earlier, transitions = data.start or (None, np.zeros(related.shape))
     vectors = [block.rows for block in data.space.blocks() if block.is_vector]
-    states = starting_weights(design, data.gold, related, vectors, earlier)
+    states = starting_weights(design, data.gold, related, vectors, earlier, data.sets)
     chain = make_chain(transitions, task.legal)
-    return OnlineTrainer(design, data.gold, states, chain, rules, seed)
+    return OnlineTrainer(design, data.gold, states, chain, rules, seed, data.sets)
 
 
 class MeanWeights:
@@ -117,7 +118,7 @@ def _lbfgs_stages(
     """A stage is a budget of iterations. They end early once the last subset has converged."""
     labels, start = len(data.task), data.start
     design = data.train.design.without_blocks()
-    usage = usage_of(design, data.gold, labels)
+    usage = usage_of(design, data.gold, labels, sets=data.sets)
     objective = Objective(
         design,
         data.gold,
@@ -128,6 +129,7 @@ def _lbfgs_stages(
         l2=settings.l2,
         threads=threads,
         legal=data.task.legal,
+        sets=data.sets,
     )
     x, size = aligned_zeros(objective.size), 0
     if start:
@@ -167,6 +169,7 @@ def crfsuite_stages(
     """CRFsuite takes no starting weights, so all its iterations are one stage on the whole set."""
     from crfner.crfsuite.backend import train_with_crfsuite
 
+    refuse_incomplete(data.train.split.given, "CRFsuite")
     rows, transitions = train_with_crfsuite(
         data.train.design.without_blocks(),
         data.gold,

@@ -1,10 +1,13 @@
 """Judging weights on sentences that training has not seen, and choosing the threshold there."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
 
+from crfner.corpus.incomplete import judged
+from crfner.corpus.sentence import Span
 from crfner.model.decoder import Decoder
 from crfner.model.tasks import Task
 from crfner.scoring.counts import Score
@@ -40,6 +43,7 @@ class HeldOut:
         ]
         begins, ends, types = np.array(spans, np.int64).reshape(-1, 3).T
         self._count = sum(len(s.spans) + len(s.discontinuous) for s in corpus.split.given)
+        self._incomplete = any(sentence.is_incomplete for sentence in corpus.sentences)
         self._end_and_type = np.full((2, corpus.design.tokens), -1)
         self._end_and_type[:, begins] = ends, types
 
@@ -52,8 +56,19 @@ class HeldOut:
     def _f1_of(self, labels: np.ndarray) -> float:
         begins, ends = self._task.extents(labels)
         found = np.stack([ends, self._task.type_of[labels[begins]]])
-        correct = int((self._end_and_type[:, begins] == found).all(axis=0).sum())
-        return Score(self._count, len(begins), correct).f1
+        right = (self._end_and_type[:, begins] == found).all(axis=0)
+        left_out = self._left_out(begins[~right], *found[:, ~right]) if self._incomplete else 0
+        return Score(self._count, len(begins) - left_out, int(right.sum())).f1
+
+    def _left_out(self, begins: np.ndarray, ends: np.ndarray, types: np.ndarray) -> int:
+        """How many of these predictions lie where the labels are unknown."""
+        starts, by_sentence = self._corpus.design.starts, defaultdict(list)
+        owners = starts.searchsorted(begins, "right") - 1
+        spans = owners, begins - starts[owners], ends - starts[owners], types
+        for owner, start, end, kind in zip(*(column.tolist() for column in spans), strict=True):
+            by_sentence[owner].append(Span(start, end, self._task.types[kind]))
+        sentences = self._corpus.sentences
+        return len(begins) - sum(len(judged(sentences[s], own)) for s, own in by_sentence.items())
 
     def better_threshold(self, weights: Weights, threshold: float) -> float:
         decoder = Decoder.of(self._task, weights.transitions, threshold)

@@ -1,0 +1,101 @@
+"""What is taken to be unknown about a corpus's labels, beyond the "?" tags in it.
+
+A file that never labels a type says nothing of that type, rather than that it never occurs. A file
+with no entities at all is a file of negatives, and says that none occurs.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from crfner.corpus.parts import counted
+from crfner.corpus.sentence import Sentence, Span
+
+_TOO_MANY_TO_MISS = 5  # a file expected to have so many lacks them by chance once in 150 times
+
+
+def type_counts(sentences: Iterable[Sentence]) -> Counter[str]:
+    """The entities of each type, also those that are discontinuous or not whole."""
+    counts = Counter[str]()
+    for sentence in sentences:
+        counts.update([span.type for span in sentence.spans])
+        if sentence.discontinuous or sentence.unknown:
+            counts.update(parts[0].type for parts in sentence.discontinuous)
+            counts.update({known.partition("-")[2] for _, _, known in sentence.unknown} - {""})
+    return counts
+
+
+def _by_source(sentences: Iterable[Sentence]) -> dict[str, list[Sentence]]:
+    files = defaultdict(list)
+    for sentence in sentences:
+        files[sentence.source].append(sentence)
+    return files
+
+
+def _assuming(
+    sentences: Sequence[Sentence], lacking: Callable[[Counter[str]], Iterable[str]]
+) -> Sequence[Sentence]:
+    """`lacking` gives a file's unlabelled types, from the counts of those that it has."""
+    counts = {source: type_counts(own) for source, own in _by_source(sentences).items()}
+    types = {source: tuple(sorted(lacking(own))) for source, own in counts.items() if own}
+    if not any(types.values()):
+        return sentences
+    return [
+        replace(s, unlabelled_types=types.get(s.source, ())) if s.unlabelled_types is None else s
+        for s in sentences
+    ]
+
+
+def for_training(sentences: Sequence[Sentence], types: Iterable[str]) -> Sequence[Sentence]:
+    """With each of `types` unlabelled in every file that has none of it."""
+    return _assuming(sentences, set(types).difference)
+
+
+def for_scoring(sentences: Sequence[Sentence], trained_on: Mapping[str, int]) -> Sequence[Sentence]:
+    """As `for_training`, but only where chance cannot explain a type's absence, going by the
+    counts in training. Otherwise a small test set would forgive its false alarms."""
+
+    def lacking(own: Counter[str]) -> Iterable[str]:
+        shared = own.keys() & trained_on.keys()
+        scale = sum(own[name] for name in shared) / max(1, sum(trained_on[name] for name in shared))
+        return (t for t, n in trained_on.items() if t not in own and n * scale >= _TOO_MANY_TO_MISS)
+
+    return _assuming(sentences, lacking)
+
+
+def as_complete(sentences: Iterable[Sentence]) -> list[Sentence]:
+    """Sentences that label every type, even one of which their file has no example."""
+    return [replace(sentence, unlabelled_types=()) for sentence in sentences]
+
+
+def judged(sentence: Sentence, predicted: Sequence[Span]) -> Sequence[Span]:
+    """Those of the predictions that the sentence's labels show to be right or wrong."""
+    if not sentence.is_incomplete:
+        return predicted
+    gaps = {index for start, end, _ in sentence.gaps for index in range(start, end)}
+    right, unlabelled = set(sentence.spans), sentence.unlabelled_types or ()
+    return [
+        span
+        for span in predicted
+        if span in right or not (span.type in unlabelled or gaps.issuperset(range(*span[:2])))
+    ]
+
+
+def assumptions(sentences: Sequence[Sentence]) -> list[str]:
+    """What was assumed of each file, in words. Nothing, for a lone file that labels everything."""
+    files, alike = _by_source(sentences), defaultdict(list)
+    for source, own in files.items():
+        claim = f"labels {', '.join(sorted(type_counts(own)))}"
+        if not type_counts(own):
+            claim = "has no entities, and teaches that its text has none"
+        if unlabelled := sorted({name for s in own for name in s.unlabelled_types or ()}):
+            claim += f"; whether its other words are {', '.join(unlabelled)} is taken as unknown"
+        if tokens := sum(end - start for s in own for start, end, _ in s.gaps):
+            claim += f"; {counted(tokens, 'tokens')} with unknown labels"
+        alike[claim].append(source or "the corpus")
+    if len(alike) == 1 and not any(sentence.is_incomplete for sentence in sentences):
+        return []
+    return [
+        f"{', '.join(names[:3])}{f' and {len(names) - 3:,} more' * (len(names) > 3)}: {claim}"
+        for claim, names in alike.items()
+    ]
