@@ -1,16 +1,21 @@
 """crfner convert"""
 
-import gzip
-from pathlib import PurePath
-
 import click
 
 from crfner.commands.corpora import map_option, with_types_mapped
 from crfner.commands.options import CorpusReader, corpus_options
-from crfner.commands.terminal import note, print_result
+from crfner.commands.results import (
+    check_output,
+    deliver,
+    format_named,
+    output_option,
+    skipping_faults,
+)
+from crfner.commands.terminal import note
 from crfner.corpus.schemes import PLAIN, SCHEMES
 from crfner.corpus.type_map import TypeMap
-from crfner.files import check_writable, replacing
+from crfner.formats.brat_writing import BRAT, write_brat
+from crfner.formats.folders import files_behind
 from crfner.formats.writing import WRITTEN_FORMATS, render
 
 _FORMAT_OF_SUFFIX = {
@@ -20,23 +25,12 @@ _FORMAT_OF_SUFFIX = {
 }
 
 
-def _format_from_name(output: str | None) -> str:
-    if output is None:
-        return "conll"
-    suffix = PurePath(output.lower().removesuffix(".gz")).suffix
-    if suffix not in _FORMAT_OF_SUFFIX:
-        raise click.UsageError(f"the name {output} does not tell the format; give --to")
-    return _FORMAT_OF_SUFFIX[suffix]
-
-
 @click.command("convert")
 @click.argument("file")
-@click.option(
-    "-o", "--output", metavar="FILE", help="Gzipped if it ends in .gz.  [default: stdout]"
-)
+@output_option
 @click.option(
     "--to",
-    type=click.Choice(WRITTEN_FORMATS),
+    type=click.Choice([*WRITTEN_FORMATS, BRAT]),
     help="The format to write.  [default: from the output's name, or conll]",
 )
 @click.option(
@@ -55,17 +49,16 @@ def command(
     read_corpus: CorpusReader,
 ) -> None:
     """Write a corpus in another format or tag scheme."""
-    output = None if output == "-" else output
-    to = to or _format_from_name(output)
-    if output is not None:
-        check_writable(output)
+    to = to or (format_named(output, _FORMAT_OF_SUFFIX) if output else "conll")
+    if to is None:
+        raise click.UsageError(f"the name {output} does not tell the format; give --to")
+    check_output(output, to, files_behind(file))
     corpus = with_types_mapped({file: read_corpus(file)}, type_names)[file]
-    to_scheme = to_scheme or (PLAIN if corpus.scheme == PLAIN else "iob2")
-    text = "".join(render(corpus, to, to_scheme, corpus.predictions))
-    if output is None:
-        print_result(text)
+    if output and to == BRAT:
+        with skipping_faults() as skip:
+            note(f"Wrote {write_brat(corpus, output, skip):,} documents to {output}")
         return
-    content = text.encode()
-    with replacing(output) as stream:
-        stream.write(gzip.compress(content, mtime=0) if output.endswith(".gz") else content)
-    note(f"Wrote {len(corpus):,} sentence{'s' * (len(corpus) > 1)} to {output} as {to}")
+    to_scheme = to_scheme or (PLAIN if corpus.scheme == PLAIN else "iob2")
+    deliver(["".join(render(corpus, to, to_scheme, corpus.predictions))], output)
+    if output:
+        note(f"Wrote {len(corpus):,} sentence{'s' * (len(corpus) > 1)} to {output} as {to}")

@@ -4,19 +4,30 @@ import gc
 import math
 import sys
 from functools import partial
+from itertools import chain
 
 import click
 
 from crfner.commands.models import groups_option, load_model
 from crfner.commands.options import CorpusReader, input_options, jobs_option
-from crfner.commands.terminal import note, print_result
+from crfner.commands.results import (
+    check_output,
+    deliver,
+    format_named,
+    output_option,
+    skipping_faults,
+)
+from crfner.commands.terminal import note, running_count
 from crfner.errors import error_at
+from crfner.formats.brat_writing import BRAT
+from crfner.formats.folders import files_behind
 from crfner.formats.streaming import Documents
 from crfner.model.tagger import PlainTagger, Tagger
-from crfner.output.gazetteer import Gazetteer
+from crfner.output.gazetteer import Gazetteer, tables_in
 from crfner.output.tagged import tagged_batches
-from crfner.output.writers import FORMS, LINKED_FORMS, Writer
+from crfner.output.writers import FORMS, Batches, Writer
 
+_FORM_OF_SUFFIX = {f".{form}": form for form in FORMS if form != BRAT}
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _SECONDS_BETWEEN_SWITCHES = 50e-6
 
@@ -31,32 +42,27 @@ def _tune_interpreter(context: click.Context) -> None:
     sys.setswitchinterval(_SECONDS_BETWEEN_SWITCHES)
 
 
-def _gazetteer_for(form: str, paths: tuple[str, ...], encoding: str | None) -> Gazetteer | None:
-    if not paths:
-        if form == "geojson":
-            raise click.UsageError("--to geojson needs --link, a table with name, lat and lon")
-        return None
-    if form not in LINKED_FORMS:
-        raise click.UsageError(f"{form} has no place for links; give --to {'|'.join(LINKED_FORMS)}")
-    gazetteer = Gazetteer.read(paths, encoding)
-    if form == "geojson" and not gazetteer.has_points:
-        raise error_at(paths[0], None, "has no coordinates; a map needs the columns lat and lon")
-    return gazetteer
+def _counted(batches: Batches, documents: Documents) -> Batches:
+    unit = "files tagged" if documents.files else "texts tagged"
+    with running_count(unit, len(documents.files)) as add:
+        for batch in batches:
+            yield batch
+            add(len(batch))
 
 
 @click.command("tag")
 @click.argument("model_path", metavar="MODEL")
-@click.argument("path", metavar="[FILE|-]", default="-")
+@click.argument("path", metavar="[FILE|FOLDER|-]", default="-")
 @click.option(
     "--to",
     "form",
     type=click.Choice(FORMS),
-    default="jsonl",
-    show_default=True,
     help="jsonl has an object for each document, csv a row for each entity, geojson a point for "
     "each entity that --link can place, and conll a line for each token. html is a page with the "
-    "entities highlighted.",
+    "entities highlighted. brat is a folder of .txt and .ann files.  "
+    "[default: from the output's name, or jsonl]",
 )
+@output_option
 @click.option(
     "--threshold",
     type=click.FloatRange(0, 1, max_open=True),
@@ -79,33 +85,49 @@ def _gazetteer_for(form: str, paths: tuple[str, ...], encoding: str | None) -> G
 def command(
     model_path: str,
     path: str,
-    form: str,
+    form: str | None,
+    output: str | None,
     threshold: float | None,
     gazetteers: tuple[str, ...],
     jobs: int,
     read_corpus: CorpusReader,
 ) -> None:
-    """Find entities in a file, or in stdin.
+    """Find entities in a file, a folder or stdin.
 
     FILE is plain text with one document on each line, a table or JSON file with a column of text,
-    or a corpus. The results go to stdout.
+    or a corpus. In a FOLDER and its subfolders, each .txt file is one document.
     """
+    form = form or format_named(output or "", _FORM_OF_SUFFIX) or "jsonl"
+    check_output(output, form, chain([model_path], files_behind(path), *map(tables_in, gazetteers)))
     tagger = load_model(model_path)
     if not isinstance(tagger, Tagger):
         raise error_at(model_path, None, "splits words and finds no entities; use crfner segment")
     plain = isinstance(tagger, PlainTagger)
-    if plain and (threshold is not None or gazetteers or form == "geojson"):
-        cause = "gives every token a tag; --threshold, --link and --to geojson are for entities"
-        raise error_at(model_path, None, cause)
     if threshold is not None:
+        if plain:
+            raise error_at(model_path, None, "gives every token a tag; --threshold is for entities")
         if math.isnan(threshold):  # which is neither below nor above click's range
             raise click.UsageError("--threshold must be a number from 0 to 1")
         tagger.threshold = threshold
-    gazetteer = _gazetteer_for(form, gazetteers, read_corpus.options.encoding)
-    documents = Documents(path, read_corpus.options, tagger.types if plain else ())
-    batches = tagged_batches(tagger, documents, jobs)
+    writer = Writer(tagger, Gazetteer.read(gazetteers) if gazetteers else None)
+    writer.check(form)
     _tune_interpreter(click.get_current_context())
-    for piece in getattr(Writer(tagger, gazetteer), form)(batches):
-        print_result(piece)
-    if gazetteer:
-        note(gazetteer.summary())
+    with skipping_faults() as skip:
+        folder = output if form == BRAT else None
+        documents = Documents(
+            path,
+            read_corpus.options,
+            tagger.types if plain else (),
+            tokenizer=tagger.tokenizer,
+            skip=skip,
+            brat_output=folder,
+        )
+        batches: Batches = tagged_batches(tagger, documents, jobs)
+        if output or not sys.stdout.isatty():  # or else the results show how far it is
+            batches = _counted(batches, documents)
+        if folder:
+            note(f"Wrote {writer.brat(batches, documents, folder, skip):,} documents to {folder}")
+        else:
+            deliver(getattr(writer, form)(batches), output)
+        if writer.gazetteer:
+            note(writer.gazetteer.summary())

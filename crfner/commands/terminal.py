@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,9 +13,31 @@ import click
 from crfner.errors import CrfnerWarning
 from crfner.escapes import printable
 
+_SECONDS_BETWEEN_COUNTS = {True: 1, False: 10}  # on a terminal, and in a log
+
 
 def note(message: str) -> None:
     click.echo(printable(message), err=True)
+
+
+@contextmanager
+def running_count(unit: str, total: int = 0) -> Iterator[Callable[[int], None]]:
+    """Yield `add(done)`. Only a long job shows its count, and it needs no rich."""
+    on_terminal = sys.stderr.isatty()
+    count, shown, last = 0, "", time.monotonic()
+
+    def add(done: int) -> None:
+        nonlocal count, shown, last
+        count += done
+        if time.monotonic() - last >= _SECONDS_BETWEEN_COUNTS[on_terminal]:
+            last, shown = time.monotonic(), f"{count:,}{f' of {total:,}' * bool(total)} {unit}"
+            click.echo(shown + ("\r" if on_terminal else "\n"), err=True, nl=False)
+
+    try:
+        yield add
+    finally:
+        if shown and on_terminal:
+            click.echo(" " * len(shown) + "\r", err=True, nl=False)
 
 
 @contextmanager

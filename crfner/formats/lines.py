@@ -127,3 +127,15 @@ def read_lines(path: StrPath, encoding: str | None = None) -> Iterator[tuple[int
     """Numbered lines without their ends, each as soon as it arrives."""
     with open_bytes(path) as stream:
         yield from numbered_lines(stream, display_name(path), encoding)
+
+
+def read_stored(path: StrPath, encoding: str | None = None) -> str:
+    """A whole text, with the line ends and the UTF-8 byte-order mark that its offsets count."""
+    name, blocks, size = display_name(path), [], 0
+    with open_bytes(path) as stream:
+        for block in decoded_blocks(stream, name, encoding, newline=""):
+            blocks.append(block)
+            if (size := size + len(block)) > MAX_LINE_CHARACTERS:
+                cause = f"is over the limit of {MAX_LINE_CHARACTERS:,} characters for a document"
+                raise error_at(name, None, f"{cause}; split it")
+    return "".join(blocks)

@@ -7,8 +7,8 @@ crfner is imported only when a pipeline asks for the component.
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from itertools import pairwise
+from contextlib import contextmanager, suppress
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,7 +18,7 @@ from spacy.tokens import Doc, Span
 from spacy.training import Example
 from spacy.util import minibatch
 
-from crfner.errors import CrfnerError, error_at
+from crfner.errors import CrfnerError, error_at, option
 from crfner.files import StrPath, make_folder
 
 if TYPE_CHECKING:
@@ -35,8 +35,27 @@ def _load_tagger(path: StrPath) -> "Tagger":
 
     model = load(path)
     if not isinstance(model, Tagger) or model.task != Tagger.task:
-        raise error_at(path, None, f"was trained with --task {model.task}, and finds no entities")
+        cause = f"was trained with {option('task', model.task)}, and finds no entities"
+        raise error_at(path, None, cause)
     return model
+
+
+@contextmanager
+def _keeping_spans(doc: Doc) -> Iterator[None]:
+    """Spans count tokens, and spaCy does not renumber those that it holds when a token is split."""
+    places = [token.idx for token in doc]
+    groups = [(group, list(group)) for group in doc.spans.values()]
+    extensions = (v if isinstance(v, list | tuple) else [v] for v in doc.user_data.values())
+    held = chain(*(spans for _, spans in groups), *extensions)
+    edges = [(s, s.start, s.end) for s in held if isinstance(s, Span) and s.doc is doc]
+    yield
+    index_at = {token.idx: token.i for token in doc}
+    moved = [*(index_at[place] for place in places), len(doc)]
+    for span, start, end in edges:
+        span.start, span.end = moved[start], moved[end]
+    for group, spans in groups:
+        for index, span in enumerate(spans):
+            group[index] = span
 
 
 def _split_tokens(doc: Doc, edges: set[int]) -> None:
@@ -45,7 +64,7 @@ def _split_tokens(doc: Doc, edges: set[int]) -> None:
         return
     # Splitting works sentences out again from the parse, and so loses them if there is none.
     starts = None if doc.has_annotation("DEP") else {t.idx: t.is_sent_start for t in doc}
-    with doc.retokenize() as retokenizer:
+    with _keeping_spans(doc), doc.retokenize() as retokenizer:
         for token in doc:
             if cuts := [cut for cut in range(1, len(token)) if token.idx + cut in inside]:
                 pieces = [token.text[a:b] for a, b in pairwise([0, *cuts, len(token)])]

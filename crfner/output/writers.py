@@ -3,22 +3,30 @@
 import csv
 import io
 import json
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from html import escape
+from itertools import chain, starmap
 from json.encoder import encode_basestring
 from typing import Any
 
 from crfner.corpus.schemes import PLAIN, tags_from_spans
+from crfner.corpus.sentence import Document
+from crfner.errors import CrfnerError, option
 from crfner.escapes import printable, spreadsheet_cell
-from crfner.formats.writing import conll_block
+from crfner.files import StrPath
+from crfner.formats.brat_writing import BRAT, Annotated, BratFolder
+from crfner.formats.folders import Skip
+from crfner.formats.streaming import Documents
+from crfner.formats.writing import conll_block, conll_document_mark
 from crfner.model.tagger import Entity, Tagger
 from crfner.output.gazetteer import Gazetteer, Link
 from crfner.output.tagged import Tagged
 
-FORMS = ("jsonl", "csv", "geojson", "conll", "html")
-LINKED_FORMS = FORMS[:3]
+FORMS = ("jsonl", "csv", "geojson", "conll", "html", BRAT)
+_LINKED_FORMS = FORMS[:3]
 
 Batches = Iterable[list[Tagged]]
 Fields = dict[str, Any]
@@ -29,11 +37,14 @@ _HTML_OPENING = """<!doctype html>
 <style>
 body { max-width: 60em; margin: 2em auto; padding: 0 1em; font: 16px/2 system-ui, sans-serif; }
 p { margin: 0; padding: .4em 0; border-bottom: 1px solid #ddd; white-space: pre-wrap; }
+h2 { margin: 1em 0 0; font-size: 1em; }
 mark { padding: .15em .3em; border-radius: .3em; background: hsl(var(--hue) 75% 85%); }
 mark::after { content: attr(data-type); margin-left: .5em; font-size: .65em; font-weight: 700; }
 </style>
 """
 _GOLDEN_ANGLE = 137  # degrees; steps of it keep any number of hues far apart
+_LONGEST_CELL = 400  # characters; a tweet fits
+_CONTEXT = 100  # characters on each side of an entity, in a longer text
 _ENTITY_COLUMNS = ("entity", *Entity._fields[1:])
 _TOKEN_COLUMNS = ("token", "tag", *Entity._fields[2:])
 
@@ -72,12 +83,65 @@ def _with_link(fields: Fields, link: Link | None) -> Fields:
     return _joined(fields, link.place, "gazetteer")
 
 
+def _given_fields(tagged: Tagged) -> Fields:
+    """The input's fields, or else the name of the document where it marks those."""
+    passage = tagged.document
+    return passage.fields or ({"doc_id": str(passage.origin)} if passage.origin else {})
+
+
 def _own_fields(tagged: Tagged) -> Fields:
-    """What tells a row's document from the others: the input's fields, or else its line."""
-    given = tagged.document.fields or {"line": tagged.document.line}
+    """What tells a row's text from the others: the input's fields, or else its line."""
+    given = tagged.document.fields or _given_fields(tagged) | {"line": tagged.document.line}
     if tagged.text in given.values():
         return given
     return _joined(given, {"text": tagged.text}, "predicted")
+
+
+def _window(text: str, entity: Entity) -> str:
+    """The entity among its neighbours, cut between words where there are spaces."""
+    start, end = max(entity.start - _CONTEXT, 0), entity.end + _CONTEXT
+    before, after = text[start : entity.start], text[entity.end : end]
+    if start:
+        before = "…" + re.sub(r"\A\S{0,30}\s+", "", before)
+    if end < len(text):
+        after = re.sub(r"\s+\S{0,30}\Z", "", after) + "…"
+    return before + entity.text + after
+
+
+def _entity_rows(tagged: Tagged, own: Fields) -> Iterator[tuple[Fields, Entity]]:
+    """Each entity with its text's fields. Nothing long is repeated, or a table would grow as the
+    square of a text's length: the text gives a window, and another field is whole only once."""
+    spelt = {k: _json(v) if isinstance(v, list | dict) else v for k, v in own.items()}
+    long = {k: v for k, v in spelt.items() if isinstance(v, str) and len(v) > _LONGEST_CELL}
+    texts = [name for name, value in long.items() if value == tagged.text]
+    abridged = own | {name: value[:_CONTEXT] + "…" for name, value in long.items()}
+    for entity in tagged.entities:
+        yield own | {name: _window(tagged.text, entity) for name in texts}, entity
+        own = abridged
+
+
+def _documents(batches: Batches) -> Iterator[list[Tagged]]:
+    """Each document's passages."""
+    document: list[Tagged] = []
+    for tagged in chain.from_iterable(batches):
+        if document and not tagged.document.continues(document[-1].document):
+            yield document
+            document = []
+        document.append(tagged)
+    if document:
+        yield document
+
+
+def _with_openings(batches: Batches) -> Iterator[list[tuple[Tagged, Document | None]]]:
+    """Each passage with the marked document that it opens, if it opens one."""
+    last = None
+    for batch in batches:
+        marked = []
+        for tagged in batch:
+            passage = tagged.document
+            marked.append((tagged, None if last and passage.continues(last) else passage.origin))
+            last = passage
+        yield marked
 
 
 def _csv_lines(rows: Iterable[Iterable[Any]]) -> str:
@@ -95,7 +159,7 @@ def _html_text(text: str) -> str:
 
 @dataclass(frozen=True)
 class Writer:
-    """Has a method for each of FORMS, which gives a piece of text for each batch as it comes."""
+    """Has a method for each of FORMS. All but brat's give a piece of text for each batch."""
 
     tagger: Tagger
     gazetteer: Gazetteer | None = None
@@ -104,12 +168,26 @@ class Writer:
     def _scheme(self) -> str:
         return self.tagger.labelling.scheme
 
+    def check(self, form: str) -> None:
+        """Refuse a form that cannot hold what is asked for."""
+        link = option("link")
+        if self._scheme == PLAIN and (self.gazetteer or form == "geojson"):
+            raise CrfnerError(
+                f"the model gives every token a tag; {link} and maps are for entities"
+            )
+        if self.gazetteer and form not in _LINKED_FORMS:
+            forms = option("to", "|".join(_LINKED_FORMS))
+            raise CrfnerError(f"{form} has no place for links; give {forms}")
+        if form == "geojson" and not (self.gazetteer and self.gazetteer.has_points):
+            cause = "the table has no coordinates; " if self.gazetteer else ""
+            raise CrfnerError(f"{cause}a map needs {link}, a table with name, lat and lon")
+
     def _row(self, own: Fields, entity: Iterable[Any], link: Link | None) -> Fields:
         names = _TOKEN_COLUMNS if self._scheme == PLAIN else _ENTITY_COLUMNS
         return _with_link(_joined(own, dict(zip(names, entity, strict=True)), "predicted"), link)
 
-    def _link(self, mention: str) -> Link | None:
-        return self.gazetteer.link(mention) if self.gazetteer else None
+    def _link(self, mention: str, entity_type: str) -> Link | None:
+        return self.gazetteer.link(mention, entity_type) if self.gazetteer else None
 
     def jsonl(self, batches: Batches) -> Iterator[str]:
         bare = self.gazetteer is None and self._scheme != PLAIN
@@ -119,15 +197,15 @@ class Writer:
             if bare and not document.fields and document.sentence is None:
                 listed = ", ".join(map(_entity_json, entities)) if entities else ""
                 return f'{{"text": {encode_basestring(text)}, "entities": [{listed}]}}\n'
-            given = document.fields or {}
-            repeated: Fields = {"text": text}
+            given = _given_fields(tagged)
+            repeated: Fields = {"text": document.stored or text}
             found: Fields = {}
             if document.sentence is not None or self._scheme == PLAIN:
                 sentence = tagged.sentence(self.tagger)
                 repeated["tokens"] = list(sentence.tokens)
                 found["tags"] = tags_from_spans(sentence.spans, len(sentence.tokens), self._scheme)
             found["entities"] = [
-                _with_link(entity._asdict(), self._link(entity.text)) for entity in entities
+                _with_link(entity._asdict(), self._link(*entity[:2])) for entity in entities
             ]
             missing = {
                 name: value for name, value in repeated.items() if value not in given.values()
@@ -137,28 +215,58 @@ class Writer:
         return ("".join(map(line, batch)) for batch in batches)
 
     def conll(self, batches: Batches) -> Iterator[str]:
-        for batch in batches:
-            sentences = ((tagged.sentence(self.tagger), tagged.document.gold) for tagged in batch)
-            yield "".join(
-                conll_block(each, self._scheme, gold) for each, gold in sentences if each.tokens
-            )
+        def block(tagged: Tagged, opened: Document | None) -> str:
+            sentence, gold = tagged.sentence(self.tagger), tagged.document.gold
+            columns = len(sentence.columns) + bool(gold) + 1
+            mark = conll_document_mark(opened, columns) if opened else ""
+            return mark + (conll_block(sentence, self._scheme, gold) if sentence.tokens else "")
+
+        return ("".join(starmap(block, batch)) for batch in _with_openings(batches))
 
     def html(self, batches: Batches) -> Iterator[str]:
-        def paragraph(tagged: Tagged) -> str:
-            parts, done = ['<p dir="auto">'], 0
-            for entity in tagged.entities:
-                hue = self.tagger.types.index(entity.type) * _GOLDEN_ANGLE % 360
-                parts += [
-                    _html_text(tagged.text[done : entity.start]),
-                    f'<mark style="--hue:{hue}" data-type="{_html_text(entity.type)}" '
-                    f'title="confidence {entity.confidence:.2f}">{_html_text(entity.text)}</mark>',
-                ]
-                done = entity.end
-            return "".join([*parts, _html_text(tagged.text[done:]), "</p>\n"])
+        def paragraph(tagged: Tagged, opened: Document | None) -> str:
+            """An entity within another is marked within it. One that runs past it ends with it."""
+            heading = f"<h2>{_html_text(str(opened))}</h2>\n" if opened else ""
+            parts, done = [heading, '<p dir="auto">'], 0
+            ends = [len(tagged.text)]  # of the paragraph, and of each mark that is open
+            for entity in [*sorted(tagged.entities, key=lambda e: (e.start, -e.end)), None]:
+                start = entity.start if entity else ends[0]
+                while len(ends) > 1 and ends[-1] <= start:
+                    parts += [_html_text(tagged.text[done : ends[-1]]), "</mark>"]
+                    done = ends.pop()
+                parts.append(_html_text(tagged.text[done:start]))
+                done = start
+                if entity:
+                    hue = self.tagger.types.index(entity.type) * _GOLDEN_ANGLE % 360
+                    parts.append(
+                        f'<mark style="--hue:{hue}" data-type="{_html_text(entity.type)}" '
+                        f'title="confidence {entity.confidence:.2f}">'
+                    )
+                    ends.append(min(entity.end, ends[-1]))
+            return "".join([*parts, "</p>\n"])
 
         yield _HTML_OPENING
-        yield from ("".join(map(paragraph, batch)) for batch in batches)
+        yield from ("".join(starmap(paragraph, batch)) for batch in _with_openings(batches))
         yield "</html>\n"
+
+    def brat(self, batches: Batches, source: Documents, path: StrPath, skip: Skip) -> int:
+        """Writes the folder `path`, and returns how many documents it took."""
+
+        def annotated(tagged: Tagged) -> Annotated:
+            entities = [(e.type, [(e.start, e.end)]) for e in tagged.entities]
+            return Annotated(tagged.document.stored or tagged.text, entities)
+
+        folder = BratFolder(path, self.tagger.types, skip)
+        for number, passages in enumerate(_documents(batches), 1):
+            origin = passages[0].document.origin
+            if origin and source.files:
+                name = re.sub(r"(?i)\.txt(\.gz)?\Z", "", origin.name)
+            elif origin and source.format == BRAT:
+                name = origin.name
+            else:
+                name = folder.name_for(origin, source.name, number)
+            folder.write(name, list(map(annotated, passages)))
+        return folder.written
 
     def csv(self, batches: Batches) -> Iterator[str]:
         """A row for each entity.
@@ -169,17 +277,17 @@ class Writer:
         columns: Fields = {}
         with tempfile.TemporaryFile("w+", encoding="ascii") as waiting:
             for batch in batches:
-                documents = [(_own_fields(tagged), tagged.entities) for tagged in batch]
-                columns |= {name: None for own, _ in documents for name in own}
-                waiting.write(json.dumps([each for each in documents if each[1]]) + "\n")
+                fields = list(map(_own_fields, batch))
+                columns |= {name: None for own in fields for name in own}
+                rows = chain.from_iterable(map(_entity_rows, batch, fields))
+                waiting.write(json.dumps(list(rows)) + "\n")
             no_link = None if self.gazetteer is None else self.gazetteer.no_link
             yield _csv_lines([self._row(columns, _ENTITY_COLUMNS, no_link)])
             waiting.seek(0)
             for line in waiting:
                 yield _csv_lines(
-                    self._row(columns | own, entity, self._link(entity[0])).values()
-                    for own, entities in json.loads(line)
-                    for entity in entities
+                    self._row(columns | own, entity, self._link(*entity[:2])).values()
+                    for own, entity in json.loads(line)
                 )
 
     def geojson(self, batches: Batches) -> Iterator[str]:
@@ -189,14 +297,16 @@ class Writer:
         for batch in batches:
             parts = []
             for tagged in batch:
-                for entity in tagged.entities:
-                    if (link := self._link(entity.text)) and link.point:
-                        feature = {
-                            "type": "Feature",
-                            "geometry": {"type": "Point", "coordinates": link.point},
-                            "properties": self._row(_own_fields(tagged), entity, link),
-                        }
-                        parts += [separator, _strict_json(feature)]
-                        separator = ",\n"
+                links = {entity: self._link(*entity[:2]) for entity in tagged.entities}
+                placed = {entity: link for entity, link in links.items() if link and link.point}
+                on_map = tagged._replace(entities=list(placed))
+                for own, entity in _entity_rows(on_map, _own_fields(tagged)) if placed else ():
+                    feature = {
+                        "type": "Feature",
+                        "geometry": {"type": "Point", "coordinates": placed[entity].point},
+                        "properties": self._row(own, entity, placed[entity]),
+                    }
+                    parts += [separator, _strict_json(feature)]
+                    separator = ",\n"
             yield "".join(parts)
         yield "\n]}\n"

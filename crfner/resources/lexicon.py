@@ -9,14 +9,16 @@ from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
-from crfner.errors import CrfnerError, CrfnerWarning, error_at
+from crfner.errors import CrfnerWarning, error_at
 from crfner.files import StrPath
 from crfner.formats import names
 from crfner.formats.lines import read_lines
+from crfner.formats.source import quoted
 
 # Each is matched against a heading in lower case, without its spaces and punctuation.
 _PHRASE_HEADING = re.compile("(name|phrase|word|term|entry|text|entity|pattern)s?")
 _NAME_HEADING = re.compile(r"\w{1,15}name|name[a-z]{2}")  # street_name, NAME_EN
+_REGION_NAME_HEADING = re.compile("(county|state|province|country|region|district)name")
 _TYPE_HEADING = re.compile("(entity|place|feature)?(type|label|tag|category|class|kind)|pos")
 _OTHER_HEADING = re.compile(
     "count|freq|frequency|(geoname|osm|place)?id|code|lat|latitude|lon|lng|longitude|population"
@@ -55,31 +57,20 @@ def _warn(path: StrPath, line: int, cause: str) -> None:
     warnings.warn(str(error_at(path, line, cause)), CrfnerWarning, stacklevel=4)
 
 
-def word_list_lines(path: StrPath, encoding: str | None = None) -> Lines:
-    """`encoding` is the corpus's, and a word list beside an older corpus is often still UTF-8."""
-    try:
-        return list(read_lines(path))
-    except CrfnerError:
-        if encoding is None:
-            raise
-    return list(read_lines(path, encoding))
+def _entry_lines(path: StrPath) -> Lines:
+    return [(n, line) for n, line in read_lines(path) if line.strip() and not line.startswith("# ")]
 
 
-def _entry_lines(path: StrPath, encoding: str | None) -> Lines:
-    lines = word_list_lines(path, encoding)
-    return [(number, line) for number, line in lines if line.strip() and not line.startswith("# ")]
-
-
-def read_phrase_table(path: StrPath, encoding: str | None = None) -> PhraseTable | None:
+def read_phrase_table(path: StrPath) -> PhraseTable | None:
     """A lexicon with all its columns; None if it is not a table."""
-    lines = _entry_lines(path, encoding)
+    lines = _entry_lines(path)
     delimiter = _delimiter(path, lines)
     return _open_table(path, lines, delimiter) if delimiter else None
 
 
-def read_lexicon(path: StrPath, encoding: str | None = None) -> Lexicon:
+def read_lexicon(path: StrPath) -> Lexicon:
     """Detect the layout and read it. Blank lines and those that open with "# " are skipped."""
-    lines = _entry_lines(path, encoding)
+    lines = _entry_lines(path)
     if lines and re.fullmatch("(?i)names?|phrases?", lines[0][1].strip(' "')):
         _warn(path, lines.pop(0)[0], "took this line as a header, and not as an entry")
     sample = [line.strip() for _, line in lines[:: 1 + len(lines) // _SAMPLE_LINES]]
@@ -155,6 +146,20 @@ def _rows(path: StrPath, lines: Lines, delimiter: str) -> Iterator[tuple[int, li
         yield number, cells
 
 
+def _phrase_column(path: StrPath, line: int, header: Sequence[str], worded: list[int]) -> int:
+    """The header must leave no doubt. `worded` are the columns that hold no codes and no types."""
+    if (index := names.find(header, ["name"])) is not None:
+        return index
+    named = _matching(_PHRASE_HEADING, header) or _matching(_NAME_HEADING, header)
+    if named and named == _matching(_REGION_NAME_HEADING, header):  # state_name beside city
+        named = sorted({*named, *worded})
+    first, *others = named or worded
+    if others:
+        rivals = " or ".join(quoted(header[index]) for index in [first, *others] if header[index:])
+        raise error_at(path, line, f"the names could be in {rivals}; call the right column 'name'")
+    return first
+
+
 def _columns(
     path: StrPath, line: int, header: Sequence[str], rows: Sequence[Sequence[str]]
 ) -> tuple[int, int | None]:
@@ -163,13 +168,8 @@ def _columns(
     worded = [index for index, column in enumerate(columns) if not _are_codes(column)]
     if header:
         kind = next(iter(_matching(_TYPE_HEADING, header)), None)
-        if named := _matching(_PHRASE_HEADING, header) or _matching(_NAME_HEADING, header):
-            return named[0], kind
-        first, *others = [index for index in worded if index != kind] or [int(kind == 0)]
-        if others:
-            cause = f"took the phrases from {header[first]!r}; to choose, call a column 'name'"
-            _warn(path, line, cause)
-        return first, kind
+        others = [index for index in worded if index != kind] or [int(kind == 0)]
+        return _phrase_column(path, line, header, others), kind
 
     def repeats(index: int) -> bool:
         return 2 * len(set(columns[index])) <= len(rows)

@@ -122,7 +122,9 @@ def test_an_unknown_text_column_is_asked_for(documents, text, name, column):
         ("#flood now\n", {}),
         ("[Update] closed\n", {}),
         ('{"text": "Rain"}\n', {}),
-        ("-DOCSTART- O\n\nPort B-LOC\nfloods O\n\n", {}),
+        ("-DOCSTART- O\n\nPort B-LOC\nfloods O\n\n-DOCSTART- O\n\nDry O\n\n", {}),
+        ('{"id": 7, "text": "Rain"}\n', {}),
+        ('{"id": 7, "tokens": ["Rain"]}\n', {}),
         ("Port/B-LOC floods/O\n", {}),
         ("Port\nfloods\n\n", {"format": "conll"}),
         ("id,note\n7,Rain\n", {"text_column": "note"}),
@@ -146,7 +148,17 @@ def test_a_pipe_is_answered_before_more_is_written(tmp_path, first, options):
     answered.set()
     writer.join()
     assert answered_while_open == [True]
-    assert list(batches) == []
+    assert len(list(batches)) == ("DOCSTART" in first)
+
+
+@pytest.mark.parametrize("size", [1, 100, 10_000])
+def test_a_batch_never_splits_a_document(documents, monkeypatch, size):
+    monkeypatch.setattr("crfner.formats.streaming._BATCH_SIZE", size)
+    text = "".join("-DOCSTART- O\n\n" + "Port B-LOC\nfloods O\n\n" * n for n in (3, 1, 9, 2))
+    batches = [[p.sentence.document.number for p in batch] for batch in documents(text).batches()]
+    assert [n for batch in batches for n in batch] == [1] * 3 + [2] + [3] * 9 + [4] * 2
+    assert sum(len(set(batch)) for batch in batches) == 4
+    assert len(batches) == {1: 4, 100: 3, 10_000: 1}[size]
 
 
 @pytest.mark.parametrize("pattern", ["new{0} word{0}\n", "new{0} O\nword{0} B-X\n\n"])

@@ -260,8 +260,8 @@ def test_what_cannot_apply_is_refused(cli, trained, tagger_file):
     Path("surplus").write_text("in\tIN\nNew\tYork\tNNP\nnow\tRB\n")
     train = "train", "-o", "model", "--task", "tags"
     for arguments, cause in [
-        (("tag", trained, "test.txt", "--threshold", 0.5), "are for entities"),
-        (("tag", trained, "test.txt", "--link", "places.tsv"), "are for entities"),
+        (("tag", trained, "test.txt", "--threshold", 0.5), "for entities"),
+        (("tag", trained, "test.txt", "--link", "places.tsv"), "for entities"),
         (("evaluate", tagger_file, "test.txt", "--scheme", "plain"), "does not go with"),
         ((*train, "train.txt", "--scheme", "iob2"), "does not go with"),
         ((*train, "train.txt", "--curriculum", "max"), "plain tags have none"),

@@ -68,9 +68,57 @@ def test_how_a_mention_matches(table, mention, match, row):
     assert (link.match, link.place["id"]) == (match, row)
 
 
-def test_an_ambiguous_name_counts_its_different_rows_and_takes_one_with_a_point(table):
-    link = Gazetteer.read([table()]).link("old town")
-    assert (link.candidates, link.point) == (2, (-96, 30))
+@pytest.mark.parametrize(
+    ("rows", "candidates", "point"),
+    [
+        (["Maine,44.93,-68.64", "Texas,29.75,-95.36"], 2, None),
+        (["Texas,29.75,-95.36", "Texas,29.77,-95.38", "TX,29.74,-95.35"], 1, (-95.36, 29.75)),
+        (["Texas,29.75,-95.36", "Texas,29.77,-95.38", "Texas,29.85,-95.36"], 2, None),
+        (["Fiji,-16.8,179.99", "Fiji,-16.8,-179.99"], 1, (179.99, -16.8)),
+        (["Texas,NaN,-95.36", "Texas,29.75,-95.36"], 1, (-95.36, 29.75)),
+        ([",NA,NA", "Texas,29.75,-95.36"], 1, (-95.36, 29.75)),
+        (["Maine,,", "Texas,29.75,-95.36"], 2, None),
+        (["Maine,,", "Texas,,", "Texas,,"], 2, None),
+        (["Maine,nan,-68.64"], 1, None),
+    ],
+)
+def test_only_a_name_of_one_place_gets_a_point(table, rows, candidates, point):
+    content = "name,state,lat,lon\n" + "".join(f"Old Town,{row}\n" for row in rows)
+    link = Gazetteer.read([table(content)]).link("old town")
+    assert (link.candidates, link.point) == (candidates, point)
+
+
+STATES = """name,state,country,lat,lon
+Old Town,Maine,US,44.93,-68.64
+Old Town,Texas,US,29.75,-95.36
+Chico,Texas,US,33.3,-97.8
+"""
+
+
+def test_an_ambiguous_name_gets_only_what_its_places_share(cli, tagger_file, table):
+    options = "--link", table(STATES), "--to"
+    text = "Water is over Corliss Road in Old Town"
+    result = cli("tag", tagger_file, *options, "csv", stdin=text)
+    assert result.stdout.endswith(",exact,2,Old Town,,US,,\n")
+    assert "1 are ambiguous" in result.stderr
+    result = cli("tag", tagger_file, *options, "geojson", stdin=text)
+    assert json.loads(result.stdout)["features"] == []
+
+
+@pytest.mark.parametrize(
+    ("mention", "kind", "lat"),
+    [
+        ("Old Town, Maine", "LOC", 44.93),
+        ("Old Town in texas", "LOC", 29.75),
+        ("Old Town, US", "LOC", None),
+        ("Chico, Maine", "LOC", None),
+        ("Chico", "PERIMETER", 33.3),
+        ("Chico", "PER", None),
+        ("Chico", "person", None),
+    ],
+)
+def test_a_mention_s_region_and_type_rule_places_out(table, mention, kind, lat):
+    assert Gazetteer.read([table(STATES)]).link(mention, kind).place["lat"] == lat
 
 
 @pytest.mark.parametrize(
@@ -92,6 +140,9 @@ def test_tables_as_people_save_them(table, content):
         ("name,lat,lon\nA,1,2\nB,-95.3,29.7\n", r"places.csv:3: lat must be .* not '-95.3'"),
         ("name,lat,lon\nA,29°45'N,2\n", r"places.csv:2: lat must be decimal degrees"),
         ("Corliss Rd,29.5,-95.25\nElm St,29.6,-95.3\n", "needs a header"),
+        ("county_name,town_name,lat,lon\nA,B,1,2\n", "'county_name' or 'town_name'; call"),
+        ("state_name,city,lat,lon\nA,B,1,2\n", "'state_name' or 'city'; call"),
+        ("state,city,lat,lon\nA,B,1,2\n", "'state' or 'city'; call"),
         ("name,lat,lon\n", "holds no places"),
     ],
 )
@@ -149,7 +200,7 @@ def test_geojson_has_a_point_for_each_mention_with_coordinates(cli, tagger_file,
 
 def test_a_request_that_cannot_be_met_is_refused_before_any_output(cli, tagger_file, table):
     for options, complaint in [
-        (["--to", "geojson"], "needs --link"),
+        (["--to", "geojson"], "map needs --link"),
         (["--to", "conll", "--link", table()], "no place for links"),
         (["--to", "geojson", "--link", table("name,id\nElm St,1\n", "b.csv")], "no coordinates"),
     ]:
@@ -161,7 +212,7 @@ def test_the_manual_has_the_shares_of_harvey_s_mentions_that_link(data):
     gazetteer, links = Gazetteer.read([data / "gazetteer"]), {"all": []}
     for sentence in crfner.read(data / "harvey" / "tweets.dev.bio"):
         for span in sentence.spans:
-            link = gazetteer.link(" ".join(sentence.mention(span)))
+            link = gazetteer.link(" ".join(sentence.mention(span)), span.type)
             for name in (span.type, "all"):
                 links.setdefault(name, []).append(link)
     lines = []

@@ -81,6 +81,27 @@ def test_splitting_a_token_keeps_the_parse(tagger_file):
     assert len(list(doc.sents)) == 2
 
 
+def test_splitting_a_token_leaves_other_components_spans_on_their_text(tagger_file):
+    nlp = pipeline(tagger_file)
+    doc = nlp.make_doc(GLUED)
+    size = len(doc)
+    spans = [
+        spacy.tokens.Span(doc, start, end, "X", kb_id="Q1", span_id=f"{start}-{end}")
+        for start in range(size)
+        for end in range(start + 1, size + 1)
+    ]
+    doc.spans["all"] = spacy.tokens.SpanGroup(doc, attrs={"scores": [0.5]}, spans=spans)
+    doc.user_data["last"], doc.user_data["listed"] = doc[-2:], [doc[-1:]]
+
+    def described(spans):
+        return [(s.text, s.start_char, s.end_char, s.label_, s.kb_id_, s.id_) for s in spans]
+
+    before = described(spans)
+    assert len(nlp(doc)) > size
+    assert described(doc.spans["all"]) == before and doc.spans["all"].attrs == {"scores": [0.5]}
+    assert (doc.user_data["last"].text, doc.user_data["listed"][0].text) == ("Old Town", "Town")
+
+
 def test_earlier_entities_stay_unless_they_overlap(tagger_file):
     nlp = pipeline(tagger_file, "entity_ruler")
     patterns = [{"label": "THING", "pattern": word} for word in ("Water", "Corliss")]

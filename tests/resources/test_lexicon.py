@@ -9,10 +9,10 @@ from crfner.resources.lexicon import read_lexicon
 BUNDLED = Path(__file__).parents[2] / "lexicons"
 
 
-def entries(tmp_path, content, name="list.txt", **options):
+def entries(tmp_path, content, name="list.txt"):
     path = tmp_path / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    lexicon = read_lexicon(path, **options)
+    lexicon = read_lexicon(path)
     return list(zip(lexicon.phrases, lexicon.types, strict=True))
 
 
@@ -70,7 +70,6 @@ def test_headers_ids_and_cities_are_neither_phrases_nor_types(name, phrases):
     [
         ("name\nElm\n", ":1: took this line as a header"),
         ("Strasse\tLaenge\nElm\t40\n", ":1: took this line as the header"),
-        ("city,country\nElm,Peru\n", "took the phrases from 'city'"),
         ("".join(f"Elm\tTown {n}\n" for n in range(30)), "too varied to hold types"),
     ],
 )
@@ -79,9 +78,9 @@ def test_a_guess_at_the_columns_is_reported(tmp_path, content, message):
         assert set(entries(tmp_path, content)) == {("Elm", "")}
 
 
-def test_gzip_and_other_encodings(tmp_path):
-    content = gzip.compress("云溪镇 5\n".encode("gb18030"))
-    assert entries(tmp_path, content, encoding="gb18030") == [("云溪镇", "")]
+def test_gzip_and_a_byte_order_mark(tmp_path):
+    content = gzip.compress("云溪镇 5\n".encode("utf-16"))
+    assert entries(tmp_path, content) == [("云溪镇", "")]
 
 
 @pytest.mark.parametrize(
