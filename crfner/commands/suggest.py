@@ -59,7 +59,7 @@ def command(model_path: str, path: str, number: int, form: str, read_corpus: Cor
     if not isinstance(tagger, Tagger) or tagger.task != EntityTask.name:
         cause = f"is for the task {tagger.task}; suggest needs a model that finds entities"
         raise error_at(model_path, None, cause)
-    documents, read = Documents(path, read_corpus.options), 0
+    documents, read = Documents(path, read_corpus.options, tokenizer=tagger.tokenizer), 0
     with progress_bar("Reading") as progress:
 
         def batches() -> Iterator[list[Passage]]:
@@ -69,7 +69,7 @@ def command(model_path: str, path: str, number: int, form: str, read_corpus: Cor
                 read += len(batch)
                 progress(read, None, "texts")
 
-        chosen = tag_documents(tagger, suggest(tagger, batches(), number), documents.name)
+        chosen = tag_documents(tagger, suggest(tagger, batches(), number))
     if not chosen:
         raise error_at(documents.name, None, "has no text that the model was not trained on")
     sentences = [tagged.sentence(tagger) for tagged in chosen]

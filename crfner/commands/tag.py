@@ -4,7 +4,6 @@ import gc
 import math
 import sys
 from functools import partial
-from itertools import chain
 
 import click
 
@@ -23,7 +22,7 @@ from crfner.formats.brat_writing import BRAT
 from crfner.formats.folders import files_behind
 from crfner.formats.streaming import Documents
 from crfner.model.tagger import PlainTagger, Tagger
-from crfner.output.gazetteer import Gazetteer, tables_in
+from crfner.output.gazetteer import Gazetteer
 from crfner.output.tagged import tagged_batches
 from crfner.output.writers import FORMS, Batches, Writer
 
@@ -98,7 +97,7 @@ def command(
     or a corpus. In a FOLDER and its subfolders, each .txt file is one document.
     """
     form = form or format_named(output or "", _FORM_OF_SUFFIX) or "jsonl"
-    check_output(output, form, chain([model_path], files_behind(path), *map(tables_in, gazetteers)))
+    check_output(output, form, files_behind(path))
     tagger = load_model(model_path)
     if not isinstance(tagger, Tagger):
         raise error_at(model_path, None, "splits words and finds no entities; use crfner segment")

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.files import StrPath
-from crfner.formats.lines import STDIN
 
 _BRAT_PAIR = (".txt", ".ann")
 
@@ -69,9 +68,7 @@ def text_files(folder: StrPath, skip: Skip = stop, output: StrPath | None = None
 
 def files_behind(path: str) -> Iterator[str]:
     """Every file that reading `path` may open, and that an output must therefore not replace."""
-    if path == STDIN:
-        yield "/dev/stdin"
-    elif os.path.isdir(path):
+    if os.path.isdir(path):
         for parent, _, names in _walk(path, skip=lambda _: None):
             read = (n for n in names if n.lower().endswith(_BRAT_PAIR))
             yield from (os.path.join(parent, name) for name in read)

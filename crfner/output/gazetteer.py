@@ -134,7 +134,7 @@ def _read_places(path: StrPath) -> Iterator[Place]:
         yield place
 
 
-def tables_in(path: StrPath) -> Sequence[StrPath]:
+def _tables(path: StrPath) -> Sequence[StrPath]:
     if not os.path.isdir(path):
         return [path]
     files = sorted(file for file in Path(path).iterdir() if not file.name.startswith("."))
@@ -180,7 +180,7 @@ class Gazetteer:
     @classmethod
     def read(cls, paths: Iterable[StrPath]) -> "Gazetteer":
         """Each path is a table, or a folder of them."""
-        tables = [table for path in paths for table in tables_in(path)]
+        tables = [table for path in paths for table in _tables(path)]
         return cls(place for table in tables for place in _read_places(table))
 
     @property

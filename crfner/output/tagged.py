@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 from crfner.corpus.sentence import Sentence, Span
 from crfner.crf.threads import streamed
-from crfner.errors import error_at
 from crfner.formats.streaming import Documents, Passage
-from crfner.limits import MAX_SENTENCE_TOKENS
 from crfner.model.tagger import Tagger
 from crfner.text.batch import Entity
 from crfner.text.located import covering_spans
@@ -33,21 +31,9 @@ class Tagged(NamedTuple):
         return bare.with_spans(covering_spans(bare, found))
 
 
-def _check_length(tagger: Tagger, document: Passage, source: str) -> None:
-    text, most = document.text or "", MAX_SENTENCE_TOKENS
-    if len(text) > most and tagger.tokenizer.cut([text], most + 1).lengths[0] > most:
-        cause = f"is over the limit of {MAX_SENTENCE_TOKENS:,} tokens; break the line up"
-        raise error_at(source, document.line, cause)
-
-
-def tag_documents(
-    tagger: Tagger, documents: Sequence[Passage], source: str, jobs: int = 1
-) -> list[Tagged]:
+def tag_documents(tagger: Tagger, documents: Sequence[Passage], jobs: int = 1) -> list[Tagged]:
     inputs = [each.sentence or each.text or "" for each in documents]
     texts = [each if isinstance(each, str) else each.located[0] for each in inputs]
-    if max(map(len, texts), default=0) > MAX_SENTENCE_TOKENS:
-        for document in documents:
-            _check_length(tagger, document, source)
     return list(map(Tagged, documents, texts, tagger.find_entities(inputs, jobs)))
 
 
@@ -55,5 +41,5 @@ def tagged_batches(tagger: Tagger, documents: Documents, jobs: int) -> Iterator[
     """In order. Only a few batches are held at a time."""
     inner, outer = (jobs, 1) if tagger.has_own_threads else (1, min(jobs, _MOST_THREADS))
     tagger.compiled  # noqa: B018 (built here, not by each thread)
-    tag = partial(tag_documents, tagger, source=documents.name, jobs=inner)
+    tag = partial(tag_documents, tagger, jobs=inner)
     return streamed(tag, documents.batches(), outer, documents.may_wait)

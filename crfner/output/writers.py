@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from html import escape
-from itertools import chain, starmap
+from itertools import chain, pairwise, starmap
 from json.encoder import encode_basestring
 from typing import Any
 
@@ -219,7 +219,11 @@ class Writer:
             sentence, gold = tagged.sentence(self.tagger), tagged.document.gold
             columns = len(sentence.columns) + bool(gold) + 1
             mark = conll_document_mark(opened, columns) if opened else ""
-            return mark + (conll_block(sentence, self._scheme, gold) if sentence.tokens else "")
+            rows = conll_block(sentence, self._scheme, gold) if sentence.tokens else ""
+            if rows and tagged.document.stored:  # a file is given as the sentences that were tagged
+                lines, starts = rows.split("\n"), self.tagger.splitter.batch([tagged.text]).starts
+                rows = "".join("\n".join(lines[a:b]) + "\n\n" for a, b in pairwise(starts))
+            return mark + rows
 
         return ("".join(starmap(block, batch)) for batch in _with_openings(batches))
 

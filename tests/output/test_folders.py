@@ -74,6 +74,8 @@ def test_every_format_names_the_file(cli, tagger_file, folder, tmp_path):
         tag(name)
         corpus = crfner.read(tmp_path / name)
         assert [s.document.name for s in corpus for _ in s.spans] == [a, b, b, c]
+    sentences = [" ".join(sentence.tokens) for sentence in crfner.read(tmp_path / "out.conll")]
+    assert sentences == ["Stay home .", LINE, "Corliss Road is closed 🌊", LINE, LINE]
 
 
 @pytest.mark.parametrize("content", [b"caf\xe9", b"a\0b", b"PK\x03\x04", b"a " * 2000, None])
