@@ -25,6 +25,7 @@ class _Saveable(Protocol):
 Built = TypeVar("Built", bound=_Saveable)
 _RECIPE = 1  # raise this when the same sources would build something else, to refresh caches
 _temporary: list[Path] = []
+_warned_of: set[tuple[Path, str]] = set()
 
 
 def cache_folder() -> Path:
@@ -71,6 +72,10 @@ def is_intact(file: Path | bytes, checksum: str) -> bool:
 
 
 def warn_not_kept(what: str, error: Exception, variable: str = "CRFNER_CACHE") -> None:
+    """Once, though every batch of a long job may fail alike."""
+    if (key := (cache_folder(), what)) in _warned_of:
+        return
+    _warned_of.add(key)
     message = f"the cache cannot keep {what} for next time ({error}); {variable} can move it"
     warnings.warn(message, CrfnerWarning, stacklevel=3)
 

@@ -81,9 +81,11 @@ class _HubFiles(ModelFiles):
         from huggingface_hub import hf_hub_download
 
         def ask(revision: str | None = self.commit, **how: Any) -> Any:
-            return hf_hub_download(self.name, name, revision=revision, cache_dir=cache, **how)
+            how |= {"cache_dir": cache, "token": _token()}
+            return hf_hub_download(self.name, name, revision=revision, **how)
 
-        if name.endswith(".safetensors") and not (plan := ask(dry_run=True)).is_cached:
+        announced = name.endswith(".safetensors") and cache is None  # and not a second try
+        if announced and not (plan := ask(dry_run=True)).is_cached:
             megabytes = (plan.file_size or 0) / 1e6
             self.notify(f"Downloading {self.name} ({megabytes:,.0f} MB) from the Hugging Face hub.")
         if _is_damaged(path := Path(ask())):
@@ -92,6 +94,17 @@ class _HubFiles(ModelFiles):
             with suppress(OSError):  # only in this way does the cache learn a branch's commit
                 ask(self.revision)
         return path
+
+
+def _token() -> bool | None:
+    """None has the client send the user's token. False is for a home folder that it cannot read."""
+    from huggingface_hub import get_token
+
+    try:
+        get_token()
+    except OSError:
+        return False
+    return None
 
 
 def _is_damaged(path: Path) -> bool:
@@ -148,15 +161,17 @@ def _downloaded(model: str, revision: str | None) -> Path | None:
 def _current_commit(model: str, revision: str | None, patient: bool) -> str | None:
     from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
+    token = _token()
     for name in _LANDMARKS:
         with _asking(model):
             try:  # once, since the client would try an absent network for half a minute
                 url = hf_hub_url(model, name, revision=revision)
-                return get_hf_file_metadata(url, timeout=_TIMEOUT).commit_hash
+                return get_hf_file_metadata(url, token, timeout=_TIMEOUT).commit_hash
             except errors.HfHubHTTPError as error:
                 if not patient or error.response.status_code == 404:
                     raise
-                return hf_hub_download(model, name, revision=revision, dry_run=True).commit_hash
+                plan = hf_hub_download(model, name, revision=revision, token=token, dry_run=True)
+                return plan.commit_hash
     raise CrfnerError(f"{PREFIX}{model} has no model.safetensors on the hub; pickles are not read")
 
 

@@ -165,7 +165,9 @@ def test_a_damaged_download_is_fetched_again(hub, tmp_path):
     assert last_word("us/model") == "boat"
 
 
-def test_a_hub_cache_that_cannot_be_written_costs_only_time(hub, tmp_path):
+def test_a_hub_cache_that_cannot_be_written_costs_only_time(hub, tmp_path, monkeypatch):
+    monkeypatch.delenv("HF_TOKEN", raising=False)
+    monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "hub" / "token"))
     (tmp_path / "hub").write_text("a file, where the folder should be")
     with pytest.warns(CrfnerWarning, match="cannot keep us/model.*HF_HUB_CACHE"):
         assert last_word("us/model") == "boat"
