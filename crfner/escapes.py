@@ -5,6 +5,7 @@ import re
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # Control characters, line separators, and the marks that reverse the direction of what follows.
 _BREAKS_A_LINE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_FORMULA = re.compile(r"'*\s*[-=+@－＝＋＠]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]*[.,]?[0-9]+")
 
 
@@ -18,9 +19,17 @@ def one_line(text: str) -> str:
     return _BREAKS_A_LINE.sub(" ", text)
 
 
+def with_formula_guard(text: str) -> str:
+    """A spreadsheet would run text that opens like a formula; a leading apostrophe stops it.
+
+    Text that looks guarded already gets another, so that the guard can always be taken off.
+    """
+    return "'" + text if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
+
+
+def without_formula_guard(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and with_formula_guard(cell[1:]) == cell else cell
+
+
 def spreadsheet_cell(value: object) -> object:
-    """A spreadsheet would run text that opens like a formula; a leading apostrophe stops it."""
-    if not isinstance(value, str) or _NEGATIVE_NUMBER.fullmatch(value):
-        return value
-    text = one_line(value)
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return with_formula_guard(one_line(value)) if isinstance(value, str) else value

@@ -41,7 +41,7 @@ def command(paths: Sequence[str], read_corpus: CorpusReader, as_json: bool) -> N
     """
     if len(paths) < 2:
         raise click.UsageError("give two or more annotations of the same text")
-    corpora = aligned(*map(read_corpus, paths))
+    corpora = aligned(*map(read_corpus.predictions, paths))
     names, result = [corpus.path for corpus in corpora], agreement(corpora)
     if as_json:
         print_json({"files": names, **result})

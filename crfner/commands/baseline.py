@@ -168,7 +168,8 @@ def command(
             data = replace(data, corpora=with_types_mapped(data.corpora, type_names))
         else:
             files = {"dev": dev_path, "test": test_path}
-            data = own_data(read_splits(read_corpus, sources, task, type_names, **files))
+            reader = read_corpus if test_path else read_corpus.gold  # a part is held out to score
+            data = own_data(read_splits(reader, sources, task, type_names, **files))
         make_folder(folder)
         for path in paths:
             check_writable(path, (*sources, dev_path, test_path))

@@ -101,12 +101,14 @@ def command(
     from crfner.reporting.comparison import comparison_tables, write_comparison
     from crfner.scoring.seen import Seen
 
-    test = read_corpus(test_path)
+    test = read_corpus.gold(test_path)
     _warn_of_unmapped_gold(type_names, types_in(test))
     seen = Seen.of(joined(list(map(read_corpus, train_paths)))) if train_paths else None
     labels, names = zip(*map(_label_and_system, arguments), strict=True)
     pending = [
-        open_system(name, test, groups=own_groups(), read_corpus=read_corpus, device=device)
+        open_system(
+            name, test, groups=own_groups(), read_corpus=read_corpus.predictions, device=device
+        )
         for name in names
     ]
     folder = make_folder(output) if output else None

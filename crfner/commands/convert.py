@@ -53,7 +53,7 @@ def command(
     if to is None:
         raise click.UsageError(f"the name {output} does not tell the format; give --to")
     check_output(output, to, files_behind(file))
-    corpus = with_types_mapped({file: read_corpus(file)}, type_names)[file]
+    corpus = with_types_mapped({file: read_corpus.predictions(file)}, type_names)[file]
     if output and to == BRAT:
         with skipping_faults() as skip:
             note(f"Wrote {write_brat(corpus, output, skip):,} documents to {output}")

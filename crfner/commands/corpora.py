@@ -80,7 +80,7 @@ def read_splits(
     corpora = {"train": joined([first, *rest])}
     for name, path in other_paths.items():
         if path is not None:
-            corpora[name] = read_for_task(read_corpus, path, task)
+            corpora[name] = read_for_task(read_corpus.gold, path, task)
     return with_types_mapped(corpora, type_names or {})
 
 

@@ -151,7 +151,7 @@ def command(
         teacher_name,
         corpus.sentences,
         groups=own_groups(),
-        read_corpus=CorpusReader(Options(encoding=encoding)),
+        read_corpus=CorpusReader(Options(encoding=encoding)).predictions,
         device=device,
         jobs=jobs,
     )

@@ -49,7 +49,7 @@ def command(
         check_writable(report_path)
     model = load_model(model_path)
     with recorded_warnings() as warned:
-        given = in_mode(read_for_task(read_corpus, test_path, model.task), mode)
+        given = in_mode(read_for_task(read_corpus.gold, test_path, model.task), mode)
         gold = with_types_mapped({"test": given}, type_names, model.labelling.types)["test"]
         in_detail = subsets or report_path is not None
         scored = score_model(model, gold, jobs=jobs, subsets=in_detail, type_names=type_names)

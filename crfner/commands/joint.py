@@ -99,7 +99,7 @@ def command(
     Settings().updated(settings)  # refused in their own name, not the feature set's
     check_writable(output)
     started = time.perf_counter()
-    corpus, dev = read_corpus(train_path), read_corpus(dev_path) if dev_path else None
+    corpus, dev = read_corpus(train_path), read_corpus.gold(dev_path) if dev_path else None
     segmented = read(segmented_path, format="segmented", encoding=read_corpus.options.encoding)
     checked = training_corpus(corpus)
     chosen = choose_features(features, checked, own_groups())

@@ -163,8 +163,8 @@ def _train(
 
     recipe = make_recipe(**settings)
     train_set = _split(read_corpus(train_path), "training")
-    dev_set = _split(read_corpus(dev), "dev") if dev else None
-    test_set = read_corpus(test) if test else None
+    dev_set = _split(read_corpus.gold(dev), "dev") if dev else None
+    test_set = read_corpus.gold(test) if test else None
     if dev_set is None:
         note("Without --dev, the last epoch is kept.")
 

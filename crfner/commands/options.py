@@ -17,7 +17,7 @@ from crfner.formats.lines import STDIN, read_lines
 from crfner.formats.offsets import COUNTINGS
 from crfner.formats.pairing import read_conlleval
 from crfner.formats.reading import as_segmented, read_source
-from crfner.formats.source import Options, Source
+from crfner.formats.source import Options, Source, Use
 
 Command = Callable[..., Any]
 _STDIN_READ = "crfner.stdin_read"
@@ -28,6 +28,17 @@ class CorpusReader:
     """Reads files with the options that the user gave."""
 
     options: Options
+    use: Use = Use.TRAINING
+
+    @property
+    def gold(self) -> "CorpusReader":
+        """For a file to score against."""
+        return replace(self, use=Use.GOLD)
+
+    @property
+    def predictions(self) -> "CorpusReader":
+        """For a file of which, if `tag` wrote it, the predictions are wanted."""
+        return replace(self, use=Use.PREDICTIONS)
 
     def with_defaults(self, **defaults: Any) -> Options:
         """`defaults` are keywords of `read`, for the options that the user left out."""
@@ -40,7 +51,7 @@ class CorpusReader:
             if meta.get(_STDIN_READ):
                 raise click.UsageError("stdin (-) can stand for only one of the files")
             meta[_STDIN_READ] = True
-        corpus = read_source(Source(path, self.with_defaults(**defaults)))
+        corpus = read_source(Source(path, self.with_defaults(**defaults), use=self.use))
         return as_segmented(corpus) if defaults.get("format") == "segmented" else corpus
 
     def conlleval(self, path: StrPath, **defaults: Any) -> tuple[Corpus, Corpus]:

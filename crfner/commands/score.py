@@ -58,8 +58,8 @@ def command(
     if predicted_path is None:
         gold, predicted = read_corpus.conlleval(gold_path, **reading_for(read_corpus, task))
     else:
-        gold = read_for_task(read_corpus, gold_path, task)
-        predicted = read_for_task(read_corpus, predicted_path, task_as_read(gold))
+        gold = read_for_task(read_corpus.gold, gold_path, task)
+        predicted = read_for_task(read_corpus.predictions, predicted_path, task_as_read(gold))
         gold, predicted = aligned(gold, predicted)
     task = task_as_read(gold)
     given = {"gold": in_mode(gold, mode), "predicted": in_mode(predicted, mode)}

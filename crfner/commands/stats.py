@@ -72,7 +72,10 @@ def _tables(total: Statistics, names: Mapping[str, str]) -> Iterator[Table]:
     ]
     if "words" not in total:
         rows.append(["entities", *(sum(c["entities"].values()) for c in columns)])
-    yield Table("", ["", *header], rows + breakdown("entities", "  "))
+    rows += breakdown("entities", "  ")
+    if total.get("discontinuous"):
+        rows.append(["discontinuous, besides", *(c["discontinuous"] for c in columns)])
+    yield Table("", ["", *header], rows)
     rows = [
         [label, *(shown(c[key]) for c in columns)]
         for key, (label, shown) in _MEANS.items()
@@ -127,7 +130,7 @@ def command(
 
     The training file is the one with "train" in its name, or else the first.
     """
-    corpora = [in_mode(read_corpus(path), mode) for path in paths]
+    corpora = [in_mode(read_corpus.predictions(path), mode) for path in paths]
     segmented = [corpus.path for corpus in corpora if corpus.format == "segmented"]
     if 0 < len(segmented) < len(corpora):
         raise CrfnerError(

@@ -9,39 +9,40 @@ from crfner.formats.json_values import Object
 from crfner.formats.lines import decoded_blocks, open_bytes, read_lines
 from crfner.formats.source import Source, is_blank, quoted
 
-_ENTITY = re.compile(r"T\S*\s+(\S+) ([0-9]{1,9} [0-9]{1,9}(?:;[0-9]{1,9} [0-9]{1,9})*)(?:\s(.*))?")
+_PART = "[0-9]{1,9} [0-9]{1,9}"
+_ENTITY = re.compile(rf"(T\S*)\s+(\S+) ({_PART}(?:; ?{_PART})*)(?:\s(.*))?")
+_TRIGGER = re.compile(r"E\S*\s+\S+:(T\S*)")
 _OTHER = re.compile(r"[REAMN#*]\S*\s")  # relations, events, attributes, links and notes
 
 
-def _entities(source: Source, number: int, path: Path, text: str) -> Iterator[Object]:
-    for line_number, line in read_lines(path, source.options.encoding):
+def _entities(source: Source, number: int, path: Path) -> Iterator[Object]:
+    lines = [(n, line.strip()) for n, line in read_lines(path, source.options.encoding)]
+    triggers = {match[1] for _, line in lines if (match := _TRIGGER.match(line))}
+    for line_number, line in lines:
         if is_blank(line) or _OTHER.match(line):
             continue
         if not (match := _ENTITY.fullmatch(line)):
             remedy = "write an entity as T1, a tab, its type, start and end, a tab and its text"
             raise error_at(path, line_number, f"{quoted(line)} is no annotation; {remedy}")
-        label, places, mention = match.groups()
-        edges = list(map(int, re.split("[ ;]", places)))
-        # brat also splits an entity at each line end, which leaves nothing between the parts.
-        if any(text[a:b].strip() for a, b in zip(edges[1::2], edges[2::2], strict=False)):
-            source.repair(number, "each part of a discontinuous entity was read as an entity")
-            for start, end in zip(edges[::2], edges[1::2], strict=True):
-                yield {"start": start, "end": end, "label": label}
+        name, label, places, mention = match.groups()
+        if name in triggers:
+            source.note(number, "the trigger of an event is no entity, and was left out")
         else:
-            yield {"start": edges[0], "end": edges[-1], "label": label, "text": mention}
+            parts = [list(map(int, part.split())) for part in places.split(";")]
+            yield {"offsets": parts, "label": label, "text": mention}
 
 
 def brat_objects(source: Source) -> Iterator[tuple[int, Object]]:
     """The document that either of its files names, or all those under a folder."""
     given = Path(source.path)
-    paths = sorted(given.rglob("*.ann")) if given.is_dir() else [given.with_suffix(".ann")]
+    folder = given if given.is_dir() else given.parent
+    paths = sorted(given.rglob("[!.]*.ann")) if given.is_dir() else [given.with_suffix(".ann")]
     if not paths:
         raise source.error(None, "is a folder with no .ann files of brat's; give a file in it")
-    source.item_name = lambda number: paths[number - 1].name
+    source.item_name = lambda number: paths[number - 1].relative_to(folder).as_posix()
     for number, path in enumerate(paths, 1):
         text_path = path.with_suffix(".txt")
         with open_bytes(text_path) as stream:  # offsets count line ends as they are stored
             text = "".join(decoded_blocks(stream, str(text_path), source.options.encoding, ""))
-        entities = list(_entities(source, number, path, text))
-        name = path.relative_to(given if given.is_dir() else given.parent).with_suffix("")
-        yield number, {"id": name.as_posix(), "text": text, "entities": entities}
+        name = source.item_name(number).removesuffix(".ann")
+        yield number, {"id": name, "text": text, "entities": list(_entities(source, number, path))}

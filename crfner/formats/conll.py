@@ -1,17 +1,16 @@
 """CoNLL columns: a token a line, split by tabs or spaces, with a blank line after each sentence."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from crfner.corpus.schemes import PLAIN
-from crfner.formats import names
+from crfner.corpus.schemes import OUTSIDE, PLAIN
 from crfner.formats.layout import (
     Layout,
     Row,
+    commonest,
     infer_layout,
     is_break,
     is_comment,
@@ -21,9 +20,10 @@ from crfner.formats.layout import (
     without_header,
 )
 from crfner.formats.source import Record, Source, is_blank, quoted
-from crfner.formats.tags import is_tag
+from crfner.formats.tags import is_integer, is_tag
 
 _TITLE_LINES = 5
+_LINK = re.compile(r"\w[:/_]|\w[0-9]|\A[-_]\Z")
 
 
 class Shape(NamedTuple):
@@ -32,6 +32,7 @@ class Shape(NamedTuple):
     """The sampled lines that have the commonest number of fields."""
     share: float
     """Their share of all the sampled lines that hold tokens."""
+    header: list[str] | None
 
 
 def _split_loosely(line: str, separator: str) -> list[str]:
@@ -46,10 +47,20 @@ def sample_shape(source: Source) -> Shape:
     lines = list(filter(is_token_line, lines)) or lines
     separator = "\t" if 2 * sum("\t" in line for line in lines) > len(lines) else " "
     rows = [_split_loosely(line, separator) for line in lines]
-    widths = Counter(map(len, rows))
-    width = max(widths, key=lambda width: (widths[width], width == 2, width), default=0)
-    rows = [row for row in rows if len(row) == width]
-    return Shape(separator, without_header(rows), len(rows) / max(len(lines), 1))
+    usual = commonest(_without_links(rows) if separator == "\t" else rows)
+    body = without_header(source, usual)
+    header = usual[0] if len(body) < len(usual) else None
+    return Shape(separator, body, len(usual) / max(len(lines), 1), header)
+
+
+def _without_links(rows: list[list[str]]) -> list[list[str]]:
+    """In some corpora, such as MultiNERD, only the rows of entities go on after their tags."""
+    outside = commonest(row for row in rows if row[-1:] == [OUTSIDE])
+    width = len(outside[0]) if outside else 0
+    linked = [row for row in rows if len(row) > width > 1]
+    if any(is_tag(row[-1]) and not is_integer(row[-1]) for row in linked):
+        return rows
+    return [row[:width] if len(row) > width > 1 and is_tag(row[width - 1]) else row for row in rows]
 
 
 class _Splitter:
@@ -58,6 +69,7 @@ class _Splitter:
     def __init__(self, source: Source, shape: Shape, layout: Layout) -> None:
         self.source, self.layout = source, layout
         self.separator, self.width = shape.separator, len(shape.rows[0])
+        self.header = shape.header
         self.plain = source.options.scheme == PLAIN
         self.label = layout.labels[0] if layout.labels else None
         self.labels = {row[index] for row in shape.rows for index in layout.labels}
@@ -92,7 +104,7 @@ class _Splitter:
             return [" ", *spaced]  # character-level corpora keep the text's spaces as tokens
         row, surplus = fields[: self.width], fields[self.width :]
         if surplus and self.is_labelled(row) and not any(map(is_tag, surplus)) and not self.plain:
-            if self.separator == "\t":
+            if self.separator == "\t" or _LINK.search(surplus[0]):
                 return row  # links after the tags of entities, as in MultiNERD
             if self.label == self.width - 1 and row[-1][1:2] == "-":
                 self.source.repair(number, "words after a tag were read as part of its type")
@@ -108,12 +120,6 @@ class _Splitter:
             + ("add the missing label" if len(fields) < self.width else "remove the extra ones"),
         )
 
-    def _names_columns(self, fields: list[str]) -> bool:
-        """NE and POS are tags too, so among plain tags the tokens must also have a name."""
-        if self.plain and names.find(fields, names.TOKENS) is None:
-            return False
-        return names.find(fields[1:], names.labels(self.source.options.scheme)) is not None
-
     def title_lines(self) -> set[int]:
         """Lines above the first row that are no rows, unless one could be a token left bare."""
         title: set[int] = set()
@@ -123,7 +129,7 @@ class _Splitter:
             fields = _split_loosely(line.strip(" \t"), " ")
             if self.label is None or any(map(is_tag, fields)):
                 break
-            if self.is_labelled(fields) and not self._names_columns(fields):
+            if self.is_labelled(fields) and fields != self.header:
                 break
             is_row = len(fields) < self.width or re.match("[A-Z]-", fields[-1])
             if len(title) == _TITLE_LINES or (is_row and following.strip()):
@@ -138,7 +144,7 @@ def _rows(source: Source, shape: Shape, layout: Layout) -> Iterator[Row]:
     title = splitter.title_lines()
     tabbed = separator == "\t"
     opens_sentence = True
-    for number, line in source:
+    for number, line in source.short_lines():
         fields: list[str] | None = line.split(separator)
         assert fields is not None
         plain = len(fields) == width and all(fields) and (" " if tabbed else "\t") not in line

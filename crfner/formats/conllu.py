@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from crfner.corpus.schemes import OUTSIDE, PLAIN
 from crfner.corpus.sentence import Sentence
+from crfner.errors import option
 from crfner.formats.layers import choose_layers, layer_kind
 from crfner.formats.layout import Row, column_index, mark_document
 from crfner.formats.offsets import locate
@@ -92,7 +93,7 @@ def _entity_keys(source: Source, fields: Iterable[str]) -> list[str]:
     ]
     if len(keys) > 1:
         cause = f"has tags under the keys {', '.join(keys)} of MISC"
-        raise source.error(None, f"{cause}; choose one with --label-column")
+        raise source.error(None, f"{cause}; choose one with {option('label_column')}")
     if not keys and "entity" in values and source.options.format != "segmented":
         source.note(source.first_line()[0], "the bracketed mentions under Entity= were not read")
     return keys or list(_ENTITY_KEYS)
@@ -110,7 +111,7 @@ def _label_places(
         key = str(choice).lower()
         if misc is not None and any(key in _attributes(row[misc]) for row in rows):
             return (misc,), [key]
-        return (column_index(source, choice, header, "--label-column"),), []
+        return (column_index(source, choice, header, "label_column"),), []
     added = {
         index: [OUTSIDE if row[index] in _UNSET else row[index] for row in rows]
         for index, name in enumerate(header)
@@ -176,7 +177,7 @@ def read_conllu(source: Source) -> Iterator[Record]:
     """Entities come from MISC or from an added column; UPOS is kept as an input column."""
     header = _declared(source) or _STANDARD + [""] * (len(_first_row(source)) - len(_STANDARD))
     # Entities may be rare, so a corpus is searched whole for them. A stream cannot be.
-    lines = list(source) if source.labelled else source.sample()
+    lines = list(source.short_lines()) if source.labelled else source.sample()
     with source.rehearsal():
         rows = [fields for _, rows in _blocks(source, lines, len(header)) for _, fields in rows]
     labels, keys = _label_places(source, header, rows)
@@ -189,5 +190,7 @@ def read_conllu(source: Source) -> Iterator[Record]:
 
 def read_uner(source: Source) -> Iterator[Record]:
     """The last two columns, an older label and the annotator's name, give the answer away."""
-    column = column_index(source, source.options.label_column or 3, [""] * 5, "--label-column")
-    return _records(source, _blocks(source, source, max(3, column + 1)), [column], [], [])
+    column = column_index(source, source.options.label_column or 3, [""] * 5, "label_column")
+    return _records(
+        source, _blocks(source, source.short_lines(), max(3, column + 1)), [column], [], []
+    )

@@ -11,6 +11,7 @@ from crfner.formats.brat import brat_objects
 from crfner.formats.conll import read_conll, sample_shape
 from crfner.formats.conllu import read_conllu, read_uner, treebank_format
 from crfner.formats.docbin import spacy_objects
+from crfner.formats.inline import inline_markup, inline_objects
 from crfner.formats.json_values import Object, json_objects, looks_like_json
 from crfner.formats.layout import is_token_line
 from crfner.formats.lines import open_bytes
@@ -40,6 +41,7 @@ _OBJECT_READERS: dict[str, Callable[[Source], Iterator[tuple[int, Object]] | Non
     "spacy": spacy_objects,
     "brat": brat_objects,
     "pubtator": pubtator_objects,
+    "inline": inline_objects,
 }
 FORMATS = tuple(TOKEN_READERS | _OBJECT_READERS)
 
@@ -48,9 +50,17 @@ _NOT_READ = {
     r"\A#FORMAT=WebAnno": ("WebAnno TSV", "export the project as CoNLL 2002"),
     r"\A<\?xml[^>]*>\s*<xmi:": ("UIMA XMI", "export the project as CoNLL 2002"),
     r"\A<\?xml": ("XML", _TO_CONLL),
-    r"<ENAMEX .*</ENAMEX>|<START:\w+> .* <END>": ("text with inline markup", _TO_CONLL),
+    r"(?m)\A\S+\t.*(\w\[-?[0-9]\]=|__BOS__)|\A(O|B-\S+)(\t[^\t\n=]+=[^\t\n]*){2}": (
+        "a CRFsuite file of attributes",
+        "give the tokens and tags that it was made from",
+    ),
     r"\A#begin document.*\n.*\(TOP": ("in OntoNotes' bracketed columns", _TO_CONLL),
 }
+# [Odo](PER), [PER Odo], [person : Odo], {{person:Odo}} and <name type="person">Odo</name>.
+_OTHER_INLINE = re.compile(
+    r'\][({]\W?\w+[)"]|\[([A-Z]{3,}:?|\w+ :) [^\[\]]+\]|\{\{\w+:'
+    r"|<(?!s>|NE>|AB>|POEM>)(\w+)\b[^<>]*>[^<]+</\2>"
+)
 # What no raw text opens with, so that a pipe may be kept waiting for the rest of the sentence.
 _PREAMBLE = re.compile(r"-DOCSTART-|# ?(sent_id|text|newdoc|newpar|global\.columns)\b.*=|[\[{]$")
 # Narrower than what the readers take for a tag: prose has I, 0, e-mail and I-10.
@@ -111,7 +121,7 @@ def _are_labels(source: Source, values: Sequence[str], laid_out: bool) -> bool:
 
 
 def _has_label_column(source: Source) -> bool:
-    separator, rows, share = sample_shape(source)
+    separator, rows, share, _ = sample_shape(source)
     columns = list(zip(*rows, strict=True))
     if len(columns) < 2 or share < (0.5 if source.labelled else 0.9):
         return False
@@ -150,6 +160,11 @@ def _without_tags(source: Source) -> str:
     if source.labelled:
         if options.format is None and Path(source.name).with_suffix(".ann").is_file():
             return "brat"
+        if options.format is None and any(
+            _OTHER_INLINE.search(line) for _, line in source.sample()
+        ):
+            cause = "has inline tags of a kind that crfner does not read"
+            raise source.error(None, f"{cause}; write them as <PER>Odo</PER>, in capitals")
         if options.text_column or options.label_column or options.scheme == PLAIN:
             lines = [line for _, line in source.sample() if is_token_line(line)]
             commas = sum(bool(re.search(r"\S[,;]\S", line)) and "\t" not in line for line in lines)
@@ -181,4 +196,6 @@ def detect_format(source: Source) -> str:
         return "tsv" if table.delimiter == "\t" else "csv"
     if _has_label_column(source):
         return "conll"
+    if source.labelled and inline_markup(source):
+        return "inline"
     return "slash" if _is_slashed(source) else _without_tags(source)

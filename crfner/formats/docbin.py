@@ -1,6 +1,8 @@
 """spaCy's .spacy files, which hold a DocBin."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 from crfner.corpus.schemes import PLAIN
@@ -8,6 +10,8 @@ from crfner.formats.json_values import Object
 from crfner.formats.layout import DOCUMENT_MARKER
 from crfner.formats.lines import open_bytes
 from crfner.formats.source import Source
+
+_start = attrgetter("start")
 
 
 def _parts(document: Any) -> list[Any]:
@@ -19,25 +23,25 @@ def _parts(document: Any) -> list[Any]:
     return [document[:]] if crossing else list(document.sents)
 
 
-def _object(part: Any) -> Object:
+def _objects(document: Any, parts: list[Any]) -> Iterator[Object]:
     """A document that was made from tokens alone has no text to count characters in."""
-    document = part.doc
     is_raw = not document.has_unknown_spaces
+    groups = {**document.spans, "entities": document.ents}
+    groups = {name: sorted(spans, key=_start) for name, spans in groups.items()}
 
-    def entity(span: Any) -> Object:
+    def entity(span: Any, part: Any) -> Object:
         start, end = span.start - part.start, span.end - part.start
         if is_raw:
             start, end = span.start_char - part.start_char, span.end_char - part.start_char
         return {"start": start, "end": end, "label": span.label_, "text": span.text}
 
-    def entities(spans: Any) -> list[Object]:
-        return [entity(span) for span in spans if part.start <= span.start < part.end]
-
-    fields: Object = {"text": part.text} if is_raw else {"tokens": [token.text for token in part]}
-    fields |= {name: entities(group) for name, group in document.spans.items()}
-    if any(token.ent_iob for token in part):
-        fields["entities"] = entities(document.ents)
-    return fields
+    for part in parts:
+        fields: Object = {"text": part.text} if is_raw else {"tokens": [t.text for t in part]}
+        for name, spans in groups.items():
+            first, last = (bisect_left(spans, edge, key=_start) for edge in (part.start, part.end))
+            if name != "entities" or any(token.ent_iob for token in part):
+                fields[name] = [entity(span, part) for span in spans[first:last]]
+        yield fields
 
 
 def _tagged_object(part: Any) -> Object:
@@ -64,10 +68,9 @@ def spacy_objects(source: Source) -> Iterator[tuple[int, Object]]:
     for number, document in enumerate(documents, 1):
         if source.labelled and not plain and len({bool(token.ent_iob) for token in document}) > 1:
             source.repair(number, "tokens that spaCy marks as unlabelled were read as O")
-        for part in _parts(document):  # spacy convert can leave CoNLL's marker in as a token
-            if words := part[1:] if part[:1].text == DOCUMENT_MARKER else part:
-                yield (
-                    number,
-                    {"doc_id": f"document {number}"}
-                    | (_tagged_object if plain else _object)(words),
-                )
+        # spacy convert can leave CoNLL's marker in as a token.
+        parts = [p[1:] if p[:1].text == DOCUMENT_MARKER else p for p in _parts(document)]
+        parts = list(filter(None, parts))
+        source.check_length(number, max(map(len, parts), default=0))
+        for fields in map(_tagged_object, parts) if plain else _objects(document, parts):
+            yield number, {"doc_id": f"document {number}", **fields}

@@ -1,11 +1,15 @@
 """One object of a JSON file or table, with its tokens, text and labels found by their names."""
 
+import json
+import re
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 from crfner.corpus.schemes import PLAIN
-from crfner.corpus.sentence import Document, Sentence
+from crfner.corpus.sentence import Document, Sentence, Span
+from crfner.errors import option
 from crfner.formats import names
 from crfner.formats.json_values import Object
 from crfner.formats.offsets import Mark, MarkedText, locate
@@ -53,6 +57,23 @@ def _mark(entity: Any) -> Mark | None:
     return Mark(next(edges), next(edges), kind, mention if isinstance(mention, str) else None)
 
 
+def _parts(entity: Any) -> list[Any]:
+    """An entity whose offsets are a list of pairs, as an entity for each pair."""
+    places = entity.get("offsets") if isinstance(entity, dict) else None
+    if not (isinstance(places, list) and len(places) > 1 and all(map(_is_pair, places))):
+        return [entity]
+    texts = entity.get("text")
+    if isinstance(texts, str):  # brat joins them with spaces
+        ends = list(accumulate((end - start + 1 for start, end in places), initial=0))
+        texts = [texts[a : b - 1] for a, b in pairwise(ends)] if ends[-1] == len(texts) + 1 else []
+    texts = texts if isinstance(texts, list) and len(texts) == len(places) else [None] * len(places)
+    return [entity | {"offsets": p, "text": t} for p, t in zip(places, texts, strict=True)]
+
+
+def _is_pair(value: Any) -> bool:
+    return is_list_of(value, int) and len(value) == 2
+
+
 def _listed(value: Any) -> Any:
     """Entities that are kept in an object, as a list. Anything else is left to be refused."""
     if not isinstance(value, dict) or "entities" in value:
@@ -74,7 +95,7 @@ def has_marks(value: Any) -> bool:
     """Whether a field of any name holds entities. Three bare numbers could be anything."""
     value = _listed(value)
     first = value[0] if isinstance(value, list) and value else None
-    return not is_list_of(first, int) and _mark(first) is not None
+    return not is_list_of(first, int) and _mark(_parts(first)[0]) is not None
 
 
 class Fields:
@@ -93,13 +114,16 @@ class Fields:
         name = names.bare(str(choice))
         return [self._data.get(str(choice), self._by_name[name])] if name in self._by_name else []
 
-    def _lacks(self, what: str, option: str) -> Exception:
+    def _lacks(self, what: str, keyword: str) -> Exception:
         found = quoted(", ".join(self._data))
-        return self.fault(f"has no {what} among its fields ({found}); name it with {option}")
+        return self.fault(
+            f"has no {what} among its fields ({found}); name it with {option(keyword)}"
+        )
 
     def tokens(self) -> list[str] | None:
         usual = (*names.TOKENS, *names.TEXT)
         for value in self._candidates(self.source.options.text_column, usual):
+            self.source.check_length(self.line, len(value) if isinstance(value, list) else 0)
             if is_list_of(value, str | int | float):
                 return [self.source.share(str(token)) for token in value]
         return None
@@ -116,7 +140,7 @@ class Fields:
     def required_text(self) -> str:
         text = self.text()
         if text is None:
-            raise self._lacks("text or list of tokens", "--text-column")
+            raise self._lacks("text or list of tokens", "text_column")
         return text
 
     def document(self) -> Document | None:
@@ -140,11 +164,12 @@ class Fields:
     def tags(self) -> list[str] | None:
         plain = self.source.options.scheme == PLAIN
         for value in self._labels():
-            written_out = isinstance(value, str)
-            if written_out:
+            if written_out := isinstance(value, str):
+                self.source.check_text(self.line, value)
                 value = (value if plain else value.replace(",", " ")).split()
             if not value or not is_list_of(value, str | int | float | None):
                 continue
+            self.source.check_length(self.line, len(value))
             if None in value:
                 raise self.fault(f"tag {value.index(None) + 1} is missing; write O or a tag")
             tags = [self.source.share(str(tag).strip()) for tag in value]
@@ -176,23 +201,46 @@ class Fields:
 
     def record(self, tags: list[str]) -> Record:
         if (tokens := self.tokens()) is None:
-            text = self.required_text()
+            self.source.check_text(self.line, text := self.required_text())
             tokens = list(text) if len(text) == len(tags) > len(text.split()) else text.split()
         if len(tokens) != len(tags):
             raise self.fault(f"has {len(tokens)} tokens but {len(tags)} tags; give one tag a token")
-        return Record(self.sentence(tokens), tags)
+        try:
+            entities = self.given.get("discontinuous") or ()
+            gapped = tuple(tuple(Span(*part) for part in parts) for parts in entities)
+            if not all(0 <= a < b <= len(tags) and name.strip() for a, b, name in chain(*gapped)):
+                raise TypeError
+        except (TypeError, AttributeError):
+            raise self.fault(
+                "each discontinuous entity must list [start, end, type] parts"
+            ) from None
+        return Record(replace(self.sentence(tokens), discontinuous=gapped), tags)
 
     def marks(self) -> list[Mark] | None:
-        """The entities; None if there is no field for them."""
+        """The entities; None if their field is missing or null."""
         values = list(map(_listed, self._labels()))
         for value in values:
             if isinstance(value, list) and not is_list_of(value, str):
                 kept = (e for e in value if not isinstance(e, dict) or e.get("answer") != "reject")
-                return [mark for entity in kept for mark in self._typed_marks(entity)]
+                return [
+                    mark._replace(entity=number * (len(parts) > 1))
+                    for number, parts in enumerate(map(_parts, kept), 1)
+                    for part in parts
+                    for mark in self._typed_marks(part)
+                ]
         if any(values) and [] not in values and "answer" not in self.given:
             cause = f"the labels {quoted(next(filter(None, values)))} are neither tags nor spans"
-            raise self.fault(f"{cause}; name the field that has them with --label-column")
-        return [] if values else None
+            raise self.fault(f"{cause}; {self.where_labels_are()}")
+        return [] if any(value is not None for value in values) else None
+
+    def where_labels_are(self) -> str:
+        """What to do about a record in which none were found."""
+        text = self.text() or ""
+        spelled = json.dumps(self.given, ensure_ascii=False)[:10_000]
+        values = re.findall(r'[\[ ]"([^\W\d][^"]{2,})"[,\]}]', spelled)
+        if any(value in text and value != text for value in values):
+            return "if it lists entities by their text alone, add the start and end of each"
+        return f"label it, or name the field of labels with {option('label_column')}"
 
     def _typed_marks(self, entity: Any) -> list[Mark]:
         """Label Studio can give one stretch of text several types."""
@@ -201,7 +249,7 @@ class Fields:
         types = []
         for name in given if given and isinstance(given, list) else [given]:
             if type(name) is int and not 0 <= name < len(labels):
-                remedy = "give --labels the types' names, in order from 0"
+                remedy = f"give {option('labels')} the types' names, in order from 0"
                 raise self.fault(f"the entity type {name} is an integer; {remedy}")
             types.append(labels[name] if type(name) is int else name)
         if mark is None or not all(isinstance(name, str) and name.strip() for name in types):
@@ -241,6 +289,6 @@ class Fields:
             tokens = [str(token.get("text", "")) for token in self._data["tokens"]]
         if text is None and tokens:
             return MarkedText.of_tokens(self.line, tokens, marks)
-        text = self.required_text()
+        self.source.check_text(self.line, text := self.required_text())
         offsets = locate(filter(str.strip, tokens), text) if tokens else None
         return MarkedText(self.line, text, marks, tokens or (), offsets)

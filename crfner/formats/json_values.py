@@ -3,16 +3,19 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, count
 from typing import Any
 
+from crfner.errors import error_at
+from crfner.formats import names
 from crfner.formats.source import Source, is_blank, quoted
 from crfner.limits import MAX_JSON_DEPTH
 
 Object = dict[str, Any]
 
 _OPENING = re.compile(r"""\s*(\[\s*)*(\{\s*("[^"]*"|'[^']*')\s*:|\[\s*\[\s*"|\[\s*\]\s*$|\[{9})""")
-_SPACE = re.compile(r"[\s\ufeff\x1a]*")  # joined files have byte-order marks inside
+_VALUE = re.compile(r"[^\s,\ufeff\x1a\u200b]")  # joined files have byte-order marks inside
+_WRAPPERS = ("data", "examples", "records", "rows", "items", "sentences")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab in a string has only one meaning
 
@@ -44,7 +47,7 @@ def _too_deep(value: object) -> bool:
 
 
 def _decode(source: Source, text: str, start: int, line: int) -> tuple[Any, int]:
-    """The value at `start`, which is on `line`, and where the next one begins."""
+    """The value at `start`, which is on `line`, and where it ends."""
     try:
         value, end = _DECODER.raw_decode(text, start)
         brackets = text.count("[", start, end) + text.count("{", start, end)
@@ -52,85 +55,106 @@ def _decode(source: Source, text: str, start: int, line: int) -> tuple[Any, int]
             raise RecursionError
     except json.JSONDecodeError as error:
         cause = f"is not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
+        if not text[error.pos :].strip():
+            cause = "the JSON is never closed, and may be cut short"
         line += text.count("\n", start, error.pos)
-        raise source.error(line, f"{cause}; correct it, or export the file again") from error
+        raise error_at(source.name, line, f"{cause}; correct it, or export it again") from error
     except ValueError as error:
-        raise source.error(line, "holds a number too long to read; remove it") from error
+        raise error_at(source.name, line, "holds a number too long to read; remove it") from error
     except RecursionError as error:
         cause = f"the JSON is nested deeper than the limit of {MAX_JSON_DEPTH} levels"
-        raise source.error(line, f"{cause}; remove the nested field") from error
-    if _SURROGATE_ESCAPE.search(text, start, end):
-        spelled = json.dumps(value, ensure_ascii=False)
-        if (mended := mend_surrogates(spelled)) != spelled:
-            source.repair(line, "half of an emoji (a lone surrogate) was read as U+FFFD")
-            value = json.loads(mended)
-    return value, _skip_space(text, end)
+        raise error_at(source.name, line, f"{cause}; remove the nested field") from error
+    return value, end
 
 
-def _skip_space(text: str, start: int) -> int:
-    match = _SPACE.match(text, start)
-    return match.end() if match else start
+def _values(source: Source) -> Iterator[tuple[int, Any]]:
+    """JSON Lines are read as they come; any other layout is read whole."""
+    lines = iter(source)
+    for number, text in lines:
+        if not (is_blank(text) or text.lstrip()[0] + text.rstrip(" \t,")[-1:] == "{}"):
+            text = "\n".join(chain([text], (rest for _, rest in lines)))
+        counted = end = 0
+        while value_start := _VALUE.search(text, end):
+            number += text.count("\n", counted, value_start.start())
+            counted = value_start.start()
+            value, end = _decode(source, text, counted, number)
+            if _SURROGATE_ESCAPE.search(text, counted, end):
+                spelled = json.dumps(value, ensure_ascii=False)
+                if (mended := mend_surrogates(spelled)) != spelled:
+                    source.repair(number, "half of an emoji (a lone surrogate) was read as U+FFFD")
+                    value = json.loads(mended)
+            yield number, value
 
 
-def _values(source: Source, text: str, line: int) -> Iterator[tuple[int, Any]]:
-    """Values one after another, and the items of lists among them."""
-    place, counted, in_list = _skip_space(text, 0), 0, False
-    if source.item_name:
-        text, line = text.rstrip(), 1
-    while place < len(text):
-        line += text.count("\n", counted, place)
-        counted = place
-        if text[place] == "," or text[place] == "[]"[in_list]:
-            in_list ^= text[place] != ","
-            place = _skip_space(text, place + 1)
-        else:
-            value, place = _decode(source, text, place, line)
-            yield line, value
-            line += bool(source.item_name)
-    if in_list:
-        raise source.error(line, "the JSON list is never closed; the file may be cut short")
+def _has_text(source: Source, value: Object) -> bool:
+    chosen = source.options.text_column
+    wanted = (*names.TOKENS, *names.TEXT) if chosen is None else [names.bare(str(chosen))]
+    texts = (field for key, field in value.items() if names.bare(key) in wanted)
+    return any(isinstance(t, str) or (isinstance(t, list) and not _are_records(t)) for t in texts)
 
 
-def _objects(source: Source, line: int, value: Any) -> Iterator[tuple[int, Object]]:
+def _are_records(value: Any) -> bool:
+    match value:
+        case [dict(), *_] | [[str(), dict()], *_]:
+            return True
+    return False
+
+
+def _wrapped(source: Source, value: Object) -> Iterator[tuple[str, list[Any]]]:
+    """The lists of examples in a wrapper such as {"data": [...]}, with their names."""
+
+    def is_example(item: Any) -> bool:
+        if not isinstance(item, dict):
+            return _are_records([item])
+        return _has_text(source, item) and any(isinstance(f, list) for f in item.values())
+
+    if _has_text(source, value):
+        return
+    if len(value) > 1 and all(
+        isinstance(each, dict) and is_example(each) for each in value.values()
+    ):
+        yield "", [{"id": key, **example} for key, example in value.items()]
+        return
+    for key, field in value.items():
+        if isinstance(field, dict):
+            yield from _wrapped(source, field)
+        elif _are_records(field) and (key in _WRAPPERS or any(map(is_example, field))):
+            yield key, field
+
+
+def _objects(source: Source, line: int, value: Any) -> Iterator[Object]:
     match value:
         case [str() as text, dict() as fields]:  # spaCy's training pairs
-            yield line, {"text": text, **fields}
+            yield {"text": text, **fields}
+        case list() if not value or _are_records(value):
+            for item in value:
+                yield from _objects(source, line, item)
         case {"result": list(), "task": {"data": dict() as data}}:  # Label Studio's cloud storage
-            yield line, {"data": data, "annotations": [value]}
+            yield {"data": data, "annotations": [value]}
         case {"paragraphs": [{"sentences": _}, *_]}:
             cause = "is in the JSON training format of spaCy 2, which crfner does not read"
             raise source.error(None, f"{cause}; `spacy convert FILE .` makes a .spacy file of it")
-        case dict() if not any(isinstance(field, str) for field in value.values()) and (
-            items := _wrapped_items(value)
-        ):
-            for item in items:
-                yield from _objects(source, line, item)
         case dict():
-            yield line, value
+            lists = list(_wrapped(source, value))
+            if len(lists) > 1:
+                cause = f"has examples under each of {', '.join(key for key, _ in lists)}"
+                raise source.error(None, f"{cause}; save each list as a file of its own")
+            name = value.get("doc_id", value.get("id"))
+            owner = {} if name is None else {"doc_id": name}
+            yield from (
+                (owner | o for o in _objects(source, line, lists[0][1])) if lists else [value]
+            )
         case _:
-            raise source.error(line, f"{quoted(value)} is not a JSON object; give one a sentence")
-
-
-def _wrapped_items(value: Object) -> list[Any]:
-    """The list in a wrapper such as {"data": [...]}."""
-    for name in ("data", "examples", "records", "rows", "items", "sentences", "annotations"):
-        match value.get(name):
-            case [dict(), *_] if name != "annotations":
-                return value[name]
-            case [[str(), dict()], *_]:
-                return value[name]
-    return []
+            cause = f"{quoted(value)} is not a JSON object; give one a sentence"
+            raise error_at(source.name, line, cause)
 
 
 def json_objects(source: Source) -> Iterator[tuple[int, Object]]:
-    """JSON Lines are read as they come; any other layout is read whole."""
-    lines = iter(source)
-    for number, line in lines:
-        if is_blank(line):
-            continue
-        if not (line.lstrip().startswith("{") and line.rstrip(" \t,").endswith("}")):
-            line = "\n".join(chain([line], (rest for _, rest in lines)))
-            if line.lstrip().startswith("[") and "\n" not in line.strip():
-                source.item_name = "item {}".format
-        for at, value in _values(source, line, number):
-            yield from _objects(source, at, value)
+    """Each with its line or, once they come in a list, its place among them all."""
+    places = count(1)
+    for line, value in _values(source):
+        objects = list(_objects(source, line, value))
+        if len(objects) > 1:
+            source.item_name = "item {}".format
+        for each, place in zip(objects, places, strict=False):
+            yield place if source.item_name else line, each

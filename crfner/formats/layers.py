@@ -1,12 +1,12 @@
-"""Files with several columns of tags, and entities that overlap."""
+"""Files with several columns of tags."""
 
 import re
-from bisect import bisect
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from crfner.corpus.schemes import OUTSIDE, spans_from_tags
-from crfner.corpus.sentence import Span
-from crfner.formats.source import Source
+from crfner.corpus.schemes import OUTSIDE, PLAIN, spans_from_tags
+from crfner.errors import option
+from crfner.formats.source import Source, Use
+from crfner.formats.tags import are_tags
 
 _TYPED = re.compile(r"[BIESLUM]-(\S.*)")
 _PHRASES = {"NP", "VP", "PP", "NC", "VC", "PC"}
@@ -23,41 +23,44 @@ def layer_kind(column: Sequence[str]) -> str | None:
     return "chunks" if _PHRASES.intersection(types) else "entities"
 
 
+def repeats_tags(source: Source, gold: Sequence[str], predicted: Sequence[str]) -> bool:
+    """Whether two columns agree as gold tags and predictions do, and nested layers never."""
+    if source.options.scheme == PLAIN:
+        return 4 * sum(map(str.__eq__, gold, predicted)) > len(gold)
+    if not (are_tags(gold) and are_tags(predicted)):
+        return False
+    wanted, found = set(spans_from_tags(gold)), set(spans_from_tags(predicted))
+    return 4 * len(wanted & found) > min(len(wanted), len(found))
+
+
+def gold_or_predicted(source: Source, last: int) -> int:
+    """Which to read of the column of predictions, `last`, and the gold one before it."""
+    source.is_predicted = source.use is Use.PREDICTIONS
+    chosen = last if source.is_predicted else last - 1
+    cause = f"has gold tags and predictions in columns {last} and {last + 1}"
+    remedy = f"{option('label_column')} chooses another"
+    source.note(source.first_line()[0], f"{cause}, and column {chosen + 1} was read; {remedy}")
+    return chosen
+
+
 def choose_layers(
     source: Source, columns: Mapping[int, Sequence[str]], numbered: bool = False
 ) -> tuple[int, ...]:
     """Which of a file's columns of tags to read. The last, unless several hold entities."""
     kinds = {index: layer_kind(column) for index, column in columns.items()}
     layers = [i for i in kinds if kinds[i] == "entities"] or [i for i in kinds if kinds[i]]
-    spans = {index: set(spans_from_tags(columns[index])) for index in layers}
-    filled = [index for index in layers if spans[index]]
-    if source.options.keep_longest and layers:
-        return tuple(layers)
-    # GermEval numbers its tokens, and puts the outer layer first and nested entities after it.
-    outer_first = numbered and all(len(spans[i]) <= len(spans[layers[0]]) for i in layers)
-    chosen = layers[0 if outer_first else -1] if layers else list(columns)[-1]
-    if len(layers) < 2 or filled == [chosen]:
-        return (chosen,)
+    if len(layers) < 2 or source.options.keep_longest:
+        return tuple(layers) or (list(columns)[-1],)
+    counts = [len(spans_from_tags(columns[index])) for index in layers]
     found = f"has tags in columns {', '.join(str(index + 1) for index in layers)}"
-    # conlleval's layout has gold and then predicted tags, which agree as nested layers never do.
-    gold, predicted = spans[layers[-2]], spans[layers[-1]]
-    agree = 4 * len(gold & predicted) > min(len(gold), len(predicted)) and len(layers) == 2
-    if source.labelled and filled and not (outer_first or agree):
-        remedy = "choose one with --label-column, or take the outer entities with --keep-longest"
-        raise source.error(None, f"{found}; {remedy}")
-    cause = f"{found}, of which column {chosen + 1} was read; --label-column chooses another"
-    source.note(source.first_line()[0], cause)
+    # GermEval numbers its tokens, and puts the outer layer first and nested entities after it.
+    outer_first = numbered and counts[0] == max(counts)
+    only_last = counts[-1] == sum(counts) > 0 and source.use is Use.PREDICTIONS
+    if source.labelled and not (outer_first or only_last):
+        remedy = f"take the outer entities with {option('keep_longest', True)}"
+        raise source.error(None, f"{found}; choose one with {option('label_column')}, or {remedy}")
+    chosen = layers[0 if outer_first else -1]
+    if sum(counts) > counts[layers.index(chosen)]:
+        cause = f"{found}, of which column {chosen + 1} was read"
+        source.note(source.first_line()[0], f"{cause}; {option('label_column')} chooses another")
     return (chosen,)
-
-
-def keep_longest(source: Source, line: int, spans: Iterable[Span]) -> tuple[Span, ...]:
-    """Spans in order, without overlaps. Of two equally long ones, the first is kept."""
-    kept: list[Span] = []
-    for span in sorted(dict.fromkeys(spans), key=lambda span: (span.start - span.end, span.start)):
-        place = bisect(kept, span)
-        neighbours = kept[max(place - 1, 0) : place + 1]
-        if any(other.start < span.end and span.start < other.end for other in neighbours):
-            source.note(line, "an entity that overlaps one at least as long was left out")
-        else:
-            kept.insert(place, span)
-    return tuple(kept)

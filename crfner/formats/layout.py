@@ -1,14 +1,16 @@
 """A token a row: which column holds what, and where sentences end. For CoNLL and CSV alike."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, pairwise
 
 from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence
+from crfner.errors import option
 from crfner.formats import names
-from crfner.formats.layers import choose_layers, layer_kind
+from crfner.formats.layers import choose_layers, gold_or_predicted, layer_kind, repeats_tags
 from crfner.formats.source import Record, Source, is_blank, quoted
 from crfner.formats.tags import are_tags, is_integer, is_tag
 from crfner.limits import MAX_SENTENCE_TOKENS
@@ -32,6 +34,9 @@ _ELEMENT = re.compile(r"</?[A-Za-z][^<>]*>")
 # The revised Weibo corpus appends to each character its index in its word. The character may be a
 # digit, the index may have two, and a lost emoji is two replacement characters.
 _POSITIONED = re.compile(r"(\ufffd\ufffd|.)([0-9]{1,3})")
+_LANGUAGE = re.compile(r"\A([a-z]{2,3}|simple)(-[a-z]+)*:(?=.)")
+_NUMBER = re.compile(r"[0-9]+([-.:_][0-9]+)*")
+_ROLES = ("gold", "true", "truth", "pred", "predicted", "prediction", "guess")
 _SENTENCE_ID = re.compile(r"(?i)(sentence|sent|doc|s)?[-_:# ]*[0-9]+(\.0)?")
 
 
@@ -48,6 +53,7 @@ class Layout:
     positioned: bool = False
     document: int | None = None
     """A column that names the document; an empty cell is no change."""
+    has_language: bool = False
 
 
 def document_name(line: str) -> str | None:
@@ -79,7 +85,7 @@ def is_token_line(line: str) -> bool:
     return not (is_break(line) or is_comment(line, is_labelled=False))
 
 
-def column_index(source: Source, choice: int | str, header: Sequence[str], option: str) -> int:
+def column_index(source: Source, choice: int | str, header: Sequence[str], keyword: str) -> int:
     """A column by its name, or its number: users count from 1, or from -1 at the right."""
     choice, width = str(choice), len(header)
     if choice in header:
@@ -89,7 +95,7 @@ def column_index(source: Source, choice: int | str, header: Sequence[str], optio
     if (index := names.find(header, [choice])) is not None:
         return index
     named = f"one of {quoted(list(header))} or " if any(header) else ""
-    remedy = f"give {option} {named}a number from 1 to {width}"
+    remedy = f"give {option(keyword)} {named}a number from 1 to {width}"
     raise source.error(None, f"has no column {quoted(choice)}; {remedy}")
 
 
@@ -108,15 +114,40 @@ def names_sentences(values: Sequence[str]) -> bool:
     return len(values) >= 20 and 1 < len(set(runs)) == len(runs) < len(values) / 3
 
 
-def without_header(rows: list[list[str]]) -> list[list[str]]:
-    """Leave out a first row that has no tag where the next rows have."""
-    if (
-        len(rows) > 1
-        and not any(map(is_tag, rows[0]))
-        and all(any(map(is_tag, row)) for row in rows[1:20])
-    ):
-        return rows[1:]
-    return rows
+def is_header(source: Source, first: list[str], rows: Sequence[list[str]]) -> bool:
+    """Whether the first of some equally long rows names their columns."""
+    named = names.find(first, names.TOKENS) is not None
+    named_labels = names.find(first[1:], (*names.labels(source.options.scheme), *_ROLES))
+    if source.options.scheme == PLAIN:  # NE and POS are tags too, so the tokens need a name
+        return named and named_labels is not None
+    columns = {i: column for i, column in enumerate(zip(*rows, strict=True)) if are_tags(column)}
+    if not columns or any(map(is_tag, first)):
+        return False
+    tags, cells = set().union(*columns.values()), [first[index] for index in columns]
+    types = {tag[2:] if is_tag(tag) else tag for tag in tags} - {""}
+    if types.intersection(cells) or len(set(cells)) < len(cells):
+        return False
+    if any(is_tag(tag) and tag[1:] for tag in tags) or named or named_labels is not None:
+        return True
+    # Among bare types, such as PERSON, a header is one that is not spelt as they are.
+    return all(map(str.isupper, types)) and not all(map(str.isupper, cells))
+
+
+def without_header(source: Source, rows: list[list[str]]) -> list[list[str]]:
+    return rows[1:] if len(rows) > 1 and is_header(source, rows[0], rows[1:]) else rows
+
+
+def commonest(rows: Iterable[list[str]]) -> list[list[str]]:
+    """The rows of the commonest width. Of equally common ones, two is the likeliest."""
+    filled = list(filter(None, rows))
+    widths = Counter(map(len, filled))
+    width = max(widths, key=lambda width: (widths[width], width == 2, width), default=0)
+    return [row for row in filled if len(row) == width]
+
+
+def _language_prefix(tokens: Sequence[str]) -> bool:
+    """WikiANN opens every token with its language, as in en:Odo."""
+    return len(tokens) > 2 and all(map(_LANGUAGE.match, tokens))
 
 
 def _has_positions(tokens: Sequence[str]) -> bool:
@@ -138,10 +169,15 @@ def _label_columns(
         return (integers[-1],)
     if known := [index for index, column in columns.items() if source.are_known_tags(column)]:
         return (known[-1],)
+    has_two = source.labelled and len(columns) > 2 and last - 1 in columns
+    if has_two and repeats_tags(source, columns[last - 1], columns[last]):
+        return (gold_or_predicted(source, last),)
     if source.options.scheme == PLAIN and source.labelled:
         if len(columns) > 2:
             cause = f"the last of its {last + 1} columns was read as the tags"
-            source.note(source.first_line()[0], f"{cause}; --label-column chooses another")
+            source.note(
+                source.first_line()[0], f"{cause}; {option('label_column')} chooses another"
+            )
         return (last,)
     if not tagged:
         return (max(integers, default=last),) if source.labelled else ()
@@ -159,9 +195,9 @@ def infer_layout(source: Source, sample: Sequence[Sequence[str]]) -> Layout:
     token = None
     labels: tuple[int, ...] = ()
     if options.text_column is not None:
-        token = column_index(source, options.text_column, [""] * width, "--text-column")
+        token = column_index(source, options.text_column, [""] * width, "text_column")
     if options.label_column is not None:
-        labels = (column_index(source, options.label_column, [""] * width, "--label-column"),)
+        labels = (column_index(source, options.label_column, [""] * width, "label_column"),)
 
     first = 0  # the first column that is no counter; a token and its label must remain
     sentence, numbering = [], None
@@ -170,8 +206,10 @@ def infer_layout(source: Source, sample: Sequence[Sequence[str]]) -> Layout:
             numbering = first
         elif names_sentences(columns[first]):
             sentence.append(first)
-        else:
+        elif len(sample) < 3 or not all(map(_NUMBER.fullmatch, columns[first])):
             break
+        elif are_tags(columns[first + 1]) and not all(map(is_integer, columns[first + 1])):
+            break  # the tokens themselves are numbers
         first += 1
 
     free = [index for index in range(first, width) if index != token]
@@ -189,9 +227,13 @@ def infer_layout(source: Source, sample: Sequence[Sequence[str]]) -> Layout:
     if len(extra) < end - token - 1 and options.label_column is not None:
         cause = "another column of tags is not used as input; a header can name it feature1"
         source.note(source.first_line()[0], cause)
-    positioned = _has_positions(columns[token])
-    document = sentence[0] if len(sentence) > 1 else None
-    return Layout(token, labels, tuple(extra), tuple(sentence), numbering, positioned, document)
+    layout = Layout(token, labels, tuple(extra), tuple(sentence), numbering)
+    return replace(
+        layout,
+        positioned=_has_positions(columns[token]),
+        document=sentence[0] if len(sentence) > 1 else None,
+        has_language=_language_prefix(columns[token]),
+    )
 
 
 def _split_positions(source: Source, sentence: Sentence, lines: Sequence[int]) -> Sentence:
@@ -216,6 +258,9 @@ def _record(source: Source, layout: Layout, rows: list[Row]) -> Record:
     def column(index: int) -> tuple[str, ...]:
         return tuple(map(source.share, columns[index]))
 
+    if layout.has_language:
+        source.note(lines[0], "the language before each token, such as en:, was left out")
+        columns[layout.token] = tuple(_LANGUAGE.sub("", t, count=1) for t in columns[layout.token])
     if layout.document is not None and (name := columns[layout.document][0]):
         source.mark_document(lines[0], name)
     sentence = Sentence(

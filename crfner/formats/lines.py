@@ -13,7 +13,7 @@ from typing import Any
 
 from charset_normalizer.utils import identify_sig_or_bom
 
-from crfner.errors import CrfnerError, error_at
+from crfner.errors import CrfnerError, error_at, option
 from crfner.files import StrPath, note_input
 from crfner.limits import MAX_LINE_CHARACTERS
 
@@ -22,10 +22,13 @@ _BLOCK_CHARACTERS = 2**15  # checking and splitting so many at once spares a cal
 
 # What surrogateescape makes of bytes that it cannot decode. Unlike an exception, it has a line.
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_NOT_TEXT = (
-    "is not {} text; name its encoding with --encoding, "
-    "such as cp1252 (Latin-1), gb18030 (GBK), big5 or utf-16-le"
-)
+
+
+def _not_text(encoding: str) -> str:
+    examples = "cp1252 (Latin-1), gb18030 (GBK), big5 or utf-16-le"
+    return (
+        f"is not {encoding} text; name its encoding with {option('encoding')}, such as {examples}"
+    )
 
 
 def display_name(path: StrPath) -> str:
@@ -66,9 +69,9 @@ def _first_fault(block: str, encoding: str) -> tuple[int, str] | None:
         undecoded = _UNDECODED.search(block)
     # A line may have both faults, as in UTF-16 without its mark. This message covers more cases.
     if undecoded and "\0" not in block[: block.rfind("\n", 0, undecoded.start()) + 1]:
-        return undecoded.start(), _NOT_TEXT.format(encoding)
+        return undecoded.start(), _not_text(encoding)
     if "\0" in block:
-        remedy = "remove it or, if the file is UTF-16, give --encoding utf-16-le"
+        remedy = f"remove it or, if the file is UTF-16, give {option('encoding', 'utf-16-le')}"
         return block.index("\0"), f"has a NUL character; {remedy}"
     return None
 
@@ -84,7 +87,7 @@ def decoded_blocks(
     try:
         text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline)
     except LookupError as error:
-        remedy = "give --encoding a name such as cp1252 or gb18030"
+        remedy = f"give {option('encoding')} a name such as cp1252 or gb18030"
         raise CrfnerError(f"unknown encoding {encoding!r}; {remedy}") from error
     ahead, number = min(_BLOCK_CHARACTERS, MAX_LINE_CHARACTERS) * stream.seekable(), 1
     try:
@@ -100,7 +103,7 @@ def decoded_blocks(
             if fault:
                 raise error_at(name, number, fault[1])
     except UnicodeError as error:
-        raise error_at(name, None, _NOT_TEXT.format(encoding)) from error
+        raise error_at(name, None, _not_text(encoding)) from error
     finally:
         if not text.closed:
             text.detach()  # or collecting the wrapper would close stdin

@@ -6,13 +6,14 @@ from functools import lru_cache
 
 from crfner.corpus.schemes import PLAIN
 
-TOKENS = ("tokens", "token", "words", "word", "form", "char", "character")
+TOKENS = ("tokens", "token", "tokenizedtext", "words", "word", "form", "char", "character")
 TEXT = ("text", "content", "sentence", "tweet", "message", "body", "document", "data")
 LABELS = (
     *("nertags", "nertag", "nerlabels", "nerlabel", "ner", "ne", "biotags", "biotag", "bio"),
     *("iobtag", "iob", "tags", "tag", "labels", "label", "wordlabels", "entities", "entity"),
     *("spans", "ents", "annotations"),
 )
+UNIT = "label_offsets"  # a field in which a record says what its offsets count
 # Only these become input columns. Any other may give the label away.
 EXTRA = re.compile(r"[ux]?pos(tags?)?|lemmas?|chunk(tags?)?|(column|feature)[0-9]+")
 SENTENCE_ID = re.compile(r"(sentence|sent)(id|idx|index|no|nr|num|number)?")

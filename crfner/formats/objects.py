@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from crfner.corpus.sentence import Document
+from crfner.errors import option
+from crfner.formats import names
 from crfner.formats.fields import Fields, has_marks, is_list_of
 from crfner.formats.json_values import Object
 from crfner.formats.offsets import MarkedText, sentences_from_marks
-from crfner.formats.predictions import prefer_predictions
-from crfner.formats.source import PLAIN_HINT, Record, Source
+from crfner.formats.predictions import labels_or_predictions
+from crfner.formats.source import Record, Source, plain_hint
 
 
 def _is_verdict(given: Object) -> bool:
@@ -27,7 +29,7 @@ def _why_unfinished(fields: Fields, has_annotation_ids: bool) -> str | None:
             "an example with Prodigy's accept or reject answer to single spans was left out, since "
             "it may have other entities; ner.silver-to-gold completes such examples"
         )
-    if given.get("answer") in ("reject", "ignore"):
+    if given.get("answer") in ("reject", "ignore") or given.get("status") == "Discarded":
         return "an example that was rejected or ignored was left out"
     # Label Studio's short exports list every task, and tell the labelled ones by their id.
     skipped = given.get("annotation_id") in (None, "") or given.get("was_cancelled") is True
@@ -63,7 +65,7 @@ def _find_entity_field(source: Source, records: list[Fields]) -> None:
     found = sorted(keys - {"tokens", "sents", "sentences"})
     if len(found) > 1:
         cause = f"has entities in the fields {', '.join(found)}"
-        raise source.error(None, f"{cause}; choose one with --label-column")
+        raise source.error(None, f"{cause}; choose one with {option('label_column')}")
     if found:
         source.options = replace(source.options, label_column=found[0])
 
@@ -71,40 +73,49 @@ def _find_entity_field(source: Source, records: list[Fields]) -> None:
 def _items(
     source: Source, records: list[Fields]
 ) -> Iterator[tuple[Record | MarkedText, Document | None]]:
-    labelled, unlabelled = not records, []
-    for fields, *others in _versions(source, records):
-        if tags := fields.tags():
-            labelled = True
+    versions = [(fields, fields.tags(), others) for fields, *others in _versions(source, records)]
+    has_tags = any(tags for _, tags, _ in versions)
+    unlabelled = []
+    for fields, tags, others in versions:
+        if tags:
             yield fields.record(tags), fields.document()
             continue
-        marks = fields.marks()
-        # Prodigy and Label Studio's short export leave the field out of a text with no entities.
-        if marks is not None or fields.given.keys() & {"answer", "annotation_id"}:
-            labelled = True
-        else:
-            unlabelled.append(fields.line)
+        marks, text = fields.marks(), fields.text()
         if others:
             same = all(set(other.marks() or ()) == set(marks or ()) for other in others)
             cause = "a text has several annotations and no ground truth; the first was used"
             (source.note if same else source.repair)(fields.line, cause)
-        text = fields.text()
-        if not marks and (fields.tokens() == [] or (text is not None and not text.strip())):
+        # Prodigy, Label Studio's short export and Rasa leave the field out where it would be empty.
+        omits = fields.given.keys() & {"answer", "annotation_id", "intent"}
+        if (marks is None and not omits) or (has_tags and not marks and fields.tokens()):
+            unlabelled.append(fields)
+        elif not marks and (fields.tokens() == [] or (text is not None and not text.strip())):
             source.repair(fields.line, "a record with no text was left out")
         else:
             yield fields.marked_text(marks or []), fields.document()
-    if not labelled:
-        remedy = "label it first, or name the field that has them with --label-column"
-        raise source.error(None, f"has no tags or entities; {remedy}. {PLAIN_HINT}")
-    for line in unlabelled:
-        source.repair(line, "a record with no field of labels was read as having no entities")
+    if len(unlabelled) == len(versions) > 0:
+        remedy = f"{unlabelled[0].where_labels_are()}. {plain_hint()}"
+        raise source.error(None, f"has no tags or entities; {remedy}")
+    for fields in unlabelled:
+        cause = "a record that nobody has labelled was left out; write [] for no entities"
+        source.repair(fields.line, cause)
+
+
+def _customary_counting(source: Source, records: list[Fields]) -> str | None:
+    keys = {key for fields in records for key in fields.given}
+    if not source.options.offsets and any(f.given.get(names.UNIT) == "utf16" for f in records):
+        source.options = replace(source.options, offsets="utf16")
+    if "tokenized_text" in keys:  # GLiNER
+        return "tokens-inclusive"
+    return "utf16" if "Comments" in keys else None  # doccano's own export
 
 
 def records_from_objects(source: Source, objects: Iterable[tuple[int, Object]]) -> list[Record]:
-    records = [Fields(source, *each) for each in prefer_predictions(source, list(objects))]
+    records = [Fields(source, *each) for each in labels_or_predictions(source, list(objects))]
     _find_entity_field(source, records)
-    items = list(_items(source, records))
+    items, custom = list(_items(source, records)), _customary_counting(source, records)
     sentences = iter(
-        sentences_from_marks(source, [i for i, _ in items if isinstance(i, MarkedText)])
+        sentences_from_marks(source, [i for i, _ in items if isinstance(i, MarkedText)], custom)
     )
     done = [
         item if isinstance(item, Record) else Record(replace(next(sentences), document=document))

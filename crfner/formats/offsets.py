@@ -3,16 +3,17 @@
 import re
 import unicodedata
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 from crfner.corpus.sentence import UNSPACED, Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
-from crfner.formats.layers import keep_longest
+from crfner.errors import option
 from crfner.formats.source import Source, quoted
+from crfner.formats.tags import keep_longest
 
 Offsets = tuple[tuple[int, int], ...]
 
@@ -35,6 +36,8 @@ class Mark(NamedTuple):
     end: int
     type: str
     text: str | None = None
+    entity: int = 0
+    """Where it is a part of an entity, a number from 1 that it shares with the other parts."""
 
 
 class MarkedText(NamedTuple):
@@ -67,7 +70,7 @@ def locate(tokens: Iterable[str], text: str) -> Offsets | None:
     return None if text[end:].strip() else tuple(offsets)
 
 
-def _widths(text: str, counting: str) -> Iterable[int]:
+def widths(text: str, counting: str) -> Iterable[int]:
     """How many units each character counts for."""
     if counting == "utf16":
         return (1 + (character > "\uffff") for character in text)
@@ -90,7 +93,7 @@ def _recounted(marked: MarkedText, counting: str) -> MarkedText:
     elif last or counting == "characters" or (text.isascii() and "\r" not in text):
         return marked._replace(marks=[m._replace(end=m.end + last) for m in marked.marks])
     else:
-        places = accumulate(_widths(text, counting), initial=0)
+        places = accumulate(widths(text, counting), initial=0)
         starts = ends = {place: index for index, place in enumerate(places)}
     marks = [
         mark._replace(start=starts.get(mark.start, -1), end=ends.get(mark.end + last, -1))
@@ -140,7 +143,7 @@ def _usual_counting(source: Source, texts: Sequence[MarkedText], expected: str) 
     as_expected = [_recounted(marked, expected) for marked in texts]
     rivals: Iterable[str] = COUNTINGS
     if not any(map(_misfits, as_expected)):  # in a script without spaces, these may fit as well
-        rivals = ("utf16", "graphemes") if expected == "characters" else ()
+        rivals = () if expected.startswith("tokens") else ("utf16", "graphemes")
     trials = []
     for counting in rivals:
         pairs = zip(as_expected, (_recounted(marked, counting) for marked in texts), strict=True)
@@ -155,12 +158,30 @@ def _usual_counting(source: Source, texts: Sequence[MarkedText], expected: str) 
         return max(gains, key=gains.__getitem__)
     for counting, line, before, after in trials:
         doubt = f"the offsets could count {COUNTINGS[expected]} or {COUNTINGS[counting]}"
-        remedy = f"give --offsets {expected} or --offsets {counting}"
+        remedy = f"give {option('offsets', expected)} or {option('offsets', counting)}"
         if before == after == 0:
             source.note(line, f"{doubt}, and were read as the first; to settle it, {remedy}")
         elif 2 * after <= before and not all(mark.text for t in texts for mark in t.marks):
             raise source.error(line, f"{doubt}; {remedy}")
     return expected
+
+
+def _check_end_is_exclusive(source: Source, texts: Sequence[MarkedText]) -> None:
+    """Token offsets always fall on whole words, so ask unless one token more is plainly wrong."""
+    longer = [_recounted(marked, "tokens-inclusive") for marked in texts if marked.marks]
+    if not longer or any(map(_impossible, longer)):
+        return
+    mentions = [m.text[mark.start : mark.end].split() for m in longer for mark in m.marks]
+    overlong = sum(
+        not words
+        or not any(map(str.isalnum, words[-1]))
+        or (words[0][0].isupper() and words[-1].islower())
+        for words in mentions
+    )
+    if 10 * overlong <= len(mentions):
+        doubt = f"the first entity could end with or before {quoted(mentions[0][-1:])[1:-1]}"
+        remedy = f"give {option('offsets', 'tokens-inclusive')} or {option('offsets', 'tokens')}"
+        raise source.error(longer[0].line, f"{doubt}; {remedy}")
 
 
 def _in_characters(source: Source, marked: MarkedText, usual: str, expected: str) -> MarkedText:
@@ -169,23 +190,44 @@ def _in_characters(source: Source, marked: MarkedText, usual: str, expected: str
     for counting in [usual, *(COUNTINGS if quoting else ())]:
         if not _impossible(recounted := _recounted(marked, counting)):
             if counting != expected and recounted.marks != _recounted(marked, expected).marks:
-                cause = f"offsets were read as counting {COUNTINGS[counting]}; --offsets overrides"
+                cause = f"offsets were read as counting {COUNTINGS[counting]}"
                 source.repair(marked.line, cause)
             return recounted
-    start, end, _, mention = marked.marks[_impossible(_recounted(marked, usual))[0]]
+    start, end, _, mention, _ = marked.marks[_impossible(_recounted(marked, usual))[0]]
     if mention and usual == "characters" and 0 <= start < end <= len(marked.text):
         cause = f"hold {quoted(marked.text[start:end])}, not the entity's text {quoted(mention)}"
     else:
         cause = f"are no span of a text of {len(marked.text)} characters, counted in {usual}"
-    remedy = "correct them, or say what they count with --offsets"
+    remedy = f"correct them, or say what they count with {option('offsets')}"
     raise source.error(marked.line, f"the offsets {start} to {end} {cause}; {remedy}")
 
 
-def _tidy_spans(source: Source, marked: MarkedText) -> Sequence[Span]:
+def _join_parts(source: Source, marked: MarkedText) -> tuple[list[Mark], list[list[Mark]]]:
+    """The continuous entities, and the parts of each other one.
+
+    Parts with only white space between them are one: brat splits an entity at each line end.
+    """
+    entities = defaultdict[int, list[Mark]](list)
+    for mark in sorted((mark for mark in marked.marks if mark.entity), key=lambda m: m.start):
+        parts = entities[mark.entity]
+        if parts and not marked.text[parts[-1].end : mark.start].strip():
+            parts[-1] = parts[-1]._replace(end=max(parts[-1].end, mark.end))
+        elif marked.text[mark.start : mark.end].strip():
+            parts.append(mark)
+    whole = [mark for mark in marked.marks if not mark.entity]
+    gapped = [parts for parts in entities.values() if len(parts) > 1]
+    for _ in gapped:
+        source.note(
+            marked.line, "a discontinuous entity is not learnt, and scores count it as a miss"
+        )
+    return whole + [parts[0] for parts in entities.values() if len(parts) == 1], gapped
+
+
+def _tidy_spans(source: Source, marked: MarkedText, marks: Iterable[Mark]) -> Sequence[Span]:
     """The entities as spans of characters, in order."""
     text = marked.text
     tidy: dict[Span, None] = {}
-    for start, end, entity_type, _ in marked.marks:
+    for start, end, entity_type, *_ in marks:
         mention = text[start:end]
         if mention.isspace():
             source.repair(marked.line, "an entity of only white space was dropped")
@@ -202,25 +244,31 @@ def _tidy_spans(source: Source, marked: MarkedText) -> Sequence[Span]:
     for a, b in pairwise(ordered):
         if b.start < a.end:
             first, second = (f"{quoted(text[m.start : m.end])} ({m.type})" for m in (a, b))
-            remedy = "a token can be in only one entity, so remove one or give --keep-longest"
+            remedy = f"remove one, or give {option('keep_longest', True)}"
             raise source.error(marked.line, f"{first} and {second} overlap; {remedy}")
     return ordered
 
 
 def _sentence(source: Source, marked: MarkedText, tokenizer: Tokenizer) -> Sentence:
-    text, marks = marked.text, _tidy_spans(source, marked)
-    edges = sorted({edge for mark in marks for edge in (mark.start, mark.end)})
+    text, (whole, gapped) = marked.text, _join_parts(source, marked)
+    entities = [_tidy_spans(source, marked, marks) for marks in (whole, *gapped)]
+    edges = sorted({edge for span in chain(*entities) for edge in span[:2]})
     offsets: list[tuple[int, int]] = []
-    for start, end in marked.offsets or tokenizer.offsets(text):
+    uncut = marked.offsets or tokenizer.offsets(text)
+    source.check_length(marked.line, len(uncut))
+    for start, end in uncut:
         cuts = edges[bisect_left(edges, start + 1) : bisect_left(edges, end)]
         if any(_inside_word(text, cut) for cut in cuts):
             source.repair(marked.line, "an entity's boundary is inside a word, and was kept there")
         offsets += [(a, b) for a, b in pairwise([start, *cuts, end]) if text[a:b].strip()]
     source.check_length(marked.line, len(offsets))
     starts = [start for start, _ in offsets]
-    spans = (Span(bisect_left(starts, m.start), bisect_left(starts, m.end), m.type) for m in marks)
+    spans, *discontinuous = (
+        tuple(Span(bisect_left(starts, a), bisect_left(starts, b), name) for a, b, name in each)
+        for each in entities
+    )
     tokens = tuple(text[start:end] for start, end in offsets)
-    sentence = Sentence(tokens, tuple(spans), line=marked.line)
+    sentence = Sentence(tokens, spans, line=marked.line, discontinuous=tuple(discontinuous))
     return replace(sentence, text=text, offsets=tuple(offsets)) if marked.is_raw else sentence
 
 
@@ -239,12 +287,19 @@ def _with_one_spelling(source: Source, texts: Sequence[MarkedText]) -> list[Mark
     return [t._replace(marks=[respelled(t.line, mark) for mark in t.marks]) for t in texts]
 
 
-def sentences_from_marks(source: Source, texts: Sequence[MarkedText]) -> list[Sentence]:
-    """Tokenise the texts, cutting tokens wherever an entity starts or ends inside one."""
+def sentences_from_marks(
+    source: Source, texts: Sequence[MarkedText], custom: str | None = None
+) -> list[Sentence]:
+    """Tokenise the texts, cutting tokens wherever an entity starts or ends inside one.
+
+    `custom` is what offsets count in the tool that wrote the file, where that is known.
+    """
     texts = _with_one_spelling(source, texts)
     has_text = any(marked.is_raw for marked in texts)
-    expected = source.options.offsets or ("characters" if has_text else "tokens")
+    expected = source.options.offsets or custom or ("characters" if has_text else "tokens")
     usual = source.options.offsets or _usual_counting(source, texts, expected)
+    if usual == "tokens" and not source.options.offsets:
+        _check_end_is_exclusive(source, texts)
     sample = "".join("".join(marked.text[:1000].split()) for marked in texts[:1000])
     tokenizer = Tokenizer(by_character=2 * len(UNSPACED.findall(sample)) > len(sample))
     return [_sentence(source, _in_characters(source, t, usual, expected), tokenizer) for t in texts]

@@ -12,7 +12,7 @@ from crfner.files import StrPath
 from crfner.formats.conll import read_conll, sample_shape
 from crfner.formats.offsets import locate
 from crfner.formats.reading import check_options, corpus_from_records
-from crfner.formats.source import PLAIN_HINT, Options, Source, quoted
+from crfner.formats.source import Options, Source, plain_hint, quoted
 from crfner.formats.tags import are_tags, is_integer
 
 _ROW_FORMATS = ("conll", "csv", "tsv")
@@ -29,7 +29,7 @@ def read_conlleval(path: StrPath, options: Options | None = None) -> tuple[Corpu
     if rows and not (named or are_tags(golds)):
         cause = "needs gold and predicted tags as its last two columns"
         raise source.error(
-            None, f"{cause}; or give the gold file and the predicted file. {PLAIN_HINT}"
+            None, f"{cause}; or give the gold file and the predicted file. {plain_hint()}"
         )
     records = list(read_conll(source, with_predictions=True))
     gold = corpus_from_records(source, "conll", [r._replace(layers=()) for r in records])

@@ -1,17 +1,22 @@
 """The output of `crfner tag`, which keeps its input's labels beside its own predictions.
 
-Reading the input's labels back would score them against themselves, and give a perfect score.
+Either, scored against itself, gives a perfect score. So the reader's `Use` chooses between them.
 """
 
 from dataclasses import replace
 
 from crfner.corpus.corpus import Prediction
 from crfner.corpus.schemes import PLAIN
+from crfner.errors import option
 from crfner.formats import names
+from crfner.formats.fields import Fields, has_marks, is_list_of
 from crfner.formats.json_values import Object
-from crfner.formats.source import Source
+from crfner.formats.source import Source, Use
 
 _PREFIX = "predicted_"
+_ENTITY_FIELDS = {"text", "type", "start", "end", "confidence"}
+# They speak of the labels, and mislead once those are left out.
+_ABOUT_LABELS = ("answer", "annotation_id", "_view_id", "_input_hash", "predictions", names.UNIT)
 
 
 def _newest(given: Object, name: str) -> str:
@@ -21,47 +26,64 @@ def _newest(given: Object, name: str) -> str:
     return name
 
 
-def _is_tagged(given: Object) -> bool:
-    entities = given.get(_newest(given, "entities"))
-    return isinstance(entities, list) and all(
-        isinstance(entity, dict) and {"type", "confidence"} <= entity.keys() for entity in entities
+def _are_tagged(objects: list[Object]) -> bool:
+    found = [given.get(_newest(given, "entities")) for given in objects]
+    return any(found) and all(
+        isinstance(entities, list)
+        and is_list_of(entities, dict)
+        and all(entity.keys() >= _ENTITY_FIELDS for entity in entities)
+        for entities in found
     )
 
 
-def _label_keys(given: Object) -> set[str]:
-    return {key for key in given if names.bare(key.replace(_PREFIX, "")) in names.LABELS}
+def _our_keys(given: Object) -> dict[str, str]:
+    """The field in which `tag` wrote each of its entities and tags."""
+    has_tags = isinstance(given.get("tokens"), list) and isinstance(given.get("tags"), list)
+    return {name: _newest(given, name) for name in ("entities", "tags")[: 1 + has_tags]}
 
 
 def without_labels(given: Object) -> Object:
-    labels = _label_keys(given)
-    kept = {key: value for key, value in given.items() if key not in labels}
+    kept = {
+        k: v for k, v in given.items() if names.bare(k.replace(_PREFIX, "")) not in names.LABELS
+    }
     if isinstance(kept.get("data"), dict):  # no longer a Label Studio task
         kept = {**kept.pop("data"), **kept}
-    for key in ("answer", "annotation_id", "_view_id", "_input_hash", "predictions"):
-        kept.pop(key, None)  # they speak of the labels that were just left out
-    return kept
+    return {key: value for key, value in kept.items() if key not in _ABOUT_LABELS}
+
+
+def _as_given(objects: list[Object]) -> list[Object]:
+    """Before they were tagged, however often that was."""
+    while _are_tagged(objects):
+        pairs = zip(objects, map(_our_keys, objects), strict=True)
+        objects = [{k: v for k, v in o.items() if k not in ours.values()} for o, ours in pairs]
+    return objects
 
 
 def _predictions(source: Source, line: int, given: Object) -> Object:
-    ours = {name: _newest(given, name) for name in ("text", "tags", "entities")}
-    if not isinstance(given.get("tokens"), list) or not isinstance(given.get(ours["tags"]), list):
-        del ours["tags"]
-    if any(given[key] for key in _label_keys(given) - set(ours.values())):
-        cause = "the predictions were read, not the labels beside them; --label-column chooses"
-        source.repair(line, cause)
+    ours = {"text": _newest(given, "text"), **_our_keys(given)}
     kept = without_labels(given)
-    own = {
-        key: value for key, value in kept.items() if key not in ("text", "tokens", *ours.values())
-    }
+    own = {k: v for k, v in kept.items() if k not in ("text", "tokens", *ours.values())}
     source.predictions[line] = Prediction(own, [e["confidence"] for e in given[ours["entities"]]])
     return kept | {name: given[key] for name, key in ours.items() if key in given}
 
 
-def prefer_predictions(
-    source: Source, objects: list[tuple[int, Object]]
+def labels_or_predictions(
+    source: Source, numbered: list[tuple[int, Object]]
 ) -> list[tuple[int, Object]]:
-    if source.options.label_column is not None or not all(_is_tagged(o) for _, o in objects):
-        return objects
+    lines, objects = [line for line, _ in numbered], [given for _, given in numbered]
+    if source.options.label_column is not None or not _are_tagged(objects):
+        return numbered
+    inputs = list(zip(lines, _as_given(objects), strict=True))
+    if any(
+        Fields(source, line, given).has_usual_labels() or any(map(has_marks, given.values()))
+        for line, given in inputs
+    ):
+        if source.use is not Use.PREDICTIONS:
+            source.note(lines[0], "the labels were read, not the predictions beside them")
+            return inputs
+        cause = "the predictions were read, not the labels beside them"
+        source.note(lines[0], f"{cause}; {option('label_column')} chooses")
+    source.take_predictions(_newest(objects[0], "entities"))
     if source.options.scheme == PLAIN:  # or a field such as upos would be taken first
         source.options = replace(source.options, label_column="tags")
-    return [(line, _predictions(source, line, given)) for line, given in objects]
+    return [(line, _predictions(source, line, given)) for line, given in numbered]

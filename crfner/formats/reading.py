@@ -5,17 +5,17 @@ import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from crfner.corpus.corpus import Corpus, joined
+from crfner.corpus.corpus import Corpus, Prediction, joined
 from crfner.corpus.incomplete import as_complete
 from crfner.corpus.schemes import PLAIN, check_scheme
 from crfner.corpus.sentence import WORD, Document
-from crfner.errors import CrfnerError, CrfnerWarning, error_at
+from crfner.errors import CrfnerError, CrfnerWarning, error_at, option
 from crfner.files import StrPath
 from crfner.formats.detection import FORMATS, TEXT, TOKEN_READERS, detect_format, objects_in
 from crfner.formats.objects import records_from_objects
 from crfner.formats.offsets import COUNTINGS
 from crfner.formats.segmented import segmented_sentence
-from crfner.formats.source import PLAIN_HINT, Options, Record, Source
+from crfner.formats.source import Options, Record, Source, plain_hint
 from crfner.formats.tags import TagReader
 from crfner.limits import MAX_LABELS
 
@@ -75,7 +75,7 @@ def read_source(source: Source) -> Corpus:
         raise source.error(
             None,
             "has no labels in any format that crfner detects; if it is labelled, name its "
-            f"--format ({', '.join(FORMATS)}). {PLAIN_HINT}",
+            f"{option('format')} ({', '.join(FORMATS)}). {plain_hint()}",
         )
     name = "segmented" if name == TEXT else name
     objects = objects_in(source, name)
@@ -100,15 +100,18 @@ def corpus_from_records(source: Source, name: str, records: Sequence[Record]) ->
         raise source.error(None, f"has more than the limit of {MAX_LABELS:,} entity types")
     if reader.scheme == PLAIN and (bare := [s for s in sentences if not s.has_plain_tags]):
         cause = "has no tag for each token, as plain tags need"
-        raise source.error(bare[0].line, f"{cause}; name the tags' column with --label-column")
+        raise source.error(
+            bare[0].line, f"{cause}; name the tags' column with {option('label_column')}"
+        )
     source.warn_of_repairs()
     for sentence in sentences:  # they are new, and copying each would slow reading by a third
         object.__setattr__(sentence, "source", source.name)
     if source.options.complete:
         sentences = as_complete(sentences)
     corpus = Corpus(sentences, source.name, name, reader.scheme, tuple(source.repairs.values()))
-    if source.predictions:
-        return replace(corpus, predictions=tuple(source.predictions[s.line] for s in sentences))
+    if source.is_predicted:
+        predictions = (source.predictions.get(s.line) or Prediction({}) for s in sentences)
+        return replace(corpus, predictions=tuple(predictions))
     return corpus
 
 
@@ -125,7 +128,7 @@ def warn_if_plain_tags(corpus: Corpus) -> None:
     if looks_like_plain_tags(corpus):
         message = (
             f"{corpus.path} was read for entities, but has a label such as a part of speech on "
-            'every token. To learn those, give --task tags; in Python, read it with scheme="plain"'
+            f"every token. To learn those, give {option('scheme', PLAIN)}"
         )
         warnings.warn(message, CrfnerWarning, stacklevel=3)
 

@@ -93,7 +93,7 @@ def read_segmented(source: Source) -> Iterator[Record]:
         cause = f"its words carry tags that crfner cannot tell from text, as in {quoted(tagged[0])}"
         raise source.error(None, f"{cause}; remove them, or write them as word/TAG in ASCII")
     gap = _gap(source)
-    for number, line in without_markup(source, source):
+    for number, line in without_markup(source, source.short_lines()):
         if gap != " ":
             source.note(number, f"{gap!r} was read as the gap between words")
         if words := line.replace(gap, " ").split():

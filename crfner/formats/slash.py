@@ -36,7 +36,7 @@ def read_slash(source: Source) -> Iterator[Record]:
     untagged = source.options.scheme != PLAIN and are_parts_of_speech(sampled_tags(source))
     items, separator = _sample(source)
     has_column = separator == "|" and all(item[1:].count("|") > 1 for item in items)
-    for number, line in without_markup(source, source):
+    for number, line in without_markup(source, source.short_lines()):
         rows = []
         for item in line.split():
             row = item.rsplit(separator, 1 + has_column)  # spaCy writes word|POS|TAG

@@ -9,22 +9,35 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain
+from enum import Enum, auto
+from itertools import chain, islice
 from typing import NamedTuple
 
 from crfner.corpus.corpus import Prediction, Repair
-from crfner.corpus.sentence import Document, Sentence
-from crfner.errors import CrfnerError, CrfnerWarning, error_at
+from crfner.corpus.sentence import UNSPACED, Document, Sentence
+from crfner.errors import CrfnerError, CrfnerWarning, error_at, option
 from crfner.files import StrPath
 from crfner.formats.lines import STDIN, display_name, numbered_lines, open_bytes
 from crfner.limits import MAX_SENTENCE_TOKENS
 
-PLAIN_HINT = "For plain tags, such as parts of speech, give --task tags (or --scheme plain)"
 _SAMPLE_LINES = 1000
 _SAMPLE_CHARACTERS = 1_000_000
+_SAMPLE_LINE_CHARACTERS = 200_000
 _LINES_KEPT = 5  # of each kind of repair
 # White space, and what shows as nothing: joiners, direction marks, DOS's end of file.
 _BLANK = re.compile(r"[\s\x1a\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]*")
+# No tokenizer finds fewer tokens than this does.
+_TOKEN = re.compile(rf"{UNSPACED.pattern}|[^\s{UNSPACED.pattern[1:]}+")
+
+
+class Use(Enum):
+    """What a corpus is read for, which matters where it is the output of `crfner tag`."""
+
+    GOLD = auto()
+    """To score against: the labels that it kept from its input, and never the predictions."""
+    TRAINING = auto()
+    """Those labels if it has any, or else the predictions."""
+    PREDICTIONS = auto()
 
 
 @dataclass(frozen=True)
@@ -62,10 +75,15 @@ class Source:
     """The lines of one file, which can be sampled before they are consumed, even on a pipe."""
 
     def __init__(
-        self, path: StrPath, options: Options, labelled: bool = True, tags: Collection[str] = ()
+        self,
+        path: StrPath,
+        options: Options,
+        labelled: bool = True,
+        tags: Collection[str] = (),
+        use: Use = Use.PREDICTIONS,
     ) -> None:
         self.path, self.name, self.options = path, display_name(path), options
-        self.labelled = labelled
+        self.use, self.labelled = use, labelled
         """Whether the reader must find labels. Input for tagging need have none."""
         self.tags = frozenset(tags)
         """The plain tags of the model that is to tag it. Nothing else tells them from words."""
@@ -76,10 +94,13 @@ class Source:
         self.item_name: Callable[[int], str] | None = None
         """How messages name a record, in a file whose records have no line of their own."""
         self.repairs: dict[str, Repair] = {}
+        self.is_predicted = False
+        """Whether the labels that are read are predictions of `crfner tag`."""
         self.predictions: dict[int, Prediction] = {}
-        """By line, where the file is the output of `crfner tag`."""
+        """What the file says of them, by line."""
         self._lines = self._read()
         self._sample: list[tuple[int, str]] = []
+        self._long_lines: dict[int, str] = {}
         self._first_delivery = 0
         self._marks: deque[tuple[int, str]] = deque()
         self._document: Document | None = None
@@ -96,12 +117,15 @@ class Source:
         while filled < _SAMPLE_LINES and characters < _SAMPLE_CHARACTERS and not enough():
             if (numbered := next(self._lines, None)) is None:
                 break
-            self._sample.append(numbered)
-            filled += bool(numbered[1].strip())
-            characters += len(numbered[1]) + 1
+            number, line = numbered
+            if len(line) > _SAMPLE_LINE_CHARACTERS:
+                self._long_lines[number] = line
+            self._sample.append((number, line[:_SAMPLE_LINE_CHARACTERS]))
+            filled += bool(line.strip())
+            characters += len(line) + 1
 
     def sample(self) -> list[tuple[int, str]]:
-        """The first lines. From a live pipe, only those that came with the very first."""
+        """The first lines, cut short if very long. From a live pipe, those that came first."""
         if not self._sample:
             self._read_ahead(lambda: self.live and len(self._sample) >= (self._first_delivery or 1))
         return self._sample
@@ -121,7 +145,23 @@ class Source:
         return next(((n, line) for n, line in self.sample() if not is_blank(line)), (0, ""))
 
     def __iter__(self) -> Iterator[tuple[int, str]]:
-        return chain(self._sample, self._lines)
+        whole = ((number, self._long_lines.get(number, line)) for number, line in self._sample)
+        return chain(whole, self._lines)
+
+    def short_lines(self) -> Iterator[tuple[int, str]]:
+        """For a format in which a line is at most a sentence."""
+        for numbered in self:
+            if len(numbered[1]) > MAX_SENTENCE_TOKENS:
+                self.check_text(*numbered)
+            yield numbered
+
+    def take_predictions(self, column: int | str) -> None:
+        """Say that the labels about to be read, in `column`, are a model's."""
+        if self.use is Use.GOLD:
+            cause = "holds the predictions of crfner tag, and no gold labels to score against"
+            remedy = f"if someone has corrected them, give {option('label_column', column)}"
+            raise self.error(None, f"{cause}; {remedy}")
+        self.is_predicted = True
 
     def document(self, name: str) -> Document:
         """The document of that name. Without a name, a new one."""
@@ -173,9 +213,15 @@ class Source:
             cause = f"the sentence is over the limit of {MAX_SENTENCE_TOKENS:,} tokens"
             raise self.error(line, f"{cause}; split it into sentences")
 
+    def check_text(self, line: int, text: str) -> None:
+        """Refuse a text of too many tokens without the time and memory of making them all."""
+        if len(text) > MAX_SENTENCE_TOKENS:
+            tokens = islice(_TOKEN.finditer(text), MAX_SENTENCE_TOKENS + 1)
+            self.check_length(line, sum(1 for _ in tokens))
+
     def repair(self, line: int, cause: str) -> None:
         if self.options.strict:
-            raise self.error(line, f"--strict refuses this repair: {cause}")
+            raise self.error(line, f"{option('strict', True)} refuses this repair: {cause}")
         self.note(line, cause)
 
     def note(self, line: int, cause: str) -> None:
@@ -202,6 +248,10 @@ def _is_pipe(path: StrPath) -> bool:
     except (OSError, ValueError):
         return False
     return not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
+
+
+def plain_hint() -> str:
+    return f"For plain tags, such as parts of speech, give {option('scheme', 'plain')}"
 
 
 def is_blank(text: str) -> bool:

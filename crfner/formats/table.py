@@ -5,7 +5,6 @@ import csv
 import json
 import re
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,13 +12,15 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from crfner.corpus.schemes import PLAIN
-from crfner.errors import CrfnerError
+from crfner.errors import CrfnerError, option
+from crfner.escapes import without_formula_guard
 from crfner.formats import names
 from crfner.formats.json_values import Object, mend_surrogates
 from crfner.formats.layout import (
     Layout,
     Row,
     column_index,
+    commonest,
     counts_tokens,
     infer_layout,
     is_break,
@@ -38,6 +39,8 @@ _HEADER_LINES = 20  # how far down a title can push the header
 _QUOTED = re.compile(r'"(?:[^"]|"")++"')
 _UNCLOSED = re.compile(r'"(?:[^"]|"")*+')
 _LIST = re.compile(r"\[.*\]|\{.*\}", re.DOTALL)
+# As `convert` writes it. In anyone else's table, an apostrophe before a formula is text.
+_OWN_HEADER = re.compile("(doc_id,)?sentence,token,(column[0-9]+,)*tag")
 _STRAY_QUOTE = 'a quoted cell is not closed properly; write a lone quote as """"'
 
 
@@ -67,11 +70,14 @@ def _with_header(source: Source, number: int, line: str) -> TableLayout:
     text = names.find(header, (*names.TOKENS, *names.TEXT))
     label = names.find(header, names.labels(options.scheme))
     if options.text_column is not None:
-        text = column_index(source, options.text_column, header, "--text-column")
+        text = column_index(source, options.text_column, header, "text_column")
     if options.label_column is not None:
-        label = column_index(source, options.label_column, header, "--label-column")
+        label = column_index(source, options.label_column, header, "label_column")
     if text is None:
-        remedy = "name it with --text-column" + ", or give --format text" * (not source.labelled)
+        remedy = (
+            f"name it with {option('text_column')}"
+            + f", or give {option('format', 'text')}" * (not source.labelled)
+        )
         raise source.error(number, f"none of {quoted(header)} is a column of text; {remedy}")
     return TableLayout(_delimiter(line), header, number, text, label)
 
@@ -100,13 +106,6 @@ def find_header(source: Source, needs_labels: bool = True) -> TableLayout | None
     return None
 
 
-def _commonest(rows: Iterable[list[str]]) -> list[list[str]]:
-    """The rows of the commonest width."""
-    filled = list(filter(None, rows))
-    widths = Counter(map(len, filled))
-    return [row for row in filled if len(row) == max(widths, key=widths.__getitem__)]
-
-
 def find_headerless(source: Source) -> TableLayout | None:
     """A table that has a column of tags and is not plain CoNLL."""
     lines = [line for _, line in source.sample() if line.strip(" \t,;")]
@@ -114,8 +113,8 @@ def find_headerless(source: Source) -> TableLayout | None:
     cells = {cell for line in lines for cell in line.split("\t")}
     quoting = '"' not in cells and cells & {'""""', '","', '"O"'}
     for delimiter in "\t,;" if quoting else ",;":
-        rows = _commonest(_cells(line, delimiter) for line in lines)
-        columns = list(zip(*without_header(rows), strict=True))
+        rows = commonest(_cells(line, delimiter) for line in lines)
+        columns = list(zip(*without_header(source, rows), strict=True))
         tagged = any(map(are_tags, columns)) or (source.options.scheme == PLAIN and quoting)
         if len(columns) > 1 and len(rows) > 0.8 * len(lines) and tagged:
             return TableLayout(delimiter)
@@ -191,13 +190,17 @@ def _rows(source: Source, table: TableLayout) -> Iterator[Row]:
     for number, line in source.sample()[: max(table.header_line - 1, 0)]:
         if line.strip(' \t,;"') and not line.startswith("sep="):
             source.repair(number, "a title above the header was skipped")
-    return _split(source, table, source)
+    is_tagged = {"token", "tag", "start", "end", "confidence"} <= set(table.header)
+    if is_tagged and source.labelled and source.options.label_column is None:
+        source.take_predictions("tag")
+    return _split(source, table, source.short_lines() if source.labelled else source)
 
 
 def _parsed(source: Source, line: int, cell: str) -> Any:
     """A list in a cell, as JSON or as pandas prints one."""
     if not _LIST.fullmatch(cell.strip()):
         return cell
+    source.check_length(line, cell.count(",") // 5)  # an item has a few commas at most
     if re.search(r"""['"]\s+['"]""", cell) and "," not in re.sub(r"""(['"]).*?\1""", "", cell):
         cause = "a list is printed as NumPy does, without commas, and may be abridged"
         raise source.error(line, f"{cause}; save the table as JSON Lines")
@@ -237,7 +240,8 @@ def table_objects(source: Source) -> Iterator[tuple[int, Object]] | None:
         if names.bare(text) in names.TOKENS:
             fields[text] = _parsed(source, line, fields[text])
         if source.labelled and label is not None:
-            fields[label] = _parsed(source, line, fields[label].strip()) or []
+            cell = fields[label].strip()
+            fields[label] = _parsed(source, line, cell) if cell else None
         return fields
 
     return ((line, as_object(line, cells)) for line, cells in _rows(source, table) if cells)
@@ -248,10 +252,10 @@ def _named_layout(source: Source, table: TableLayout, sample: list[list[str]]) -
     columns = [[row[index] for row in sample if row] for index in range(len(header))]
     if names.SENTENCE_ID.fullmatch(names.bare(header[token])) and names_sentences(columns[token]):
         cause = f"none of {quoted(header)} is a column of tokens"
-        raise source.error(line, f"{cause}; name it with --text-column")
+        raise source.error(line, f"{cause}; name it with {option('text_column')}")
     if label is None and source.labelled:
         cause = f"none of {quoted(header)} is a column of labels"
-        raise source.error(line, f"{cause}; name it with --label-column")
+        raise source.error(line, f"{cause}; name it with {option('label_column')}")
     others = {i: names.bare(name) for i, name in enumerate(header) if i not in (token, label)}
     extra = tuple(i for i, name in others.items() if names.EXTRA.fullmatch(name))
     sentence = [i for i, name in others.items() if names.SENTENCE_ID.fullmatch(name)]
@@ -291,15 +295,17 @@ def read_table(source: Source) -> Iterator[Record]:
     """A table with a token in each row."""
     table = open_table(source)
     sample, rows = _sample(source, table), _rows(source, table)
-    if not (filled := _commonest(sample)):
+    if not (filled := commonest(sample)):
         list(rows)  # there are none, or the first is refused
         return iter(())
     if table.header:
         layout = _named_layout(source, table, sample)
     else:
-        if (body := without_header(filled)) != filled:
+        if (body := without_header(source, filled)) != filled:
             line = next(line for line, cells in rows if len(cells) == len(filled[0]))
             source.repair(line, "a first row with no tag was taken for a header")
         layout = infer_layout(source, body)
+    if _OWN_HEADER.fullmatch(",".join(table.header)):
+        rows = ((line, list(map(without_formula_guard, cells))) for line, cells in rows)
     tokens = _token_rows(source, rows, layout.token, len(filled[0]))
     return records_from_rows(source, layout, tokens)

@@ -1,6 +1,7 @@
 """From tags as people write them to spans."""
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -17,8 +18,8 @@ from crfner.corpus.schemes import (
     spans_from_tags,
 )
 from crfner.corpus.sentence import UNKNOWN, WORD, Sentence, Span
-from crfner.formats.layers import keep_longest
-from crfner.formats.source import PLAIN_HINT, Record, Source, quoted
+from crfner.errors import option
+from crfner.formats.source import Record, Source, plain_hint, quoted
 from crfner.limits import MAX_LABELS
 
 _PREFIXED = re.compile(r"([BIESLUMbieslum])[-_‐‑–](\S.*)")
@@ -75,7 +76,7 @@ class _Spellings(dict[str, str]):
     def learn(self, tag: str, line: int) -> None:
         if len(self) >= MAX_LABELS:
             cause = f"there are more than the limit of {MAX_LABELS:,} different tags"
-            raise self.source.error(line, f"{cause}; is --label-column right?")
+            raise self.source.error(line, f"{cause}; is {option('label_column')} right?")
         if tag.strip() == UNKNOWN:
             self[tag] = UNKNOWN
         elif self.numbered or (self.source.options.labels and is_integer(tag)):
@@ -90,11 +91,13 @@ class _Spellings(dict[str, str]):
     def _named(self, tag: str, line: int) -> str:
         labels = self.source.options.labels
         if not labels:
-            remedy = "give their names in order with --labels, such as --labels O,B-PER,I-PER"
+            remedy = f"give their names in order with {option('labels')}, such as O,B-PER,I-PER"
             raise self.source.error(line, f"the tags are integers; {remedy}")
         if not is_integer(tag) or not 0 <= int(float(tag)) < len(labels):
             cause = f"the tag {quoted(tag)} is not an integer from 0 to {len(labels) - 1}"
-            raise self.source.error(line, f"{cause}; give --labels every tag's name, in order")
+            raise self.source.error(
+                line, f"{cause}; give {option('labels')} every tag's name, in order"
+            )
         name = labels[int(float(tag))]
         return self._standard(name, line) if is_tag(name) and not self.plain else name
 
@@ -114,7 +117,7 @@ class _Spellings(dict[str, str]):
         if self.prefixed or not tag[:1].isalpha():
             cause = f"{quoted(tag)} is not a tag" if tag else "the tag is missing"
             remedy = "add it" if self.plain else "write O, or a prefix and a type as in B-LOC"
-            hint = f". {PLAIN_HINT}" if tag and not self.prefixed else ""
+            hint = f". {plain_hint()}" if tag and not self.prefixed else ""
             raise self.source.error(line, f"{cause}; {remedy}{hint}")
         return tag
 
@@ -212,3 +215,16 @@ def _with_unknown_apart(sentence: Sentence) -> Sentence:
 
 def _as_words(spans: Iterable[Span]) -> tuple[Span, ...]:
     return tuple(span._replace(type=WORD) if span.type == UNTYPED else span for span in spans)
+
+
+def keep_longest(source: Source, line: int, spans: Iterable[Span]) -> tuple[Span, ...]:
+    """Spans in order, without overlaps. Of two equally long ones, the first is kept."""
+    kept: list[Span] = []
+    for span in sorted(dict.fromkeys(spans), key=lambda span: (span.start - span.end, span.start)):
+        place = bisect(kept, span)
+        neighbours = kept[max(place - 1, 0) : place + 1]
+        if any(other.start < span.end and span.start < other.end for other in neighbours):
+            source.note(line, "an entity that overlaps one at least as long was left out")
+        else:
+            kept.insert(place, span)
+    return tuple(kept)

@@ -6,16 +6,17 @@ import json
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from crfner.corpus.corpus import Prediction
 from crfner.corpus.schemes import OUTSIDE, PLAIN, check_scheme, tags_from_spans, with_unknown
 from crfner.corpus.sentence import WORD, Document, Sentence, documents_in
 from crfner.errors import CrfnerError, CrfnerWarning
-from crfner.escapes import one_line
+from crfner.escapes import one_line, with_formula_guard
 from crfner.formats import names
 from crfner.formats.layout import DOCUMENT_MARKER
+from crfner.formats.offsets import widths
 from crfner.formats.source import quoted
 
 # What a field between tabs cannot be or hold. A single space is read back as a token.
@@ -140,6 +141,8 @@ def _jsonl(item: _Item) -> str:
     fields: dict[str, object] = {"tokens": list(sentence.tokens), "tags": _tags(sentence, scheme)}
     if sentence.columns:
         fields["columns"] = sentence.columns
+    if sentence.discontinuous:
+        fields["discontinuous"] = sentence.discontinuous
     if sentence.text is not None:
         fields["text"] = sentence.text
     return _json_line(item, fields)
@@ -151,8 +154,12 @@ def _marks(sentence: Sentence) -> tuple[str, list[tuple[int, int, str]]]:
 
 
 def _doccano(item: _Item) -> str:
+    """doccano counts UTF-16 units. Where that matters a field says so, which doccano keeps."""
     text, marks = _marks(item.sentence)
-    return _json_line(item, {"text": text, "label": marks})
+    places = list(accumulate(widths(text, "utf16"), initial=0))
+    units = [(places[start], places[end], label) for start, end, label in marks]
+    unit = {} if places[-1] == len(text) else {names.UNIT: "utf16"}
+    return _json_line(item, {"text": text, "label": units, **unit})
 
 
 def _prodigy(item: _Item) -> str:
@@ -195,7 +202,7 @@ def _labelstudio(item: _Item) -> str:
 def _table(delimiter: str) -> Callable[[_Item], str]:
     def write(item: _Item) -> str:
         sentence, scheme, number, *_ = item
-        place = {_DOCUMENT_FIELD: str(item.document)} if item.document else {}
+        place = {_DOCUMENT_FIELD: one_line(str(item.document))} if item.document else {}
         place["sentence"] = str(number)
         columns = (sentence.tokens, *sentence.columns, _tags(sentence, scheme))
         for column in columns:
@@ -205,7 +212,8 @@ def _table(delimiter: str) -> Callable[[_Item], str]:
         if number == 1:
             extra = [f"column{index + 1}" for index in range(len(sentence.columns))]
             writer.writerow([*place, "token", *extra, "tag"])
-        writer.writerows((*place.values(), *row) for row in zip(*columns, strict=True))
+        for row in zip(*columns, strict=True):
+            writer.writerow(map(with_formula_guard, (*place.values(), *row)))
         return buffer.getvalue()
 
     return write
@@ -273,6 +281,9 @@ def render(
             yield _WRITERS[format](item)
     if format == "labelstudio":
         yield "\n]\n"
+    if format != "jsonl" and (gapped := sum(len(s.discontinuous) for s in sentences)):
+        message = f"{format} has no place for discontinuous entities, of which there are {gapped:,}"
+        warnings.warn(f"{message}; jsonl keeps them", CrfnerWarning, 2)
     if (
         format not in _HOLD_ALL_COLUMNS
         and (lost := most_columns - (format == "conllu" and scheme != PLAIN)) > 0

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 from crfner.corpus.complexity import CLUES
@@ -53,7 +54,12 @@ def _vocabulary_measures(words: Counter[str], known: Collection[str] | None) -> 
 
 
 def only_types(sentences: Sequence[Sentence], types: Collection[str]) -> list[Sentence]:
-    return [s.with_spans(span for span in s.spans if span.type in types) for s in sentences]
+    def kept(sentence: Sentence) -> Sentence:
+        gapped = tuple(parts for parts in sentence.discontinuous if parts[0].type in types)
+        spans = (span for span in sentence.spans if span.type in types)
+        return replace(sentence.with_spans(spans), discontinuous=gapped)
+
+    return list(map(kept, sentences))
 
 
 def describe_entities(
@@ -74,6 +80,7 @@ def describe_entities(
         "sentences_without_entities": len(sentences) - len(labelled),
         "tokens": words.total(),
         "entities": dict(sorted(types.items())),
+        "discontinuous": sum(len(sentence.discontinuous) for sentence in sentences),
         **_vocabulary_measures(words, vocabulary),
         "tokens_per_sentence": _ratio(words.total(), len(sentences)),
         "characters_per_sentence": _ratio(characters, len(sentences)),

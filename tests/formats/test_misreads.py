@@ -47,7 +47,8 @@ def test_nested_columns_are_asked_about_and_never_features(reading, text):
 def test_layers_of_bare_types_or_with_late_entities_are_noticed(reading):
     with pytest.raises(CrfnerError, match="columns 2, 3"):
         reading("Bank ORG O\nAnsel ORG LOC\nleft O O\ntoday O O\n")
-    assert "column 3 was read" in reported(reading("a O O\n\n" * 1100 + OUTER_FIRST))
+    with pytest.raises(CrfnerError, match="columns 2, 3"):
+        reading("a O O\n\n" * 1100 + OUTER_FIRST)
 
 
 def test_germevals_outer_layer_is_read_and_named(reading):
@@ -308,3 +309,32 @@ def test_parts_of_speech_read_as_entities_look_like_plain_tags(reading):
     assert looks_like_plain_tags(reading(treebank((1, "dog", "_"))))
     assert not looks_like_plain_tags(reading("Port LOC\nAnsel LOC\nfloods O\n"))
     assert not looks_like_plain_tags(reading("The B-NP\ndog I-NP\nran B-VP\n"))
+
+
+def test_token_offsets_that_may_or_may_not_include_their_end_are_asked_about(reading):
+    tokens = ["Odo", "Brisk", "left", "."]
+    with pytest.raises(CrfnerError, match="--offsets tokens-inclusive or --offsets tokens"):
+        reading([{"tokens": tokens, "ner": [[0, 1, "PER"]]}])
+    assert mentions(reading([{"tokens": tokens, "ner": [[0, 2, "PER"]]}])) == FOUND[:1]
+    assert mentions(reading([{"tokenized_text": tokens, "ner": [[0, 1, "PER"]]}])) == FOUND[:1]
+
+
+def test_doccanos_own_export_counts_utf16_units(reading):
+    record = {"id": 1, "text": "🌊去云溪镇买书", "label": [[3, 6, "X"]], "Comments": []}
+    assert mentions(reading([record])) == ["云 溪 镇/X"]
+
+
+@pytest.mark.parametrize(
+    ("first", "found"),
+    [
+        ("Tarnwick ORGANIZATION", ["Tarnwick/ORGANIZATION"]),
+        ("word PERSON", ["word/PERSON"]),
+        ("word tag", []),
+        ("WORD TAG", []),
+        ("Wort Klasse", []),
+    ],
+)
+@pytest.mark.parametrize("gap", " \t,")
+def test_a_first_line_among_bare_types(reading, first, found, gap):
+    corpus = reading(f"{first}\nhired O\nOdo PERSON\n".replace(" ", gap))
+    assert mentions(corpus) == [*found, "Odo/PERSON"]

@@ -8,6 +8,7 @@ import pytest
 from crfner.errors import CrfnerError, CrfnerWarning
 from crfner.formats.reading import read
 from crfner.formats.streaming import read_texts
+from crfner.formats.writing import render
 
 pytestmark = pytest.mark.filterwarnings("error::crfner.errors.CrfnerWarning")
 
@@ -103,8 +104,12 @@ def test_brat_from_a_folder_or_either_file(tmp_path):
 
     (tmp_path / "b.txt").write_text("North and South Quay")
     (tmp_path / "b.ann").write_text("T1\tLOC 0 5;16 20\tNorth Quay\n")
-    with pytest.warns(CrfnerWarning, match=r"b\.ann: each part of a discontinuous"):
-        assert mentions(read(tmp_path))[2:] == [("North", "LOC"), ("Quay", "LOC")]
+    with pytest.warns(CrfnerWarning, match=r"b\.ann: a discontinuous"):
+        sentence = read(tmp_path)[1]
+    assert (sentence.spans, sentence.discontinuous) == ((), (((0, 1, "LOC"), (3, 4, "LOC")),))
+    assert str(sentence.document) == "b"
+    (tmp_path / "b.jsonl").write_text("".join(render([sentence], "jsonl")))
+    assert read(tmp_path / "b.jsonl")[0].discontinuous == sentence.discontinuous
     (tmp_path / "b.ann").write_text("T1\tLOC 0 5\tSouth\n")
     with pytest.raises(CrfnerError, match=r"b\.ann: .*not the entity's text"):
         read(tmp_path)

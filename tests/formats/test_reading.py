@@ -1,3 +1,4 @@
+import contextvars
 import gzip
 import json
 import warnings
@@ -16,8 +17,8 @@ pytestmark = pytest.mark.filterwarnings("error::crfner.errors.CrfnerWarning")
 
 CASES = Path(__file__).parent / "cases"
 ASKED_OR_NAMED = (
-    *("latin1.conll", "nested-second-column.conll"),
-    *("spacy-training.json", "inception-export.tsv"),
+    *("latin1.conll",),
+    *("spacy-training.json", "inception-export.tsv", "attributes.data", "mentions-only.jsonl"),
 )
 CLEAN = "Rain O\nhit O\nPort B-LOC\nAnsel I-LOC\n\nPeña B-PER\nleft O\n"
 EXPECTED = [
@@ -54,6 +55,7 @@ def task(text, *entities, **annotation):
 
 
 ONE, TWO = "Rain hit Port Ansel", "Peña left"
+PAIR = [{"text": ONE, "label": [[9, 19, "LOC"]]}, {"text": TWO, "label": [[0, 4, "PER"]]}]
 LAYOUTS = {
     "tabs": CLEAN.replace(" ", "\t"),
     "trailing spaces": CLEAN.replace("\n", "  \n"),
@@ -107,6 +109,17 @@ LAYOUTS = {
             {"text": TWO, "places": [{"start": 0, "end": 4, "text": "Peña", "labels": ["PER"]}]},
         ]
     ),
+    "numbers that do not start at 1": rows("{s}{n}7\t{w}\t{t}", "\n"),
+    "numbers, and links on most rows": rows("{n}\t{w}\t{t}\tkb:{n}\tsome_name", "\n")
+    .replace("O\tkb:1\tsome_name", "O")
+    .replace("O\tkb:2\tsome_name", "O"),
+    "links after spaces": CLEAN.replace("B-PER", "B-PER Q42"),
+    "inline XML": "Rain hit <LOC>Port Ansel</LOC>\n<PER>Peña</PER> left\n",
+    "MUC": 'Rain hit <ENAMEX TYPE="LOC">Port Ansel</ENAMEX>\n<ENAMEX TYPE="PER">Peña</ENAMEX> left',
+    "OpenNLP": "Rain hit <START:LOC> Port Ansel <END>\n<START:PER> Peña <END> left\n",
+    "wrapped, beside other lists": json.dumps({"version": "2", "notes": [{"a": 1}], "all": PAIR}),
+    "keyed by id": json.dumps(dict(zip("ab", PAIR, strict=True)), indent=1),
+    "objects over several lines": "".join(json.dumps(each, indent=1) for each in PAIR),
     "spaCy pairs": json.dumps(
         {
             "classes": ["LOC", "PER"],
@@ -121,6 +134,13 @@ LAYOUTS = {
 REPAIRED = {
     "lower-case": CLEAN.replace("B-LOC", "b-loc").replace("I-LOC", "i-loc").replace(" O", " o"),
     ":4: the type 'Loc'": CLEAN.replace("I-LOC", "I-Loc"),
+    ":2: a record that nobody": lines(PAIR[0], {"text": "Esk froze"}, PAIR[1]),
+    ":3: a record that nobody": lines(*PAIR, {"text": "Esk froze", "label": None}),
+    ":1: a record that nobody": lines(
+        {"tokens": ["Esk"], "tags": []},
+        {"tokens": ONE.split(), "tags": ["O", "O", "B-LOC", "I-LOC"]},
+        {"tokens": TWO.split(), "tags": ["B-PER", "O"]},
+    ),
     "hyphen": CLEAN.replace("-", "_"),
     ":1: a title": "Flood reports, labelled in May\n\n" + CLEAN,
     ":1: a title or header": "word tag\n" + CLEAN,
@@ -155,7 +175,14 @@ REFUSED = {
     "tag 2 is missing": lines({"tokens": ["a", "b"], "tags": ["O", None]}),
     "is XML, which": '<?xml version="1.0"?>\n<collection/>\n',
     "is UIMA XMI": '<?xml version="1.0"?><xmi:XMI/>\n',
-    "inline markup": 'Rain hit <ENAMEX TYPE="LOC">Ansel</ENAMEX>\n',
+    "inline tags of a kind": "Rain hit [Port Ansel](place) today\n",
+    ":2: the inline tag": "<PER>Odo</PER> left\n<ORG>Bank of <LOC>Esk</LOC></ORG>\n",
+    "CRFsuite": "O\tword=Rain\tpos=N\nB-LOC\tword=Esk\tpos=N\n",
+    "by their text alone": lines({"text": ONE, "label": ["Port Ansel"]}),
+    "each of train, test": json.dumps(
+        {name: [{"text": ONE, "label": []}] for name in ("train", "test")}
+    ),
+    ":1: 'LOC' is not a tag": "Esk LOC\n" + CLEAN,
     "OntoNotes": "#begin document (a); part 000\na 0 0 Ansel NNP (TOP*) - - - - (GPE) -\n",
     "Arrow file": b"\xff\xff\xff\xff\x10\0",
     "zip archive": "PK\x03\x04",
@@ -248,7 +275,7 @@ def test_files_that_broke_other_tools(cli, case):
     assert case["warns"] in message if "warns" in case else "kept" not in message
     assert case["reads_as"].items() <= json.loads(result.stdout).items()
     if "mentions" in case:
-        corpus = quietly(read, arguments[0])
+        corpus = quietly(read, arguments[0], keep_longest="--keep-longest" in arguments)
         assert ["".join(s.mention(span)) for s in corpus for span in s.spans] == case["mentions"]
 
 
@@ -445,3 +472,34 @@ def test_weibo_gives_the_published_counts(data, monkeypatch):
 def test_pku_in_gbk_is_the_same_corpus(data):
     gbk = read(data / "formats/pku_test_gold.gbk.txt", encoding="gbk")
     assert [s.spans for s in gbk] == [s.spans for s in read(data / "pku/pku_test_gold.utf8")]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "{}",
+        "Odo/B-PER {}",
+        "a O\nb O\n{}",
+        '{{"text": "{}", "label": []}}',
+        '{{"text": "{}", "tags": "O O"}}',
+        "text,label\n{},[]",
+        "1|t|{}",
+    ],
+)
+def test_a_line_of_too_many_tokens_is_refused_before_it_is_split(saved, monkeypatch, line):
+    monkeypatch.setattr("crfner.formats.source.MAX_SENTENCE_TOKENS", 1000)
+    monkeypatch.setattr("crfner.formats.source._SAMPLE_LINE_CHARACTERS", 500)
+    monkeypatch.delattr("crfner.formats.offsets.Tokenizer")
+    with pytest.raises(CrfnerError, match="over the limit of 1,000 tokens"):
+        read(saved(line.format("船/O " * 2000)))
+
+
+def test_a_line_is_read_whole_however_little_of_it_was_sampled(saved, monkeypatch):
+    monkeypatch.setattr("crfner.formats.source._SAMPLE_LINE_CHARACTERS", 15)
+    assert content(read(saved(lines(*PAIR)))) == EXPECTED
+
+
+def test_a_program_is_told_of_keywords_not_flags(saved):
+    path = saved(lines({"text": ONE, "label": [[9, 19, "LOC"], [9, 13, "ORG"]]}))
+    with pytest.raises(CrfnerError, match="keep_longest=True"):
+        contextvars.Context().run(read, path)

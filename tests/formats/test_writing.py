@@ -1,3 +1,4 @@
+import csv
 import gzip
 import json
 import random
@@ -8,7 +9,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from crfner.corpus.schemes import SCHEMES, spans_from_tags
-from crfner.corpus.sentence import Sentence, Span
+from crfner.corpus.sentence import Document, Sentence, Span
 from crfner.errors import CrfnerError, CrfnerWarning
 from crfner.formats.reading import read
 from crfner.formats.segmented import segmented_sentence
@@ -30,6 +31,7 @@ AWKWARD = [
     "1/2",
     "_",
     "=",
+    "'=",
     "{",
     "[",
     "word",
@@ -128,6 +130,23 @@ def test_a_format_refuses_what_it_cannot_hold(format, scheme, sentence):
 def test_lost_columns_are_reported():
     with pytest.warns(CrfnerWarning, match="no place for 1 extra input column"):
         list(render([Sentence(("a",), columns=(("N",),))], "slash"))
+
+
+@pytest.mark.parametrize("format", ["csv", "tsv"])
+def test_a_table_has_no_live_formula_and_reads_back(path, format):
+    tokens = ("=SUM(A1:A9)", "@desk", "-", "+1", "'=quoted", "''-", "-5", "'-5", "'tis", "\xa0=1")
+    corpus = [Sentence(tokens, columns=(tokens,), document=Document("=name"))]
+    with write(path, corpus, format).open(encoding="utf-8", newline="") as file:
+        cells = {c for row in csv.reader(file, delimiter=",\t"[format == "tsv"]) for c in row}
+    assert {cell for cell in cells if cell.strip()[0] in "=+-@"} == {"-5"}
+    assert content(read(path)) == content(corpus)
+    assert read(path)[0].document.name == "=name"
+
+
+def test_offsets_for_doccano_count_utf16_units_and_read_back(path):
+    corpus = [Sentence(tuple("🌊去云溪镇买书"), (Span(2, 5, "X"),))]
+    assert json.loads(write(path, corpus, "doccano").read_bytes())["label"] == [[3, 6, "X"]]
+    assert content(read(path, strict=True)) == content(corpus)
 
 
 def test_gold_tags_go_before_the_predicted():
