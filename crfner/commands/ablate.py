@@ -44,12 +44,12 @@ def command(
         raise click.UsageError("a learning curve uses every group, so it takes no --base")
     picture = f"{design}.png"
     if design in DESIGNS:
-        with request.study(test_path, folds) as study:
+        with request.study(design, test_path, folds) as study:
             ablation = ablate(study, design, base)
         tables = {design: ablation_table(ablation)}
         request.report(design, ablation, tables, lambda to: draw_ablation(to / picture, ablation))
     else:
-        with request.study(test_path, folds) as study:
+        with request.study(design, test_path, folds) as study:
             curve = learning_curve(study)
         tables = {design: learning_curve_table(curve)}
         request.report(design, curve, tables, lambda to: draw_learning_curve(to / picture, curve))

@@ -1,104 +1,63 @@
 """`crfner baseline`."""
 
-import json
 import os
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
-from typing import Any
 
 import click
 
-from crfner.commands.advice import Invocation, RepeatableCommand, suggestions
-from crfner.commands.corpora import map_option, read_splits, task_option, with_types_mapped
-from crfner.commands.models import (
-    embedding_option,
-    encoder_option,
-    groups_option,
-    lexicon_option,
-    own_groups,
-    training_progress,
-    with_sources,
-)
-from crfner.commands.options import (
-    CorpusReader,
-    corpus_options,
-    jobs_option,
-    json_option,
-    seed_option,
-)
+from crfner.commands import options
+from crfner.commands.corpora import map_option, read_splits, task_option
+from crfner.commands.models import FeatureChoice, feature_options, training_progress
 from crfner.commands.scores import print_paragraph, print_tables
 from crfner.commands.terminal import note, print_json, recorded_warnings
-from crfner.corpus.type_map import TypeMap
-from crfner.errors import error_at
+from crfner.corpus.type_map import TypeMap, with_types_mapped
 from crfner.escapes import printable
-from crfner.experiments.assessment import assess
-from crfner.experiments.baselines import (
-    BASELINES,
-    named_data,
-    named_features,
-    own_data,
-    run_baseline,
-)
-from crfner.experiments.scored import Assessment
-from crfner.experiments.training_times import remember_cpu_seconds
-from crfner.files import check_writable, make_folder, write_text
-from crfner.formats.lines import STDIN
+from crfner.experiments import baselines
+from crfner.experiments.advice import advice
+from crfner.experiments.assessment import Suggestion, assess
+from crfner.experiments.folders import claim_folder, free_folder
 from crfner.formats.source import Options
 from crfner.reporting.page import write_page
 from crfner.reporting.scores import score_tables
 from crfner.training.corpus import training_corpus
-from crfner.training.feature_choice import choose_features
 
-OUTPUTS = ("model.crfner", "scores.json", "report.html")
-
-
-def _named_set(sources: Sequence[str], has_file_options: bool) -> str | None:
-    """A name stands for its data set even beside a file of that name, which ./NAME reaches."""
-    first = sources[0]
-    if len(sources) == 1 and first in BASELINES:
-        if has_file_options:
-            raise click.UsageError(
-                f"{first} is a named data set, so it takes no --dev, --test, --task or options "
-                f"for reading; for a file of that name, write {os.path.join(os.curdir, first)}"
-            )
-        return first
-    if len(sources) == 1 and first != STDIN and not os.path.exists(first):
-        cause = f"is neither a file nor one of the named data sets ({', '.join(BASELINES)})"
-        raise error_at(first, None, cause)
-    return None
+_TYPED = "crfner.typed_options"
 
 
-def _usual_folder(source: str) -> str:
-    stem = PurePath(source.removesuffix(".gz")).stem
-    return f"baseline-{'stdin' if source == STDIN else stem}"
+class _Repeatable(click.Command):
+    """A command that keeps its options as they were typed, before any callback has read them."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        values, _, given = self.make_parser(ctx).parse_args(list(args))
+        typed = ctx.meta[_TYPED] = {}
+        for option in given:
+            if isinstance(option, click.Option):
+                value = values[option.name or ""]
+                typed[max(option.opts, key=len)] = value if option.multiple else [value]
+        return super().parse_args(ctx, args)
 
 
-def _print_other_f1s(test: Mapping[str, Any]) -> None:
-    if "accuracy" in test:  # its table has them
-        return
-    others = {
-        "on names": test.get("names"),
-        "on nominals": test.get("nominals"),
-        "counting only entities that open with B-": test.get("strict"),
-        "without copies of training sentences": test["subsets"]["without_copies"]["micro"],
-    }
-    for label, score in others.items():
-        if score and score["gold"] and score != test["micro"]:
-            click.echo(f"Test F1 {label}: {100 * score['f1']:.2f}")
+def _command_for(step: str, sources: Sequence[str], folder: str) -> str:
+    """A line for the shell that takes a step of `advice`, with the user's own options."""
+    inside = os.path.join(folder, step)
+    if step == "final":
+        words, left_out, last = ["train", *sources], ["--test"], ["-o", f"{inside}.crfner"]
+    elif step == "more":
+        words, left_out, last = ["baseline", *sources, "MORE"], [], ["-o", inside]
+    else:
+        beside = f"{folder.removesuffix('-vectors')}-{step}"
+        words, left_out = ["baseline", *sources], ["--features", "--encoder"]
+        last = ["--features", step, "-o", inside if folder in (os.curdir, os.pardir) else beside]
+    for flag, values in click.get_current_context().meta[_TYPED].items():
+        for value in values if flag not in ("--output", "--json", *left_out) else ():
+            words += [flag] if value is True else [flag, str(value)]
+    return shlex.join(["crfner", *words, *last])
 
 
-def _print_summary(assessment: Assessment) -> None:
-    print_paragraph(" ".join(assessment.description))
-    for name, scored in assessment.sets.items():
-        print_tables(score_tables(scored.scores, name, subsets=False))
-    for reason, command in assessment.suggestions[:1]:
-        print_paragraph(f"To try next: {reason}")
-        click.echo(printable(f"  {command}\n"))
-    _print_other_f1s(assessment.sets["test"].scores)
-
-
-@click.command("baseline", cls=RepeatableCommand)
+@click.command("baseline", cls=_Repeatable)
 @click.argument("sources", metavar="[TRAIN... | NAME]", nargs=-1)
 @click.option(
     "--dev",
@@ -119,34 +78,22 @@ def _print_summary(assessment: Assessment) -> None:
     metavar="DIR",
     help="The folder for the three files.  [default: baseline-, then the name of TRAIN or NAME]",
 )
-@click.option(
-    "--features",
-    metavar="SET",
-    help="`default` needs no download; `vectors` and `contextual` add a pretrained model. Or give "
-    "another bundled set or a TOML file.  [default: `default`, or the set made for NAME]",
-)
-@encoder_option
-@lexicon_option
-@embedding_option
+@feature_options
 @task_option
 @map_option
-@groups_option
-@corpus_options
-@seed_option
-@jobs_option
-@json_option
+@options.corpus_options
+@options.seed_option
+@options.jobs_option
+@options.json_option
 def command(
     sources: tuple[str, ...],
     dev_path: str | None,
     test_path: str | None,
     output: str | None,
-    features: str | None,
-    encoder: str | None,
-    lexicons: tuple[str, ...],
-    embeddings: tuple[str, ...],
+    choice: FeatureChoice,
     task: str | None,
     type_names: TypeMap,
-    read_corpus: CorpusReader,
+    read_corpus: options.CorpusReader,
     seed: int,
     jobs: int,
     as_json: bool,
@@ -154,42 +101,52 @@ def command(
     """Train a model, score it, and write a report.
 
     Give your own labelled files as TRAIN, or the NAME of a data set: harvey, wnut17, weibo or pku,
-    which are downloaded, or sample, which is bundled and is the default. The results are
-    model.crfner, scores.json and report.html.
+    which are downloaded, or sample, which is bundled and is the default. A NAME has its own default
+    features. The results are model.crfner, scores.json and report.html.
     """
     sources = sources or ("sample",)
-    has_file_options = any((dev_path, test_path, task, read_corpus.options != Options()))
-    name = _named_set(sources, has_file_options)
-    folder = output or _usual_folder(sources[0])
-    paths = model_path, scores_path, report_path = [os.path.join(folder, n) for n in OUTPUTS]
+    name = baselines.named_set(sources)
+    if name and any((dev_path, test_path, task, read_corpus.options != Options())):
+        raise click.UsageError(
+            f"{name} is a named data set, so it takes no --dev, --test, --task or options "
+            f"for reading; for a file of that name, write {os.path.join(os.curdir, name)}"
+        )
     with recorded_warnings() as warned:
         if name:
-            data = named_data(name, note)
+            data = baselines.named_data(name, note)
             data = replace(data, corpora=with_types_mapped(data.corpora, type_names))
+            given = data.corpora
         else:
-            files = {"dev": dev_path, "test": test_path}
             reader = read_corpus if test_path else read_corpus.gold  # a part is held out to score
-            data = own_data(read_splits(reader, sources, task, type_names, **files))
-        make_folder(folder)
-        for path in paths:
-            check_writable(path, (*sources, dev_path, test_path))
+            given = read_splits(reader, sources, task, type_names, dev=dev_path, test=test_path)
+            data = baselines.own_data(given)
+        results = baselines.RESULTS, [] if name else sources, given["train"]
+        output = output or free_folder(baselines.usual_folder(sources[0]), *results)
+        folder = claim_folder(output, *results)
         corpus = training_corpus(data.corpora["train"])
-        usual = named_features(name, corpus) if name and not (features or encoder) else features
-        chosen = choose_features(usual, corpus, own_groups(), encoder)
-        chosen = with_sources(chosen, lexicons, embeddings)
+        own_features = choice.features or choice.encoder
+        usual = baselines.named_features(name, corpus) if name and not own_features else None
+        chosen = choice.of(corpus, usual)
         with training_progress() as progress:
-            baseline = run_baseline(data, corpus, chosen, seed=seed, jobs=jobs, progress=progress)
-
-    advice = suggestions(baseline, Invocation.current(sources, folder), named=bool(name))
-    title = f"crfner baseline: {os.path.basename(os.path.normpath(sources[0]))}"
-    assessment = assess(baseline.model, title, baseline.description, baseline.sets, warned, advice)
-    scores = {**baseline.to_json(), "warnings": warned}
-    baseline.model.save(model_path)
-    remember_cpu_seconds(model_path, baseline.training_cpu_seconds)
-    write_text(scores_path, json.dumps(scores, ensure_ascii=False, indent=2) + "\n")
-    write_page(report_path, assessment)
+            baseline = baselines.run_baseline(
+                data, corpus, chosen, type_names, seed=seed, jobs=jobs, progress=progress
+            )
+    scores = baseline.save(folder, warned)
+    steps = [
+        Suggestion(reason, _command_for(step, sources, str(folder)))
+        for step, reason in advice(baseline, own_files=not name).items()
+    ]
+    title = f"crfner baseline: {PurePath(sources[0]).name}"
+    page = assess(baseline.model, title, baseline.description, baseline.sets, warned, steps)
+    write_page(folder / baselines.REPORT, page)
     if as_json:
         print_json(scores)
         return
-    _print_summary(assessment)
-    click.echo(printable(f"Trained in {baseline.training_seconds:.1f} s. Wrote {', '.join(paths)}"))
+    print_paragraph(" ".join(baseline.description))
+    for role, scored in baseline.sets.items():
+        print_tables(score_tables(scored.scores, role, subsets=False))
+    for reason, line in steps[:1]:
+        print_paragraph(f"To try next: {reason}")
+        click.echo(printable(f"  {line}\n"))
+    paths = ", ".join(str(folder / result) for result in baselines.RESULTS)
+    click.echo(printable(f"Trained in {baseline.training_seconds:.1f} s. Wrote {paths}"))

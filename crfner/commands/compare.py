@@ -14,7 +14,7 @@ from crfner.commands.terminal import note, print_json, progress_bar
 from crfner.corpus.corpus import joined
 from crfner.corpus.type_map import TypeMap, types_in
 from crfner.errors import CrfnerWarning
-from crfner.files import make_folder
+from crfner.experiments.folders import claim_folder
 
 
 def _published(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, float]:
@@ -111,7 +111,7 @@ def command(
         )
         for name in names
     ]
-    folder = make_folder(output) if output else None
+    folder = claim_folder(output, ["scores.json"], [test_path], test) if output else None
     systems = []
     with progress_bar("Tagging") as progress:
         for done, (label, run) in enumerate(zip(labels, pending, strict=True)):

@@ -2,7 +2,7 @@
 
 import click
 
-from crfner.commands.corpora import map_option, with_types_mapped
+from crfner.commands.corpora import map_option
 from crfner.commands.options import CorpusReader, corpus_options
 from crfner.commands.results import (
     check_output,
@@ -13,7 +13,7 @@ from crfner.commands.results import (
 )
 from crfner.commands.terminal import note
 from crfner.corpus.schemes import PLAIN, SCHEMES
-from crfner.corpus.type_map import TypeMap
+from crfner.corpus.type_map import TypeMap, with_types_mapped
 from crfner.formats.brat_writing import BRAT, write_brat
 from crfner.formats.folders import files_behind
 from crfner.formats.writing import WRITTEN_FORMATS, render

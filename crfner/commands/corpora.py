@@ -1,13 +1,13 @@
 """Reading the corpora that a model is trained or scored on: their task, and `--map`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 
 import click
 
 from crfner.commands.options import CorpusReader
 from crfner.corpus.corpus import Corpus, joined
 from crfner.corpus.schemes import PLAIN
-from crfner.corpus.type_map import TypeMap, mapped_corpus, types_in, warn_of_slips
+from crfner.corpus.type_map import TypeMap, with_types_mapped
 from crfner.errors import error_at
 from crfner.formats.reading import warn_if_plain_tags
 from crfner.model.tasks import TASKS
@@ -82,14 +82,3 @@ def read_splits(
         if path is not None:
             corpora[name] = read_for_task(read_corpus.gold, path, task)
     return with_types_mapped(corpora, type_names or {})
-
-
-def with_types_mapped(
-    corpora: Mapping[str, Corpus], type_names: TypeMap, model_types: Iterable[str] = ()
-) -> dict[str, Corpus]:
-    """`model_types` are further types that the map may rightly name."""
-    if type_names:
-        if any(corpus.format == "segmented" for corpus in corpora.values()):
-            raise click.UsageError("--map renames types, and segmented text has none")
-        warn_of_slips(type_names, set(model_types).union(*map(types_in, corpora.values())))
-    return {name: mapped_corpus(corpus, type_names) for name, corpus in corpora.items()}

@@ -69,7 +69,7 @@ def command(
     if not request.dev_path:
         raise click.UsageError("give --dev: the study measures F1 on it after every epoch")
     curricula = grid(Curriculum(start=start, full_at=full_at, balance=balance, clues=clues))
-    with request.study(test_path) as study:
+    with request.study("curriculum", test_path) as study:
         findings = study_curricula(study, curricula)
     tables = curriculum_tables(findings)
     request.report("curriculum", findings, tables, lambda to: draw_curricula(to, findings))

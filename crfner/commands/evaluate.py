@@ -1,17 +1,17 @@
 """`crfner evaluate`: a model's scores on a labelled corpus."""
 
-import os
+from pathlib import PurePath
 
 import click
 
-from crfner.commands.corpora import map_option, read_for_task, with_types_mapped
+from crfner.commands.corpora import map_option, read_for_task
 from crfner.commands.models import groups_option, load_model
 from crfner.commands.options import CorpusReader, corpus_options, jobs_option, json_option
 from crfner.commands.scores import in_mode, mode_option, print_scores, subsets_option
 from crfner.commands.terminal import note, recorded_warnings
 from crfner.corpus.sentence import checksum
 from crfner.corpus.type_map import TypeMap
-from crfner.experiments.assessment import assess, recipe_of, score_model, warn_of_misfit
+from crfner.experiments.assessment import assess, evaluate_model, recipe_of
 from crfner.experiments.signatures import file_checksum
 from crfner.files import check_writable
 from crfner.version import VERSION
@@ -26,6 +26,13 @@ from crfner.version import VERSION
     metavar="FILE.html",
     help="Also write a page with the scores, and each error in its sentence.",
 )
+@click.option(
+    "--threshold",
+    type=float,
+    metavar="P",
+    help="Score the entities whose probability is above P, as `tag --threshold` finds them.  "
+    "[default: the model's own]",
+)
 @subsets_option
 @map_option
 @mode_option
@@ -37,6 +44,7 @@ def command(
     model_path: str,
     test_path: str,
     report_path: str | None,
+    threshold: float | None,
     subsets: bool,
     type_names: TypeMap,
     mode: str,
@@ -50,21 +58,23 @@ def command(
     model = load_model(model_path)
     with recorded_warnings() as warned:
         given = in_mode(read_for_task(read_corpus.gold, test_path, model.task), mode)
-        gold = with_types_mapped({"test": given}, type_names, model.labelling.types)["test"]
         in_detail = subsets or report_path is not None
-        scored = score_model(model, gold, jobs=jobs, subsets=in_detail, type_names=type_names)
-        warn_of_misfit(model, scored, type_names)
+        scored = evaluate_model(
+            model, given, type_names, threshold=threshold, jobs=jobs, subsets=in_detail
+        )
     if report_path is not None:
         from crfner.reporting.page import write_page
 
-        title = f"{os.path.basename(model_path)} on {os.path.basename(os.path.normpath(gold.path))}"
+        title = f"{PurePath(model_path).name} on {PurePath(given.path).name}"
         about = f"{model_path} was trained with {recipe_of(model.provenance)}."
+        about += "" if threshold is None else f" It is scored at a threshold of {threshold:g}."
         write_page(report_path, assess(model, title, [about], {"test": scored}, warned))
         note(f"Wrote {report_path}")
     signature = {
         "data": checksum(given),
         "model": file_checksum(model_path),
         "mode": mode,
+        **({} if threshold is None else {"threshold": threshold}),
         **({"map": dict(type_names)} if type_names else {}),
         "version": VERSION,
     }

@@ -1,22 +1,20 @@
 """`crfner joint`."""
 
-import os
 import time
-from collections.abc import Callable
 from typing import Any
 
 import click
 
-from crfner.commands.models import (
-    features_option,
-    groups_option,
-    own_groups,
-    settings_option,
-    training_progress,
+from crfner.commands import models
+from crfner.commands.options import (
+    CorpusReader,
+    Decorator,
+    corpus_options,
+    json_option,
+    seed_option,
+    together,
 )
-from crfner.commands.options import Command, CorpusReader, corpus_options, json_option, seed_option
-from crfner.commands.terminal import note, print_json
-from crfner.escapes import printable
+from crfner.commands.terminal import note
 from crfner.files import check_writable
 from crfner.formats.reading import read
 from crfner.training.corpus import training_corpus
@@ -25,7 +23,7 @@ from crfner.training.joint import MODES, JointSettings, encode_joint, train_join
 from crfner.training.settings import Settings
 
 
-def joint_options(usual_weight: float) -> Callable[[Command], Command]:
+def joint_options(usual_weight: float) -> Decorator:
     """--mode and --lambda, which `neural joint` has too."""
     mode = click.option(
         "--mode",
@@ -42,7 +40,7 @@ def joint_options(usual_weight: float) -> Callable[[Command], Command]:
         show_default=True,
         help="How much segmentation counts in the loss; 0 trains on entities alone.",
     )
-    return lambda command: mode(weight(command))
+    return together(mode, weight)
 
 
 @click.command("joint")
@@ -64,14 +62,14 @@ def joint_options(usual_weight: float) -> Callable[[Command], Command]:
 )
 @click.option("--dev", "dev_path", metavar="DEV", help="Keep the epoch that scores best on DEV.")
 @joint_options(JointSettings.weight)
-@features_option
+@models.features_option
 @click.option(
     "--segment-features",
     metavar="SET",
     help="A feature set for the segmenter, such as `segment`.  [default: only the vectors]",
 )
-@groups_option
-@settings_option
+@models.groups_option
+@models.settings_option
 @corpus_options
 @seed_option
 @json_option
@@ -102,7 +100,7 @@ def command(
     corpus, dev = read_corpus(train_path), read_corpus.gold(dev_path) if dev_path else None
     segmented = read(segmented_path, format="segmented", encoding=read_corpus.options.encoding)
     checked = training_corpus(corpus)
-    chosen = choose_features(features, checked, own_groups())
+    chosen = choose_features(features, checked, models.own_groups())
     data = encode_joint(
         checked,
         segmented,
@@ -112,18 +110,9 @@ def command(
         segment_features=segment_features,
         notify=note,
     )
-    with training_progress() as progress:
+    with models.training_progress() as progress:
         model = train_joint(data, joint, seed, progress)
     model.save(output)
-    seconds, record = time.perf_counter() - started, model.provenance
-    if as_json:
-        print_json({"model": output, "seconds": seconds, **record})
-        return
-    click.echo(
-        f"Trained on {len(corpus):,} tagged and {len(segmented):,} segmented sentences"
-        f" ({mode}, lambda {weight:g}) in {seconds:.1f} s."
-    )
-    if dev:
-        stages, kept = record["stages"], record["kept_stage"]
-        click.echo(f"Kept stage {kept} of {len(stages)}: dev F1 {100 * record['dev_f1']:.2f}.")
-    click.echo(f"Wrote {printable(output)} ({os.path.getsize(output) / 1e6:.1f} MB).")
+    summary = f"{len(corpus):,} tagged and {len(segmented):,} segmented sentences"
+    summary += f" ({mode}, lambda {weight:g})"
+    models.report_training(model, output, summary, started, as_json)

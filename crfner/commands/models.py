@@ -1,21 +1,28 @@
 """Options and helpers of the commands that train or open a model."""
 
+import os
 import runpy
+import time
 import tomllib
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import click
 
-from crfner.commands.terminal import note, progress_bar
+from crfner.commands.options import gathered
+from crfner.commands.terminal import note, print_json, progress_bar
+from crfner.corpus.sentence import Sentence
 from crfner.errors import CrfnerError, error_at
+from crfner.escapes import printable
 from crfner.features.feature_set import FeatureSet
 from crfner.features.views import Group, checked_groups
 from crfner.features.workload import workload
 from crfner.files import note_input
 from crfner.model import load
+from crfner.model.predictor import Model
 from crfner.model.segmenter import Segmenter
 from crfner.model.tagger import Tagger
 
@@ -88,9 +95,10 @@ settings_option = click.option(
 features_option = click.option(
     "--features",
     metavar="SET",
-    help="default, vectors, contextual, another bundled set or a TOML file.  [default: default]",
+    help="`default` needs no download; `vectors` and `contextual` add a pretrained model. Or give "
+    "another bundled set or a TOML file.  [default: default]",
 )
-encoder_option = click.option(
+_encoder_option = click.option(
     "--encoder",
     metavar="hf:NAME_OR_DIR",
     help="The pretrained model of `contextual` or `vectors`. Alone, it implies `contextual`.",
@@ -116,6 +124,45 @@ def with_sources(
     for embedding in embeddings:
         features = features.with_source("embedding", embedding)
     return features
+
+
+@dataclass(frozen=True)
+class FeatureChoice:
+    features: str | None
+    encoder: str | None
+    lexicons: tuple[str, ...]
+    embeddings: tuple[str, ...]
+
+    def of(self, corpus: Iterable[Sentence], usual: FeatureSet | None = None) -> FeatureSet:
+        """`usual` stands in for the default set."""
+        from crfner.training.feature_choice import choose_features  # tagging must start quickly
+
+        chosen = choose_features(self.features or usual, corpus, own_groups(), self.encoder)
+        return with_sources(chosen, self.lexicons, self.embeddings)
+
+
+feature_options = gathered(
+    "choice",
+    FeatureChoice,
+    features_option,
+    _encoder_option,
+    lexicon_option,
+    embedding_option,
+    groups_option,
+)
+
+
+def report_training(model: Model, output: str, summary: str, started: float, as_json: bool) -> None:
+    """`summary` says what it was trained on, and `started` is from `time.perf_counter`."""
+    seconds, record = time.perf_counter() - started, model.provenance
+    if as_json:
+        print_json({"model": output, "seconds": seconds, **record})
+        return
+    click.echo(printable(f"Trained on {summary} in {seconds:.1f} s."))
+    if record["dev"]:
+        score = f"dev {model.labelling.measure} {100 * record['dev_f1']:.2f}"
+        click.echo(f"Kept stage {record['kept_stage']} of {len(record['stages'])}: {score}.")
+    click.echo(printable(f"Wrote {output} ({os.path.getsize(output) / 1e6:.1f} MB)."))
 
 
 @contextmanager

@@ -7,7 +7,14 @@ from typing import Any
 import click
 
 from crfner.commands.joint import joint_options
-from crfner.commands.options import Command, CorpusReader, corpus_options, json_option, seed_option
+from crfner.commands.options import (
+    CorpusReader,
+    Decorator,
+    corpus_options,
+    json_option,
+    seed_option,
+    together,
+)
 from crfner.commands.terminal import note, print_json, print_table, progress_bar
 from crfner.corpus.sentence import Sentence
 from crfner.neural.recipes import (
@@ -25,17 +32,8 @@ _with_default = partial(click.option, show_default=True)
 _POSITIVE = click.IntRange(min=1)
 
 
-def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def decorate(function: Command) -> Command:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return decorate
-
-
-def _training_options(recipe: Recipe) -> Callable[[Command], Command]:
-    return _together(
+def _training_options(recipe: Recipe) -> Decorator:
+    return together(
         click.argument("train_path", metavar="TRAIN"),
         click.option(
             "-o", "--output", metavar="DIR", required=True, help="Where to write the checkpoint."
@@ -59,8 +57,8 @@ def _training_options(recipe: Recipe) -> Callable[[Command], Command]:
     )
 
 
-def _curriculum_options(balance: float) -> Callable[[Command], Command]:
-    return _together(
+def _curriculum_options(balance: float) -> Decorator:
+    return together(
         click.option(
             "--curriculum",
             "difficulty",
@@ -92,7 +90,7 @@ _threshold_option = click.option(
     help="Find the entities whose probability is above P. 0 takes the likeliest sequence of labels "
     "instead.  [default: tuned on --dev; without it, 0]",
 )
-_common_options = _together(seed_option, corpus_options, json_option)
+_common_options = together(seed_option, corpus_options, json_option)
 
 
 def _curriculum(difficulty: str | None, anti: bool, balance: float) -> Curriculum | None:

@@ -20,6 +20,7 @@ from crfner.formats.reading import as_segmented, read_source
 from crfner.formats.source import Options, Source, Use
 
 Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
 _STDIN_READ = "crfner.stdin_read"
 
 
@@ -61,6 +62,27 @@ class CorpusReader:
         return gold, predicted
 
 
+def together(*options: Decorator) -> Decorator:
+    """Several options as one, in the order that --help lists them."""
+    return lambda command: functools.reduce(lambda c, option: option(c), options[::-1], command)
+
+
+def gathered(
+    name: str, kind: type, *options: Decorator, then: Callable[[Any], Any] = lambda made: made
+) -> Decorator:
+    """Options that reach the command as one argument, `name`: a dataclass with their fields."""
+
+    def gather(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_one(**keywords: Any) -> Any:
+            made = kind(**{field.name: keywords.pop(field.name) for field in fields(kind)})
+            return command(**{name: then(made)}, **keywords)
+
+        return with_one
+
+    return together(*options, gather)
+
+
 def _label_names(_: click.Context, __: click.Parameter, value: str | None) -> list[str] | None:
     """Names with commas between them, or a file of them: one a line, or a JSON list."""
     if value is None:
@@ -74,7 +96,7 @@ def _label_names(_: click.Context, __: click.Parameter, value: str | None) -> li
     return [name for part in re.split(r"[,\n]", value) if (name := part.strip(" \t[]\"'"))]
 
 
-def _reading_options(formats: tuple[str, ...]) -> Callable[[Command], Command]:
+def _reading_options(formats: tuple[str, ...]) -> Decorator:
     options = [
         click.option(
             "--format", type=click.Choice(formats), help="The files' format.  [default: detected]"
@@ -124,18 +146,7 @@ def _reading_options(formats: tuple[str, ...]) -> Callable[[Command], Command]:
             help="Refuse a file with small faults, instead of repairing them with a warning.",
         ),
     ]
-
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def with_reader(*arguments: Any, **keywords: Any) -> Any:
-            chosen = Options(**{field.name: keywords.pop(field.name) for field in fields(Options)})
-            return command(*arguments, read_corpus=CorpusReader(chosen), **keywords)
-
-        for option in reversed(options):
-            with_reader = option(with_reader)
-        return with_reader
-
-    return decorate
+    return gathered("read_corpus", Options, *options, then=CorpusReader)
 
 
 corpus_options = _reading_options(FORMATS)

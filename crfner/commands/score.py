@@ -8,13 +8,12 @@ from crfner.commands.corpora import (
     reading_for,
     task_as_read,
     task_option,
-    with_types_mapped,
 )
 from crfner.commands.options import CorpusReader, corpus_options, json_option
 from crfner.commands.scores import in_mode, mode_option, print_scores, subsets_option
 from crfner.corpus.corpus import joined
 from crfner.corpus.sentence import checksum
-from crfner.corpus.type_map import TypeMap
+from crfner.corpus.type_map import TypeMap, with_types_mapped
 from crfner.formats.pairing import aligned
 from crfner.model.tasks import TASKS
 from crfner.scoring.evaluation import warn_of_foreign_types

@@ -1,23 +1,12 @@
 """`crfner train`."""
 
-import os
 import time
 from typing import Any
 
 import click
 
+from crfner.commands import models
 from crfner.commands.corpora import map_option, read_splits, task_option
-from crfner.commands.models import (
-    embedding_option,
-    encoder_option,
-    features_option,
-    groups_option,
-    lexicon_option,
-    own_groups,
-    settings_option,
-    training_progress,
-    with_sources,
-)
 from crfner.commands.options import (
     CorpusReader,
     corpus_options,
@@ -25,14 +14,14 @@ from crfner.commands.options import (
     json_option,
     seed_option,
 )
-from crfner.commands.terminal import print_json, printable
+from crfner.corpus.parts import size_in_words
 from crfner.corpus.type_map import TypeMap
+from crfner.experiments.assessment import remember_map
 from crfner.experiments.training_times import remember_cpu_seconds
 from crfner.files import check_writable
-from crfner.model import load
 from crfner.training.corpus import training_corpus
 from crfner.training.curriculum import DIFFICULTIES, Curriculum
-from crfner.training.feature_choice import choose_features, features_to_continue
+from crfner.training.feature_choice import features_to_continue
 from crfner.training.pipeline import BACKENDS, train
 
 
@@ -47,12 +36,8 @@ from crfner.training.pipeline import BACKENDS, train
 )
 @task_option
 @map_option
-@features_option
-@groups_option
-@encoder_option
-@lexicon_option
-@embedding_option
-@settings_option
+@models.feature_options
+@models.settings_option
 @click.option(
     "--init", metavar="MODEL", help="Go on training this model, instead of starting a new one."
 )
@@ -81,10 +66,7 @@ def command(
     dev_path: str | None,
     task: str | None,
     type_names: TypeMap,
-    features: str | None,
-    encoder: str | None,
-    lexicons: tuple[str, ...],
-    embeddings: tuple[str, ...],
+    choice: models.FeatureChoice,
     settings: dict[str, Any],
     init: str | None,
     curriculum: str | None,
@@ -101,13 +83,13 @@ def command(
     """
     if anti and not curriculum:
         raise click.UsageError("--anti reverses a curriculum; name one with --curriculum")
-    if init and features:
+    if init and choice.features:
         raise click.UsageError(
             "--init keeps the model's features; add with --lexicon, --embedding or --encoder"
         )
     check_writable(output)
     started = time.perf_counter()
-    earlier = load(init, groups=own_groups()) if init else None
+    earlier = models.load_model(init) if init else None
     task = task or (earlier.task if earlier else None)
     corpora = read_splits(read_corpus, train_paths, task, type_names, dev=dev_path)
     corpus, dev = corpora["train"], corpora.get("dev")
@@ -115,16 +97,17 @@ def command(
     cpu_started = time.process_time()
     checked = training_corpus(corpus)
     if earlier is None:
-        chosen = choose_features(features, checked, own_groups(), encoder)
+        chosen = choice.of(checked)
     else:
         chosen = features_to_continue(earlier)
-        chosen = chosen.with_encoder(encoder) if encoder else chosen
-    with training_progress() as progress:
+        chosen = chosen.with_encoder(choice.encoder) if choice.encoder else chosen
+        chosen = models.with_sources(chosen, choice.lexicons, choice.embeddings)
+    with models.training_progress() as progress:
         model = train(
             checked,
             dev,
-            features=with_sources(chosen, lexicons, embeddings),
-            groups=own_groups() if earlier else (),
+            features=chosen,
+            groups=models.own_groups() if earlier else (),
             settings=settings,
             init=earlier,
             curriculum=Curriculum(curriculum, anti) if curriculum else None,
@@ -134,20 +117,8 @@ def command(
             progress=progress,
         )
     cpu_seconds = time.process_time() - cpu_started
+    remember_map(model, type_names)
     model.save(output)
     remember_cpu_seconds(output, cpu_seconds)
-    seconds, record = time.perf_counter() - started, model.provenance
-    if as_json:
-        print_json({"model": output, "seconds": seconds, **record})
-        return
-    stages, kept = record["stages"], record["kept_stage"]
-    click.echo(
-        f"Trained on {len(corpus):,} sentences with the feature set {printable(record['features'])}"
-        f" in {seconds:.1f} s."
-    )
-    if dev:
-        measure = model.labelling.measure
-        click.echo(
-            f"Kept stage {kept} of {len(stages)}: dev {measure} {100 * record['dev_f1']:.2f}."
-        )
-    click.echo(f"Wrote {printable(output)} ({os.path.getsize(output) / 1e6:.1f} MB).")
+    summary = f"{size_in_words(corpus)} with the feature set {model.provenance['features']}"
+    models.report_training(model, output, summary, started, as_json)

@@ -63,7 +63,7 @@ def command(
     Writes the feature set with the chosen settings to FILE, for `train --features FILE`.
     """
     check_writable(output)
-    with request.study(folds=folds) as study:
+    with request.study("tuning", folds=folds) as study:
         findings = tune(study, space, trials)
     write_text(output, findings.feature_file())
     tables = {"tuning": tuning_table(findings)}

@@ -4,7 +4,7 @@ Held-out sets, folds, samples and the bootstrap all take whole *units* from here
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -85,6 +85,10 @@ def counted(number: int, things: str) -> str:
     return f"{number:,} {things.removesuffix('s') if number == 1 else things}"
 
 
+def in_words(size: Mapping[str, int]) -> str:
+    """What `sizes` gave, such as "100 documents" or "2,001 sentences in 318 documents"."""
+    return " in ".join(counted(number, things) for things, number in size.items())
+
+
 def size_in_words(sentences: Sequence[Sentence]) -> str:
-    """Such as "100 documents", or "2,001 sentences in 318 documents"."""
-    return " in ".join(counted(number, things) for things, number in sizes(sentences).items())
+    return in_words(sizes(sentences))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from crfner.corpus.corpus import Corpus, Prediction
 from crfner.corpus.schemes import OUTSIDE, PLAIN, PREFIXES, spans_from_tags, tags_from_spans
 from crfner.corpus.sentence import Sentence, Span
-from crfner.errors import CrfnerWarning
+from crfner.errors import CrfnerError, CrfnerWarning, option
 
 TypeMap = Mapping[str, str]
 """The new name of each type that changes. A type that is renamed O is dropped."""
@@ -43,16 +43,10 @@ def _still_true(prediction: Prediction, old: Sentence, new: Sentence) -> Predict
 
 
 def mapped_corpus(corpus: Corpus, names: TypeMap) -> Corpus:
-    def mapped(sentence: Sentence) -> Sentence:
-        spans, malformed = (
-            mapped_spans(own, names, corpus.scheme == PLAIN)
-            for own in (sentence.spans, sentence.malformed)
-        )
-        return replace(sentence, spans=spans, malformed=malformed)
-
     if not names:
         return corpus
-    sentences = list(map(mapped, corpus))
+    plain = corpus.scheme == PLAIN
+    sentences = [s.mapped(lambda own: mapped_spans(own, names, plain)) for s in corpus]
     predictions = corpus.predictions and tuple(
         map(_still_true, corpus.predictions, corpus, sentences)
     )
@@ -71,4 +65,15 @@ def warn_of_slips(names: TypeMap, types: set[str]) -> None:
     if chained := [new for new in names.values() if names.get(new, new) != new]:
         slips.append(f"both gives and takes the name {chained[0]}; each type is renamed just once")
     for slip in slips:
-        warnings.warn(f"--map {slip}", CrfnerWarning, stacklevel=2)
+        warnings.warn(f"{option('map')} {slip}", CrfnerWarning, stacklevel=2)
+
+
+def with_types_mapped(
+    corpora: Mapping[str, Corpus], names: TypeMap, model_types: Iterable[str] = ()
+) -> dict[str, Corpus]:
+    """`model_types` are further types that the map may rightly name."""
+    if names:
+        if any(corpus.format == "segmented" for corpus in corpora.values()):
+            raise CrfnerError(f"{option('map')} renames types, and segmented text has none")
+        warn_of_slips(names, set(model_types).union(*map(types_in, corpora.values())))
+    return {name: mapped_corpus(corpus, names) for name, corpus in corpora.items()}

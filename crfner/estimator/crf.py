@@ -298,6 +298,5 @@ def entity_f1_scorer(estimator: Any, X: Sentences, y: Sentences) -> float:
     """Micro-averaged F1 over whole entities, by conlleval's rules. Pass it as `scoring=`."""
     predicted = estimator.predict(X)
     gold = aligned_rows(y, [len(labels) for labels in predicted], "y")
-    return count_spans(
-        *([spans_from_tags(tags) for tags in side] for side in (gold, predicted))
-    ).micro.f1
+    sides = ([spans_from_tags(tags) for tags in side] for side in (gold, predicted))
+    return count_spans(*sides).micro.f1

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from crfner.corpus.parts import items_of
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.errors import CrfnerError
 from crfner.experiments.outcomes import Outcome, Outcomes, changes_in_f1, records
@@ -83,6 +84,8 @@ def ablate(study: Study, design: str = "leave-one-out", base: Sequence[str] = ()
 class LearningCurve:
     features: str
     """The name of the feature set."""
+    items: str
+    """What `sentences` counts: "sentences", "texts" or "documents"."""
     sentences: Mapping[str, int]
     outcomes: Outcomes
     changes: Mapping[str, Difference]
@@ -107,4 +110,6 @@ def learning_curve(study: Study, shares: Sequence[float] = SHARES) -> LearningCu
         outcomes |= replace(study, splits=splits).run({name: whole})
     baselines = dict(zip(list(outcomes)[1:], outcomes, strict=False))
     changes = changes_in_f1(outcomes, baselines, study.scored[0])
-    return LearningCurve(study.features.name, sentences, outcomes, changes)
+    return LearningCurve(
+        study.features.name, items_of(splits[0].train), sentences, outcomes, changes
+    )

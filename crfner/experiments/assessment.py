@@ -2,13 +2,15 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from crfner.corpus.corpus import Corpus
+from crfner.corpus.parts import items_of
 from crfner.corpus.schemes import PLAIN
-from crfner.corpus.type_map import TypeMap, mapped_spans
-from crfner.errors import CrfnerWarning
-from crfner.experiments.scored import Assessment, ScoredSet, Suggestion
+from crfner.corpus.sentence import Sentence, Span
+from crfner.corpus.type_map import TypeMap, mapped_corpus, mapped_spans, types_in, with_types_mapped
+from crfner.errors import CrfnerError, CrfnerWarning, option
 from crfner.model.inspection import top_features
 from crfner.model.predictor import Model
 from crfner.scoring.evaluation import warn_of_foreign_types
@@ -17,46 +19,98 @@ from crfner.scoring.significance import f1_interval
 _TOP_FEATURES = 8
 
 
+class ScoredSet(NamedTuple):
+    gold: Sequence[Sentence]
+    predicted: Sequence[Sequence[Span]]
+    scores: dict[str, Any]
+    """What the model's task made of them, as `--json` prints it."""
+    files: Sequence[str] = ()
+    """The file of each sentence."""
+
+
+class Suggestion(NamedTuple):
+    reason: str
+    command: str = ""
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """All that the report on one model says."""
+
+    title: str
+    description: Sequence[str]
+    """Paragraphs."""
+    sets: Mapping[str, ScoredSet]
+    stages: Sequence[Mapping[str, Any]] = ()
+    """The "dev_f1" and the "loss" after each stage of training; either may be missing or None."""
+    top_features: Mapping[str, Sequence[tuple[str, float]]] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+    suggestions: Sequence[Suggestion] = ()
+
+
 def score_model(
-    model: Model,
-    corpus: Corpus,
-    *,
-    jobs: int = 1,
-    subsets: bool = True,
-    type_names: TypeMap | None = None,
+    model: Model, corpus: Corpus, jobs: int = 1, subsets: bool = True, names: TypeMap | None = None
 ) -> ScoredSet:
-    """`type_names` renames the model's types; the corpus must have its final ones."""
+    """`names` renames the model's types; the corpus must have its final ones."""
     answers = model.answer(corpus, jobs)
-    if type_names:
-        plain = corpus.scheme == PLAIN
-        renamed = [mapped_spans(spans, type_names, plain) for spans in answers.predicted]
+    if names:
+        renamed = [mapped_spans(own, names, corpus.scheme == PLAIN) for own in answers.predicted]
         answers = answers._replace(predicted=renamed)
     scores = model.scores(answers, subsets=subsets)
     scores["interval"] = f1_interval(answers.gold, answers.predicted)
-    files = corpus.files if corpus.files and len(set(corpus.files)) > 1 else ()
+    files = list(map(corpus.file_of, range(len(corpus))))
     return ScoredSet(answers.gold, answers.predicted, scores, files)
 
 
-def warn_of_misfit(model: Model, scored: ScoredSet, type_names: TypeMap) -> None:
-    """Of a test set with types that the model cannot give, or with text that it was trained on."""
-    warn_of_foreign_types(scored.scores)
-    known = {type_names.get(name, name) for name in model.labelling.types}
-    types, faults = scored.scores["types"].items(), []
+def remember_map(model: Model, names: TypeMap) -> None:
+    """Record how its training types were renamed, so that a test set's can be renamed alike."""
+    if names:
+        model.provenance = {**model.provenance, "map": list(map(list, names.items()))}
+
+
+def evaluate_model(
+    model: Model,
+    corpus: Corpus,
+    names: TypeMap,
+    *,
+    threshold: float | None = None,
+    jobs: int = 1,
+    subsets: bool = True,
+) -> ScoredSet:
+    """Score a model on a corpus that it may not suit. `names` renames the types of both."""
+    if threshold is not None:
+        if "threshold" in model.labelling.idle_settings:
+            raise CrfnerError(f"{option('threshold')} is for a model that finds entities")
+        if not 0 <= threshold <= 1:
+            raise CrfnerError(f"{option('threshold')} must be a number from 0 to 1")
+        model = replace(model, threshold=threshold)
+    trained_with, own = dict(model.provenance.get("map", ())), model.labelling.types
+    if types_in(corpus).intersection(trained_with).difference(own, names):
+        corpus = mapped_corpus(corpus, trained_with)
+        pairs = ",".join(map("=".join, trained_with.items()))
+        _warn(f"the gold types were renamed as in training, by {option('map', pairs)}")
+    corpus = with_types_mapped({"test": corpus}, names, own)["test"]
+    scored = score_model(model, corpus, jobs, subsets, names)
+    scores, known = scored.scores, {names.get(name, name) for name in own}
+    warn_of_foreign_types(scores)
+    types = scores["types"].items()
     lacking = [f"{n} ({s['gold']:,})" for n, s in types if n not in known and not s["predicted"]]
-    if lacking and scored.scores["micro"]["correct"]:
-        faults.append(
+    if lacking and scores["micro"]["correct"]:
+        dropping = f", or drop it with {option('map', 'FROM=O')}" * (corpus.scheme != PLAIN)
+        _warn(
             f"the model does not know these gold types, which count as misses: {', '.join(lacking)}"
-            "; rename one with --map FROM=TO"
-            + ", or drop it with --map FROM=O"
-            * (model.labelling.scheme != PLAIN)
+            f"; rename one with {option('map', 'FROM=TO')}{dropping}"
         )
-    if copies := int(model.seen.copies(scored.gold).sum()):
-        faults.append(
-            f"the model was trained on {copies:,} of these {len(scored.gold):,} sentences, which "
-            "flatters its score; --subsets also scores it without them"
+    if "copies" in scores:
+        _warn(
+            f"the model was trained on {scores['copies']:,} of these {len(corpus):,} "
+            f"{items_of(corpus)}; the score without copies is the one for new text"
         )
-    for fault in faults:
-        warnings.warn(fault, CrfnerWarning, stacklevel=2)
+    return scored
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, CrfnerWarning, stacklevel=3)
 
 
 def recipe_of(record: Mapping[str, Any]) -> str:

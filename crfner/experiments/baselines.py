@@ -1,20 +1,26 @@
 """A baseline: one model, trained and scored on a named data set or on the user's own files."""
 
+import json
+import os
 import time
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from crfner.corpus.corpus import Corpus
+from crfner.corpus.parts import size_in_words
 from crfner.corpus.sentence import Sentence, checksum
+from crfner.corpus.type_map import TypeMap
 from crfner.datasets import DATASETS, Notify, is_substitute, load_dataset
 from crfner.errors import CrfnerWarning, error_at
-from crfner.experiments.assessment import recipe_of, score_model
-from crfner.experiments.scored import ScoredSet
-from crfner.experiments.splits import hold_out
+from crfner.experiments.assessment import ScoredSet, recipe_of, remember_map, score_model
+from crfner.experiments.splits import check_labelled, hold_out
+from crfner.experiments.training_times import remember_cpu_seconds
 from crfner.features.feature_set import FeatureSet
+from crfner.files import write_text
+from crfner.formats.lines import STDIN
 from crfner.model.predictor import Model
 from crfner.scoring.audit import audit
 from crfner.scoring.counts import count
@@ -24,6 +30,7 @@ from crfner.training.loop import Progress
 from crfner.training.pipeline import train
 
 BASELINES = ("sample", "harvey", "wnut17", "weibo", "pku")
+MODEL, SCORES, REPORT = RESULTS = ("model.crfner", "scores.json", "report.html")
 _SCORED = ("dev", "test")
 
 
@@ -46,6 +53,20 @@ class BaselineData:
         return lines
 
 
+def named_set(sources: Sequence[str]) -> str | None:
+    """A name stands for its data set even beside a file of that name, which ./NAME reaches."""
+    first, *others = sources
+    if not others and first not in (*BASELINES, STDIN) and not os.path.exists(first):
+        cause = f"is neither a file nor one of the named data sets ({', '.join(BASELINES)})"
+        raise error_at(first, None, cause)
+    return first if not others and first in BASELINES else None
+
+
+def usual_folder(source: str) -> str:
+    stem = PurePath(source.removesuffix(".gz")).stem
+    return f"baseline-{'stdin' if source == STDIN else stem}"
+
+
 def named_data(name: str, notify: Notify) -> BaselineData:
     corpora = load_dataset(name, notify)
     training = corpora["train"].path
@@ -62,18 +83,15 @@ def named_data(name: str, notify: Notify) -> BaselineData:
 
 def own_data(given: Mapping[str, Corpus]) -> BaselineData:
     """Whichever of "dev" and "test" is not given is held out from "train"."""
-    for corpus in given.values():
-        if not any(sentence.spans for sentence in corpus):
-            raise error_at(corpus.path, None, "has no entities, so nothing can be learnt or scored")
+    check_labelled(given)
     missing = [name for name in _SCORED if name not in given]
     corpora = {**given, **(hold_out(given["train"], missing) if missing else {})}
     notes = ["Data: " + "; ".join(f"{role}, {corpus.path}" for role, corpus in given.items()) + "."]
     if missing:
-        parts = " and ".join(f"{len(corpora[name]):,} for {name}" for name in missing)
+        parts = " and ".join(f"{size_in_words(corpora[name])} for {name}" for name in missing)
         notes.append(
-            f"No {' or '.join(missing)} file was given, so some of the {len(given['train']):,} "
-            f"training sentences were held out: {parts}. Copies of a text were kept together. "
-            "Text from another source or time will usually score lower."
+            f"No {' or '.join(missing)} file was given, so some training text was held out: "
+            f"{parts}. Text from another source or time will usually score lower."
         )
     return BaselineData(given["train"].path, corpora, notes, missing)
 
@@ -99,7 +117,7 @@ class Baseline:
     def description(self) -> list[str]:
         """Paragraphs."""
         record, corpora = self.model.provenance, self.data.corpora
-        training = f"Trained on {len(corpora['train']):,} sentences with {recipe_of(record)}."
+        training = f"Trained on {size_in_words(corpora['train'])} with {recipe_of(record)}."
         if "dev" in corpora and record["settings"]["patience"] > 0:
             training += " Training kept the model that did best on dev, so quote the test score."
         paragraphs = [*self.data.notes, training]
@@ -109,6 +127,14 @@ class Baseline:
             )
         return paragraphs
 
+    def save(self, folder: Path, warned: Sequence[str]) -> dict[str, Any]:
+        """Write the model and the scores, and return those."""
+        scores = {**self.to_json(), "warnings": warned}
+        self.model.save(folder / MODEL)
+        remember_cpu_seconds(folder / MODEL, self.training_cpu_seconds)
+        write_text(folder / SCORES, json.dumps(scores, ensure_ascii=False, indent=2) + "\n")
+        return scores
+
     def to_json(self) -> dict[str, Any]:
         """The test set's main scores are also at the top level."""
         scores = {name: scored.scores for name, scored in self.sets.items()}
@@ -117,7 +143,7 @@ class Baseline:
             "description": "\n\n".join(self.description),
             **{
                 key: scores["test"][key]
-                for key in ("accuracy", "micro", "types")
+                for key in ("accuracy", "micro", "overlap", "types")
                 if key in scores["test"]
             },
             **scores,
@@ -128,24 +154,25 @@ class Baseline:
 
 
 def _scored(model: Model, corpus: Corpus, jobs: int) -> ScoredSet:
-    scored = score_model(model, corpus, jobs=jobs)
-    scores = {**scored.scores, "data": checksum(corpus)}
+    scored = score_model(model, corpus, jobs)
+    scored.scores["data"] = checksum(corpus)
     if any(sentence.malformed for sentence in scored.gold):
         well_formed = [sentence.strict() for sentence in scored.gold]
-        scores["strict"] = count(well_formed, scored.predicted).micro.to_json()
-    return scored._replace(scores=scores)
+        scored.scores["strict"] = count(well_formed, scored.predicted).micro.to_json()
+    return scored
 
 
 def run_baseline(
     data: BaselineData,
     corpus: TrainingCorpus,
     features: FeatureSet,
+    names: TypeMap,
     *,
     seed: int = 0,
     jobs: int = 1,
     progress: Progress | None = None,
 ) -> Baseline:
-    """`corpus` is the data's "train". Whatever `crfner stats` would warn of is warned of first."""
+    """`corpus` is the data's "train", whose types were renamed by `names`."""
     scored = {name: data.corpora[name] for name in _SCORED if name in data.corpora}
     for message in audit([data.corpora["train"], *scored.values()])["warnings"]:
         warnings.warn(message, CrfnerWarning, stacklevel=2)
@@ -154,5 +181,6 @@ def run_baseline(
         corpus, scored.get("dev"), features=features, seed=seed, n_jobs=jobs, progress=progress
     )
     seconds = time.perf_counter() - started, time.process_time() - cpu_started
+    remember_map(model, names)
     sets = {name: _scored(model, each, jobs) for name, each in scored.items()}
     return Baseline(data, model, sets, *seconds)

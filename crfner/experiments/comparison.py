@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from crfner.corpus.parts import sizes
 from crfner.corpus.sentence import Sentence
 from crfner.experiments.systems import System
-from crfner.scoring.counts import Counts, Score, count
+from crfner.scoring.counts import Counts, count
 from crfner.scoring.seen import Seen
 from crfner.scoring.significance import Difference, Estimate, estimate, paired_tests
 from crfner.scoring.subsets import names_and_nominals, score_subsets
@@ -47,18 +48,14 @@ def _scores(
     system: System, runs: Sequence[Counts], test: Sequence[Sentence], seen: Seen | None
 ) -> dict[str, Any]:
     types = sorted({name for run in runs for name in run.types})
-    by_seed = []
-    for prediction, run in zip(system.predictions, runs, strict=True):
-        by_type, subsets = run.by_type, score_subsets(test, prediction, run, seen)
-        by_seed.append(
-            {
-                "micro": run.micro.to_json(),
-                "types": {name: by_type.get(name, Score(0, 0, 0)).to_json() for name in types},
-                "subsets": subsets,
-            }
-        )
-    scores = _mean(by_seed)
+    scores = _mean(
+        [
+            {**run.of_types(types).to_json(), "subsets": score_subsets(test, found, run, seen)}
+            for found, run in zip(system.predictions, runs, strict=True)
+        ]
+    )
     kinds = [names_and_nominals(run) for run in runs]
+    scores |= {"size": sizes(test), "resampled": runs[0].units.name}
     for kind in kinds[0] if all(kinds) else ():
         scores[kind] = _mean([each[kind].micro.to_json() for each in kinds])
     return scores

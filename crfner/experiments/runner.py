@@ -74,7 +74,7 @@ class Runner:
 
         `train(data, configuration, seed)` does one run. `load_data()` gives the `data` that all
         share; it is called once, and not at all if every run is already kept. A configuration is
-        made of JSON values, dataclasses and functions. `context` describes `data` in the same
+        made of JSON values and dataclasses. `context` describes `data` in the same
         terms: corpus checksums, features, and whatever else would change a result.
         """
         seeds = list(seeds)

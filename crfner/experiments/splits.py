@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from crfner.errors import CrfnerError, CrfnerWarning, error_at, option
 from crfner.text.breaks import sentence_starts
 
 CROSS_VALIDATED = "cross-validated"
+USUAL_FOLDS = 5
 _PARTS = 10  # each held-out set is one of so many
 _LONGEST_RUN, _FEWEST_RUNS = 25, 100
 _COMMON = 20  # a type in so many units is missing from a fold's training only if they are sorted
@@ -28,6 +30,12 @@ class Split(NamedTuple):
     train: Sequence[Sentence]
     scored: Mapping[str, Sequence[Sentence]]
     """By name, such as "dev" and "test"."""
+
+
+def check_labelled(corpora: Mapping[str, Corpus]) -> None:
+    for corpus in corpora.values():
+        if not any(sentence.spans for sentence in corpus):
+            raise error_at(corpus.path, None, "has no entities, so nothing can be learnt or scored")
 
 
 def _sentences_of(document: Sentence) -> Iterator[Sentence]:
@@ -44,14 +52,9 @@ def _sentences_of(document: Sentence) -> Iterator[Sentence]:
     for first, last in pairwise([*starts, len(offsets)]):
         begin = offsets[first][0]
         yield replace(
-            document,
+            document.mapped(partial(moved, first=first, last=last)),
             tokens=document.tokens[first:last],
-            spans=moved(document.spans, first, last),
             columns=tuple(column[first:last] for column in document.columns),
-            malformed=moved(document.malformed, first, last),
-            discontinuous=tuple(
-                filter(None, (moved(parts, first, last) for parts in document.discontinuous))
-            ),
             text=text[begin : offsets[last - 1][1]],
             offsets=tuple((start - begin, end - begin) for start, end in offsets[first:last]),
         )
@@ -118,9 +121,8 @@ def hold_out(corpus: Corpus, names: Sequence[str]) -> dict[str, Corpus]:
     unlabelled = [group for group in groups if not any(corpus[index].spans for index in group)]
     if len(labelled) <= len(names):
         options = " and ".join(map(option, names))
-        cause = (
-            f"has too few distinct labelled {items_of(corpus)} ({len(labelled)}) to hold any out"
-        )
+        items = "documents" if units.name == "documents" else items_of(corpus)
+        cause = f"has too few distinct labelled {items} ({len(labelled)}) to hold any out"
         raise error_at(corpus.path, None, f"{cause}; label more, or give {options}")
     chosen: dict[str, list[int]] = {name: [] for name in ("train", *names)}
     for alike in (labelled, unlabelled):
@@ -163,6 +165,18 @@ def fold_splits(corpus: Sequence[Sentence], folds: int) -> list[Split]:
         return [each for index, each in enumerate(sentences) if (place[index] == fold) == held]
 
     return [Split(chosen(f, False), {CROSS_VALIDATED: chosen(f, True)}) for f in range(folds)]
+
+
+def splits_of(corpora: Mapping[str, Corpus], folds: int | None = None) -> list[Split]:
+    """Train on "train" and score the others. With `folds`, or without "dev", cross-validate."""
+    check_labelled(corpora)
+    scored = {name: corpus for name, corpus in corpora.items() if name != "train"}
+    if folds is None and "dev" in scored:
+        return [Split(corpora["train"], scored)]
+    if "test" in scored:
+        cause = f"needs {option('dev')}, and cannot be used with {option('folds')}"
+        raise CrfnerError(f"{option('test')} {cause}")
+    return fold_splits([*corpora["train"], *scored.get("dev", ())], folds or USUAL_FOLDS)
 
 
 def samples(corpus: Sequence[Sentence], shares: Sequence[float], seed: int) -> list[list[Sentence]]:

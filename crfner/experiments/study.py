@@ -3,26 +3,28 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from crfner.corpus.sentence import checksum
+from crfner.corpus.parts import document_numbers
+from crfner.corpus.sentence import Sentence, checksum
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.datasets import prepared_file
 from crfner.experiments.outcomes import Outcome, Run
 from crfner.experiments.runner import Runner
-from crfner.experiments.signatures import as_json, file_checksum
+from crfner.experiments.signatures import file_checksum, fingerprint
 from crfner.experiments.splits import Split
 from crfner.features.feature_set import FeatureSet
 from crfner.features.workload import workload
 from crfner.resources.hub import find_model
+from crfner.training.corpus import TrainingCorpus
 from crfner.training.curriculum import Curriculum
 from crfner.training.data import EncodedCorpus, TrainingData
 from crfner.training.loop import fit
 from crfner.training.pipeline import encode_corpora
-from crfner.training.settings import Settings
+from crfner.training.settings import Settings, warn_of_idle
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Configuration:
 class _Data(NamedTuple):
     encoded: TrainingData
     scored: Mapping[str, EncodedCorpus]
+
+    def fingerprint(self) -> str:
+        """A user's code may depend on any module or file, so it is known by what it gave."""
+        designs = [corpus.design for corpus in (self.encoded.train, *self.scored.values())]
+        return fingerprint([designs, self.encoded.space.group_of_attributes()])
 
 
 def _train(data: _Data, configuration: Configuration, seed: int) -> Run:
@@ -62,6 +69,12 @@ def _train(data: _Data, configuration: Configuration, seed: int) -> Run:
         "attributes": dict(zip(groups, sizes.tolist(), strict=True)),
     }
     return Run(counts, details)
+
+
+def _checksum(sentences: Sequence[Sentence]) -> str:
+    """With the raw text and the documents, which `checksum` leaves out and a score depends on."""
+    more = [(s.text, s.discontinuous) for s in sentences], document_numbers(sentences)
+    return fingerprint([checksum(sentences), more])
 
 
 def _resource_checksums(features: FeatureSet) -> dict[str, str]:
@@ -109,7 +122,6 @@ class Study:
             "groups": list(tables["groups"].items()),
             "resources": tables["resources"],
             "files": _resource_checksums(self.features),
-            "own_groups": as_json(self.features.custom),
         }
 
     def _encode(self, split: Split, watched: str | None) -> _Data:
@@ -147,15 +159,35 @@ class Study:
         for part, split in enumerate(self.splits):
             corpora = {"train": split.train, **split.scored}
             context = {
-                "data": {name: checksum(sentences) for name, sentences in corpora.items()},
+                "data": {name: _checksum(sentences) for name, sentences in corpora.items()},
                 "features": self._feature_signature,
                 "watched": watched,
             }
-            data = partial(self._encode, split, watched)
+            data = cache(partial(self._encode, split, watched))
             runner = self._runner_of(part)
             with workload(jobs=runner.jobs, progress=self.runner.progress, cached=True):
+                if self.features.custom:
+                    context["own_groups"] = data().fingerprint()
                 by_split.append(runner.run(_train, data, configurations, self.seeds, context))
         return {
             name: Outcome(list(zip(*(runs[name] for runs in by_split), strict=True)))
             for name in configurations
         }
+
+
+def plan_study(
+    corpus: TrainingCorpus,
+    splits: Sequence[Split],
+    features: FeatureSet,
+    settings: Mapping[str, Any],
+    first_seed: int,
+    seeds: int | None,
+    runner: Runner,
+    notify: Callable[[str], None] | None = None,
+) -> Study:
+    """`settings` override the feature set's. Folds vary already, so one seed is their default."""
+    Settings().updated(settings)  # refused in their own name, not the feature set's
+    features = features.with_settings(settings)
+    warn_of_idle(settings, [features.training.get("algorithm", Settings.algorithm)], corpus.task)
+    numbers = range(first_seed, first_seed + (seeds or (5 if len(splits) == 1 else 1)))
+    return Study(features, splits, numbers, runner, notify, corpus.tokenizer)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, CancelledError
 from typing import Any
 
-from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.errors import CrfnerError, CrfnerWarning, option
 from crfner.version import VERSION
 
 _CONNECT_SECONDS = 10
@@ -124,5 +124,5 @@ def run_all(
         yield from _dispatch(work, _Shared(load_data()), jobs, min(processes, len(jobs)))
     except BrokenExecutor as error:
         raise CrfnerError(
-            "a training process was killed, probably for want of memory; try fewer --jobs"
+            f"a training process was killed, probably for want of memory; lower {option('jobs')}"
         ) from error

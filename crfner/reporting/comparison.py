@@ -8,7 +8,7 @@ from crfner.escapes import one_line
 from crfner.experiments.comparison import SystemResult
 from crfner.files import StrPath
 from crfner.reporting.figures import Point, draw_points, figure
-from crfner.reporting.scores import telling_subsets
+from crfner.reporting.scores import BLOCKS_NOTE, items_in, telling_subsets
 from crfner.reporting.tables import (
     Cell,
     Table,
@@ -35,7 +35,8 @@ def _overall_row(result: SystemResult) -> list[Cell]:
 def _overall_table(results: Sequence[SystemResult], published: Mapping[str, float]) -> Table:
     header = ["system", "P", "R", "F1", "95% interval", "change", "change 95%", "Holm p"]
     rows = [_overall_row(result) for result in results]
-    note = "Changes are from the first system, paired by sentence; p has Holm's correction."
+    note = "Changes are from the first system, paired on the same text; p has Holm's correction."
+    note += f" {BLOCKS_NOTE}" * (results[0].scores["resampled"] == "blocks")
     if any(len(result.f1_by_seed) > 1 for result in results):
         note += " ± is the standard deviation over seeds."
     if any(len(result.f1_by_seed) == 1 for result in results):
@@ -79,7 +80,7 @@ def _subset_table(results: Sequence[SystemResult]) -> Table:
         "F1 by subset",
         ["system", *headings.values()],
         rows,
-        f"Sentences: {counted(telling) or 'none'}.",
+        f"{items_in(results[0].scores).capitalize()}: {counted(telling) or 'none'}.",
         details=[headings[name] for name in minor],
         details_note=f"These say little here: {counted(minor)}." if minor else "",
     )

@@ -7,8 +7,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from crfner.errors import CrfnerWarning
 from crfner.escapes import one_line
 from crfner.files import StrPath, replacing
@@ -80,7 +78,7 @@ def figure(path: StrPath, width: float, height: float, panels: int = 1) -> Itera
         warnings.warn(message, CrfnerWarning, stacklevel=3)
 
 
-def _legend(axes: Any, handles: Sequence[Any], names: Sequence[str]) -> None:
+def legend(axes: Any, handles: Sequence[Any], names: Sequence[str]) -> None:
     # Passing the names, rather than labelling each artist, keeps those that start with "_".
     labels = [one_line(name) for name in names]
     axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1))
@@ -111,7 +109,7 @@ def draw_curves(axes: Any, curves: Mapping[str, Curve], x_label: str, y_label: s
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.grid()
     if len(curves) > 1:
-        _legend(axes, lines, list(curves))
+        legend(axes, lines, list(curves))
 
 
 def draw_points(axes: Any, points: Sequence[Point], x_label: str) -> dict[int, Any]:
@@ -129,36 +127,6 @@ def draw_points(axes: Any, points: Sequence[Point], x_label: str) -> dict[int, A
     axes.tick_params(axis="x", which="minor", labelbottom=False)
     axes.grid()
     return markers
-
-
-def draw_bars(
-    axes: Any,
-    categories: Sequence[str],
-    series: Mapping[str, Sequence[float]],
-    y_label: str,
-    errors: Mapping[str, Sequence[float]] | None = None,
-    label_format: str = "{:.1f}",
-) -> None:
-    """A cluster of bars for each category, one bar from each series, each with its value."""
-    width = 0.8 / len(series)
-    drawn = []
-    for index, (name, heights) in enumerate(series.items()):
-        places = np.arange(len(categories)) + (index + 0.5) * width - 0.4
-        bars = axes.bar(
-            places,
-            heights,
-            width * 0.92,
-            yerr=errors[name] if errors else None,
-            color=COLOURS[index % len(COLOURS)],
-            error_kw={"linewidth": 0.9},
-        )
-        axes.bar_label(bars, fmt=label_format, fontsize=7.5, padding=1.5)
-        drawn.append(bars)
-    axes.set_xticks(range(len(categories)), [one_line(name) for name in categories])
-    axes.set_ylabel(y_label)
-    axes.grid(axis="y")
-    if len(series) > 1:
-        _legend(axes, drawn, list(series))
 
 
 def forest_plot(

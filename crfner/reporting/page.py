@@ -5,25 +5,28 @@ matplotlib would take a third as long as a whole baseline.
 """
 
 import math
+import os
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup
 
-from crfner.corpus.sentence import WORD, Offsets, Sentence, Span
+from crfner.corpus.parts import in_words
+from crfner.corpus.sentence import WORD, Offsets, Span, is_by_character
 from crfner.escapes import one_line
-from crfner.experiments.scored import Assessment, ScoredSet
+from crfner.experiments.assessment import Assessment, ScoredSet
 from crfner.files import StrPath, write_text
-from crfner.reporting.scores import page_tables
+from crfner.reporting.scores import BLOCKS_NOTE, page_tables
 from crfner.scoring.mistakes import KINDS, Mistake, find_mistakes
+from crfner.text.breaks import sentence_starts
 from crfner.version import VERSION
 
 _MISTAKES_SHOWN = 100
-_CONTEXT_TOKENS = 14
+_CONTEXT_TOKENS = 25
 
 
 class Piece(NamedTuple):
@@ -39,6 +42,7 @@ class Example(NamedTuple):
 
     gold: list[Piece]
     predicted: list[Piece]
+    document: str
     place: str
     times: int
 
@@ -50,62 +54,56 @@ class MistakeList(NamedTuple):
     examples: list[Example]
 
 
-def _by_character(sentences: Sequence[Sentence]) -> bool:
-    lengths = [len(token) for sentence in sentences[:1000] for token in sentence.tokens]
-    return lengths.count(1) > 0.9 * len(lengths)
-
-
-def _as_written(sentence: Sentence, by_character: bool) -> tuple[str, Offsets]:
-    """Its text, and where each token lies in that."""
-    if sentence.has_text:
-        return sentence.located
-    separator = "" if by_character else " "
-    starts = accumulate((len(token) + len(separator) for token in sentence.tokens), initial=0)
-    offsets = [(at, at + len(token)) for at, token in zip(starts, sentence.tokens, strict=False)]
-    return separator.join(sentence.tokens), offsets
-
-
 def _pieces(
-    text: str, offsets: Offsets, window: range, styles: Mapping[Span, str]
+    text: str, offsets: Offsets, window: range, whole: range, styles: Mapping[Span, str]
 ) -> Iterator[Piece]:
-    """The text of the tokens in `window`, with those spans of `styles` marked that lie within."""
+    """The text of the tokens in `window`, with those spans of `styles` marked that lie within.
+
+    `whole` is the sentence that the window is part of.
+    """
     position = offsets[window.start][0]
-    if window.start:
+    if window.start > whole.start:
         yield Piece("… ")
     for span, style in sorted(styles.items()):
-        if window.start <= span.start and span.end <= window.stop:
-            start, end = offsets[span.start][0], offsets[span.end - 1][1]
+        start, end = offsets[span.start][0], offsets[span.end - 1][1]
+        if position <= start and span.end <= window.stop:
             yield Piece(text[position:start])
             yield Piece(text[start:end], style, "" if span.type == WORD else span.type)
             position = end
     yield Piece(text[position : offsets[window.stop - 1][1]])
-    if window.stop < len(offsets):
+    if window.stop < whole.stop:
         yield Piece(" …")
 
 
-def _example(scored: ScoredSet, mistake: Mistake, times: int, by_character: bool) -> Example:
+def _example(scored: ScoredSet, mistake: Mistake, times: int) -> Example:
     sentence = scored.gold[mistake.sentence]
     length, involved = len(sentence.tokens), mistake.gold + mistake.predicted
+    first, last = min(span.start for span in involved), max(span.end for span in involved)
+    edges = [*sentence_starts(sentence), length]
+    whole = range(edges[bisect_right(edges, first) - 1], edges[bisect_right(edges, last - 1)])
     window = range(
-        max(0, min(span.start for span in involved) - _CONTEXT_TOKENS),
-        min(length, max(span.end for span in involved) + _CONTEXT_TOKENS),
+        max(whole.start, first - _CONTEXT_TOKENS), min(whole.stop, last + _CONTEXT_TOKENS)
     )
-    text, offsets = _as_written(sentence, by_character)
+    text, offsets = sentence.located
     # Where spans cover every token, as words do, marking the right ones would hide the wrong.
     covered = sum(span.end - span.start for span in sentence.spans) == length
     agreed = set() if covered else set(sentence.spans) & set(scored.predicted[mistake.sentence])
 
     def side(spans: Sequence[Span], style: str) -> list[Piece]:
         styles = dict.fromkeys(agreed, "agreed") | dict.fromkeys(spans, style)
-        return list(_pieces(text, offsets, window, styles))
+        return list(_pieces(text, offsets, window, whole, styles))
 
+    gold, predicted = side(mistake.gold, "gold"), side(mistake.predicted, "predicted")
+    document = sentence.document
     place = f"line {sentence.line}" if sentence.line else ""
     if scored.files:
-        place = f"{scored.files[mistake.sentence]}:{sentence.line}"
-    return Example(side(mistake.gold, "gold"), side(mistake.predicted, "predicted"), place, times)
+        file = (document and document.file) or scored.files[mistake.sentence]
+        several = scored.files[0] != scored.files[-1]  # and they may differ only in their folders
+        place = f"{file if several else os.path.basename(file)}:{sentence.line}".removesuffix(":0")
+    return Example(gold, predicted, str(document or ""), place, times)
 
 
-def _mistake_lists(scored: ScoredSet, by_character: bool) -> Iterator[MistakeList]:
+def _mistake_lists(scored: ScoredSet) -> Iterator[MistakeList]:
     """For each kind that occurs, its commonest mistakes. One stands for all with its wording."""
 
     def wording(mistake: Mistake) -> tuple[Any, ...]:
@@ -118,7 +116,7 @@ def _mistake_lists(scored: ScoredSet, by_character: bool) -> Iterator[MistakeLis
         if mistakes := [mistake for mistake in everything if mistake.kind == kind]:
             first = {wording(mistake): mistake for mistake in reversed(mistakes)}
             commonest = Counter(map(wording, mistakes)).most_common(_MISTAKES_SHOWN)
-            examples = [_example(scored, first[key], n, by_character) for key, n in commonest]
+            examples = [_example(scored, first[key], n) for key, n in commonest]
             yield MistakeList(kind, len(mistakes), len(first), examples)
 
 
@@ -139,7 +137,7 @@ def write_page(path: StrPath, assessment: Assessment) -> None:
     """Errors come from "dev" if there is such a set: whoever reads test errors tunes on them."""
     sets = assessment.sets
     studied = "dev" if "dev" in sets else next(iter(sets))
-    by_character = _by_character(sets[studied].gold)
+    by_character = is_by_character(sets[studied].gold[:1000])
     plain = "accuracy" in sets[studied].scores
     weights = [abs(weight) for rows in assessment.top_features.values() for _, weight in rows]
     environment = jinja2.Environment(
@@ -158,8 +156,10 @@ def write_page(path: StrPath, assessment: Assessment) -> None:
         studied=studied,
         plain=plain,
         confusion=None if plain else sets[studied].scores.get("confusion"),
-        mistakes=sorted(_mistake_lists(sets[studied], by_character), key=lambda own: -own.total),
+        mistakes=sorted(_mistake_lists(sets[studied]), key=lambda own: -own.total),
         largest_weight=max(weights, default=0) or 1,
+        in_words=in_words,
+        blocks_note=BLOCKS_NOTE,
         version=VERSION,
     )
     write_text(path, page + "\n")

@@ -5,19 +5,29 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from crfner.corpus.parts import in_words
 from crfner.corpus.sentence import WORD
 from crfner.reporting.tables import Cell, Table, percent
 
 SCORE_HEADER = ("precision", "recall", "F1", "gold", "predicted", "correct")
 _VOCABULARY_RATES = {"oov_rate": "OOV rate", "oov_recall": "OOV recall", "iv_recall": "IV recall"}
 _ACCURACY_ROWS = ("known_words", "unknown_words", "without_copies")
+_TOTALS = ("names", "nominals", "micro", "overlap", "untyped", "strict", "without_copies")
+_TOTAL_NOTES = {
+    "overlap": "By overlap, a prediction need only touch an entity of its type.",
+    "strict": "Strict counts only the gold entities that open with B-.",
+    "without_copies": "Copies are texts that also occur in training.",
+}
+BLOCKS_NOTE = (
+    "The documents are too few to resample, so intervals are over long blocks of them, and say "
+    "little of new documents."
+)
 _CONFUSIONS_SHOWN = 10
 _HARVEY_PAIRS = (("short", "long"), ("simple", "complex"))
 _FEWEST_SENTENCES, _SMALLEST_SHARE = 20, 0.1  # in either half of a pair that is worth showing
 _SUBSET_NOTES = {
-    "long": "A long sentence has an entity of five tokens or more; a short one has only shorter.",
-    "complex": "A complex sentence has an entity that holds a word such as at, and, in or of.",
-    "without_copies": "Copies are sentences that also occur in training.",
+    "long": "A long text has an entity of five tokens or more; a short one has only shorter.",
+    "complex": "A complex text has an entity that holds a word such as at, and, in or of.",
     "seen": "A seen mention was labelled, with the very same text, in training.",
 }
 
@@ -28,28 +38,41 @@ def score_cells(score: Mapping[str, Any]) -> list[Cell]:
     return [*(rates if any(counts) else [None] * 3), *counts]
 
 
-def _raw_text_note(scores: Mapping[str, Any]) -> str:
-    if "unreachable" not in scores:
-        return ""
-    note = "The raw text was tagged, and entities were compared by their characters."
-    if lost := scores["unreachable"]:
-        note += (
-            f" {lost:,} of the {scores['micro']['gold']:,} gold entities could not be found, as "
-            "they begin or end inside a token or cross a break. They count as misses."
-        )
-    return note
+def items_in(scores: Mapping[str, Any]) -> str:
+    """What the items of the scored corpus are called."""
+    return next(iter(scores["size"]))
+
+
+def _unfindable_note(scores: Mapping[str, Any]) -> str:
+    causes = {
+        "unreachable": "they begin or end inside a token or cross a break",
+        "discontinuous": "they are discontinuous",
+    }
+    return " ".join(
+        f"{scores[key]:,} of the {scores['micro']['gold']:,} gold entities could not be found, as "
+        f"{cause}. They count as misses."
+        for key, cause in causes.items()
+        if scores.get(key)
+    )
 
 
 def type_table(scores: Mapping[str, Any], title: str = "") -> Table:
-    if list(scores["types"]) == [WORD]:
-        return Table(title, ["", *SCORE_HEADER], [["words", *score_cells(scores["micro"])]])
     if "accuracy" in scores:
         rows = [[name, *score_cells(score)] for name, score in scores["types"].items()]
         return Table(title, ["tag", *SCORE_HEADER], rows)
-    names = ["names", "nominals", "micro", *(["untyped"] if len(scores["types"]) > 1 else [])]
-    totals = [(name, scores[name]) for name in names if name in scores]
-    rows = [[name, *score_cells(score)] for name, score in [*scores["types"].items(), *totals]]
-    return Table(title, ["type", *SCORE_HEADER], rows, note=_raw_text_note(scores))
+    totals = [key for key in _TOTALS if key in scores]
+    if len(scores["types"]) < 2 and "untyped" in totals:
+        totals.remove("untyped")
+    of_words = list(scores["types"]) == [WORD]
+    labels = {"micro": "words" if of_words else "micro", "overlap": "by overlap"}
+    named = [] if of_words else list(scores["types"].items())
+    named += [(labels.get(key, key.replace("_", " ")), scores[key]) for key in totals]
+    rows = [[name, *score_cells(score)] for name, score in named]
+    notes = [_TOTAL_NOTES[key] for key in totals if key in _TOTAL_NOTES]
+    if "unreachable" in scores:
+        notes.insert(0, "The raw text was tagged, and entities were compared by their characters.")
+    note = " ".join([*notes, _unfindable_note(scores)]).strip()
+    return Table(title, ["" if of_words else "type", *SCORE_HEADER], rows, note)
 
 
 def vocabulary_table(scores: Mapping[str, Any], title: str = "") -> Table:
@@ -91,7 +114,7 @@ def subset_table(scores: Mapping[str, Any], names: Iterable[str] | None = None) 
         [name.replace("_", " "), subsets[name]["sentences"], *score_cells(subsets[name]["micro"])]
         for name in names or subsets
     ]
-    return Table("", ["subset", "sentences", *SCORE_HEADER], rows)
+    return Table("", ["subset", items_in(scores), *SCORE_HEADER], rows)
 
 
 def error_table(scores: Mapping[str, Any]) -> Table:
@@ -107,7 +130,8 @@ def _with_interval(table: Table, scores: Mapping[str, Any]) -> Table:
         return table
     low, high = (100 * scores["interval"][end] for end in ("low", "high"))
     score = f"{'Accuracy' if 'accuracy' in scores else 'F1'} {100 * scores['micro']['f1']:.2f}"
-    note = f"{score}, with a 95% interval of {low:.1f} to {high:.1f}."
+    note = f"{score} on {in_words(scores['size'])}, with a 95% interval of {low:.1f} to {high:.1f}."
+    note += f" {BLOCKS_NOTE}" * (scores["resampled"] == "blocks")
     return replace(table, note=f"{note} {table.note}".strip())
 
 

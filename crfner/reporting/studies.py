@@ -7,6 +7,7 @@ from crfner.experiments.outcomes import Outcome, Outcomes
 from crfner.experiments.tuning import Tuning
 from crfner.files import StrPath
 from crfner.reporting.figures import Curve, curve_plot, forest_plot
+from crfner.reporting.scores import BLOCKS_NOTE
 from crfner.reporting.tables import (
     CHANGE_HEADER,
     Cell,
@@ -37,12 +38,13 @@ def f1_cells(outcome: Outcome) -> list[Cell]:
 
 
 def method_note(outcomes: Outcomes) -> str:
-    by_seed = next(iter(outcomes.values())).by_seed
-    seeds, folds = len(by_seed), len(by_seed[0])
-    pooling = f"{folds} folds, pooled. " if folds > 1 else ""
+    outcome = next(iter(outcomes.values()))
+    seeds, folds = len(outcome.by_seed), len(outcome.by_seed[0])
+    units = outcome.counts(outcome.scored[0])[0].units.name
+    note = f"Mean ± sd over {seeds} seeds; intervals allow for {units} and seeds."
     if seeds == 1:
-        return f"{pooling}One seed, so intervals allow only for the sample of sentences."
-    return f"{pooling}Mean ± sd over {seeds} seeds; intervals allow for sentences and seeds."
+        note = f"One seed, so intervals allow only for the sample of {units}."
+    return f"{folds} folds, pooled. " * (folds > 1) + note + f" {BLOCKS_NOTE}" * (units == "blocks")
 
 
 def _cost_cells(outcome: Outcome) -> list[Cell]:
@@ -91,7 +93,7 @@ def learning_curve_table(curve: LearningCurve) -> Table:
     for share, outcome in outcomes.items():
         scores = [*f1_cells(outcome), *change_cells(curve.changes.get(share))]
         rows.append([share, curve.sentences[share], *scores, *_cost_cells(outcome)])
-    header = ["share", "sentences", *f1_header(outcomes), *CHANGE_HEADER, *_COST_HEADER]
+    header = ["share", curve.items, *f1_header(outcomes), *CHANGE_HEADER, *_COST_HEADER]
     note = (
         f"{method_note(outcomes)} Changes are in {f1_header(outcomes)[0]}, from the row above. "
         "Each share is one random sample, which holds the smaller ones."
@@ -110,7 +112,7 @@ def draw_learning_curve(path: StrPath, curve: LearningCurve) -> None:
             high=[100 * point.high for point in points],
         )
     y_label = f"{' and '.join(lines)} {_measure(curve.outcomes)}, with 95% interval"
-    curve_plot(path, lines, _curve_title(curve), "training sentences", y_label)
+    curve_plot(path, lines, _curve_title(curve), f"training {curve.items}", y_label)
 
 
 def tuning_table(tuning: Tuning) -> Table:

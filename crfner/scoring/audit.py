@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import Any
 
 from crfner.corpus.corpus import Corpus
+from crfner.corpus.parts import items_of
 from crfner.corpus.sentence import Sentence, Span
 from crfner.scoring.seen import Seen
 from crfner.text.located import located_spans
@@ -86,18 +87,19 @@ def audit(corpora: Sequence[Corpus]) -> dict[str, Any]:
     The first corpus is the one for training.
     """
     shared, conflicting = overlaps(corpora), conflicts(corpora)
+    items = {corpus.path: items_of(corpus) for corpus in corpora}
     warnings = [
-        f"{pair['file']} shares {pair['sentences']:,} of its sentences "
+        f"{pair['file']} shares {pair['sentences']:,} of its {items[pair['file']]} "
         f"({pair['sentence_rate']:.1%}, the first at line {pair['first_line']}) with "
-        f"{pair['other']}; such overlap flatters scores, so report them without the copies too"
+        f"{pair['other']}; the score without copies is the one for new text"
         for pair in shared
         if pair["sentences"]
     ]
     if conflicting:
         examples = "; ".join(" and ".join(places[:2]) for places in conflicting[:_EXAMPLES])
         warnings.append(
-            f"duplicate sentences have conflicting labels ({len(conflicting):,} in all), "
-            f"as at {examples}"
+            f"duplicate {items_of(corpora[0])} have conflicting labels "
+            f"({len(conflicting):,} in all), as at {examples}"
         )
     if corpora[0].format != "segmented":
         warnings += _type_warnings(corpora)

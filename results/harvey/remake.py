@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, stdev
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from crfner.experiments.outcomes import Outcome, Outcomes, Run, changes_in_f1
 from crfner.experiments.splits import Split
 from crfner.experiments.study import Study
 from crfner.reporting.curricula import curriculum_tables, draw_curricula
-from crfner.reporting.figures import COLOURS, draw_bars, figure
+from crfner.reporting.figures import COLOURS, figure, legend
 from crfner.reporting.tables import CHANGE_HEADER, Measure, Table, change_cells, mean_and_spread
 from crfner.scoring.counts import Counts
 from crfner.scoring.seen import Seen
@@ -30,6 +31,36 @@ COLUMNS = ("POINT", "AREA", "ROAD", "RIVER", "micro")
 RATES = ("precision", "recall", "f1")
 MEASURES = ("max", "complex", "commonness")
 PAPER_SUBSETS = ("short", "long", "simple", "complex")
+
+
+def draw_bars(
+    axes: Any,
+    categories: Sequence[str],
+    series: Mapping[str, Sequence[float]],
+    y_label: str,
+    errors: Mapping[str, Sequence[float]] | None = None,
+    label_format: str = "{:.1f}",
+) -> None:
+    """A cluster of bars for each category, one bar from each series, each with its value."""
+    width = 0.8 / len(series)
+    drawn = []
+    for index, (name, heights) in enumerate(series.items()):
+        places = np.arange(len(categories)) + (index + 0.5) * width - 0.4
+        bars = axes.bar(
+            places,
+            heights,
+            width * 0.92,
+            yerr=errors[name] if errors else None,
+            color=COLOURS[index % len(COLOURS)],
+            error_kw={"linewidth": 0.9},
+        )
+        axes.bar_label(bars, fmt=label_format, fontsize=7.5, padding=1.5)
+        drawn.append(bars)
+    axes.set_xticks(range(len(categories)), categories)
+    axes.set_ylabel(y_label)
+    axes.grid(axis="y")
+    if len(series) > 1:
+        legend(axes, drawn, list(series))
 
 
 def triple(values: Sequence[float]) -> Measure:

@@ -40,10 +40,18 @@ def test_files_and_a_map_train_the_model_of_one_edited_file(cli, tmp_path):
     (tmp_path / "dev").write_text(edited(texts[2]), "utf-8")
     cli("train", tmp_path / "both", "--dev", tmp_path / "dev", *QUICK, "-o", tmp_path / "a")
     cli("train", TRAIN, DEV, "--dev", TEST, *MAP, *QUICK, "-o", tmp_path / "b")
-    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
-    assert crfner.load(tmp_path / "b").types == ("PLACE", "POINT")
-    assert "does not know these gold types" in cli("evaluate", tmp_path / "b", TEST).stderr
-    assert "gold types" not in cli("evaluate", tmp_path / "b", TEST, *MAP).stderr
+    plain, mapped = (crfner.load(tmp_path / name) for name in "ab")
+    assert plain.weights.values.tolist() == mapped.weights.values.tolist()
+    assert mapped.types == ("PLACE", "POINT")
+    assert "does not know these gold types" in cli("evaluate", tmp_path / "a", TEST).stderr
+    # The model remembers its map, which is used on a test set that needs it.
+    results = [
+        cli("evaluate", tmp_path / "b", *arguments, "--json")
+        for arguments in ([TEST], [TEST, *MAP], [tmp_path / "dev"])
+    ]
+    assert ["gold types" in result.stderr for result in results] == [True, False, False]
+    first, *others = (json.loads(result.stdout)["types"] for result in results)
+    assert others == [first, first]
 
 
 def test_a_list_of_files_is_read_as_one_corpus(cli, tmp_path):

@@ -69,10 +69,10 @@ def test_only_an_equal_signature_reuses_a_run(tmp_path):
     assert calls == [(0.5, 0), (0.3, 1)]
 
 
-def test_signatures_tell_functions_apart():
+def test_signatures_tell_curricula_apart():
     grid = {
-        "one": {"skill": 1, "curriculum": Curriculum(lambda sentence: 1)},
-        "two": {"skill": 1, "curriculum": Curriculum(lambda sentence: 2)},
+        "one": {"skill": 1, "curriculum": Curriculum("max")},
+        "two": {"skill": 1, "curriculum": Curriculum("max", anti=True)},
     }
     one, two = (runs[0].signature for runs in study(Runner(), grid=grid, seeds=[7]).values())
     assert one["id"] != two["id"]

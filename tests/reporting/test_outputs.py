@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 
 from crfner.corpus.sentence import Sentence, Span
 from crfner.errors import CrfnerError
-from crfner.experiments.scored import Assessment, ScoredSet
+from crfner.experiments.assessment import Assessment, ScoredSet
 from crfner.formats.segmented import segmented_sentence
 from crfner.reporting.figures import Curve, curve_plot, figure, forest_plot
 from crfner.reporting.page import write_page
