@@ -62,6 +62,8 @@ class Request:
         self, name: str, test_path: str | None = None, folds: int | None = None
     ) -> Iterator[Study]:
         """Read the corpora, and show progress while the block runs the study."""
+        if test_path and (folds or not self.dev_path):
+            raise click.UsageError("--test needs --dev, and cannot be used with --folds")
         paths, runs = [self.train_path], None
         corpora = read_splits(self.read_corpus, paths, self.task, dev=self.dev_path, test=test_path)
         splits, corpus = splits_of(corpora, folds), training_corpus(corpora["train"])

@@ -173,9 +173,6 @@ def splits_of(corpora: Mapping[str, Corpus], folds: int | None = None) -> list[S
     scored = {name: corpus for name, corpus in corpora.items() if name != "train"}
     if folds is None and "dev" in scored:
         return [Split(corpora["train"], scored)]
-    if "test" in scored:
-        cause = f"needs {option('dev')}, and cannot be used with {option('folds')}"
-        raise CrfnerError(f"{option('test')} {cause}")
     return fold_splits([*corpora["train"], *scored.get("dev", ())], folds or USUAL_FOLDS)
 
 

@@ -64,7 +64,7 @@ def test_held_out_raw_text_scores_what_tagging_it_gives(cli, tmp_path):
         for role, by_file in scores["held_out"].items()
     }
     assert [len(held["dev"]), len(held["test"])] == [12, 12]
-    assert "12 for dev and 12 for test" in page and "Trained on 96 sentences" in page
+    assert "12 texts for dev and 12 texts for test" in page and "Trained on 96 texts" in page
     assert scores["test"]["subsets"]["without_copies"]["sentences"] == 12
     tagger = crfner.load("out/model.crfner")
     found = [[(e.start, e.end) for e in tagger.extract(each["text"])] for each in held["test"]]
@@ -79,7 +79,7 @@ def test_the_page_has_the_warnings_of_stats_and_shows_text_as_written(cli, tmp_p
     (tmp_path / "dev").write_text(f"{json.dumps(first)}\n{json.dumps(cut)}\n")
     scores, page = baseline(cli, "a", "--dev", "dev", "--label-column", "places")
     assert list(scores["held_out"]) == ["test"] and scores["dev"]["unreachable"] == 1
-    assert any("dev shares 1 of its sentences" in each for each in scores["warnings"])
+    assert any("dev shares 1 of its texts" in each for each in scores["warnings"])
     assert all(warning in page for warning in scores["warnings"])
     assert "1 of the 2 gold entities could not be found" in page
     assert 'Roads  shut (East<mark class="gold">Katy<small>TOWN</small></mark>side)' in page
