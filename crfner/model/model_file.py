@@ -17,9 +17,10 @@ from crfner.features.space import FeatureSpace
 from crfner.features.stream import Stream, WordTypes
 from crfner.features.views import Group, checked_groups
 from crfner.files import StrPath
-from crfner.model.tasks import TASKS, Task
+from crfner.model.tasks import TASKS, Task, WordTask
 from crfner.scoring.seen import Seen
 from crfner.text.breaks import Breaks
+from crfner.text.unspaced import Words
 
 MODEL_CLASSES: dict[str, Any] = {}
 """By the name of their task."""
@@ -41,6 +42,9 @@ class StoredModel:
     provenance: Mapping[str, Any]
     """How it was trained: features, settings, seed, data checksums and stages."""
     breaks: Breaks = Breaks()  # noqa: RUF009 (it is frozen)
+    words: Words | None = None
+    long_tokens: frozenset[str] | None = None
+    """Both as in `Splitter`."""
 
     def __init_subclass__(cls) -> None:
         if "task" in vars(cls):
@@ -86,6 +90,8 @@ class StoredModel:
             "threshold": self.threshold,
             "tokenizer": self.tokenizer.to_json(),
             "breaks": asdict(self.breaks),
+            "words": self.words and _words_to_tree(self.words),
+            "long_tokens": None if self.long_tokens is None else sorted(self.long_tokens),
             "seen": self.seen.to_tree(),
             "provenance": self.provenance,
         }
@@ -109,6 +115,8 @@ class StoredModel:
             Seen.from_tree(tree["seen"]),
             dict(tree["provenance"]),
             Breaks(**tree.get("breaks", {})),
+            words=_words(tree["words"]) if tree.get("words") else None,
+            long_tokens=None if tree.get("long_tokens") is None else frozenset(tree["long_tokens"]),
         )
 
 
@@ -122,6 +130,19 @@ def read_model(path: StrPath, groups: Iterable[Group] = ()) -> Any:
             return MODEL_CLASSES[kind].from_tree(tree, own)
         except CrfnerError as error:
             raise error_at(path, None, str(error)) from error
+
+
+def _words_to_tree(words: Words) -> Tree:
+    segmenter = words.finder and words.finder.to_tree()
+    return {"segmenter": segmenter, "joining": words.joining, "space": words.space}
+
+
+def _words(tree: Tree) -> Words:
+    if not isinstance(tree["joining"], str) or not isinstance(tree["space"], str | None):
+        raise ValueError("its rules for words are not strings")
+    stored = tree["segmenter"]
+    segmenter = None if stored is None else MODEL_CLASSES[WordTask.name].from_tree(stored, ())
+    return Words(segmenter, tree["joining"], tree["space"])
 
 
 def _space(tree: Tree, groups: Sequence[Group]) -> FeatureSpace:

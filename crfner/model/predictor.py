@@ -1,6 +1,7 @@
 """What taggers and segmenters share: a stored model, compiled to find spans in batches."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -50,7 +51,8 @@ def text_splitter(
 class Model(StoredModel):
     @cached_property
     def splitter(self) -> Splitter:
-        return text_splitter(self.labelling, self.space.groups, self.tokenizer, self.breaks)
+        splitter = text_splitter(self.labelling, self.space.groups, self.tokenizer, self.breaks)
+        return replace(splitter, words=self.words, long_tokens=self.long_tokens)
 
     @cached_property
     def compiled(self) -> CompiledFeatures:

@@ -57,6 +57,16 @@ class Segmenter(Model):
         allowed.impose(scores)
         return scores, stream
 
+    def word_starts(self, pieces: list[str]) -> np.ndarray:
+        """For each character of these texts without white space, whether a word starts there."""
+
+        def starts(run: slice) -> list[np.ndarray]:
+            scores, stream = self.scored(pieces[run])
+            return [np.isin(self.decoder.labels(scores, stream.starts), (BEGIN, SINGLE))]
+
+        runs = runs_of(map(len, pieces), self._batch_tokens)
+        return np.concatenate(self._in_runs(runs, starts, 1))
+
     def segment(self, text: str) -> list[str]:
         """The words of a text. Together they are its characters, less the white space."""
         return self.segment_many([text])[0]

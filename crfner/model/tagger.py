@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, repeat
 from numbers import Integral
 
 import numpy as np
@@ -68,9 +68,10 @@ class Tagger(Model):
         return scores, stream.starts
 
     def _tags(self, batch: Batch) -> list[list[str]]:
-        if any(batch.raw):
+        if any(batch.raw) or batch.regrouped:
             lengths = (len(as_sentence(each).tokens) for each in batch.inputs)
-            return list(map(tags_from_spans, self._own_spans(batch), lengths))
+            schemes = repeat(self.labelling.scheme)
+            return list(map(tags_from_spans, self._own_spans(batch), lengths, schemes))
         scores, stream = self.scored(batch.sentences, batch.columns)
         labels = self.decoder.labels(scores, stream.starts)
         return _lookup.name_lists(stream.starts, labels, self.labelling.bio_names)

@@ -2,16 +2,16 @@
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate, chain, pairwise
 from math import nan
 from typing import NamedTuple, Protocol
 
 from crfner.corpus.cut import Cut, Numbers
-from crfner.corpus.sentence import Sentence, Span, documents_in
+from crfner.corpus.sentence import Offsets, Sentence, Span, documents_in
 from crfner.lazy import cached_property
-from crfner.text.located import Spans
+from crfner.text.located import Spans, holders
 
 Input = str | Sequence[str] | Sentence
 """A raw text, a list of tokens, or a sentence of a corpus."""
@@ -81,6 +81,8 @@ class Batch:
     """For each sentence, if any has them."""
     cut_edges: "Numbers | None" = None
     """As `edges`, for the tokens of the raw inputs alone."""
+    regrouped: Mapping[int, Offsets] = field(default_factory=dict)
+    """The inputs whose given words are read as characters, or the reverse, and where those lie."""
 
     @cached_property
     def starts(self) -> list[int]:
@@ -111,13 +113,12 @@ class Batch:
         cut, used, edges = self.cut_edges or array("q"), 0, array("q")
         if all(self.raw):
             return cut
-        for given, raw, (first, last) in zip(
-            self.inputs, self.raw, pairwise(self.firsts), strict=True
-        ):
-            if raw:
+        for index, (first, last) in enumerate(pairwise(self.firsts)):
+            if self.raw[index]:
                 edges += cut[used : (used := used + 2 * (self.starts[last] - self.starts[first]))]
             else:
-                edges.extend(chain.from_iterable(as_sentence(given).located[1]))
+                own = self.regrouped.get(index) or as_sentence(self.inputs[index]).located[1]
+                edges.extend(chain.from_iterable(own))
         return edges
 
     def offsets(self, first: int, last: int) -> list[tuple[int, int]]:
@@ -135,11 +136,39 @@ class Batch:
         ]
         return Found(spans, list(types))
 
+    @cached_property
+    def _given_tokens(self) -> dict[int, tuple[int, int]]:
+        """For each regrouped token, the first and the last of its input's tokens that it has."""
+        found: dict[int, tuple[int, int]] = {}
+        for index, offsets in self.regrouped.items():
+            given = as_sentence(self.inputs[index]).located[1]
+            lasts = holders(given, [(end - 1, end) for _, end in offsets])
+            extents = zip(holders(given, offsets), lasts, strict=True)
+            found.update(enumerate(extents, self.starts[self.firsts[index]]))
+        return found
+
+    def _on_given_tokens(self, found: Found) -> Found:
+        """A span that has part of a given word takes all of it, unless the span before has."""
+        if not self.regrouped:
+            return found
+        given, spans, taken = self._given_tokens, [], 0
+        for sentence, first, last, kind, chance in found.spans:
+            if self.owners[sentence] in self.regrouped:
+                while first > self.starts[sentence] and given[first - 1] == given[first]:
+                    first -= 1
+                while last < self.starts[sentence + 1] and given[last] == given[last - 1]:
+                    last += 1
+                if first < taken:
+                    continue
+            spans.append((sentence, first, last, kind, chance))
+            taken = last
+        return Found(spans, found.types)
+
     def entities(self, found: Found) -> list[list[Entity]]:
         """Those of each input."""
         edges, owners, texts, types = self.edges, self.owners, self.texts, found.types
         entities: list[list[Entity]] = [[] for _ in texts]
-        for sentence, first, last, kind, chance in found.spans:
+        for sentence, first, last, kind, chance in self._on_given_tokens(found).spans:
             owner, start, end = owners[sentence], edges[2 * first], edges[2 * last - 1]
             entities[owner].append(Entity(texts[owner][start:end], types[kind], start, end, chance))
         return entities
@@ -147,10 +176,12 @@ class Batch:
     def spans(self, found: Found) -> list[Spans]:
         """Those of each input. They count characters if it is raw, and its own tokens if not."""
         spans: list[list[Span]] = [[] for _ in self.inputs]
-        for sentence, first, last, kind, _ in found.spans:
+        for sentence, first, last, kind, _ in self._on_given_tokens(found).spans:
             owner = self.owners[sentence]
             if self.raw[owner]:
                 start, end = self.edges[2 * first], self.edges[2 * last - 1]
+            elif owner in self.regrouped:
+                start, end = self._given_tokens[first][0], self._given_tokens[last - 1][1] + 1
             else:
                 shift = self.starts[self.firsts[owner]]
                 start, end = first - shift, last - shift

@@ -11,7 +11,7 @@ from crfner.errors import CrfnerWarning
 from crfner.lazy import cached_property
 from crfner.text.batch import Batch, Columns, Found
 from crfner.text.breaks import even_breaks
-from crfner.text.located import Spans, covering_spans, cut_to_fit, located_spans
+from crfner.text.located import Spans, covering_spans, cut_to_fit, located_spans, with_text
 from crfner.text.splitter import Splitter
 
 
@@ -86,7 +86,10 @@ class Labelled:
         """Each keeps the whole text, so that its offsets stay true."""
         batch, sentence = self.batch, self.given[index]
         first, last = batch.firsts[index : index + 2]
-        if not batch.raw[index] and last == first + 1:
+        afresh = batch.raw[index]
+        if index in batch.regrouped:
+            sentence, afresh = with_text(sentence), True
+        if not afresh and last == first + 1:
             yield (
                 sentence
                 if tokens[first] is sentence.tokens
@@ -94,10 +97,8 @@ class Labelled:
             )
             return
         offsets = tuple(batch.offsets(first, last)) if sentence.has_text else None
-        spans = _on_tokens(sentence, offsets or ()) if batch.raw[index] else sentence.spans
-        gaps = (
-            _gaps_by_token(sentence, offsets if batch.raw[index] else None) if sentence.gaps else ()
-        )
+        spans = _on_tokens(sentence, offsets or ()) if afresh else sentence.spans
+        gaps = _gaps_by_token(sentence, offsets if afresh else None) if sentence.gaps else ()
         document = sentence.document or (Document("", "", index + 1) if last > first + 1 else None)
         for own in range(first, last):
             a, b = (start - batch.starts[first] for start in batch.starts[own : own + 2])

@@ -36,6 +36,18 @@ def covering_spans(sentence: Sentence, located: Iterable[Span]) -> Spans:
     return tuple(spans)
 
 
+def holders(tokens: Offsets, others: Offsets) -> list[int]:
+    """For each of the other tokens of one text, the index of the token in which it starts."""
+    starts = [start for start, _ in tokens]
+    return [bisect_right(starts, start) - 1 for start, _ in others]
+
+
+def with_text(sentence: Sentence) -> Sentence:
+    """With its tokens joined as its text, if it has none."""
+    text, offsets = sentence.located
+    return replace(sentence, text=text, offsets=offsets)
+
+
 def _with_offsets(sentence: Sentence, offsets: Offsets) -> Sentence:
     text = sentence.located[0]
     tokens = tuple(text[start:end] for start, end in offsets)

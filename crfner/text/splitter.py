@@ -7,11 +7,14 @@ edges away. So a sentence that has its raw text is split afresh, with no sight o
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from crfner.corpus.cut import Cut
 from crfner.corpus.sentence import Sentence, is_by_character
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.text.batch import Batch, Columns, Finder, Input, as_sentence
 from crfner.text.breaks import Breaks
 from crfner.text.located import Spans, located_spans
+from crfner.text.regrouping import as_characters, as_words
+from crfner.text.unspaced import Words
 
 
 @dataclass(frozen=True)
@@ -23,17 +26,32 @@ class Splitter:
     keeps_tokens: bool = False
     """Whether a sentence keeps its tokens although it has raw text, as it must for a model that
     reads their columns or tags every one."""
+    words: Words | None = None
+    """How to split the scripts that have no spaces."""
+    long_tokens: frozenset[str] | None = None
+    """Of a model of characters: the longer tokens that it knows. It reads any other given word as
+    its characters. With None, it reads every token as it is given."""
 
     def is_raw(self, given: Input) -> bool:
         if isinstance(given, Sentence):
             return given.has_text and not self.keeps_tokens
         return isinstance(given, str)
 
+    def _cut(self, texts: Sequence[str]) -> Cut:
+        return self.words.cut(self.tokenizer, texts) if self.words else self.tokenizer.cut(texts)
+
     def _of_texts(self, texts: Sequence[str]) -> Batch:
-        sentences, owners = self.breaks.sentences(self.tokenizer.cut(texts))
-        return Batch(texts, sentences, owners, [True] * len(texts), (), sentences.edges)
+        cut, owners = self.breaks.sentences(self._cut(texts))
+        sentences = self.words.spelt(cut) if self.words else cut
+        return Batch(texts, sentences, owners, [True] * len(texts), (), cut.edges)
 
     def batch(self, inputs: Sequence[Input]) -> Batch:
+        batch = self._as_given(inputs)
+        if self.long_tokens is not None:
+            return as_characters(batch, self.long_tokens)
+        return as_words(batch, self._cut) if self.words and not self.keeps_tokens else batch
+
+    def _as_given(self, inputs: Sequence[Input]) -> Batch:
         kinds = set(map(type, inputs))
         if kinds == {str}:
             return self._of_texts(inputs)  # type: ignore[arg-type]

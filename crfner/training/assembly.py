@@ -1,6 +1,7 @@
 """Making a model of trained weights, with the record of how they were trained."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from crfner.corpus.sentence import checksum
@@ -9,6 +10,7 @@ from crfner.model.predictor import Model
 from crfner.scoring.seen import Seen
 from crfner.training.data import TrainingData
 from crfner.training.loop import FitResult
+from crfner.training.words import finished
 from crfner.version import VERSION
 
 
@@ -44,4 +46,7 @@ def assemble(
     weights = states, result.weights.transitions, result.threshold
     tokenizer, breaks = data.splitter.tokenizer, data.splitter.breaks
     model_class = MODEL_CLASSES[data.task.name]
-    return model_class(data.task, space, *weights, tokenizer, seen, provenance, breaks)
+    model = model_class(data.task, space, *weights, tokenizer, seen, provenance, breaks)
+    return replace(
+        model, words=finished(data.splitter.words), long_tokens=data.splitter.long_tokens
+    )

@@ -45,6 +45,7 @@ from crfner.training.gold import gold_and_sets
 from crfner.training.loop import Progress, fit
 from crfner.training.settings import Settings, warn_of_idle
 from crfner.training.stages import crfsuite_stages
+from crfner.training.words import with_units
 
 BACKENDS = ("native", "crfsuite")
 
@@ -62,6 +63,12 @@ def _with_trained_segmenter(spec: ResourceSpec, notify: Notify) -> ResourceSpec:
 
     path = cached_file(built_name(corpus, sets, ".crfner"), load, build)
     return replace(spec, sources=(str(path),))
+
+
+def _train_segmenter(text: list[Sentence], earlier: Segmenter | None) -> Segmenter:
+    segmenter = train(text, features=None if earlier else "unspaced", init=earlier)
+    assert isinstance(segmenter, Segmenter)
+    return segmenter
 
 
 def _open_resources(
@@ -104,6 +111,7 @@ def encode_corpora(
     task = init.labelling.extended(corpus) if init else corpus.task.of(corpus)
     tokenizer, breaks = (init or corpus).tokenizer, (init or corpus).breaks
     splitter = text_splitter(task, features.groups, tokenizer, breaks)
+    splitter = with_units(splitter, corpus, init, _train_segmenter)
     given = for_training(corpus.sentences, task.types) if task.has_outside else corpus.sentences
     split = Labelled.of(given, splitter, task.longest_sentence)
     split.warn_if_unreachable("training")
@@ -161,7 +169,8 @@ def _warn_of_dev_only_types(data: TrainingData) -> None:
 def _check_continuable(init: Model, corpus: TrainingCorpus) -> None:
     if init.task != corpus.task.name:
         raise CrfnerError(f"the model to continue is for {init.task}, and this corpus is not")
-    if init.tokenizer.by_character != corpus.tokenizer.by_character:
+    regroups = corpus.task.splits_text and (init.words or init.long_tokens is not None)
+    if init.tokenizer.by_character != corpus.tokenizer.by_character and not regroups:
         old, new = (
             ("characters", "words") if init.tokenizer.by_character else ("words", "characters")
         )

@@ -1,0 +1,136 @@
+"""Learning, from a tagger's own corpus, where the words of a script without spaces begin."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from crfner.archive import Tree
+from crfner.corpus.sentence import WORD, Sentence, Span
+from crfner.corpus.tokenizer import Tokenizer
+from crfner.lazy import cached_property
+from crfner.model.predictor import Model
+from crfner.model.segmenter import Segmenter
+from crfner.model.tasks import WordTask
+from crfner.scoring.seen import Seen
+from crfner.text.regrouping import long_tokens
+from crfner.text.splitter import Splitter
+from crfner.text.unspaced import MARK, UNSPACED_KINDS, Words, is_unspaced, kinds_of
+from crfner.training.corpus import TrainingCorpus
+
+Trainer = Callable[[list[Sentence], Segmenter | None], Segmenter]
+"""Trains on segmented text, continuing from a segmenter if it is given one."""
+_SAMPLE_SENTENCES = 1000
+_LEAST_SHARE = 0.05  # of the tokens; fewer are foreign words in text that has spaces
+_SPACE_TOKENS = frozenset(("_", "<_>", "<space>", "▁", " ", "\u3000"))
+_LEAST_SPACES = 0.01  # of the tokens
+
+
+@dataclass(eq=False)
+class _Pending:
+    """A segmenter that is trained when it is first used, which in most studies is never."""
+
+    sentences: Sequence[Sentence]
+    space: str | None
+    train: Trainer
+    earlier: Segmenter | None
+
+    @cached_property
+    def segmenter(self) -> Segmenter:
+        text = [piece for each in self.sentences for piece in _segmented(each, self.space)]
+        return replace(self.train(text, self.earlier), seen=Seen.of(()))
+
+    def word_starts(self, pieces: list[str]) -> np.ndarray:
+        return self.segmenter.word_starts(pieces)
+
+    def to_tree(self) -> Tree:
+        return self.segmenter.to_tree()
+
+
+def _stretches(sentence: Sentence, space: str | None) -> Iterator[list[str]]:
+    """The words between one real space and the next."""
+    words: list[str] = []
+    offsets = sentence.offsets if sentence.has_text else None
+    for index, token in enumerate(sentence.tokens):
+        if token == space or (offsets and offsets[index][0] > offsets[index - 1][1]):
+            yield words
+            words = []
+        if token != space:
+            words += token.split()
+    yield words
+
+
+def _segmented(sentence: Sentence, space: str | None) -> Iterator[Sentence]:
+    for words in _stretches(sentence, space):
+        if is_unspaced(text := "".join(words)):
+            extents = pairwise(accumulate(map(len, words), initial=0))
+            yield Sentence(text, tuple(Span(start, end, WORD) for start, end in extents))
+
+
+def _shows_words(sample: Sequence[Sentence]) -> bool:
+    """Not if its tokens are only what reading made of raw text: cut by rule, and at entities."""
+    own = count = 0
+    for sentence in sample:
+        text, offsets = sentence.located
+        by_rule = {start for start, _ in Tokenizer().offsets(text)} if sentence.has_text else ()
+        at_entities = {edge for span in sentence.spans for edge in span[:2]} if by_rule else ()
+        for index, token in enumerate(sentence.tokens):
+            if is_unspaced(token):
+                start, end = offsets[index]
+                cut = start not in by_rule and index not in at_entities
+                own += cut or any(inner in by_rule for inner in range(start + 1, end))
+                count += 1
+    return own > _LEAST_SHARE * count
+
+
+def _joining(sentences: Sequence[Sentence]) -> set[str]:
+    words = {token for sentence in sentences for token in sentence.tokens}
+    pairs = {pair for word in words for pair in pairwise(kinds_of(word).replace(MARK, ""))}
+    return {kind for pair in pairs if UNSPACED_KINDS & set(pair) for kind in pair} - UNSPACED_KINDS
+
+
+def _learnt_words(
+    sentences: Sequence[Sentence], train: Trainer, earlier: Words | None
+) -> Words | None:
+    """`earlier` are those of a model to continue. A corpus that has nothing to add keeps them."""
+    sample = sentences[:: 1 + len(sentences) // _SAMPLE_SENTENCES]
+    counts = Counter(token for sentence in sample for token in sentence.tokens)
+    unspaced = {token: count for token, count in counts.items() if is_unspaced(token)}
+    if sum(unspaced.values()) <= _LEAST_SHARE * counts.total():
+        return earlier
+    if not _shows_words(sample):
+        # The tokenizer takes ideographs one by one, but a whole phrase of Thai for one word.
+        in_phrases = any(len(Tokenizer().split(token[0] * 2)) == 1 for token in unspaced)
+        return earlier or (Words() if in_phrases else None)
+    commonest = max(sorted(_SPACE_TOKENS), key=counts.__getitem__)
+    space = commonest if counts[commonest] > _LEAST_SPACES * counts.total() else None
+    before = earlier or Words()
+    assert before.finder is None or isinstance(before.finder, Segmenter)
+    joining = "".join(sorted(_joining(sentences).union(before.joining)))
+    return Words(_Pending(sentences, space, train, before.finder), joining, space or before.space)
+
+
+def with_units(
+    splitter: Splitter, corpus: TrainingCorpus, init: Model | None, train: Trainer
+) -> Splitter:
+    """With what the corpus adds to `init`'s knowledge of words, or of tokens among characters."""
+    if corpus.task is WordTask:
+        return splitter
+    if not splitter.tokenizer.by_character:
+        words = init.words if init else None
+        if not corpus.tokenizer.by_character:
+            words = _learnt_words(corpus.sentences, train, words)
+        return replace(splitter, words=words)
+    known = (init.long_tokens if init else None) or frozenset()
+    if corpus.tokenizer.by_character or not corpus.task.splits_text:
+        known |= long_tokens(corpus.sentences)
+    return replace(splitter, long_tokens=known)
+
+
+def finished(words: Words | None) -> Words | None:
+    """For a model to keep: with the segmenter trained, and without the corpus."""
+    if words and isinstance(words.finder, _Pending):
+        return replace(words, finder=words.finder.segmenter)
+    return words
