@@ -20,7 +20,7 @@ from crfner.files import StrPath, note_input, replacing
 from crfner.limits import MAX_UNPACKED_BYTES
 from crfner.version import VERSION
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Tree = dict[str, Any]
 
 _ARRAY_TYPES = {"|u1", "|i1", "<u2", "<i2", "<i4", "<i8", "<f2", "<f4", "<f8"}

@@ -47,9 +47,22 @@ def _prediction(tagged: Tagged) -> Prediction:
     show_default=True,
     help="The annotation tool that will import them.",
 )
+@click.option(
+    "--exclude",
+    metavar="FILE",
+    multiple=True,
+    help="Choose no text of this file, such as your test set, nor a near copy. Repeatable.",
+)
 @groups_option
 @input_options
-def command(model_path: str, path: str, number: int, form: str, read_corpus: CorpusReader) -> None:
+def command(
+    model_path: str,
+    path: str,
+    number: int,
+    form: str,
+    exclude: tuple[str, ...],
+    read_corpus: CorpusReader,
+) -> None:
     """Choose the texts most worth labelling next.
 
     They are printed, the most useful first, with the model's guesses for someone to correct.
@@ -60,6 +73,7 @@ def command(model_path: str, path: str, number: int, form: str, read_corpus: Cor
         cause = f"is for the task {tagger.task}; suggest needs a model that finds entities"
         raise error_at(model_path, None, cause)
     documents, read = Documents(path, read_corpus.options, tokenizer=tagger.tokenizer), 0
+    barred = (batch for each in exclude for batch in Documents(each, read_corpus.options).batches())
     with progress_bar("Reading") as progress:
 
         def batches() -> Iterator[list[Passage]]:
@@ -69,12 +83,14 @@ def command(model_path: str, path: str, number: int, form: str, read_corpus: Cor
                 read += len(batch)
                 progress(read, None, "texts")
 
-        chosen = tag_documents(tagger, suggest(tagger, batches(), number))
+        chosen = tag_documents(tagger, suggest(tagger, batches(), number, barred))
     if not chosen:
-        raise error_at(documents.name, None, "has no text that the model was not trained on")
+        raise error_at(
+            documents.name, None, "has no text that is new to the model and not excluded"
+        )
     sentences = [tagged.sentence(tagger) for tagged in chosen]
     output = "".join(render(sentences, form, predictions=map(_prediction, chosen)))
     sys.stdout.write(printable(output) if sys.stdout.isatty() else output)
     note(f"Chose {len(chosen):,} of {read:,} texts.")
     if len(chosen) < min(number, read):
-        note("The rest are empty, were trained on, or are near copies of those chosen.")
+        note("The rest are empty, trained on, held out, excluded, or near copies of those chosen.")

@@ -32,6 +32,8 @@ class Rules(NamedTuple):
     """(label, label): how much of a gradient on one label is also applied to another."""
     damping: float
     """Where AdaGrad's sums start. Without it, a first gradient takes a full step however small."""
+    frozen: np.ndarray | None = None
+    """A mask of the labels whose weights, and the transitions among which, stay as they are."""
 
 
 def starting_weights(
@@ -101,7 +103,11 @@ class OnlineTrainer:
         # Repeated to fill the table, so that the kernel can see whether all dropouts are equal.
         paces = np.column_stack([1 - rules.dropouts, rules.rates]).astype(np.float32)
         paces = np.resize(paces, (MAX_KINDS, 2))
-        costs, tying = padded(self.costs, labels), padded(rules.tying, labels)
+        costs, tying = padded(self.costs, labels), rules.tying
+        if rules.frozen is not None:
+            tying = tying * np.outer(~rules.frozen, ~rules.frozen)
+            self._squares[1][:, :labels][np.outer(rules.frozen, rules.frozen)] = np.inf
+        tying = padded(tying, labels)
         self._rules = rules.kinds, paces, costs, tying, rules.transition_rate
 
     def epoch(self, sentences: np.ndarray) -> float:

@@ -182,5 +182,6 @@ def run_baseline(
     )
     seconds = time.perf_counter() - started, time.process_time() - cpu_started
     remember_map(model, names)
+    model.seen = model.seen.holding_out(scored.get("test", ()))
     sets = {name: _scored(model, each, jobs) for name, each in scored.items()}
     return Baseline(data, model, sets, *seconds)

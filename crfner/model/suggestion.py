@@ -13,11 +13,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from crfner.corpus.copies import NearCopies, Words, words_of
+from crfner.corpus.sentence import Sentence
 from crfner.formats.streaming import Passage
 from crfner.model.tagger import Tagger
 from crfner.text.labelled import Labelled
 
 _LEAST_DOUBT = 0.01  # a word with less is ignored, so that length alone is worth nothing
+_TELLING_TOKENS = 6
 _SHORTLIST, _SHORTLIST_PER_CHOICE = 10_000, 20
 
 
@@ -31,41 +33,68 @@ class _Candidate(NamedTuple):
         return sum(self.doubts.values())
 
 
-def _candidates(tagger: Tagger, documents: Sequence[Passage]) -> Iterator[tuple[Words, _Candidate]]:
-    """Those documents that have tokens and were not trained on."""
-    split = Labelled.of([each.unlabelled(tagger.tokenizer) for each in documents], tagger.splitter)
+def _split(tagger: Tagger, documents: Sequence[Passage]) -> Labelled:
+    return Labelled.of([each.unlabelled(tagger.tokenizer) for each in documents], tagger.splitter)
+
+
+def _texts(split: Labelled, index: int) -> list[Sentence]:
+    """A document, and those of its sentences that are too long to recur by chance."""
+    pieces = split.pieces[slice(*split.batch.firsts[index : index + 2])]
+    return [split.given[index], *(p for p in pieces if len(p.tokens) >= _TELLING_TOKENS)]
+
+
+def _candidates(
+    tagger: Tagger, documents: Sequence[Passage], excluded: NearCopies
+) -> Iterator[tuple[Words, _Candidate]]:
+    """Those documents that have tokens, were not trained on, and are not needed for scoring."""
+    split, seen = _split(tagger, documents), tagger.seen
     batch, pieces = split.batch, split.pieces
     scores, stream = tagger.scored(batch.sentences, batch.columns)
-    chances = tagger.decoder.marginals(scores, stream.starts)
-    token_doubts = iter((1 - chances.max(axis=1)).tolist())
-    trained_on = tagger.seen.copies(pieces)
-    for document, (first, last) in zip(documents, pairwise(batch.firsts), strict=True):
+    token_doubts = iter((1 - tagger.decoder.marginals(scores, stream.starts).max(axis=1)).tolist())
+    trained_on = seen.copies(pieces)
+    for index, (first, last) in enumerate(pairwise(batch.firsts)):
         tokens = [token for piece in pieces[first:last] for token in piece.tokens]
         doubts: dict[str, float] = {}
         for word, doubt in zip(map(str.lower, tokens), token_doubts, strict=False):
             if doubt > doubts.get(word, _LEAST_DOUBT):
                 doubts[word] = doubt
-        if tokens and not trained_on[first:last].all():
-            yield words_of(tokens), _Candidate(document, doubts)
+        texts = _texts(split, index)
+        barred = seen.holds_out(texts) or any(words_of(text.tokens) in excluded for text in texts)
+        if tokens and not barred and not trained_on[first:last].all():
+            yield words_of(tokens), _Candidate(documents[index], doubts)
 
 
 def _shortlist(
-    tagger: Tagger, batches: Iterable[Sequence[Passage]], size: int
+    tagger: Tagger, batches: Iterable[Sequence[Passage]], size: int, excluded: NearCopies
 ) -> dict[Words, _Candidate]:
     """The most doubtful texts, so that memory does not grow with the input."""
     kept: dict[Words, _Candidate] = {}
     for batch in batches:
-        for words, candidate in _candidates(tagger, batch):
+        for words, candidate in _candidates(tagger, batch, excluded):
             kept.setdefault(words, candidate)
         if len(kept) > 2 * size:
             kept = dict(heapq.nlargest(size, kept.items(), lambda item: item[1].total_doubt))
     return kept
 
 
-def suggest(tagger: Tagger, batches: Iterable[Sequence[Passage]], number: int) -> list[Passage]:
-    """Up to `number` documents, the most useful first, of which no two are near copies."""
+def suggest(
+    tagger: Tagger,
+    batches: Iterable[Sequence[Passage]],
+    number: int,
+    exclude: Iterable[Sequence[Passage]] = (),
+) -> list[Passage]:
+    """Up to `number` documents, the most useful first, of which no two are near copies.
+
+    None is a near copy of a text in the batches of `exclude`, or shares a sentence with one.
+    """
+    excluded = NearCopies(
+        words_of(text.tokens)
+        for split in (_split(tagger, batch) for batch in exclude)
+        for index in range(len(split.given))
+        for text in _texts(split, index)
+    )
     size = max(_SHORTLIST, _SHORTLIST_PER_CHOICE * number)
-    candidates = list(_shortlist(tagger, batches, size).items())
+    candidates = list(_shortlist(tagger, batches, size, excluded).items())
     by_word = Counter[str]()
     for _, candidate in candidates:
         by_word.update(candidate.doubts)

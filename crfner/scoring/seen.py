@@ -1,13 +1,17 @@
 """What a model was trained on, as hashes: enough to tell new text from old, without the text."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from crfner.archive import Tree
-from crfner.corpus.copies import copy_hashes
+from crfner.corpus.copies import copy_hashes, wording
 from crfner.corpus.sentence import Sentence, Span
+
+
+def _wordings(sentences: Iterable[Sentence]) -> np.ndarray:
+    return copy_hashes([wording(" ".join(sentence.tokens))] for sentence in sentences)
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +20,13 @@ class Seen:
 
     sentences: np.ndarray
     mentions: np.ndarray
+    held_out: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The wordings of the dev and test sentences that the model was scored on as it was made."""
+
+    def __setstate__(self, state: dict[str, np.ndarray]) -> None:
+        vars(self).update(
+            vars(self.from_tree(state))
+        )  # a migration: older pickles hold nothing out
 
     @classmethod
     def of(cls, sentences: Iterable[Sentence]) -> "Seen":
@@ -29,9 +40,15 @@ class Seen:
         return cls(np.unique(copy_hashes(texts)), np.unique(copy_hashes(mentions)))
 
     def union(self, other: "Seen") -> "Seen":
-        return Seen(
-            np.union1d(self.sentences, other.sentences), np.union1d(self.mentions, other.mentions)
-        )
+        return Seen(*map(np.union1d, self.to_tree().values(), other.to_tree().values()))
+
+    def holding_out(self, sentences: Iterable[Sentence]) -> "Seen":
+        return replace(self, held_out=np.union1d(self.held_out, _wordings(sentences)))
+
+    def holds_out(self, sentences: Iterable[Sentence]) -> bool:
+        """Whether any of them was held out."""
+        hashes = _wordings(sentences)
+        return any(self.held_out.searchsorted(hashes) < self.held_out.searchsorted(hashes, "right"))
 
     def copies(self, sentences: Sequence[Sentence]) -> np.ndarray:
         """A mask of the sentences that were in training, whatever their labels."""
@@ -55,11 +72,11 @@ class Seen:
         return old, new
 
     def to_tree(self) -> Tree:
-        return {"sentences": self.sentences, "mentions": self.mentions}
+        return {"sentences": self.sentences, "mentions": self.mentions, "held_out": self.held_out}
 
     @classmethod
     def from_tree(cls, tree: Tree) -> "Seen":
-        arrays = tree["sentences"], tree["mentions"]
+        arrays = tree["sentences"], tree["mentions"], tree.get("held_out", tree["mentions"][:0])
         if any(array.ndim != 1 or array.dtype != np.int64 for array in arrays):
             raise ValueError("the training hashes are not lists of 64-bit integers")
         return cls(*arrays)

@@ -19,7 +19,7 @@ def assemble(
 ) -> Any:
     """A model of the class that suits the task. `notes` join its provenance."""
     space, states = data.space.compacted(result.weights.states)
-    seen = Seen.of(data.train.split.gold)
+    seen = Seen.of(data.train.split.gold).holding_out(data.dev.split.given if data.dev else ())
     provenance = {
         "version": VERSION,
         "features": data.features.name,

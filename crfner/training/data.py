@@ -85,6 +85,17 @@ class TrainingData:
     """The weights of the model being continued, in their new places."""
     start_threshold: float | None = None
 
+    @property
+    def frozen(self) -> np.ndarray | None:
+        """If a continued model has types that the corpus never labels, their labels and outside.
+
+        With those weights fixed, the model chooses among those labels exactly as it did before.
+        """
+        lacking = (set(sentence.unlabelled_types or ()) for sentence in self.train.sentences)
+        if self.start is None or not (types := set.intersection(*lacking)):
+            return None
+        return np.array([kind < 0 or self.task.types[kind] in types for kind in self.task.type_of])
+
     def encode(self, sentences: Sequence[Sentence], role: str = "test") -> EncodedCorpus:
         """Other sentences, split as the model will split them, with the attributes it knows."""
         split = Labelled.of(self.task.for_scoring(sentences, self.entities), self.splitter)

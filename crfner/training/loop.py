@@ -43,6 +43,8 @@ def adapted(settings: Settings, data: TrainingData) -> Settings:
     if settings.epochs is None:
         # A large corpus converges in fewer passes.
         passes = round(min(50, max(12, 30 * (80_000 / len(data.gold)) ** 0.3)))
+        if data.frozen is not None:  # what more passes add is fitted to the few new sentences
+            passes //= 3
         chosen["epochs"] = passes if settings.algorithm == "adagrad" else 40
     if settings.margin is None:
         chosen["margin"] = task.usual_margin(data.gold, data.sets)

@@ -69,6 +69,7 @@ def online_trainer(
         task.misses() * float(settings.margin or 0),
         _tying(task, settings.tying),
         settings.damping,
+        data.frozen,
     )
     # A rare attribute has weights for the types that it is seen with, and for being in no span.
     related = np.equal.outer(task.type_of, task.type_of) | (task.type_of < 0)

@@ -91,7 +91,7 @@ def test_plain_lines_are_known_by_their_number(cli, tagger_file):
 
 def test_a_file_with_nothing_new_is_refused(cli, tagger_file, sample):
     result = cli("suggest", tagger_file, sample["train"].path, fails=True)
-    assert "has no text that the model was not trained on" in result.stderr
+    assert "has no text that is new to the model" in result.stderr
 
 
 def test_a_model_that_reads_columns_says_that_raw_text_has_none(cli, sample, tmp_path):
@@ -100,3 +100,17 @@ def test_a_model_that_reads_columns_says_that_raw_text_has_none(cli, sample, tmp
     crfner.train(corpus, features=tmp_path / "set.toml").save(tmp_path / "model")
     result = cli("suggest", tmp_path / "model", "-", stdin=DOUBTFUL, fails=True)
     assert "use column1, which this input lacks" in result.stderr
+
+
+def test_dev_texts_are_never_chosen(tagger, sample):
+    dev = [" ".join(sentence.tokens).upper() for sentence in sample["dev"]]
+    assert chosen(tagger, [*dev, DOUBTFUL], 10) == [DOUBTFUL]
+
+
+def test_excluded_texts_and_their_near_copies_are_never_chosen(cli, tagger_file, tmp_path):
+    text, test = tmp_path / "text.txt", tmp_path / "test.conll"
+    text.write_text(f"RT {DOUBTFUL} today\n{PLAIN}\n")
+    test.write_text("".join(f"{token}\tO\n" for token in DOUBTFUL.split()))
+    arguments = "suggest", tagger_file, text, "--to", "doccano"
+    assert len(cli(*arguments).stdout.splitlines()) == 2
+    assert json.loads(cli(*arguments, "--exclude", test).stdout)["text"] == PLAIN

@@ -6,12 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import crfner
 from crfner.corpus.sentence import WORD, Sentence, Span
 from crfner.errors import CrfnerError
 from crfner.features import _lookup
 from crfner.features.kinds.lexicon import LENGTH_CLASSES, Phrases
 from crfner.features.kinds.variety import Variety
 from crfner.features.stream import Stream, WordTypes
+from crfner.formats.segmented import segmented_sentence
 from crfner.model import load
 from crfner.model.segmenter import segmenter_in
 from crfner.training.pipeline import train
@@ -171,3 +173,10 @@ def test_the_command_refuses_a_tagger_without_a_segmenter(toys, cli, tmp_path):
     train(toys.tagged(20)).save(tmp_path / "tagger.crfner")
     result = cli("segment", tmp_path / "tagger.crfner", stdin="北京", fails=True)
     assert "holds no segmenter" in result.stderr
+
+
+def test_the_dev_score_is_the_saved_models():
+    dev = [segmented_sentence(["我", "在", "iPhone12", "北京", "2017"], 0)] * 5
+    train = [segmented_sentence(["我", "在", "北京"], 0)] * 20
+    model = crfner.train(train, dev, settings={"epochs": 5})
+    assert model.provenance["dev_f1"] == model.scores(model.answer(dev))["micro"]["f1"] > 0.5
