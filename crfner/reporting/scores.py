@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from crfner.corpus.parts import in_words
+from crfner.corpus.parts import counted, in_words
 from crfner.corpus.sentence import WORD
 from crfner.reporting.tables import Cell, Table, percent
 
@@ -56,6 +56,15 @@ def _unfindable_note(scores: Mapping[str, Any]) -> str:
     )
 
 
+def _unknown_note(scores: Mapping[str, Any]) -> str:
+    if not scores.get("left_out"):
+        return ""
+    note = f"Left out {counted(scores['left_out'], 'predictions')} where the labels are unknown."
+    if types := ", ".join(scores["unlabelled_types"]):
+        note += f" A file never labels {types}; if it has none, give --complete."
+    return note
+
+
 def type_table(scores: Mapping[str, Any], title: str = "") -> Table:
     if "accuracy" in scores:
         rows = [[name, *score_cells(score)] for name, score in scores["types"].items()]
@@ -71,7 +80,7 @@ def type_table(scores: Mapping[str, Any], title: str = "") -> Table:
     notes = [_TOTAL_NOTES[key] for key in totals if key in _TOTAL_NOTES]
     if "unreachable" in scores:
         notes.insert(0, "The raw text was tagged, and entities were compared by their characters.")
-    note = " ".join([*notes, _unfindable_note(scores)]).strip()
+    note = " ".join(filter(None, [*notes, _unfindable_note(scores), _unknown_note(scores)]))
     return Table(title, ["" if of_words else "type", *SCORE_HEADER], rows, note)
 
 
