@@ -24,16 +24,13 @@ class Usage(NamedTuple):
 def _labels_to_learn(sets: np.ndarray) -> np.ndarray:
     """For each set, the labels that its tokens' attributes count as seen with.
 
-    Raising the allowed labels comes to the same as lowering the others, so the fewer of the two
-    serve. If even those are many, they would fill every attribute's row, and are left out. Label 0
-    is always there. Among entity labels it is outside, so its weight alone can say how likely an
-    entity is, while attributes that are also seen with known labels say which.
+    Among entity labels, 0 is outside. A set that allows it may cover most of a corpus, and a weight
+    for each of its labels would fill every attribute's row. So it gives label 0 alone, as does any
+    wide set. That one weight says how likely an entity is, and attributes that are also seen with
+    known labels say which. Other sets give all their labels.
     """
-    mostly_allowed = 2 * sets.sum(axis=1, keepdims=True) > sets.shape[1]
-    chosen = np.where(mostly_allowed, ~sets, sets)
-    chosen[chosen.sum(axis=1) > _MOST_LABELS_FOR_A_SET] = False
-    chosen[:, 0] = True
-    return chosen
+    vague = sets[:, 0] | (sets.sum(axis=1) > _MOST_LABELS_FOR_A_SET)
+    return np.where(vague[:, None], np.arange(sets.shape[1]) == 0, sets)
 
 
 def usage_of(

@@ -152,7 +152,9 @@ def test_lbfgs_crosses_ground_that_curves_down():
     concave in the weight of label 1, and the optimum is to be sure of 0."""
     design = Design(1, np.arange(3, dtype=np.int32), np.arange(3), np.zeros(2, np.int32))
     gold, sets = np.array([~0, ~1], np.int32), np.array([[1, 1, 0], [1, 0, 1]], bool)
-    objective = objective_for(design, gold, 3, l2=0.001, sets=sets)
+    usage, every = usage_of(design, gold, 3, sets=sets), np.ones((3, 3), bool)
+    options = {"l1": 0, "l2": 0.001, "threads": Threads(1), "sets": sets}
+    objective = Objective(design, gold, usage, Cells.of(every[:1]), every, **options)
     rows = padded(np.array([[-6.0, 6.0, 0.0]]), 3)
     start = objective.flatten(StateWeights.whole(rows, 3), np.zeros((3, 3)))
     losses = [each.loss for each in islice(minimise(objective, start), 60)]

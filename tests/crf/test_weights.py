@@ -67,13 +67,13 @@ def test_the_most_used_attributes_get_the_rows_and_the_rest_get_related_labels(c
 def test_a_set_gives_weights_to_few_labels(monkeypatch):
     monkeypatch.setattr(weights_module, "ROW_BUDGET", 0)
     labels = np.arange(81)
-    sets = np.array([np.isin(labels, (5, 8)), labels < 77, labels % 2 == 1, labels >= 0])
+    sets = np.array([np.isin(labels, (5, 8)), labels < 5, labels % 2 == 1, labels >= 0])
     ids = np.arange(4, dtype=np.int32)
     design = Design(4, np.array([0, 4], np.int32), np.arange(5), ids)
     seen = usage_of(design, ~ids, 81, sets=sets).seen.mask()
-    assert [labels[row].tolist() for row in seen] == [[0, 5, 8], [0, 77, 78, 79, 80], [0], [0]]
+    assert [labels[row].tolist() for row in seen] == [[5, 8], [0], [0], [0]]
 
     type_of = (labels - 1) // 4
     related = np.equal.outer(type_of, type_of) | (type_of < 0)
     layout = starting_weights(design, ~ids, related, sets=sets).layout
-    assert layout.pair_labels.tolist() == [0, 5, 6, 7, 8, 0, 77, 78, 79, 80, 0, 0]
+    assert layout.pair_labels.tolist() == [0, 5, 6, 7, 8, 0, 0, 0]
