@@ -59,7 +59,7 @@ def make_embedding(
         raise CrfnerError(f"{source} and {others[0]} each need an embedding file of their own")
     idle = [name for name in settings if name not in _USED_BY.get(kinds[source], ())]
     if not texts:
-        splitting = {"model": model, "characters": characters}
+        splitting: dict[str, object] = {"model": model, "characters": characters}
         splitting |= {"format": options.format, "text_column": options.text_column}
         idle += [name for name, value in splitting.items() if value]
     if idle:
