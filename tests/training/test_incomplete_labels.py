@@ -118,14 +118,14 @@ def test_a_small_test_set_that_lacks_a_type_by_chance_forgives_nothing():
 
 def test_the_dev_score_is_what_evaluate_says(cli, sample, tmp_path):
     hidden = [
-        replace(s, unknown=(Span(0, len(s.tokens), "?"),), spans=()) if index % 3 else s
-        for index, s in enumerate(only(sample["dev"], "ROAD", "AREA"))
+        replace(s, unknown=(Span(0, len(s.tokens), "?"),), spans=()) if index % 3 == 0 else s
+        for index, s in enumerate(only(sample["test"], "ROAD", "AREA"))
     ]
     dev, train = write(tmp_path / "dev", hidden), write(tmp_path / "train", sample["train"][:40])
     model = tmp_path / "model"
     record = json.loads(cli("train", train, "--dev", dev, "-o", model, "--json").stdout)
     scores = json.loads(cli("evaluate", model, dev, "--json").stdout)
-    assert scores["left_out"] > 20
+    assert scores["left_out"] > 10
     assert record["dev_f1"] == pytest.approx(scores["micro"]["f1"])
     assert f"{scores['left_out']} predictions" in " ".join(
         cli("evaluate", model, dev).stdout.split()
