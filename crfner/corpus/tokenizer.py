@@ -20,7 +20,9 @@ from typing import Any
 
 from crfner.corpus import _tokenizer
 from crfner.corpus.cut import Cut
-from crfner.corpus.sentence import Sentence, is_by_character
+from crfner.corpus.hyphenation import MAX_FORMS, hyphenated_forms, mended_words
+from crfner.corpus.marks import Cleaned, clean_tokens, cleaned
+from crfner.corpus.sentence import UNSPACED, Sentence, is_by_character
 from crfner.lazy import cached_property
 
 # Habits show well within this many tokens, so a larger corpus is sampled evenly.
@@ -33,6 +35,9 @@ _ABBREVIATIONS = (
     *("Mr", "Mrs", "Ms", "Mt", "Prof", "Rd", "Sen", "Sr", "St", "vs"),
 )
 _CHARACTER = re.compile(r"\S")
+_CLOSING = frozenset(",.;:!?)]。、।،")
+_PUNCTUATION = re.compile(r"[,.;:!?()\[\]=#/\"]")
+_ATTACHED_SHARE = 0.005  # of all tokens; below it, they may be slips in a text without punctuation
 
 # Character classes for the `regex` package, which knows Unicode's properties.
 _EXTENDER = r"\p{M}\p{Emoji_Modifier}\u200c\u200d\U000e0020-\U000e007f"
@@ -51,6 +56,7 @@ _CLASSES = (
     r"\p{Regional_Indicator}",
     r"[\p{Latin}\p{Greek}\p{Cyrillic}]",
     r"\p{M}",
+    r"\p{Lu}",
 )
 
 # For each switch: what the corpus shows when it is on, what when it is off, and the share of the
@@ -73,7 +79,11 @@ _EVIDENCE = {
     "hours": (r"m(?<=\s\d[ap]m)\s", r"m(?<=\s\d [ap]m)\s", 0.15),
     "currency": (r"\$(?<!\S\$)\d", r"\$ \d", 0.5),
     "percentages": (r"%(?<=\d%)\s", r"%(?<=\d %)", 0.5),
-    "apostrophes": (r"'(?:[st]|re|ve|ll)\s", r"' (?:[st]|re|ve|ll)\s", 0.5),
+    "apostrophes": (
+        r"'(?:(?:[st]|re|ve|ll)\s|(?<=\s[cdjln]'))",
+        r"' (?:(?:[st]|re|ve|ll)\s|(?<=\s[cdjln] ' )\w)",
+        0.5,
+    ),
     "possessives": (r"'(?<=\w')s\s", r"'(?<= ')s\s", 0.5),
     "contractions": (r"'(?:(?<=\wn')t|(?<=\w')(?:re|ve|m))\s", r"'(?:(?<= n')t|(?<= ')re)\s", 0.5),
     "acronyms": (r"\.(?<=\s[A-Za-z]\.)[A-Za-z]\.", r"\.(?<=\s[A-Za-z] \.) [A-Za-z] \.", 0.3),
@@ -84,7 +94,8 @@ _EVIDENCE = {
     "exclamations": (r"![!?]+", r"!(?: [!?])+", 0.3),
     "emoticons": (r":-?[()]", r": (?:- )?\)", 0.3),
 }
-_SWITCHES = (*_EVIDENCE, "ideographic_words")  # in the order of csrc/token_rules.h
+# In the order of csrc/token_rules.h.
+_SWITCHES = (*_EVIDENCE, "ideographic_words", "by_space", "international_emails", "elisions")
 # Where each of these cuts a word when it is off.
 _INNER_SWITCHES = {
     "underscores": "(?=_)|(?<=_)",
@@ -98,7 +109,10 @@ _WORTH_PUNCTUATION, _WORTH_LETTERS = 0.001, 0.005
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """Each switch says whether the thing it names is kept as one token."""
+    """Each switch says whether the thing it names is kept as one token.
+
+    A stored model lacks the fields that came after it, so their defaults do nothing.
+    """
 
     by_character: bool = False
     """Every code point but white space is a token, and no other switch applies."""
@@ -137,21 +151,51 @@ class Tokenizer:
     """Cut from the start of every word, as Arabic's "in" and "and" must be."""
     suffixes: tuple[str, ...] = ()
     """Cut from the end of every word, as Korean's particles must be."""
+    elisions: tuple[str, ...] = ()
+    """The words that end at their apostrophe, such as the l of l'Orvanie."""
+    international_emails: bool = False  # zoë@münchen.example
+    by_space: bool = False
+    """Only white space splits, and no other switch applies."""
+    cleans: bool = False
+    """Whether text is read without its marks, and with its broken words mended."""
+    hyphenated: tuple[str, ...] = ()
+    """The forms that keep their hyphen at the end of a line."""
+
+    @classmethod
+    def new(cls, **switches: Any) -> "Tokenizer":
+        """For a model that is being made, and so need not answer as an earlier one did."""
+        return cls(cleans=True, international_emails=True, **switches)
 
     @cached_property
     def _rules(self) -> "tuple[bytes, array[int], int, Callable[[str], int]]":
         """The habits as csrc/token_rules.h takes them."""
         switches = bytes(bool(getattr(self, name)) for name in _SWITCHES)
-        longest = max(map(len, self.abbreviations), default=0)
-        listed = "".join(word.ljust(longest, "\0") for word in sorted(self.abbreviations))
+        words = sorted([*self.abbreviations, *(f"{word}'" for word in self.elisions)])
+        longest = max(map(len, words), default=0)
+        listed = "".join(word.ljust(longest, "\0") for word in words)
         return switches, array("i", map(ord, listed)), longest, _classes_of
 
     @cached_property
     def _inner(self) -> re.Pattern[str] | None:
         return _inner_cuts(self)
 
+    @cached_property
+    def _hyphenated(self) -> frozenset[str]:
+        return frozenset(self.hyphenated)
+
+    def clean(self, texts: Sequence[str]) -> Cleaned:
+        """Raw texts as they are to be cut."""
+        if not self.cleans:
+            return Cleaned(texts, texts)
+        plain = cleaned(texts, expands=not self.by_character)
+        return plain.then(mended_words(plain.texts, self._hyphenated))
+
+    def clean_tokens(self, sentences: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
+        """Given tokens as they are to be read."""
+        return clean_tokens(sentences, not self.by_character) if self.cleans else sentences
+
     def cut(self, texts: Sequence[str], most: int = sys.maxsize) -> Cut:
-        """The tokens of each text, up to `most`. Together they cover all but the white space."""
+        """The tokens of each clean text, up to `most`. They cover all but the white space."""
         if self.by_character:
             found = [[m.span() for m in islice(_CHARACTER.finditer(t), most)] for t in texts]
             return Cut.at(texts, found)
@@ -163,12 +207,21 @@ class Tokenizer:
         finer = (_cut_within(text, whole.offsets(s), self._inner) for s, text in enumerate(texts))
         return Cut.at(texts, [list(islice(offsets, most)) for offsets in finer])
 
+    def _read(self, text: str) -> tuple[Cut, Cut]:
+        clean = self.clean([text])
+        return clean.located(self.cut(clean.texts))
+
     def offsets(self, text: str) -> list[tuple[int, int]]:
-        """Where the tokens start and end."""
-        return self.cut([text]).offsets(0)
+        """Where the tokens start and end in the text as it was written."""
+        return self._read(text)[1].offsets(0)
+
+    def characters(self, text: str) -> str:
+        """Those that are read, less the white space."""
+        return "".join(self.clean([text]).texts[0].split())
 
     def split(self, text: str) -> list[str]:
-        return list("".join(text.split())) if self.by_character else self.cut([text]).tokens()[0]
+        """The tokens as they are read."""
+        return list(self.characters(text)) if self.by_character else self._read(text)[0].tokens()[0]
 
     @classmethod
     def fit(cls, sentences: Iterable[Sentence]) -> "Tokenizer":
@@ -178,11 +231,11 @@ class Tokenizer:
         sample = corpus[::step]
         counts = Counter(token for sentence in sample for token in sentence.tokens)
         if not counts:
-            return cls()
+            return cls.new()
         if is_by_character(sample):
-            return cls(by_character=True)
+            return cls.new(by_character=True)
 
-        text = "\n" + "\n".join(map(_show_splits, sample)).replace("’", "'") + "\n"
+        text = cleaned(["\n" + "\n".join(map(_show_splits, sample)) + "\n"]).texts[0]
         # The punctuation inside a link says nothing about the punctuation between words.
         text = re.sub(r"://\w\S*", "://x", text)
         switches: dict[str, Any] = {}
@@ -193,17 +246,28 @@ class Tokenizer:
         switches["ideographic_words"] = counts.total() < 20 * sum(
             n for token, n in counts.items() if len(token) > 1 and "\u3040" <= token[0] <= "\u9fff"
         )
-        habits = cls(abbreviations=_abbreviations(text), **switches)
-        return _reaching(habits, [s for s in corpus if s.spans and s.has_text][:_SAMPLE_TEXTS])
+        habits = cls.new(
+            abbreviations=_abbreviations(text),
+            elisions=_elisions(text, raw=any(sentence.has_text for sentence in sample)),
+            hyphenated=hyphenated_forms(text, split=not switches.get("word_hyphens", True)),
+            **switches,
+        )
+        raw = [s for s in corpus if s.spans and s.has_text][:_SAMPLE_TEXTS]
+        if _splits_only_at_spaces(habits, Counter(text.split())):
+            spaced = replace(habits, by_space=True)
+            if not any(_missed_edges(spaced, raw)):
+                return spaced
+        return _reaching(habits, raw)
 
     def to_json(self) -> dict[str, Any]:
         if self.by_character:
-            return {"by_character": True}
+            return {"by_character": True} | ({"cleans": True} if self.cleans else {})
         stored = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
         # Left out while they do nothing, so that caches which are named after this stay valid.
-        unused = {name for name in _INNER_SWITCHES if stored[name]} | {
-            name for name in ("prefixes", "suffixes") if not stored[name]
-        }
+        later = ["prefixes", "suffixes", "elisions", "hyphenated"]
+        later += ["international_emails", "by_space", "cleans"]
+        unused = {name for name in _INNER_SWITCHES if stored[name]}
+        unused |= {name for name in later if not stored[name]}
         return {name: value for name, value in stored.items() if name not in unused}
 
     @classmethod
@@ -212,10 +276,11 @@ class Tokenizer:
         defaults = {field.name: field.default for field in fields(cls)}
         for name, value in stored.items():
             if isinstance(defaults.get(name), tuple):
+                forms = name == "hyphenated"
                 if (
                     not isinstance(value, list | tuple)
-                    or len(value) > _MAX_ABBREVIATIONS
-                    or not all(isinstance(word, str) and _is_letters(word) for word in value)
+                    or len(value) > (MAX_FORMS if forms else _MAX_ABBREVIATIONS)
+                    or not all(isinstance(w, str) and (forms or _is_letters(w)) for w in value)
                 ):
                     raise ValueError(f"the tokenizer's {name} are not a short list of words")
                 switches[name] = tuple(value)
@@ -253,6 +318,36 @@ def _abbreviations(text: str) -> tuple[str, ...]:
     if sum(whole[word] - apart[word] for word in _ABBREVIATIONS) >= 0:
         words = [word for word in _ABBREVIATIONS if not whole[word] and not apart[word]] + words
     return tuple(sorted(words[:_MAX_ABBREVIATIONS]))
+
+
+def _elisions(text: str, raw: bool) -> tuple[str, ...]:
+    """Words that are mostly cut after their apostrophe. Raw text is cut only where an entity
+    starts, so there one cut is enough."""
+    backwards = text[::-1]
+
+    def words_before(apostrophe: str) -> Counter[str]:
+        found = re.findall(apostrophe + r"([^\W\d_]{1,10})\s", backwards)
+        return Counter(word[::-1] for word in found)
+
+    apart, whole = words_before(r"'(?<=\w ')"), words_before(r"'(?<=\w')")
+    if not raw and 2 * apart.total() < whole.total():  # only the odd plural, as in "the boys' room"
+        return ()
+    # Elision drops a vowel, so what is left is not one. O'Brien must not follow o' clock.
+    words = [w for w, n in apart.most_common() if raw or n > whole[w]]
+    words = [word for word in words if word.lower() not in "aeiou"]
+    cases = (case(word) for word in words for case in (str.lower, str.capitalize, str.upper))
+    kept = dict.fromkeys(w for w in cases if _is_letters(w) and (raw or apart[w] >= whole[w]))
+    return tuple(sorted(islice(kept, _MAX_ABBREVIATIONS)))
+
+
+def _splits_only_at_spaces(habits: Tokenizer, counts: Counter[str]) -> bool:
+    """Whether tokens often hold punctuation that would be split off, as "Street," and "[INFO]" do,
+    while those marks hardly ever stand alone."""
+    alone = sum(n for token, n in counts.items() if token in _CLOSING)
+    mixed = [t for t in counts if len(t) > 1 and _PUNCTUATION.search(t) and not UNSPACED.search(t)]
+    pieces = zip(mixed, habits.cut(mixed).lengths, strict=True)
+    attached = sum(counts[token] for token, length in pieces if length > 1)
+    return attached > max(1, 5 * alone, _ATTACHED_SHARE * counts.total())
 
 
 def _missed_edges(
@@ -308,7 +403,7 @@ def _inner_cuts(habits: Tokenizer) -> re.Pattern[str] | None:
         cuts.append(rf"(?<=^(?:{'|'.join(map(re.escape, habits.prefixes))}))(?=\w\w)")
     if habits.suffixes:
         cuts.append(rf"(?<=\w)(?=(?:{'|'.join(map(re.escape, habits.suffixes))})$)")
-    if not cuts or habits.by_character:
+    if not cuts or habits.by_character or habits.by_space:
         return None
     import regex
 

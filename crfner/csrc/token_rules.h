@@ -7,16 +7,17 @@
 typedef struct {
     char urls, handles, hashtags, html_entities, word_hyphens, mixed_hyphens, number_hyphens, word_slashes,
         number_slashes, ampersands, decimals, times, hours, currency, percentages, apostrophes, possessives,
-        contractions, acronyms, initials, domains, ellipses, dashes, exclamations, emoticons, ideographic_words;
+        contractions, acronyms, initials, domains, ellipses, dashes, exclamations, emoticons, ideographic_words,
+        by_space, international_emails, elides;
 } Switches;
 
 enum {
     /* One bit for each of _CLASSES in tokenizer.py, in that order. */
     LETTER = 1, DIGIT = 2, MARK = 4, SPACE = 8, UNSPACED = 16, KATAKANA = 32, IN_KATAKANA = 64,
-    EXTENDER = 128, PICTURE = 256, FLAG_HALF = 512, ALPHABETIC = 1024, COMBINING = 2048,
+    EXTENDER = 128, PICTURE = 256, FLAG_HALF = 512, ALPHABETIC = 1024, COMBINING = 2048, UPPER = 4096,
     /* These are of ASCII alone. */
-    SMALL = 4096, CAPITAL = 8192, ASCII_DIGIT = 16384, UNDERSCORE = 32768,
-    CLASSIFIED = 65536,
+    SMALL = 8192, CAPITAL = 16384, ASCII_DIGIT = 32768, UNDERSCORE = 65536,
+    CLASSIFIED = 131072,
     ASCII_LETTER = SMALL | CAPITAL, IN_WORD = LETTER | DIGIT | MARK | UNDERSCORE,
 };
 
@@ -29,7 +30,7 @@ typedef struct {
     const Py_UCS4 *at;
     Py_ssize_t length;
     Switches keep;
-    const Py_UCS4 *abbreviations; /* in order, each filled out with 0s to the longest */
+    const Py_UCS4 *abbreviations; /* and elisions, which end in ': in order, each filled out with 0s to the longest */
     Py_ssize_t abbreviation_count, longest_abbreviation;
 } Text;
 
@@ -83,15 +84,17 @@ static inline Place url(const Text *text, Place p, int letters) {
 
 /* The bounds are the standard's, and keep a failed search for the @ from being quadratic. */
 RULE(email) {
-    if (!IS(p, ASCII_LETTER | ASCII_DIGIT)) return 0;
-    p = short_run(text, p, 64, ASCII_LETTER | ASCII_DIGIT, "._+-");
+    const int letters = text->keep.international_emails ? LETTER | COMBINING : ASCII_LETTER;
+    if (!IS(p, (letters & ~COMBINING) | ASCII_DIGIT)) return 0;
+    p = short_run(text, p, 64, letters | ASCII_DIGIT, "._+-");
     if (AT(p++) != '@') return 0;
     Place end = 0;
     for (int labels = 0; labels < 8; labels++) {
-        const Place dot = short_run(text, p, 63, ASCII_LETTER | ASCII_DIGIT, "-");
+        const Place dot = short_run(text, p, 63, letters | ASCII_DIGIT, "-");
         if (dot == p || AT(dot) != '.') break;
         p = dot + 1;
-        const Place last = short_run(text, p, 24, ASCII_LETTER, "");
+        /* A top-level domain is in one script, so a Korean particle after .com is no part of it. */
+        const Place last = short_run(text, p, 24, IS(p, ASCII_LETTER) ? ASCII_LETTER : letters, "");
         if (last - p >= 2) end = last;
     }
     return end;
@@ -127,21 +130,25 @@ RULE(lone_stop) { return AT(p) == '.' && AT(p + 1) != '.' && WORD_ENDS(p + 1) ? 
 /* "I." ends a sentence. */
 RULE(initial) { return IS(p, CAPITAL) && AT(p) != 'I' ? lone_stop(text, p + 1) : 0; }
 
-RULE(abbreviation) {
+/* Whether the characters from `p` up to `stop` are among the abbreviations. */
+static inline int is_listed(const Text *text, Place p, Place stop) {
     const Py_ssize_t longest = text->longest_abbreviation;
-    Place stop = p;
-    while (stop - p < longest && AT(stop) && AT(stop) != '.' && AT(stop) != ' ') stop++;
-    if (stop == p || !lone_stop(text, stop)) return 0;
-    for (Py_ssize_t low = 0, high = text->abbreviation_count; low < high;) {
+    for (Py_ssize_t low = 0, high = stop - p > longest ? 0 : text->abbreviation_count; low < high;) {
         const Py_ssize_t middle = (low + high) / 2;
         const Py_UCS4 *listed = text->abbreviations + middle * longest;
         Py_ssize_t k = 0;
         while (p + k < stop && AT(p + k) == listed[k]) k++;
-        if (p + k == stop && (k == longest || !listed[k])) return stop + 1;
+        if (p + k == stop && (k == longest || !listed[k])) return 1;
         if (p + k == stop || AT(p + k) < listed[k]) high = middle;
         else low = middle + 1;
     }
     return 0;
+}
+
+RULE(abbreviation) {
+    Place stop = p;
+    while (stop - p < text->longest_abbreviation && AT(stop) && AT(stop) != '.' && AT(stop) != ' ') stop++;
+    return stop > p && lone_stop(text, stop) && AT(stop - 1) != '\'' && is_listed(text, p, stop) ? stop + 1 : 0;
 }
 
 /* The 9 of 9pm. */
@@ -167,6 +174,13 @@ RULE(clitic) {
         if (end && WORD_ENDS(end)) return end;
     }
     return 0;
+}
+
+/* The l' of l'Orvanie. A word in small letters needs no listing if a capital follows it. */
+RULE(elision) {
+    const Place mark = run_of(text, p, LETTER);
+    if (mark == p || AT(mark) != '\'' || !IS(mark + 1, LETTER | DIGIT) || clitic(text, mark)) return 0;
+    return is_listed(text, p, mark + 1) || (run_of(text, p, SMALL) == mark && IS(mark + 1, CAPITAL | UPPER)) ? mark + 1 : 0;
 }
 
 static inline int is_domain(const Text *text, Place p) {
@@ -229,11 +243,20 @@ RULE(ideographic_word) {
     return IS(end, SPACE) || (p && end == text->length) ? end : 0;
 }
 
+/* Python counts the separators U+001C to U+001F as white space, and Unicode does not. */
+static inline int is_blank(const Text *text, Place p) { return IS(p, SPACE) || (AT(p) >= 0x1C && AT(p) <= 0x1F); }
+
+RULE(up_to_space) {
+    while (p < text->length && !is_blank(text, p)) p++;
+    return p;
+}
+
 /* The rules in order of precedence. */
 RULE(token) {
     const Switches *keep = &text->keep;
     Place end = run_of(text, p, ASCII_LETTER);
     if (end > p && (AT(end) == ' ' || !AT(end))) return end; /* most tokens, found without trying the rest */
+    if (keep->by_space) return up_to_space(text, p);
 #define TRY(condition, found) if ((condition) && (end = (found))) return end
     TRY(keep->urls, url(text, p, LETTER));
     TRY(keep->urls, email(text, p));
@@ -244,6 +267,7 @@ RULE(token) {
     TRY(keep->initials, initial(text, p));
     TRY(text->longest_abbreviation, abbreviation(text, p));
     TRY(!keep->hours, hour(text, p));
+    TRY(keep->elides, elision(text, p));
     TRY(keep->apostrophes && !keep->contractions, negation(text, p));
     if (keep->apostrophes && (end = clitic(text, p)) && !is_apostrophe(AT(end))) return end;
     TRY(keep->currency, price(text, p));
@@ -279,5 +303,5 @@ RULE(unbreakable) {
     if (IS(p, ALPHABETIC | DIGIT)) {
         for (end = p; joins_in_run(text, end = run_of(text, end + 1, ALPHABETIC | DIGIT | COMBINING));) end++;
     } else if (IS(p, FLAG_HALF) && IS(p + 1, FLAG_HALF)) end++;
-    return IS(p, SPACE) || (AT(p) >= 0x1C && AT(p) <= 0x1F) ? end : extensions(text, end);
+    return is_blank(text, p) ? end : extensions(text, end);
 }

@@ -3,6 +3,7 @@
  * of the characters. */
 #include "buffers.h"
 
+#include "marks.h"
 #include "token_rules.h"
 
 /* Text k is `lengths[k]` characters from `at + firsts[k]`, and then a 0. */
@@ -78,8 +79,7 @@ static int find_bounds(Text *text, const Texts *texts, Py_ssize_t most, int32_t 
         text->at = texts->at + texts->firsts[k], text->length = texts->lengths[k];
         counts[k] = 0;
         for (Place p = 0; p < text->length && counts[k] < most;) {
-            /* Python counts the separators U+001C to U+001F as white space, and Unicode does not. */
-            if (IS(p, SPACE) || (AT(p) >= 0x1C && AT(p) <= 0x1F)) {
+            if (is_blank(text, p)) {
                 p++;
                 continue;
             }
@@ -247,8 +247,42 @@ static PyObject *within_runs(PyObject *self, PyObject *args) {
     return marks;
 }
 
+/* What `list_text` gives for each text. */
+static PyObject *plain(PyObject *self, PyObject *args) {
+    PyObject *strings, *ask, *changes_of;
+    if (!PyArg_ParseTuple(args, "O!OO", &PyTuple_Type, &strings, &ask, &changes_of)) return NULL;
+    PyObject *found = PyList_New(0);
+    for (Py_ssize_t k = 0; found && k < PyTuple_Size(strings); k++) {
+        PyObject *string = PyTuple_GetItem(strings, k);
+        const Py_ssize_t length = PyUnicode_GetLength(string);
+        Py_UCS4 *at = length < 0 ? NULL : PyUnicode_AsUCS4Copy(string);
+        if (!at || !list_text(k, string, at, length, ask, changes_of, found)) Py_CLEAR(found);
+        PyMem_Free(at);
+    }
+    return found;
+}
+
+/* The indices of the sentences that `is_unusual` holds for. Each is a string, or a sequence of them. */
+static PyObject *unusual(PyObject *self, PyObject *args) {
+    PyObject *sentences, *ask;
+    if (!PyArg_ParseTuple(args, "O!O", &PyTuple_Type, &sentences, &ask)) return NULL;
+    PyObject *found = PyList_New(0);
+    for (Py_ssize_t s = 0; found && s < PyTuple_Size(sentences); s++) {
+        PyObject *sentence = PyTuple_GetItem(sentences, s);
+        PyObject *tokens = PyUnicode_Check(sentence) ? PyTuple_Pack(1, sentence) : PySequence_Tuple(sentence);
+        int odd = tokens ? 0 : -1;
+        for (Py_ssize_t t = 0, count = tokens ? PyTuple_Size(tokens) : 0; !odd && t < count; t++) odd = is_unusual(PyTuple_GetItem(tokens, t), ask);
+        Py_XDECREF(tokens);
+        if (odd < 0 || (odd && !append_made(found, PyLong_FromSsize_t(s)))) Py_CLEAR(found);
+    }
+    return found;
+}
+
 #define FUNCTION(name) {#name, name, METH_VARARGS, NULL}
-static PyMethodDef functions[] = {FUNCTION(cut), FUNCTION(tokens), FUNCTION(distinct), FUNCTION(within_runs), {NULL, NULL, 0, NULL}};
+static PyMethodDef functions[] = {
+    FUNCTION(cut), FUNCTION(tokens), FUNCTION(distinct), FUNCTION(within_runs), FUNCTION(plain), FUNCTION(unusual),
+    {NULL, NULL, 0, NULL},
+};
 
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_tokenizer", .m_size = -1, .m_methods = functions};
 

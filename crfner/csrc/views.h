@@ -3,7 +3,7 @@
  * handcrafted.py defines each view. What is not worked out here is left to its function there. */
 
 /* In the order of _RULE_NAMES in handcrafted.py. */
-enum { BIAS, WORD, LOWER, SHAPE, LONG_SHAPE, DIGITS, LENGTH, CASE, TWEET, HUMPS, PREFIX, SUFFIX, GRAMS, LISTED };
+enum { BIAS, WORD, LOWER, SHAPE, LONG_SHAPE, DIGITS, LENGTH, CASE, TWEET, HUMPS, TOKEN_KIND, PREFIX, SUFFIX, GRAMS, LISTED };
 
 #define LONGEST 128 /* bytes */
 #define MOST_HUMPS 6
@@ -171,6 +171,7 @@ static inline int work_out(const Word *word, int view, Py_ssize_t size, Value *v
     switch (view) {
     case SHAPE: return shape(word, 40, 1, 8, value);
     case LONG_SHAPE: return shape(word, 16, 4, 16, value);
+    case TOKEN_KIND: return is_url(word) ? give_name(value, "link") : !memchr(word->text, '.', word->size) && KIND(word->text[0]) != DIGIT && !strchr("+(", word->text[0]);
     case DIGITS: return !(word->kinds & DIGIT) || digits(word, value);
     case CASE: return give_name(value, (word->kinds & (CAPITAL | SMALL)) == CAPITAL ? "upper" : KIND(word->text[0]) == CAPITAL ? "title" : "other");
     }

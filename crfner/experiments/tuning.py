@@ -9,6 +9,7 @@ from typing import Any
 
 import tomli_w
 
+from crfner.errors import CrfnerError
 from crfner.experiments.outcomes import Outcomes, changes_in_f1, records
 from crfner.experiments.study import Configuration, Study
 from crfner.features.feature_set import FeatureSet
@@ -76,6 +77,8 @@ class Tuning:
 def tune(study: Study, space: Space | None = None, trials: int = 24) -> Tuning:
     """No trial depends on another's result, so all can run at once."""
     space = space or default_space(study)
+    if "split" in space:
+        raise CrfnerError("split cannot be tuned, as all trials share their tokens; set it instead")
     for name, values in space.items():
         for value in values:  # refused now, though the sample might have missed it
             study.settings.updated({name: value})

@@ -20,6 +20,19 @@ _FIFTH_REPEAT = re.compile(r"(.)(?=\1{4})", re.DOTALL)
 _DIGIT = re.compile(r"\d")
 _URL = re.compile(r"(?:https?://|www\.)\S", re.IGNORECASE)
 _HUMPS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+_HOST = r"(?:[^\s.@/:]+\.)+"
+# The first that matches a whole token names its kind. csrc/views.h relies on each having a full
+# stop, or opening with a digit, a plus or a bracket.
+_KINDS = {
+    "email": rf"[^\s@]+@{_HOST}[^\s\d.@]{{2,}}",
+    "ip": r"\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?",
+    "link": rf"{_HOST}(?:[a-z]{{2,6}}/\S*|com|org|net|edu|gov)",
+    "date": r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?",
+    "time": r"\d\d?(?::\d\d){1,2}(?:[ap]m)?|\d\d?[ap]m",
+    "phone": r"(?!\d{4}-\d{4}$)[+(]{0,2}(?:\d\)?[-/]?){6,14}\d|\+?\d{2,4}(?:\.\d{2,4}){1,3}\.\d{4}",
+}
+_KIND = re.compile("|".join(f"(?P<{name}>{kind})" for name, kind in _KINDS.items()), re.IGNORECASE)
+_LONGEST_OF_A_KIND = 254  # the limit of an e-mail address
 _SIZED = re.compile(r"(prefix|suffix|grams|column)([1-9][0-9]?)")
 
 
@@ -89,6 +102,14 @@ def humps(word: str) -> list[str] | None:
     return [part.lower() for part in parts[:6]] if len(parts) > 1 or word[:1] in "@#" else None
 
 
+def token_kind(word: str) -> str | None:
+    """An e-mail address, a link, an IP address, a date, a time or a telephone number."""
+    if _URL.match(word):
+        return "link"
+    found = _KIND.fullmatch(word) if len(word) <= _LONGEST_OF_A_KIND else None
+    return found.lastgroup if found else None
+
+
 @cache
 def bundled_lists() -> dict[str, list[str]]:
     """The words of each bundled list, by its name."""
@@ -113,6 +134,7 @@ _PER_WORD: dict[str, Callable[[str], object]] = {
     "case": lambda word: "upper" if word.isupper() else "title" if word[:1].isupper() else "other",
     "tweet": tweet,
     "humps": humps,
+    "tokenkind": token_kind,
 }
 
 

@@ -46,7 +46,8 @@ class Context:
 
     def split(self, text: str) -> Sequence[str]:
         """Characters stay one string, which is far smaller than a list of them."""
-        return "".join(text.split()) if self.tokenizer.by_character else self.tokenizer.split(text)
+        tokenizer = self.tokenizer
+        return tokenizer.characters(text) if tokenizer.by_character else tokenizer.split(text)
 
 
 class Units(NamedTuple):

@@ -28,6 +28,8 @@ COUNTINGS = {
     "tokens-inclusive": "tokens with an inclusive end",
 }
 
+_WORDS = Tokenizer.new(by_space=True)
+
 
 class Mark(NamedTuple):
     """An entity as an annotation tool exports it."""
@@ -235,6 +237,8 @@ def _tidy_spans(source: Source, marked: MarkedText, marks: Iterable[Mark]) -> Se
         if mention != mention.strip():
             source.repair(marked.line, "white space at the edge of an entity was left out of it")
             start, end = end - len(mention.lstrip()), start + len(mention.rstrip())
+        if not mention.isascii() and (shown := _WORDS.offsets(text[start:end])):
+            start, end = start + shown[0][0], start + shown[-1][1]  # less invisible marks
         if (span := Span(start, end, entity_type)) in tidy:
             source.repair(marked.line, "an entity that is listed twice was read once")
         tidy[span] = None

@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import regex
 
+from crfner.corpus.marks import visible
+from crfner.corpus.tokenizer import Tokenizer
 from crfner.errors import error_at
 from crfner.features.handcrafted import bundled_abbreviations
 from crfner.features.kinds.lexicon import match_form
@@ -32,7 +34,8 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 # Names are cut at all punctuation, so a match does not depend on how a corpus splits "I-10". Only
 # the marks that can stand between two places are kept, and a dash only with spaces around it.
 _TOKEN = regex.compile(r"[\p{L}\p{M}\p{N}]+|[@,/(]|\s\p{Pd}\s")
-_POSSESSIVE = re.compile(r" ?['’](?=[sS]\b)")  # alone, the s would be short for south
+_READER = Tokenizer.new()
+_POSSESSIVE = re.compile(r" ?'(?=[sS]\b)")  # alone, the s would be short for south
 # Accents, and spaces other than those that keep two numbers apart.
 _LOOSELY_IGNORED = re.compile(r"[\u0300-\u036f]|(?<!\d) | (?!\d)")
 # What stands between the parts of "the school at Main and 5th in Katy". Not "of", which is more
@@ -146,7 +149,8 @@ def _tables(path: StrPath) -> Sequence[StrPath]:
 
 def _tokens(name: str) -> list[str]:
     """Tweets come with &amp; in place of &."""
-    return _TOKEN.findall(_POSSESSIVE.sub("", html.unescape(name).replace("&", " and ")))
+    clean = visible(_READER.clean([html.unescape(name)]).texts[0])
+    return _TOKEN.findall(_POSSESSIVE.sub("", clean.replace("&", " and ")))
 
 
 def _is_word(token: str) -> bool:

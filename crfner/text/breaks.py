@@ -28,6 +28,10 @@ def _has_line_end(text: str) -> bool:
     return in_ascii or "\x85" in text or "\u2028" in text or "\u2029" in text
 
 
+def _line_ends(text: str) -> int:
+    return text.count("\n") + text.count("\r")
+
+
 def _ends_sentence(tokens: Sequence[str], gap: int) -> bool:
     """Not after St or J with its full stop, and not before a small letter or a number."""
     last = gap - 1 - (gap > 1 and tokens[gap - 1] in _CLOSERS)
@@ -46,8 +50,8 @@ def _stops(tokens: Sequence[str]) -> list[int]:
 def _paragraphs(text: str, offsets: Offsets) -> Iterator[list[int]]:
     """For each paragraph, where each of its lines starts, and then where it ends."""
     lines = [0]
-    for gap, ((_, end), (start, _)) in enumerate(pairwise(offsets), 1):
-        if ends := LINE_END.findall(text, end, start):
+    for gap, ((before, _), (start, _)) in enumerate(pairwise(offsets), 1):
+        if ends := LINE_END.findall(text, before, start):  # a broken word holds one too
             lines.append(gap)
             if len(ends) > 1 or ends[0]:
                 yield lines
@@ -85,8 +89,11 @@ class Breaks:
                 breaks.update(lines[:1], _meant_line_ends(lines, offsets) if self.lines else ())
         return sorted(breaks - {0})
 
-    def sentences(self, documents: Cut) -> tuple[Cut, Sequence[int]]:
-        """The documents broken up, and the index of the one that each sentence is from."""
+    def sentences(self, documents: Cut, written: Cut) -> tuple[Cut, Sequence[int]]:
+        """The documents broken up, and the index of the one that each sentence is from.
+
+        `written` has the same tokens in the texts as they were before cleaning.
+        """
         texts = documents.texts
         if not self.stops and not _has_line_end("".join(texts)):
             return documents, range(len(texts))
@@ -94,8 +101,12 @@ class Breaks:
         for index, (text, length) in enumerate(zip(texts, documents.lengths, strict=True)):
             tokens = documents[index] if self.stops else ()
             offsets = documents.offsets(index) if _has_line_end(text) else ()
-            start = 0
-            for end in self.find(tokens, text, offsets) if tokens or offsets else ():
+            start, ends = 0, self.find(tokens, text, offsets) if tokens or offsets else []
+            if offsets and _line_ends(text) != _line_ends(written.texts[index]):
+                # Mending a word joins two lines, which hides that the text was wrapped.
+                as_written = self.find(tokens, written.texts[index], written.offsets(index))
+                ends = sorted(set(ends).intersection(as_written))
+            for end in ends:
                 lengths.append(end - start)
                 owners.append(index)
                 start = end

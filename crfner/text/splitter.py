@@ -41,9 +41,11 @@ class Splitter:
         return self.words.cut(self.tokenizer, texts) if self.words else self.tokenizer.cut(texts)
 
     def _of_texts(self, texts: Sequence[str]) -> Batch:
-        cut, owners = self.breaks.sentences(self._cut(texts))
+        clean = self.tokenizer.clean(texts)
+        cut, written = clean.located(self._cut(clean.texts))
+        cut, owners = self.breaks.sentences(cut, written)
         sentences = self.words.spelt(cut) if self.words else cut
-        return Batch(texts, sentences, owners, [True] * len(texts), (), cut.edges)
+        return Batch(texts, sentences, owners, [True] * len(texts), (), written.edges)
 
     def batch(self, inputs: Sequence[Input]) -> Batch:
         batch = self._as_given(inputs)
@@ -56,7 +58,8 @@ class Splitter:
         if kinds == {str}:
             return self._of_texts(inputs)  # type: ignore[arg-type]
         if kinds <= {list, tuple}:
-            return Batch(inputs, inputs, range(len(inputs)), [False] * len(inputs))  # type: ignore[arg-type]
+            read = self.tokenizer.clean_tokens(inputs)  # type: ignore[arg-type]
+            return Batch(inputs, read, range(len(inputs)), [False] * len(inputs))
         given, raw = list(map(as_sentence, inputs)), list(map(self.is_raw, inputs))
         cut = self._of_texts([s.located[0] for s, is_raw in zip(given, raw, strict=True) if is_raw])
         if all(raw):
@@ -64,9 +67,9 @@ class Splitter:
         sentences: list[Sequence[str]] = []
         owners: list[int] = []
         columns: list[Columns] = []
-        done = 0
+        done, read = 0, self.tokenizer.clean_tokens([sentence.tokens for sentence in given])
         for index, sentence in enumerate(given):
-            own = [sentence.tokens]
+            own = [read[index]]
             if raw[index]:
                 own = [cut.sentences[s] for s in range(*cut.firsts[done : done + 2])]
                 done += 1

@@ -28,7 +28,7 @@ def _splitter(model: Model | None, characters: bool) -> tuple[Splitter, str]:
         raise CrfnerError(f"{both} each say how to split; give one")
     if isinstance(model, Segmenter):
         return lambda line: position_tokens(model.segment(line)), "character-position"
-    tokenizer = model.tokenizer if model else Tokenizer(by_character=characters)
+    tokenizer = model.tokenizer if model else Tokenizer.new(by_character=characters)
     return tokenizer.split, "character" if tokenizer.by_character else "word"
 
 

@@ -110,6 +110,10 @@ def encode_corpora(
         raise CrfnerError(f"feature set {features.name}: {error}") from error
     task = init.labelling.extended(corpus) if init else corpus.task.of(corpus)
     tokenizer, breaks = (init or corpus).tokenizer, (init or corpus).breaks
+    if settings.split and tokenizer.by_character:
+        raise CrfnerError("split is for a corpus of words, and this one is of characters")
+    if settings.split:
+        tokenizer = replace(tokenizer, by_space=settings.split == "spaces")
     splitter = text_splitter(task, features.groups, tokenizer, breaks)
     splitter = with_units(splitter, corpus, init, _train_segmenter)
     given = for_training(corpus.sentences, task.types) if task.has_outside else corpus.sentences

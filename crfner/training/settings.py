@@ -11,6 +11,7 @@ from crfner.errors import CrfnerError, CrfnerWarning
 from crfner.model.tasks import Task
 
 ALGORITHMS = ("adagrad", "lbfgs")
+SPLITS = ("spaces", "punctuation")
 _USED_ONLY_BY = {
     "adagrad": ("rate", "dropout", "margin", "tying", "damping", "temperature", "pruning"),
     "lbfgs": ("l1", "l2", "iterations"),
@@ -25,6 +26,8 @@ class Settings:
     """None leaves a setting to be chosen from the corpus."""
 
     algorithm: str = "adagrad"
+    split: str | None = None
+    """Whether raw text is split only at spaces, or at punctuation too."""
     epochs: int | None = None
     """The most stages: passes over the data, or budgets of L-BFGS iterations."""
     patience: int = 10
@@ -52,7 +55,9 @@ class Settings:
     def __post_init__(self) -> None:
         if self.algorithm not in ALGORITHMS:
             raise CrfnerError(f"algorithm must be adagrad or lbfgs, not {self.algorithm!r}")
-        for field in fields(self)[1:]:
+        if self.split is not None and self.split not in SPLITS:
+            raise CrfnerError(f"split must be spaces or punctuation, not {self.split!r}")
+        for field in fields(self)[2:]:
             name, value = field.name, getattr(self, field.name)
             if value is None and field.default is None:
                 continue

@@ -14,7 +14,7 @@ import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crfner.corpus.tokenizer import _SWITCHES, Tokenizer, _classes_of, within_runs
+from crfner.corpus.tokenizer import _EVIDENCE, Tokenizer, _classes_of, within_runs
 
 # Character classes for the `regex` package, which knows Unicode's properties.
 _EXTENDER = r"\p{M}\p{Emoji_Modifier}\u200c\u200d\U000e0020-\U000e007f"
@@ -100,6 +100,7 @@ PIECES = [
     *("a" * 23, "b" * 62, "x.y.z.w.", "10", "12", ":-", "<3", "''", "``", "Bd", "é."),
     *"’£€．ſéİßⅧ٣５\xa0\xad\x85\u3000\u0301\u200c\u200d\ufe0f\ud800北々ひカーﾞ㋐👍🏽©🇺\U000e0067",
 ]
+_SWITCHES = (*_EVIDENCE, "ideographic_words")  # those of crfner 1.0
 _CHANCE = random.Random(0)
 HABITS = [
     Tokenizer(),
