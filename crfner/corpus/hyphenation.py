@@ -15,7 +15,7 @@ from crfner.corpus.sentence import UNSPACED
 
 MAX_FORMS = 2000
 _SOFT = "\N{SOFT HYPHEN}"
-_BROKEN = re.compile(f"[-{_SOFT}][ \t]*+(?:\r\n?|\n)[ \t]*+")
+BROKEN_WORD = re.compile(f"([-{_SOFT}])[ \t]*+(?:\r\n?|\n)[ \t]*+")
 _LONGEST_PART = 40
 _LEAST_PARTNERS = 2
 
@@ -67,8 +67,8 @@ def hyphenated_forms(text: str, split: bool) -> tuple[str, ...]:
 
 def _mended(text: str, forms: Collection[str]) -> Iterator[Change]:
     own: set[tuple[str, str]] | None = None
-    for found in _BROKEN.finditer(text):
-        (start, end), soft = found.span(), found[0][0] == _SOFT
+    for found in BROKEN_WORD.finditer(text):
+        (start, end), soft = found.span(), found[1] == _SOFT
         before, after = _beside(text, start, end)
         first, second = before.lower(), after.lower()
         spaced = before and after and not UNSPACED.search(before[-1] + after[0])
@@ -93,5 +93,5 @@ def mended_words(texts: Sequence[str], forms: Collection[str]) -> Changes:
     everything = "".join(texts)
     if "\n" not in everything and "\r" not in everything:
         return {}
-    found = ((index, text) for index, text in enumerate(texts) if _BROKEN.search(text))
+    found = ((index, text) for index, text in enumerate(texts) if BROKEN_WORD.search(text))
     return {index: own for index, text in found if (own := list(_mended(text, forms)))}

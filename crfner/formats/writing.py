@@ -10,6 +10,7 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from crfner.corpus.corpus import Prediction
+from crfner.corpus.hyphenation import BROKEN_WORD
 from crfner.corpus.schemes import OUTSIDE, PLAIN, check_scheme, tags_from_spans, with_unknown
 from crfner.corpus.sentence import WORD, Document, Sentence, documents_in
 from crfner.errors import CrfnerError, CrfnerWarning
@@ -64,7 +65,10 @@ def _rows(sentence: Sentence, format: str, *columns: Sequence[str]) -> str:
 def conll_block(sentence: Sentence, scheme: str = "iob2", gold: Sequence[str] | None = None) -> str:
     """Token, extra columns and tag, then a blank line. `gold` goes before the tag."""
     columns = [*sentence.columns, gold] if gold else sentence.columns
-    return _rows(sentence, "conll", sentence.tokens, *columns, _tags(sentence, scheme))
+    tokens = sentence.tokens
+    if sentence.text and BROKEN_WORD.search(sentence.text):  # a row cannot hold its line end
+        tokens = [BROKEN_WORD.sub(r"\1", token) for token in tokens]
+    return _rows(sentence, "conll", tokens, *columns, _tags(sentence, scheme))
 
 
 def conll_document_mark(document: Document, tag_columns: int = 1) -> str:

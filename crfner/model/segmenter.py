@@ -3,12 +3,14 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, Self
 
 import numpy as np
 
 from crfner.archive import Tree
+from crfner.corpus.marks import Cleaned, cleaned
+from crfner.crf.rows import starts_of
 from crfner.errors import CrfnerError, error_at
 from crfner.features import _lookup
 from crfner.features.kinds.lexicon import LENGTH_CLASSES, Phrases
@@ -34,11 +36,14 @@ class Segmenter(Model):
     def __reduce__(self) -> tuple[Any, ...]:
         return *super().__reduce__(), {"_dictionary": self._dictionary}
 
+    def _clean(self, pieces: Sequence[str]) -> Cleaned:
+        return cleaned(pieces, expands=False) if self.tokenizer.cleans else Cleaned(pieces, pieces)
+
     def with_words(self, words: Iterable[str]) -> "Segmenter":
         """A segmenter that always makes words of these: the leftmost, and of those the longest."""
         if isinstance(words, str):
             raise CrfnerError("give a list of words, not one string")
-        pieces = [piece for word in words for piece in word.split()]
+        pieces = list(self._clean([piece for word in words for piece in word.split()]).texts)
         if self._dictionary:
             pieces += self._dictionary.entries()[0]  # type: ignore[arg-type]
         other = replace(self)
@@ -79,13 +84,33 @@ class Segmenter(Model):
         def cut(run: slice) -> list[list[str]]:
             pieces_of = [text.split() for text in documents[run]]
             pieces = [piece for own in pieces_of for piece in own]
-            scores, stream = self.scored(pieces)
-            labels = self.decoder.labels(scores, stream.starts)
-            starts = stream.starts[list(accumulate(map(len, pieces_of), initial=0))]
-            singles = stream.ids, stream.types.words
-            return _lookup.word_lists("".join(pieces), starts, labels >= END, *singles)
+            clean, text = self._clean(pieces), "".join(pieces)
+            scores, stream = self.scored(clean.texts)
+            ends = self.decoder.labels(scores, stream.starts) >= END
+            starts, ids = stream.starts, stream.ids
+            if clean.texts is not pieces:  # the words are made of the text's own characters
+                starts, ids = starts_of(list(map(len, pieces))), stream.types.ids_of([text], 0)
+                ends = _written_ends(ends, clean, stream.starts, starts)
+            starts = starts[list(accumulate(map(len, pieces_of), initial=0))]
+            return _lookup.word_lists(text, starts, ends, ids, stream.types.words)
 
         return self._in_runs(runs_of(map(len, documents), self._batch_tokens), cut, n_jobs)
+
+
+def _written_ends(
+    ends: np.ndarray, clean: Cleaned, starts: np.ndarray, written_starts: np.ndarray
+) -> np.ndarray:
+    """Which written characters end a word. One that was not read goes with the next that was."""
+    unread = []
+    for index, changes in chain.from_iterable(step.items() for step in clean.steps):
+        first = starts[index]
+        for start, end, plain in changes:
+            unread += [first + start] * (end - start - len(plain))
+            first -= end - start - len(plain)
+    if unread:
+        ends = np.insert(ends, unread, False)
+        ends[written_starts[1:] - 1] = True
+    return ends
 
 
 def position_tokens(words: Sequence[Sequence[str]]) -> list[str]:

@@ -5,7 +5,7 @@ edges away. So a sentence that has its raw text is split afresh, with no sight o
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from crfner.corpus.cut import Cut
 from crfner.corpus.sentence import Sentence, is_by_character
@@ -50,8 +50,12 @@ class Splitter:
     def batch(self, inputs: Sequence[Input]) -> Batch:
         batch = self._as_given(inputs)
         if self.long_tokens is not None:
-            return as_characters(batch, self.long_tokens)
-        return as_words(batch, self._cut) if self.words and not self.keeps_tokens else batch
+            batch = as_characters(batch, self.long_tokens)
+        elif self.words and not self.keeps_tokens:
+            batch = as_words(batch, self._cut)
+        if batch.regrouped:  # those tokens were taken from the text as it was written
+            batch = replace(batch, sentences=self.tokenizer.clean_tokens(batch.sentences))
+        return batch
 
     def _as_given(self, inputs: Sequence[Input]) -> Batch:
         kinds = set(map(type, inputs))
