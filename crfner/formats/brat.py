@@ -6,7 +6,7 @@ from pathlib import Path
 
 from crfner.errors import error_at
 from crfner.formats.json_values import Object
-from crfner.formats.lines import decoded_blocks, open_bytes, read_lines
+from crfner.formats.lines import read_lines, read_stored
 from crfner.formats.source import Source, is_blank, quoted
 
 _PART = "[0-9]{1,9} [0-9]{1,9}"
@@ -41,8 +41,6 @@ def brat_objects(source: Source) -> Iterator[tuple[int, Object]]:
         raise source.error(None, "is a folder with no .ann files of brat's; give a file in it")
     source.item_name = lambda number: paths[number - 1].relative_to(folder).as_posix()
     for number, path in enumerate(paths, 1):
-        text_path = path.with_suffix(".txt")
-        with open_bytes(text_path) as stream:  # offsets count line ends as they are stored
-            text = "".join(decoded_blocks(stream, str(text_path), source.options.encoding, ""))
+        text = read_stored(path.with_suffix(".txt"), source.options.encoding)
         name = source.item_name(number).removesuffix(".ann")
         yield number, {"id": name, "text": text, "entities": list(_entities(source, number, path))}

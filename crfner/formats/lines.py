@@ -18,6 +18,8 @@ from crfner.files import StrPath, note_input
 from crfner.limits import MAX_LINE_CHARACTERS
 
 STDIN = "-"
+ONLY_UTF8 = "utf_8"
+"""The encoding of a file for which the user has no option to name another."""
 _BLOCK_CHARACTERS = 2**15  # checking and splitting so many at once spares a call for each line
 
 # What surrogateescape makes of bytes that it cannot decode. Unlike an exception, it has a line.
@@ -25,6 +27,8 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def _not_text(encoding: str) -> str:
+    if encoding == ONLY_UTF8:
+        return "is not UTF-8 text; save it as UTF-8"
     examples = "cp1252 (Latin-1), gb18030 (GBK), big5 or utf-16-le"
     return (
         f"is not {encoding} text; name its encoding with {option('encoding')}, such as {examples}"

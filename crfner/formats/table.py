@@ -8,13 +8,13 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from typing import Any, NamedTuple
 
 from crfner.corpus.schemes import PLAIN
 from crfner.errors import CrfnerError, option
 from crfner.escapes import without_formula_guard
 from crfner.formats import names
+from crfner.formats.cells import delimiter_of, sampled_cells, split_row
 from crfner.formats.json_values import Object, mend_surrogates
 from crfner.formats.layout import (
     Layout,
@@ -33,11 +33,8 @@ from crfner.formats.layout import (
 )
 from crfner.formats.source import Record, Source, quoted
 from crfner.formats.tags import are_tags, is_integer, is_tag
-from crfner.limits import MAX_LINE_CHARACTERS
 
 _HEADER_LINES = 20  # how far down a title can push the header
-_QUOTED = re.compile(r'"(?:[^"]|"")++"')
-_UNCLOSED = re.compile(r'"(?:[^"]|"")*+')
 _LIST = re.compile(r"\[.*\]|\{.*\}", re.DOTALL)
 # As `convert` writes it. In anyone else's table, an apostrophe before a formula is text.
 _OWN_HEADER = re.compile("(doc_id,)?sentence,token,(column[0-9]+,)*tag")
@@ -53,20 +50,8 @@ class TableLayout(NamedTuple):
     label: int | None = None
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:
-        return []
-    return [cell.strip() for cell in cells]
-
-
-def _delimiter(line: str) -> str:
-    return max("\t,;|", key=lambda delimiter: len(_cells(line, delimiter)))
-
-
 def _with_header(source: Source, number: int, line: str) -> TableLayout:
-    options, header = source.options, _cells(line, _delimiter(line))
+    options, header = source.options, sampled_cells(line, delimiter_of(line))
     text = names.find(header, (*names.TOKENS, *names.TEXT))
     label = names.find(header, names.labels(options.scheme))
     if options.text_column is not None:
@@ -79,7 +64,7 @@ def _with_header(source: Source, number: int, line: str) -> TableLayout:
             + f", or give {option('format', 'text')}" * (not source.labelled)
         )
         raise source.error(number, f"none of {quoted(header)} is a column of text; {remedy}")
-    return TableLayout(_delimiter(line), header, number, text, label)
+    return TableLayout(delimiter_of(line), header, number, text, label)
 
 
 def find_header(source: Source, needs_labels: bool = True) -> TableLayout | None:
@@ -92,7 +77,7 @@ def find_header(source: Source, needs_labels: bool = True) -> TableLayout | None
     options = source.options
     widths = set()  # of the full lines above; plain tags have no other mark of a row
     for number, line in source.sample()[:_HEADER_LINES]:
-        cells = _cells(line, _delimiter(line))
+        cells = sampled_cells(line, delimiter_of(line))
         if "O" in cells or any(cell.startswith("B-") for cell in cells):
             break  # the rows have begun
         if len(cells) in widths:
@@ -113,7 +98,7 @@ def find_headerless(source: Source) -> TableLayout | None:
     cells = {cell for line in lines for cell in line.split("\t")}
     quoting = '"' not in cells and cells & {'""""', '","', '"O"'}
     for delimiter in "\t,;" if quoting else ",;":
-        rows = commonest(_cells(line, delimiter) for line in lines)
+        rows = commonest(sampled_cells(line, delimiter) for line in lines)
         columns = list(zip(*without_header(source, rows), strict=True))
         tagged = any(map(are_tags, columns)) or (source.options.scheme == PLAIN and quoting)
         if len(columns) > 1 and len(rows) > 0.8 * len(lines) and tagged:
@@ -129,12 +114,11 @@ def open_table(source: Source) -> TableLayout:
     choices = filter(None, (source.options.text_column, source.options.label_column))
     if line and not (source.labelled and all(is_integer(str(choice)) for choice in choices)):
         return _with_header(source, number, line)
-    return TableLayout(_delimiter(line))
+    return TableLayout(delimiter_of(line))
 
 
 def _split(source: Source, table: TableLayout, lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
     """The rows below the header, with their cells as written. An empty row has none."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     delimiter, header = table.delimiter, list(table.header)
     has_tokens = not header or names.bare(header[table.text]) in names.TOKENS
     lines = iter(lines)
@@ -151,17 +135,10 @@ def _split(source: Source, table: TableLayout, lines: Iterable[tuple[int, str]])
                 mark_document(source, number, line)
                 line, cells = "", []
         if '"' in line:
-            # Much TSV is written with no quoting at all, so there a quote may be just a token.
-            if delimiter == "\t" and (has_tokens or not any(map(_UNCLOSED.fullmatch, cells))):
-                cells = [c[1:-1].replace('""', '"') if _QUOTED.fullmatch(c) else c for c in cells]
-            else:
-                rest = (f"{text}\n" for _, text in chain([(number, line)], lines))
-                spaced = f'{delimiter} "' in line
-                reader = csv.reader(rest, delimiter=delimiter, strict=True, skipinitialspace=spaced)
-                try:
-                    cells = next(reader)
-                except csv.Error as error:
-                    raise source.error(number, _STRAY_QUOTE) from error
+            try:
+                cells = split_row(line, delimiter, lines, has_tokens)
+            except csv.Error as error:
+                raise source.error(number, _STRAY_QUOTE) from error
         if not any(cell.strip(" ") for cell in cells):
             cells = []
         elif [cell.strip() for cell in cells] == header:

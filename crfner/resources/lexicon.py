@@ -6,13 +6,14 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice, zip_longest
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from crfner.errors import CrfnerWarning, error_at
 from crfner.files import StrPath
 from crfner.formats import names
-from crfner.formats.lines import read_lines
+from crfner.formats.cells import delimiter_of, sampled_cells, split_row
+from crfner.formats.lines import ONLY_UTF8, read_lines
 from crfner.formats.source import quoted
 
 # Each is matched against a heading in lower case, without its spaces and punctuation.
@@ -58,7 +59,8 @@ def _warn(path: StrPath, line: int, cause: str) -> None:
 
 
 def _entry_lines(path: StrPath) -> Lines:
-    return [(n, line) for n, line in read_lines(path) if line.strip() and not line.startswith("# ")]
+    lines = read_lines(path, ONLY_UTF8)
+    return [(n, line) for n, line in lines if line.strip() and not line.startswith("# ")]
 
 
 def read_phrase_table(path: StrPath) -> PhraseTable | None:
@@ -117,33 +119,25 @@ def _header_row(rows: Sequence[Sequence[str]]) -> int | None:
 def _delimiter(path: StrPath, lines: Lines) -> str | None:
     """A comma belongs to the phrase unless a header or the file's name says otherwise."""
     has_tabs = any("\t" in line for _, line in lines)
-    headers = [line.lower() for _, line in lines[: 1 if has_tabs else 5] if "\t" not in line]
-    for delimiter in ",;|":
-        rows = [line.split(delimiter) for line in headers]
-        if any(_count_headings(cells) > 1 or "type" in cells[1:] for cells in rows):
+    for _, line in lines[: 1 if has_tabs else 5]:
+        cells = sampled_cells(line.lower(), delimiter := delimiter_of(line))
+        if "\t" not in line and (_count_headings(cells) > 1 or "type" in cells[1:]):
             return delimiter
     if has_tabs:
         return "\t"
     if lines and os.fspath(path).lower().endswith((".csv", ".csv.gz")):
-        return max(",;", key=lines[0][1].count)
+        return delimiter_of(lines[0][1]).replace("\t", ",")
     return None
 
 
 def _rows(path: StrPath, lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     remaining = iter(lines)
     for number, line in remaining:
-        cells = line.split(delimiter)
-        if '"' in line:
-            # Most tab-separated files do not quote at all. In others, a cell may have more lines.
-            more = () if delimiter == "\t" else (f"{text}\n" for _, text in remaining)
-            reader = csv.reader(chain([f"{line}\n"], more), delimiter=delimiter, strict=True)
-            try:
-                cells = next(reader)
-            except csv.Error as error:
-                if delimiter != "\t":
-                    cause = f"the quotation marks do not pair up ({error}); repair this line"
-                    raise error_at(path, number, cause) from None
-        yield number, cells
+        try:
+            yield number, split_row(line, delimiter, remaining)
+        except csv.Error as error:
+            cause = f"the quotation marks do not pair up ({error}); repair this line"
+            raise error_at(path, number, cause) from None
 
 
 def _phrase_column(path: StrPath, line: int, header: Sequence[str], worded: list[int]) -> int:

@@ -144,3 +144,11 @@ def test_brat_is_told_the_types_and_none_has_a_space(cli, tmp_path):
     words = path.read_text().split()
     assert words[:3] == ["[entities]", "A_road", "[relations]"]
     assert words[-2:] == ["[events]", "[attributes]"]
+
+
+@pytest.mark.filterwarnings("ignore::crfner.CrfnerWarning")
+def test_an_entity_with_a_gap_is_written_as_one(cli, tmp_path):
+    marks = "T1\tROAD 0 3;12 18\tElm Street\nT2\tROAD 8 18\tOak Street\n"
+    write(tmp_path, {"in/a.txt": "Elm and Oak Street", "in/a.ann": marks})
+    cli("convert", tmp_path / "in", "--to", "brat", "-o", tmp_path / "out")
+    assert contents(tmp_path / "out")["a.ann"].decode() == marks

@@ -14,6 +14,7 @@ from html.parser import HTMLParser
 import pytest
 
 import crfner
+from crfner.datasets import SAMPLE_FOLDER
 from crfner.formats.streaming import Documents, Passage
 from crfner.output.tagged import Tagged
 from crfner.output.writers import Writer
@@ -197,3 +198,17 @@ def test_html_marks_an_entity_within_another(tagger):
     parser.handle_endtag = lambda tag: shown.append("]" * (tag == "mark"))
     parser.feed(page)
     assert "[a [b] [c]] d" in "".join(shown)
+
+
+def test_segment_takes_a_folder_and_refuses_too_long_a_line(cli, tmp_path, monkeypatch):
+    cli("train", SAMPLE_FOLDER / "segmented.txt", "--set", "epochs=1", "-o", tmp_path / "model")
+    (folder := tmp_path / "in").mkdir()
+    (
+        (folder / "a.txt").write_text("水位\n\n", "utf-8"),
+        (folder / "b.txt").write_text("河" * 50, "utf-8"),
+    )
+    words = cli("segment", tmp_path / "model", folder).stdout
+    assert words.replace(" ", "") == f"水位\n\n{'河' * 50}\n"
+    monkeypatch.setattr("crfner.formats.streaming.MAX_SENTENCE_TOKENS", 49)
+    result = cli("segment", tmp_path / "model", folder, fails=True)
+    assert "b.txt:1: is over the limit" in result.stderr

@@ -25,6 +25,11 @@ def entries(tmp_path, content, name="list.txt"):
         ("name\ttype\tlat\tlon\nElm St\tstreet\t\t\n", [("Elm St", "street")]),
         ("ID;Label;Name\n1;ROAD;Elm St\n;;\n", [("Elm St", "ROAD")]),
         ('name,type\n"Ansel, Port",AREA\n', [("Ansel, Port", "AREA")]),
+        (
+            'name\ttype\tnote\nElm\tROAD\t"a\nb"\n"Big" Oak\tROAD\t\n',
+            [("Elm", "ROAD"), ('"Big" Oak', "ROAD")],
+        ),
+        ('name, type\nElm, "A, B"\n', [("Elm", "A, B")]),
         ("name,type,note\nElm St,ROAD,a\ttab\n", [("Elm St", "ROAD")]),
         (
             'name,type,address\nElm St,ROAD,"1 Elm St\nAnsel, TX"\nAnsel,AREA,\n',
@@ -96,6 +101,11 @@ def test_gzip_and_a_byte_order_mark(tmp_path):
 def test_a_malformed_line_is_named(tmp_path, content):
     with pytest.raises(CrfnerError, match=r"list\.txt:2: "):
         entries(tmp_path, content)
+
+
+def test_a_list_in_another_encoding_is_told_the_way_out(tmp_path):
+    with pytest.raises(CrfnerError, match=r":2: .*save it as UTF-8$"):
+        entries(tmp_path, b"Elm\ncaf\xe9\n")
 
 
 def test_doubtful_lines_warn_and_an_empty_list_is_refused(tmp_path):
