@@ -22,7 +22,7 @@ from crfner.crf.threads import Threads
 from crfner.crf.usage import usage_of
 from crfner.datasets import SAMPLE_FOLDER
 from crfner.estimator import _dicts
-from crfner.features import _lookup, _views, batch
+from crfner.features import _lookup, _views, stream
 from crfner.features.feature_set import FeatureSet
 from crfner.features.resource import ResourceSpec
 from crfner.features.space import FeatureSpace
@@ -102,7 +102,7 @@ def recorded_calls():
             tagger = crfner.train(
                 corpus, corpus, features=features, groups=[size, half], settings=settings
             )
-            with mock.patch.multiple(batch, _MOSTLY_REPEATS=0, _RECENT_SLOTS=8):
+            with mock.patch.multiple(stream, _MOSTLY_REPEATS=0, _RECENT_SLOTS=8):
                 tagger.extract_many(TEXTS)
             tagger.predict(corpus)
             tagger.extract(TEXTS[0])
