@@ -156,7 +156,7 @@ def command(
         jobs=jobs,
     )
     documents = _documents(text_path, Options(plain_format, encoding, text_column=plain_column))
-    excluded = [text for path in exclude for text in read_corpus(path)]
+    excluded = (text for path in exclude for text in Documents(path, read_corpus.options))
     with training_progress("Teaching") as progress:
         student, untaught, plain = distil(
             teacher,

@@ -176,7 +176,7 @@ def distil(
     features: FeatureSet,
     *,
     map: TypeMap,
-    exclude: Sequence[Sentence] = (),
+    exclude: Iterable[Passage] = (),
     limit: int = TOKEN_LIMIT,
     seed: int = 0,
     jobs: int | None = 1,
@@ -184,7 +184,8 @@ def distil(
 ) -> Taught:
     """`map` renames the teacher's types. Near copies of `dev` and `exclude` are not taught."""
     check_student_features(features)
-    plain = choose_text(documents, corpus, [*(dev or ()), *exclude], limit, progress)
+    held_out = [*(dev or ()), *(text.unlabelled(corpus.tokenizer) for text in exclude)]
+    plain = choose_text(documents, corpus, held_out, limit, progress)
     if not plain.texts:
         raise CrfnerError(f"there is no new text for the teacher to label. {plain.describe()}")
     if progress:

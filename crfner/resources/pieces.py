@@ -2,6 +2,8 @@
 
 from itertools import pairwise
 
+from crfner.errors import CrfnerError
+
 # A table of vectors lists a piece that opens a word as plain text, so that whole words can be
 # looked up as in any resource. One that continues a word starts with this.
 CONTINUATION = "\t"  # no token holds white space
@@ -15,8 +17,10 @@ class Pieces:
     """`definition` is the text of a tokenizer.json."""
 
     def __init__(self, definition: str) -> None:
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, __version__
 
+        if not __version__.startswith("0."):  # which only an install without dependencies allows
+            raise CrfnerError(f'crfner cannot use tokenizers {__version__}; install "tokenizers<1"')
         try:
             self.tokenizer = Tokenizer.from_str(definition)
         except Exception as error:  # the library raises nothing more exact

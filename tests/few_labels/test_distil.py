@@ -7,11 +7,14 @@ import crfner
 from crfner.corpus.sentence import Sentence, Span
 from crfner.experiments import teachers
 from crfner.experiments.distillation import Measured, Verdict, choose_text, model_labelled
+from crfner.experiments.systems import Loaded
 from crfner.formats.streaming import Passage
 from crfner.formats.writing import render
+from crfner.neural.recipes import run_folders
 from crfner.reporting.distillation import verdict_words
 from crfner.scoring.counts import count_spans
 from crfner.scoring.significance import Difference
+from crfner.text.located import located_spans
 from crfner.training.corpus import training_corpus
 
 FEW = 15
@@ -42,7 +45,7 @@ def corpus(sample):
 
 @pytest.fixture
 def teacher(tagger):
-    return teachers.model_teacher("teacher", tagger, "checksum")
+    return teachers.teacher_of("teacher", Loaded(tagger, tagger.splitter), "checksum")
 
 
 def plain_text(corpus, lines, dev=(), limit=10**6):
@@ -102,7 +105,7 @@ def test_a_dev_sentence_inside_a_document_is_left_out(corpus, teacher):
     kept, held = "Flooding in Sedge Meadows and more rain to come", "Water is over Corliss Road"
     plain = plain_text(corpus, [f"{kept}\n\n{held}"], [Sentence(tuple(held.split()))])
     (taught,) = model_labelled(teacher, plain, corpus, {})
-    assert (taught.tokens, taught.spans) == (tuple(kept.split()), (Span(2, 4, "AREA"),))
+    assert (list(taught.tokens), taught.spans) == (kept.split(), (Span(2, 4, "AREA"),))
 
 
 def test_excluded_texts_are_not_taught(distil, sample, tmp_path):
@@ -218,17 +221,20 @@ def test_a_hugging_face_teacher_labels_raw_text(corpus, sample, cli, tmp_path, t
     cli("neural", "transformer", "few.conll", "--model", bert, "--epochs", 1, "-o", "tuned")
     teacher = teachers.open_teacher("tuned", corpus.sentences, device="cpu")
     words = [Sentence(tuple(filter(str.isalpha, s.tokens))) for s in sample["dev"][:10]]
-    expected = load_checkpoint(teachers.run_folders("tuned")[0], "cpu").find_spans(words)
+    expected = load_checkpoint(run_folders("tuned")[0], "cpu").find_spans(words)
     raw = plain_text(corpus, [sentence.located[0] for sentence in words]).texts
     assert any(expected)
-    assert teachers.label_texts(teacher, raw) == list(map(teachers.located_spans, raw, expected))
+    assert teachers.label_texts(teacher, raw) == list(map(located_spans, raw, expected))
 
 
 def test_text_in_a_table_has_options_of_its_own(distil, sample, tmp_path):
     rows = [f"{n}\t{' '.join(s.tokens)}\tnone\n" for n, s in enumerate(sample["test"])]
     (tmp_path / "posts.tsv").write_text("n\tsaid\treply\n" + "".join(rows), "utf-8")
     assert "--plain-column" in distil(text="posts.tsv", fails=True).stderr
-    assert "(664 tokens)" in distil("--plain-column", "said", text="posts.tsv").stderr
+    (tmp_path / "said.txt").write_text("".join(row.split("\t")[1] + "\n" for row in rows), "utf-8")
+    assert (
+        distil("--plain-column", "said", text="posts.tsv").stderr == distil(text="said.txt").stderr
+    )
 
 
 @pytest.mark.parametrize(

@@ -107,3 +107,10 @@ def test_incomplete_and_damaged_folders(tmp_path):
         (tmp_path / name).write_text("[UNK]\n[CLS]\n[SEP]\nrain\n")
         with pytest.raises(CrfnerError, match=cause):
             read_input_embeddings(find_model(str(tmp_path)))
+
+
+def test_a_later_major_version_of_tokenizers_is_named_as_the_cause(tmp_path, monkeypatch):
+    (tmp_path / "vocab.txt").write_text("[UNK]\n[CLS]\n[SEP]\nrain\n")
+    monkeypatch.setattr(tokenizers, "__version__", "1.0.0")
+    with pytest.raises(CrfnerError, match='install "tokenizers<1"'):
+        read_pieces(find_model(str(tmp_path)))
