@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
+from itertools import chain
 
 from crfner.corpus.marks import Change, Changes
 from crfner.corpus.sentence import UNSPACED
@@ -47,14 +48,16 @@ def hyphenated_forms(text: str, split: bool) -> tuple[str, ...]:
     words = Counter(text.lower().split())
     pairs = Counter(_pairs(text, "-| - " if split else "-"))
     pairs = Counter({p: n for p, n in pairs.items() if n > words["".join(p)]})
+    # A spaced dash looks like a hyphen that was split off, and may stand beside any common word.
+    bound = {word for word, n in Counter(chain(*pairs)).items() if not split or 5 * n > words[word]}
     hanging = set(_pairs(text, "- | -\t"))
     solid = "\n{}\n".format("\n".join(filter(str.isalpha, words)))
     forms: list[str] = []
     # A part must have more partners with a hyphen than without, or Mary-land would keep one.
     for partners, form, joined in (
         (Counter(second for _, second in hanging), "- {}", "{}\n"),
-        (Counter(second for _, second in pairs), "-{}", "{}\n"),
-        (Counter(first for first, _ in pairs), "{}-", "\n{}"),
+        (Counter(second for _, second in pairs if second in bound), "-{}", "{}\n"),
+        (Counter(first for first, _ in pairs if first in bound), "{}-", "\n{}"),
     ):
         forms += [
             form.format(part)

@@ -53,7 +53,8 @@ _PATTERNS = {
           | (?<=\p{{L}}[\p{{M}}{_INVISIBLE}]{{0,8}}) \N{{EN DASH}} (?={_STRAY}\p{{L}})
         )
       | {_INVISIBLE}
-      | . (?:{_STRAY}{_COMBINES}(?=.)){{0,30}}  # composing a longer run takes quadratic time
+        # A character with its accents. Composing a longer run of them would take quadratic time.
+      | [^\s\x1c-\x1f] (?:{_STRAY}{_COMBINES}(?=.)){{0,30}}
     )""",
 }
 

@@ -96,8 +96,10 @@ def accuracy_table(scores: Mapping[str, Any], title: str = "") -> Table:
         [name.replace("_", " "), percent(part["accuracy"]), part["tokens"], part["correct"]]
         for name, part in parts.items()
     ]
+    if own := scores.get("whole_records"):
+        rows.append(["whole records", percent(own["accuracy"]), own["records"], own["correct"]])
     note = "A word is known if it occurs in training, in the same case." * ("known_words" in parts)
-    return Table(title, ["", "accuracy", "tokens", "correct"], rows, note)
+    return Table(title, ["", "accuracy", "total", "correct"], rows, note)
 
 
 def confusion_table(scores: Mapping[str, Any], title: str = "") -> Table:

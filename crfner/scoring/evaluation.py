@@ -90,6 +90,9 @@ def evaluate_tags(
     counts = count(gold, predicted)
     scores = {"accuracy": counts.micro.recall, **_of_any_task(gold, counts, None)}
     scores["confusion"] = confusion(counts, find_mistakes(gold, predicted))
+    right = [set(s.spans) <= set(own) for s, own in zip(gold, predicted, strict=True) if s.spans]
+    share = sum(right) / len(right) if right else None
+    scores["whole_records"] = {"accuracy": share, "records": len(right), "correct": sum(right)}
     if seen is not None:
         parts = mention_subsets(gold, predicted, counts, seen)
         known, unknown = parts["seen"].micro, parts["unseen"].micro

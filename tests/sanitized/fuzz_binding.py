@@ -33,6 +33,7 @@ ODD_FLOATS = [np.nan, np.inf, -np.inf, 3e38, -3e38, 0.0]
 TEXTS = [
     "RT @a_b: St. Mary's #HighWater I-10, 9pm http://t.co/x é北👍🏽\n\nU.S. " + "a" * 200,
     "",
+    "\u200b“Zoe\u0308’s” ﬁne… Tarn-\nwick\u0323",
     "x",
 ]
 
