@@ -1,7 +1,6 @@
 """`crfner tag`."""
 
 import gc
-import math
 import sys
 from functools import partial
 
@@ -64,7 +63,7 @@ def _counted(batches: Batches, documents: Documents) -> Batches:
 @output_option
 @click.option(
     "--threshold",
-    type=click.FloatRange(0, 1, max_open=True),
+    type=float,
     metavar="P",
     help="Keep only entities whose probability is above P. Raise it for fewer wrong entities; "
     "lower it to miss fewer. 0 turns it off, and gives the most probable sequence of tags.  "
@@ -101,13 +100,7 @@ def command(
     tagger = load_model(model_path)
     if not isinstance(tagger, Tagger):
         raise error_at(model_path, None, "splits words and finds no entities; use crfner segment")
-    plain = isinstance(tagger, PlainTagger)
-    if threshold is not None:
-        if plain:
-            raise error_at(model_path, None, "gives every token a tag; --threshold is for entities")
-        if math.isnan(threshold):  # which is neither below nor above click's range
-            raise click.UsageError("--threshold must be a number from 0 to 1")
-        tagger.threshold = threshold
+    tagger = tagger.with_threshold(threshold)
     writer = Writer(tagger, Gazetteer.read(gazetteers) if gazetteers else None)
     writer.check(form)
     _tune_interpreter(click.get_current_context())
@@ -116,7 +109,7 @@ def command(
         documents = Documents(
             path,
             read_corpus.options,
-            tagger.types if plain else (),
+            tagger.types if isinstance(tagger, PlainTagger) else (),
             tokenizer=tagger.tokenizer,
             skip=skip,
             brat_output=folder,

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from crfner.corpus.corpus import Corpus
@@ -10,7 +10,7 @@ from crfner.corpus.parts import items_of
 from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.type_map import TypeMap, mapped_corpus, mapped_spans, types_in, with_types_mapped
-from crfner.errors import CrfnerError, CrfnerWarning, option
+from crfner.errors import CrfnerWarning, option
 from crfner.model.inspection import top_features
 from crfner.model.predictor import Model
 from crfner.scoring.evaluation import warn_of_foreign_types
@@ -78,12 +78,7 @@ def evaluate_model(
     subsets: bool = True,
 ) -> ScoredSet:
     """Score a model on a corpus that it may not suit. `names` renames the types of both."""
-    if threshold is not None:
-        if "threshold" in model.labelling.idle_settings:
-            raise CrfnerError(f"{option('threshold')} is for a model that finds entities")
-        if not 0 <= threshold <= 1:
-            raise CrfnerError(f"{option('threshold')} must be a number from 0 to 1")
-        model = replace(model, threshold=threshold)
+    model = model.with_threshold(threshold)
     trained_with, own = dict(model.provenance.get("map", ())), model.labelling.types
     if types_in(corpus).intersection(trained_with).difference(own, names):
         corpus = mapped_corpus(corpus, trained_with)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.threads import Threads, thread_count
+from crfner.errors import CrfnerError, option
 from crfner.features.compiled import CompiledFeatures
 from crfner.features.feature_set import GroupSpec
 from crfner.features.stream import Stream
@@ -75,6 +76,16 @@ class Model(StoredModel):
     def has_own_threads(self) -> bool:
         """Whether nearly all the time goes to a resource that spreads its own work over threads."""
         return any(resource.is_slow for resource in self.space.resources.values())
+
+    def with_threshold(self, threshold: float | None) -> Self:
+        """The model with a user's threshold in place of its own, if one is given."""
+        if threshold is None:
+            return self
+        if "threshold" in self.labelling.idle_settings:
+            raise CrfnerError(f"{option('threshold')} is for entities, and this model finds none")
+        if not 0 <= threshold < 1:
+            raise CrfnerError(f"{option('threshold')} must be at least 0 and below 1")
+        return replace(self, threshold=threshold)
 
     def scored(
         self, sentences: Sequence[Sequence[str]], columns: Sequence[Columns] = ()

@@ -261,7 +261,16 @@ def test_what_cannot_apply_is_refused(cli, trained, tagger_file):
     train = "train", "-o", "model", "--task", "tags"
     for arguments, cause in [
         (("tag", trained, "test.txt", "--threshold", 0.5), "for entities"),
-        (("tag", trained, "test.txt", "--link", "places.tsv"), "for entities"),
+        (
+            (
+                "tag",
+                trained,
+                "test.txt",
+                "--link",
+                Path(__file__).parents[1] / "formats/cases/places-ambiguous.csv",
+            ),
+            "for entities",
+        ),
         (("evaluate", tagger_file, "test.txt", "--scheme", "plain"), "does not go with"),
         ((*train, "train.txt", "--scheme", "iob2"), "does not go with"),
         ((*train, "train.txt", "--curriculum", "max"), "plain tags have none"),
