@@ -99,7 +99,7 @@ def _example(scored: ScoredSet, mistake: Mistake, times: int) -> Example:
     if scored.files:
         file = (document and document.file) or scored.files[mistake.sentence]
         several = scored.files[0] != scored.files[-1]  # and they may differ only in their folders
-        place = f"{file if several else os.path.basename(file)}:{sentence.line}".removesuffix(":0")
+        place = f"{file if several else os.path.basename(file)}, {place}".removesuffix(", ")
     return Example(gold, predicted, str(document or ""), place, times)
 
 

@@ -70,7 +70,45 @@ def test_the_interval_is_that_of_compare_and_the_report_has_every_error(
     )
 
 
-def test_scoring_on_training_text_is_warned_of(cli, sample, tagger):
+def test_a_score_without_copies_needs_no_option(cli, sample, tagger, tmp_path):
+    (tmp_path / "both").write_text("\n".join(sample[n].read_text() for n in ("train", "test")))
+    result = cli("evaluate", tagger, tmp_path / "both", "--json")
+    new = json.loads(cli("evaluate", tagger, sample["test"], "--subsets", "--json").stdout)
+    assert json.loads(result.stdout)["without_copies"] == new["subsets"]["without_copies"]["micro"]
+    assert "the model was trained on" in result.stderr
+    assert "without copies  " in cli("evaluate", tagger, tmp_path / "both").stdout
+
+
+def test_a_threshold_scores_what_tagging_with_it_finds(cli, sample, tagger):
+    found = []
+    for threshold in (0.02, 0.9):
+        options = sample["test"], "--threshold", threshold
+        scores = json.loads(cli("evaluate", tagger, *options, "--json").stdout)
+        lines = cli("tag", tagger, *options, "--to", "jsonl").stdout.splitlines()
+        found.append(sum(len(json.loads(line)["entities"]) for line in lines))
+        assert (scores["micro"]["predicted"], scores["signature"]["threshold"]) == (
+            found[-1],
+            threshold,
+        )
+    assert found[0] > found[1]
     assert (
-        "trained on 240 of these 240 sentences" in cli("evaluate", tagger, sample["train"]).stderr
+        "from 0 to 1"
+        in cli("evaluate", tagger, sample["test"], "--threshold", "nan", fails=True).stderr
     )
+
+
+def test_the_report_shows_an_error_in_its_sentence_under_its_files_name(cli, tagger, tmp_path):
+    (tmp_path / "brat").mkdir()
+    for name in ("monday", "tuesday"):
+        text = f"Nothing came before. Both left and right arms hurt on {name}. Nothing came after."
+        (tmp_path / "brat" / f"{name}.txt").write_text(text)
+        (tmp_path / "brat" / f"{name}.ann").write_text("T1\tPART 26 30;41 45\tleft arms\n")
+    printed = cli("evaluate", tagger, tmp_path / "brat", "--report", tmp_path / "page").stdout
+    page = (tmp_path / "page").read_text("utf-8")
+    for shown in (" ".join(printed.split()), page):
+        assert "2 documents" in shown and "2 sentences" not in shown
+        assert "2 of the 2 gold entities could not be found, as they are discontinuous" in shown
+    assert (
+        '<div dir="auto">Both <mark class="gold">left<' in page and "hurt on monday.</div>" in page
+    )
+    assert "<b>monday" in page

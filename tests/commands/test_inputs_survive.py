@@ -90,3 +90,42 @@ def test_an_earlier_result_that_is_named_is_replaced(cli):
     before = Path("model").read_bytes()
     cli("train", "dev.conll", "--set", "epochs=1", "-o", "model")
     assert Path("model").read_bytes() != before
+
+
+QUICK = "--features", "base.toml", "--jobs", 1
+
+
+def test_corpora_of_one_name_get_a_folder_each_and_keep_it(cli):
+    for folder, source in (("a", "train.conll"), ("b", "dev.conll")):
+        os.mkdir(folder)
+        shutil.copy(source, f"{folder}/train.conll")
+    cli("baseline", "a/train.conll", *QUICK)
+    first = contents()
+    assert "baseline-train-2" in cli("baseline", "b/train.conll", *QUICK).stdout
+    assert first.items() <= contents().items()
+    with open("a/train.conll", "a") as edited:
+        edited.write("\nin O\nWaco B-AREA\n")
+    cli("baseline", os.path.abspath("a/train.conll"), *QUICK)
+    assert not first.items() <= contents().items() and not os.path.exists("baseline-train-3")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "baseline {} --features base.toml --jobs 1 -o out",
+        "tune {} --features base.toml --jobs 1 --trials 1 --folds 2 -o t.toml --results out",
+        "compare {} model -o out",
+    ],
+)
+def test_a_named_folder_is_not_taken_from_another_corpus(cli, command):
+    cli(*command.format("dev.conll").split())
+    before = contents()
+    assert "of this corpus" in cli(*command.format("train.conll").split(), fails=True).stderr
+    assert contents() == before
+
+
+def test_a_model_that_lies_in_the_folder_is_not_replaced(cli):
+    os.rename("model", "model.crfner")
+    assert (
+        "model.crfner: is not known" in cli("baseline", "dev.conll", "-o", ".", fails=True).stderr
+    )

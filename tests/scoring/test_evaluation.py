@@ -113,3 +113,39 @@ def test_weibo_names_and_nominals(data):
     assert (scores["names"]["gold"], scores["names"]["f1"]) == (218, 1)
     assert (scores["nominals"]["gold"], scores["nominals"]["f1"]) == (200, 0)
     assert evaluate([s.strict() for s in test], names_only)["micro"]["gold"] == 414
+
+
+def most_pairs(gold, predicted):
+    """By trying every way to pair them."""
+    if not gold:
+        return 0
+    first, *rest = gold
+    partners = [
+        s for s in predicted if s.type == first.type and s[0] < first[1] and first[0] < s[1]
+    ]
+    paired = [1 + most_pairs(rest, predicted - {span}) for span in partners]
+    return max([most_pairs(rest, predicted), *paired])
+
+
+@given(TAG_PAIRS)
+def test_overlap_pairs_as_many_entities_as_can_be(pairs):
+    gold, predicted, scores = scores_of(pairs)
+    sides = zip(map(spans_from_tags, gold), map(spans_from_tags, predicted), strict=True)
+    expected = sum(most_pairs(wanted, set(found)) for wanted, found in sides)
+    assert scores["overlap"]["correct"] == expected
+    assert all(scores["overlap"][key] == scores["micro"][key] for key in ("gold", "predicted"))
+
+
+def test_a_discontinuous_entity_is_one_miss():
+    gapped = (Span(0, 1, "X"), Span(3, 4, "X"))
+    gold = [Sentence(["a", "and", "b", "c"], discontinuous=(gapped,))] * 3
+    scores = evaluate(gold, [(), gapped, (Span(0, 4, "X"),)], subsets=True, seen=Seen.of(gold))
+    assert [scores["micro"][key] for key in ("gold", "predicted", "correct")] == [3, 3, 0]
+    assert (scores["discontinuous"], scores["overlap"]["correct"]) == (3, 2)
+    assert scores["confusion"]["X"] == {
+        "found_as": {"X": 0},
+        "boundary": 2,
+        "missed": 1,
+        "spurious": 0,
+    }
+    assert scores["subsets"]["unseen"]["micro"] == scores["micro"]
