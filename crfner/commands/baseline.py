@@ -9,7 +9,7 @@ from pathlib import PurePath
 import click
 
 from crfner.commands import options
-from crfner.commands.corpora import map_option, read_splits, task_option
+from crfner.commands.corpora import map_option, task_option
 from crfner.commands.models import FeatureChoice, feature_options, training_progress
 from crfner.commands.scores import print_paragraph, print_tables
 from crfner.commands.terminal import note, print_json, recorded_warnings
@@ -19,6 +19,7 @@ from crfner.experiments import baselines
 from crfner.experiments.advice import advice
 from crfner.experiments.assessment import Suggestion, assess
 from crfner.experiments.folders import claim_folder, free_folder
+from crfner.formats.corpora import read_splits
 from crfner.formats.source import Options
 from crfner.reporting.page import write_page
 from crfner.reporting.scores import score_tables

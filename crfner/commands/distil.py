@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from crfner.commands.corpora import map_option, read_splits
+from crfner.commands.corpora import map_option
 from crfner.commands.models import (
     embedding_option,
     groups_option,
@@ -35,6 +35,7 @@ from crfner.experiments.distillation import (
 )
 from crfner.experiments.teachers import open_teacher
 from crfner.files import check_writable
+from crfner.formats.corpora import read_splits
 from crfner.formats.detection import FORMATS, TEXT
 from crfner.formats.lines import STDIN
 from crfner.formats.reading import looks_like_plain_tags

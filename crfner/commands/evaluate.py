@@ -4,16 +4,17 @@ from pathlib import PurePath
 
 import click
 
-from crfner.commands.corpora import map_option, read_for_task
+from crfner.commands.corpora import map_option
 from crfner.commands.models import groups_option, load_model
 from crfner.commands.options import CorpusReader, corpus_options, jobs_option, json_option
-from crfner.commands.scores import in_mode, mode_option, print_scores, subsets_option
+from crfner.commands.scores import mode_option, print_scores, subsets_option
 from crfner.commands.terminal import note, recorded_warnings
 from crfner.corpus.sentence import checksum
 from crfner.corpus.type_map import TypeMap
 from crfner.experiments.assessment import assess, evaluate_model, recipe_of
 from crfner.experiments.signatures import file_checksum
 from crfner.files import check_writable
+from crfner.formats.corpora import in_mode, read_for_task
 from crfner.version import VERSION
 
 

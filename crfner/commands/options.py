@@ -4,62 +4,20 @@ import functools
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields
 from typing import Any
 
 import click
 
-from crfner.corpus.corpus import Corpus
 from crfner.corpus.schemes import PLAIN, SCHEMES
-from crfner.files import StrPath
+from crfner.formats.corpora import CorpusReader
 from crfner.formats.detection import FORMATS, TEXT
-from crfner.formats.lines import STDIN, read_lines
+from crfner.formats.lines import read_lines
 from crfner.formats.offsets import COUNTINGS
-from crfner.formats.pairing import read_conlleval
-from crfner.formats.reading import as_segmented, read_source
-from crfner.formats.source import Options, Source, Use
+from crfner.formats.source import Options
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
-_STDIN_READ = "crfner.stdin_read"
-
-
-@dataclass(frozen=True)
-class CorpusReader:
-    """Reads files with the options that the user gave."""
-
-    options: Options
-    use: Use = Use.TRAINING
-
-    @property
-    def gold(self) -> "CorpusReader":
-        """For a file to score against."""
-        return replace(self, use=Use.GOLD)
-
-    @property
-    def predictions(self) -> "CorpusReader":
-        """For a file of which, if `tag` wrote it, the predictions are wanted."""
-        return replace(self, use=Use.PREDICTIONS)
-
-    def with_defaults(self, **defaults: Any) -> Options:
-        """`defaults` are keywords of `read`, for the options that the user left out."""
-        unset = {name: value for name, value in defaults.items() if not getattr(self.options, name)}
-        return replace(self.options, **unset)
-
-    def __call__(self, path: StrPath, **defaults: Any) -> Corpus:
-        if path == STDIN:
-            meta = click.get_current_context().meta
-            if meta.get(_STDIN_READ):
-                raise click.UsageError("stdin (-) can stand for only one of the files")
-            meta[_STDIN_READ] = True
-        corpus = read_source(Source(path, self.with_defaults(**defaults), use=self.use))
-        return as_segmented(corpus) if defaults.get("format") == "segmented" else corpus
-
-    def conlleval(self, path: StrPath, **defaults: Any) -> tuple[Corpus, Corpus]:
-        gold, predicted = read_conlleval(path, self.with_defaults(**defaults))
-        if defaults.get("format") == "segmented":
-            return as_segmented(gold), as_segmented(predicted)
-        return gold, predicted
 
 
 def together(*options: Decorator) -> Decorator:

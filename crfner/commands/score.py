@@ -2,18 +2,13 @@
 
 import click
 
-from crfner.commands.corpora import (
-    map_option,
-    read_for_task,
-    reading_for,
-    task_as_read,
-    task_option,
-)
+from crfner.commands.corpora import map_option, task_option
 from crfner.commands.options import CorpusReader, corpus_options, json_option
-from crfner.commands.scores import in_mode, mode_option, print_scores, subsets_option
+from crfner.commands.scores import mode_option, print_scores, subsets_option
 from crfner.corpus.corpus import joined
 from crfner.corpus.sentence import checksum
 from crfner.corpus.type_map import TypeMap, with_types_mapped
+from crfner.formats.corpora import in_mode, read_for_task, reading_for, task_as_read
 from crfner.formats.pairing import aligned
 from crfner.model.tasks import TASKS
 from crfner.scoring.evaluation import warn_of_foreign_types

@@ -4,13 +4,11 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import click
 
 from crfner.commands.terminal import print_json, print_table
-from crfner.corpus.corpus import Corpus
 from crfner.escapes import printable
 from crfner.reporting.scores import score_tables
 from crfner.reporting.tables import Table
@@ -25,12 +23,6 @@ mode_option = click.option(
 subsets_option = click.option(
     "--subsets", is_flag=True, help="Also score easy and hard subsets, and count kinds of error."
 )
-
-
-def in_mode(corpus: Corpus, mode: str) -> Corpus:
-    if mode == "conlleval":
-        return corpus
-    return replace(corpus, sentences=[sentence.strict() for sentence in corpus])
 
 
 def _width() -> int:

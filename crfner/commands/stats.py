@@ -8,10 +8,11 @@ from typing import Any
 import click
 
 from crfner.commands.options import CorpusReader, corpus_options, json_option
-from crfner.commands.scores import in_mode, mode_option, print_tables
+from crfner.commands.scores import mode_option, print_tables
 from crfner.commands.terminal import note, print_json
 from crfner.corpus.corpus import Corpus
 from crfner.errors import CrfnerError
+from crfner.formats.corpora import in_mode
 from crfner.reporting.tables import Cell, Table, number, percent
 from crfner.scoring.audit import audit, training_first
 from crfner.scoring.statistics import describe_entities, describe_words, only_types, read_vocabulary

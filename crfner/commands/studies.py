@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import click
 
 from crfner.commands import options
-from crfner.commands.corpora import read_splits, task_option
+from crfner.commands.corpora import task_option
 from crfner.commands.models import FeatureChoice, feature_options, settings_option
 from crfner.commands.scores import print_tables
 from crfner.commands.terminal import note, print_json, progress_bar
@@ -19,6 +19,7 @@ from crfner.experiments.runner import Runner
 from crfner.experiments.splits import USUAL_FOLDS, splits_of
 from crfner.experiments.study import Study, plan_study
 from crfner.files import write_text
+from crfner.formats.corpora import read_splits
 from crfner.reporting.tables import Table
 from crfner.training.corpus import training_corpus
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from crfner.commands import models
-from crfner.commands.corpora import map_option, read_splits, task_option
+from crfner.commands.corpora import map_option, task_option
 from crfner.commands.options import (
     CorpusReader,
     corpus_options,
@@ -19,6 +19,7 @@ from crfner.corpus.type_map import TypeMap
 from crfner.experiments.assessment import remember_map
 from crfner.experiments.training_times import remember_cpu_seconds
 from crfner.files import check_writable
+from crfner.formats.corpora import read_splits
 from crfner.training.corpus import training_corpus
 from crfner.training.curriculum import DIFFICULTIES, Curriculum
 from crfner.training.feature_choice import features_to_continue

@@ -140,12 +140,13 @@ def test_a_discontinuous_entity_is_one_miss():
     gapped = (Span(0, 1, "X"), Span(3, 4, "X"))
     gold = [Sentence(["a", "and", "b", "c"], discontinuous=(gapped,))] * 3
     scores = evaluate(gold, [(), gapped, (Span(0, 4, "X"),)], subsets=True, seen=Seen.of(gold))
-    assert [scores["micro"][key] for key in ("gold", "predicted", "correct")] == [3, 3, 0]
-    assert (scores["discontinuous"], scores["overlap"]["correct"]) == (3, 2)
+    # A prediction of just one part is not judged.
+    assert [scores["micro"][key] for key in ("gold", "predicted", "correct")] == [3, 1, 0]
+    assert (scores["discontinuous"], scores["overlap"]["correct"]) == (3, 1)
     assert scores["confusion"]["X"] == {
         "found_as": {"X": 0},
-        "boundary": 2,
-        "missed": 1,
+        "boundary": 1,
+        "missed": 2,
         "spurious": 0,
     }
     assert scores["subsets"]["unseen"]["micro"] == scores["micro"]
