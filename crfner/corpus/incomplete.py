@@ -18,7 +18,7 @@ def type_counts(sentences: Iterable[Sentence]) -> Counter[str]:
     """The entities of each type, also those that are discontinuous or not whole."""
     counts = Counter[str]()
     for sentence in sentences:
-        counts.update([span.type for span in sentence.spans])
+        counts.update([span.type for span in sentence.all_spans])
         if sentence.discontinuous or sentence.unknown:
             counts.update(parts[0].type for parts in sentence.discontinuous)
             counts.update({known.partition("-")[2] for _, _, known in sentence.unknown} - {""})
@@ -73,7 +73,7 @@ def judged(sentence: Sentence, predicted: Sequence[Span]) -> Sequence[Span]:
     if not sentence.is_incomplete:
         return predicted
     gaps = {index for start, end, _ in sentence.gaps for index in range(start, end)}
-    right, unlabelled = set(sentence.spans), sentence.unlabelled_types or ()
+    right, unlabelled = set(sentence.all_spans), sentence.unlabelled_types or ()
     return [
         span
         for span in predicted

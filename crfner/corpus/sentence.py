@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
+from crfner.corpus.nesting import divided, in_order
 from crfner.errors import CrfnerError
 
 WORD = "WORD"  # the type of every span in a segmented sentence
@@ -41,7 +42,7 @@ class Document(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Sentence:
-    """Tokens and their sorted, non-overlapping spans.
+    """Tokens and their sorted, non-overlapping spans: the outermost, where entities nest.
 
     In segmented text `tokens` is a string, that is a sequence of characters, and spans are words.
     """
@@ -51,7 +52,7 @@ class Sentence:
     columns: tuple[tuple[str, ...], ...] = ()
     """Extra input columns such as POS, each as long as `tokens`."""
     malformed: tuple[Span, ...] = ()
-    """Those of `spans` that only conlleval's lenient rules accept, such as one opened by I-."""
+    """Those spans that only conlleval's lenient rules accept, such as one opened by I-."""
     text: str | None = None
     """The untokenised text, where the file gave it."""
     offsets: tuple[tuple[int, int], ...] | None = None
@@ -70,6 +71,17 @@ class Sentence:
     """Types whose entities are not marked in it. None leaves that to be inferred from its file."""
     source: str = field(default="", compare=False)
     """The file or folder that it was read from."""
+    inner: tuple[Span, ...] = ()
+    """The entities that lie within `spans`, at any depth, each before those within it."""
+    crossing: tuple[Span, ...] = ()
+    """Entities that start within another and end beyond it. They are scored, but not learnt."""
+
+    @property
+    def all_spans(self) -> tuple[Span, ...]:
+        """`spans`, `inner` and `crossing`, by their starts and then the outermost first."""
+        if not self.inner and not self.crossing:
+            return self.spans
+        return in_order((*self.spans, *self.inner, *self.crossing))
 
     @property
     def has_text(self) -> bool:
@@ -109,14 +121,17 @@ class Sentence:
         return tuple(self.tokens[span.start : span.end])
 
     def with_spans(self, spans: Iterable[Span]) -> "Sentence":
-        """With these as its only labels."""
-        return replace(self, spans=tuple(spans), malformed=(), discontinuous=(), unknown=())
+        """With these as its only labels. They may nest."""
+        return self._holding(spans, malformed=(), discontinuous=(), unknown=())
+
+    def _holding(self, spans: Iterable[Span], **others: Any) -> "Sentence":
+        outer, inner, crossing = divided(spans)
+        return replace(self, spans=outer, inner=inner, crossing=crossing, **others)
 
     def mapped(self, change: Callable[[tuple[Span, ...]], tuple[Span, ...]]) -> "Sentence":
         """With each of its lists of spans changed alike."""
-        return replace(
-            self,
-            spans=change(self.spans),
+        return self._holding(
+            change(self.all_spans),
             malformed=change(self.malformed),
             unknown=change(self.unknown),
             discontinuous=tuple(filter(None, map(change, self.discontinuous))),
@@ -130,8 +145,8 @@ class Sentence:
 
     def strict(self) -> "Sentence":
         """The sentence with only the spans that were well formed in their tag scheme."""
-        kept = tuple(span for span in self.spans if span not in self.malformed)
-        return replace(self, spans=kept, malformed=())
+        kept = (span for span in self.all_spans if span not in self.malformed)
+        return self._holding(kept, malformed=())
 
 
 def _unpickled(sentence: Sentence, state: Sequence[Any]) -> None:
@@ -167,7 +182,7 @@ def checksum(sentences: Iterable[Sentence]) -> str:
     """Identifies the tokens, columns and spans, whatever format they were read from."""
     digest = hashlib.sha256()
     for sentence in sentences:
-        known = [list(sentence.tokens), sentence.columns, sentence.spans]
+        known = [list(sentence.tokens), sentence.columns, sentence.all_spans]
         if sentence.is_incomplete or sentence.unlabelled_types is not None:
             known += [sentence.gaps, sentence.unlabelled_types]
         digest.update(json.dumps(known).encode())

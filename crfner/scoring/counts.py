@@ -79,9 +79,9 @@ def count(gold: Sequence[Sentence], predicted: Sequence[Sequence[Span]]) -> Coun
     """
     # A discontinuous entity stands as an empty span of its type, which no prediction can equal.
     wanted = [
-        (*s.spans, *(Span(0, 0, parts[0].type) for parts in s.discontinuous))
+        (*s.all_spans, *(Span(0, 0, parts[0].type) for parts in s.discontinuous))
         if s.discontinuous
-        else s.spans
+        else s.all_spans
         for s in gold
     ]
     predicted = [judged(*pair) for pair in zip(gold, predicted, strict=True)]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 
+from crfner.corpus.nesting import divided
 from crfner.corpus.sentence import UNKNOWN, Document, Offsets, Sentence, Span
 from crfner.errors import CrfnerWarning
 from crfner.lazy import cached_property
@@ -15,11 +16,11 @@ from crfner.text.located import Spans, covering_spans, cut_to_fit, located_spans
 from crfner.text.splitter import Splitter
 
 
-def _on_tokens(sentence: Sentence, offsets: Sequence[tuple[int, int]]) -> Spans:
+def _on_tokens(sentence: Sentence, spans: Spans, offsets: Offsets) -> Spans:
     """Those of its spans that begin and end where these tokens do."""
     starts = {start: index for index, (start, _) in enumerate(offsets)}
     ends = {end: index for index, (_, end) in enumerate(offsets, 1)}
-    located = located_spans(sentence)
+    located = located_spans(sentence, spans)
     return tuple(
         Span(starts[a], ends[b], name) for a, b, name in located if a in starts and b in ends
     )
@@ -41,6 +42,10 @@ def _gaps_by_token(sentence: Sentence, offsets: Offsets | None) -> Spans:
         within = (range(bisect_right(ends, a), bisect_left(starts, b)) for a, b, _ in extents)
         known = dict.fromkeys(chain.from_iterable(within), UNKNOWN)
     return tuple(Span(index, index + 1, what) for index, what in sorted(known.items()))
+
+
+def _count(sentences: Sequence[Sentence]) -> int:
+    return sum(len(sentence.all_spans) for sentence in sentences)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,14 +102,16 @@ class Labelled:
             )
             return
         offsets = tuple(batch.offsets(first, last)) if sentence.has_text else None
-        spans = _on_tokens(sentence, offsets or ()) if afresh else sentence.spans
+        spans = sentence.all_spans
+        spans = _on_tokens(sentence, spans, offsets or ()) if afresh else spans
         gaps = _gaps_by_token(sentence, offsets if afresh else None) if sentence.gaps else ()
         document = sentence.document or (Document("", "", index + 1) if last > first + 1 else None)
         for own in range(first, last):
             a, b = (start - batch.starts[first] for start in batch.starts[own : own + 2])
+            outer, inner, crossing = divided(_between(spans, a, b))
             yield Sentence(
                 tokens[own],
-                _between(spans, a, b),
+                outer,
                 tuple(map(tuple, batch.columns[own])) if batch.columns else (),
                 text=sentence.text,
                 offsets=offsets and offsets[a:b],
@@ -113,6 +120,8 @@ class Labelled:
                 unknown=_between(gaps, a, b),
                 unlabelled_types=sentence.unlabelled_types,
                 source=sentence.source,
+                inner=inner,
+                crossing=crossing,
             )
 
     @cached_property
@@ -124,12 +133,12 @@ class Labelled:
     @property
     def unreachable(self) -> int:
         """How many spans begin or end inside a token, or cross a break."""
-        return sum(len(s.spans) for s in self.given) - sum(len(s.spans) for s in self.pieces)
+        return _count(self.given) - _count(self.pieces)
 
     def warn_if_unreachable(self, role: str) -> None:
         if lost := self.unreachable:
             message = (
-                f"{lost:,} of the {sum(len(s.spans) for s in self.given):,} entities of the {role} "
+                f"{lost:,} of the {_count(self.given):,} entities of the {role} "
                 "corpus cannot be found, as they begin or end inside a token or cross a break"
             )
             warnings.warn(message, CrfnerWarning, stacklevel=3)

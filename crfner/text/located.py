@@ -8,14 +8,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain, pairwise
 
+from crfner.corpus.nesting import still_apart
 from crfner.corpus.sentence import Offsets, Sentence, Span
 
 Spans = tuple[Span, ...]
 
 
 def located_spans(sentence: Sentence, spans: Iterable[Span] | None = None) -> Spans:
-    """The sentence's own spans, or others over its tokens."""
-    spans = sentence.spans if spans is None else spans
+    """All the sentence's own spans, or others over its tokens."""
+    spans = sentence.all_spans if spans is None else spans
     if not sentence.has_text:
         return tuple(spans)
     offsets = sentence.located[1]
@@ -24,16 +25,16 @@ def located_spans(sentence: Sentence, spans: Iterable[Span] | None = None) -> Sp
 
 def covering_spans(sentence: Sentence, located: Iterable[Span]) -> Spans:
     """The reverse of `located_spans`. A span that begins or ends inside a token takes all of it,
-    and one that then overlaps the span before is left out."""
+    and one that only then overlaps an earlier span is left out."""
     if not sentence.has_text:
         return tuple(located)
     starts = [start for start, _ in sentence.located[1]]
-    spans: list[Span] = []
-    for start, end, name in located:
-        first = max(0, bisect_right(starts, start) - 1)
-        if not spans or spans[-1].end <= first:
-            spans.append(Span(first, bisect_left(starts, end), name))
-    return tuple(spans)
+    return tuple(
+        still_apart(
+            (a, b, Span(max(0, bisect_right(starts, a) - 1), bisect_left(starts, b), name))
+            for a, b, name in located
+        )
+    )
 
 
 def holders(tokens: Offsets, others: Offsets) -> list[int]:
