@@ -13,7 +13,7 @@ from crfner.datasets import DATASETS, SAMPLE_FOLDER
 ROOT = Path(__file__).resolve().parents[2]
 SENTENCES = 40
 # Python runs this in every new process. The toy files do not have the published checksums.
-SITECUSTOMIZE = "import crfner.datasets as d; d._is_intact = lambda path, checksum: True"
+SITECUSTOMIZE = "import crfner.datasets as d; d.is_intact = lambda path, checksum: True"
 
 
 def sample(name):
