@@ -68,7 +68,7 @@ def command(model_path: str, text: str | None, top: int, as_json: bool) -> None:
         result["features"] = inspection.top_features(model, top)
         result["transitions"] = inspection.transitions(model)
     else:
-        result = {"tokens": inspection.explain(model, model.tokenizer.split(text), top)}
+        result = {"tokens": inspection.explain(model, model.splitter.split([text])[0], top)}
     if as_json:
         print_json(result)
     elif text is None:

@@ -17,7 +17,7 @@ from crfner.formats.writing import render
 from crfner.model.suggestion import suggest
 from crfner.model.tagger import Tagger
 from crfner.model.tasks import EntityTask
-from crfner.output.tagged import Tagged, tag_documents
+from crfner.output.tagged import Tagged, as_sentences, tag_documents
 
 
 def _prediction(tagged: Tagged) -> Prediction:
@@ -88,7 +88,7 @@ def command(
         raise error_at(
             documents.name, None, "has no text that is new to the model and not excluded"
         )
-    sentences = [tagged.sentence(tagger) for tagged in chosen]
+    sentences = as_sentences(tagger, chosen)
     output = "".join(render(sentences, form, predictions=map(_prediction, chosen)))
     sys.stdout.write(printable(output) if sys.stdout.isatty() else output)
     note(f"Chose {len(chosen):,} of {read:,} texts.")

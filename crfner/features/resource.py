@@ -7,7 +7,7 @@ and for model files to hold it.
 import importlib
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -43,6 +43,11 @@ class Context:
     earlier: Mapping[str, "Resource"]
     """The resources that the feature set lists before this one."""
     notify: Notify
+    words: "Units | None" = None
+    """For a corpus in a script without spaces, whose words the tokenizer cannot find."""
+
+    def split_many(self, texts: Iterable[str]) -> Sequence[Sequence[str]]:
+        return self.words.split_many(list(texts)) if self.words else list(map(self.split, texts))
 
     def split(self, text: str) -> Sequence[str]:
         """Characters stay one string, which is far smaller than a list of them."""

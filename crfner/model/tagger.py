@@ -1,5 +1,6 @@
 """The taggers: of entities, and of plain tags."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise, repeat
@@ -9,6 +10,7 @@ import numpy as np
 
 from crfner.corpus.schemes import PLAIN, tags_from_spans
 from crfner.crf import lattice
+from crfner.crf.rows import starts_of
 from crfner.errors import CrfnerError
 from crfner.features import _lookup
 from crfner.model.allowed import Allowed
@@ -60,12 +62,27 @@ class Tagger(Model):
         return Allowed(codes, np.array(sets))
 
     def _scores_under(self, sentence: Tokens, fixed: Fixed | None) -> tuple[np.ndarray, np.ndarray]:
-        """One sentence's scores, with only the labels that fit its fixed tags, and its starts."""
+        """One sentence's scores, with only the labels that fit its fixed tags, and the row of each
+        given token. A word that is read as characters has the row, and the tag, of its first."""
         batch = self._as_given(sentence)
-        scores, stream = self.scored(batch.sentences, batch.columns)
+        scores = self.scored(batch.sentences, batch.columns)[0]
+        rows = np.arange(len(scores))
+        if batch.regrouped:
+            rows = np.unique(list(batch.given_tokens.values()), return_index=True, axis=0)[1]
+            self._keep_words_whole(scores, rows)
         if fixed is not None:
-            self._allowed(fixed, len(scores)).impose(scores)
-        return scores, stream.starts
+            codes, sets = self._allowed(fixed, len(rows))
+            spread = np.zeros(len(scores), np.int32)
+            spread[rows] = codes
+            Allowed(spread, sets).impose(scores)
+        return scores, rows
+
+    def _keep_words_whole(self, scores: np.ndarray, firsts: np.ndarray) -> None:
+        """Let no entity begin or end inside a word, given the first character of each."""
+        if isinstance(task := self.labelling, EntityTask):
+            inner = np.setdiff1d(np.arange(len(scores)), firsts)
+            scores[np.ix_(inner, np.flatnonzero(task.opens))] = -np.inf
+            scores[np.ix_(inner - 1, np.flatnonzero(task.closes))] = -np.inf
 
     def _tags(self, batch: Batch) -> list[list[str]]:
         if any(batch.raw) or batch.regrouped:
@@ -96,8 +113,9 @@ class Tagger(Model):
         pinned = {index: own for index, own in enumerate(fixed) if own is not None and own != {}}
         tags = self.predict([() if i in pinned else s for i, s in enumerate(given)], n_jobs)
         for index, own in pinned.items():
-            path = replace(self.decoder, threshold=0).labels(*self._scores_under(given[index], own))
-            tags[index] = [self.labelling.bio_names[label] for label in path]
+            scores, rows = self._scores_under(given[index], own)
+            path = replace(self.decoder, threshold=0).labels(scores, starts_of([len(scores)]))
+            tags[index] = [self.labelling.bio_names[label] for label in path[rows]]
         return tags
 
     def predict_nbest(
@@ -106,9 +124,11 @@ class Tagger(Model):
         """Up to `n` taggings of one sentence with their probabilities, likeliest first."""
         if not isinstance(n, Integral) or n < 1:
             raise CrfnerError(f"n must be a whole number from 1, not {n!r}")
-        scores, names = self._scores_under(sentence, fixed)[0], self.labelling.bio_names
-        paths = lattice.best_paths(scores, self.decoder.chain, n)
-        return [([names[label] for label in path], chance) for path, chance in paths]
+        (scores, rows), names = self._scores_under(sentence, fixed), self.labelling.bio_names
+        chances = Counter[tuple[str, ...]]()  # plain tags may differ only inside a word
+        for path, chance in lattice.best_paths(scores, self.decoder.chain, n):
+            chances[tuple(names[path[row]] for row in rows)] += chance  # type: ignore[assignment]
+        return [(list(tags), chance) for tags, chance in chances.most_common()]
 
     def _entities(self, batch: Batch) -> list[list[Entity]]:
         return batch.entities(self.find(batch))
@@ -128,7 +148,10 @@ class Tagger(Model):
         return self.find_entities(checked_texts(texts), n_jobs)
 
     def attributes(self, sentence: Tokens) -> list[dict[str, float]]:
-        """The named features of each token that the model knows, with their values."""
+        """The named features of each token that the model knows, with their values.
+
+        A model of characters gives those of each character of the words that it is given.
+        """
         batch = self._as_given(sentence)
         design = self.space.encode(batch.sentences, batch.columns)
         design = design.without_blocks()

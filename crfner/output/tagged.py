@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 from crfner.corpus.sentence import Sentence, Span
@@ -10,6 +11,7 @@ from crfner.formats.streaming import Documents, Passage
 from crfner.model.tagger import Tagger
 from crfner.text.batch import Entity
 from crfner.text.located import covering_spans
+from crfner.text.scripts import ScriptWatch, seen_scripts
 
 _MOST_THREADS = 4  # about half of the work holds the GIL, so more would only wait
 
@@ -20,15 +22,22 @@ class Tagged(NamedTuple):
     """What the entities' offsets count: the raw text, or else the given tokens joined."""
     entities: list[Entity]
 
-    def sentence(self, tagger: Tagger) -> Sentence:
-        """The document's own tokens, or else the tagger's, with the entities as spans."""
-        text, given = self.text, self.document.sentence
-        offsets = tuple(given.located[1] if given else tagger.tokenizer.offsets(text))
-        tokens = given.tokens if given else [text[start:end] for start, end in offsets]
-        columns = given.columns if given else ()
-        bare = Sentence(tokens, (), columns, text=text, offsets=offsets, line=self.document.line)
-        found = (Span(entity.start, entity.end, entity.type) for entity in self.entities)
-        return bare.with_spans(covering_spans(bare, found))
+
+def as_sentences(tagger: Tagger, batch: Sequence[Tagged]) -> list[Sentence]:
+    """Each in the document's own tokens, or else the tagger's, with the entities as spans."""
+    split = tagger.splitter.batch([each.text for each in batch if not each.document.sentence])
+    space, extents, sentences = tagger.words and tagger.words.space, pairwise(split.firsts), []
+    for document, text, entities in batch:
+        if given := document.sentence:
+            tokens, columns, offsets = given.tokens, given.columns, given.located[1]
+        else:
+            columns, offsets = (), tuple(split.offsets(*next(extents)))
+            tokens = [text[start:end] for start, end in offsets]
+            tokens = [space if token.isspace() else token for token in tokens] if space else tokens
+        bare = Sentence(tokens, (), columns, text=text, offsets=offsets, line=document.line)
+        found = (Span(entity.start, entity.end, entity.type) for entity in entities)
+        sentences.append(bare.with_spans(covering_spans(bare, found)))
+    return sentences
 
 
 def tag_documents(tagger: Tagger, documents: Sequence[Passage], jobs: int = 1) -> list[Tagged]:
@@ -38,8 +47,13 @@ def tag_documents(tagger: Tagger, documents: Sequence[Passage], jobs: int = 1) -
 
 
 def tagged_batches(tagger: Tagger, documents: Documents, jobs: int) -> Iterator[list[Tagged]]:
-    """In order. Only a few batches are held at a time."""
+    """In order. Only a few batches are held at a time. Warns of an unfamiliar script."""
     inner, outer = (jobs, 1) if tagger.has_own_threads else (1, min(jobs, _MOST_THREADS))
     tagger.compiled  # noqa: B018 (built here, not by each thread)
     tag = partial(tag_documents, tagger, jobs=inner)
-    return streamed(tag, documents.batches(), outer, documents.may_wait)
+    known = tagger.space.vocabularies
+    vocabulary = known.get("lower") or known.get("word") or ()
+    watch = ScriptWatch(seen_scripts(vocabulary, tagger.tokenizer.by_character))
+    for batch in streamed(tag, documents.batches(), outer, documents.may_wait):
+        watch.check([tagged.text for tagged in batch])
+        yield batch

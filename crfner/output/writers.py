@@ -8,12 +8,12 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from html import escape
-from itertools import chain, pairwise, starmap
+from itertools import chain, pairwise, repeat, starmap
 from json.encoder import encode_basestring
 from typing import Any
 
 from crfner.corpus.schemes import PLAIN, tags_from_spans
-from crfner.corpus.sentence import Document
+from crfner.corpus.sentence import Document, Sentence
 from crfner.errors import CrfnerError, option
 from crfner.escapes import printable, spreadsheet_cell
 from crfner.files import StrPath
@@ -23,7 +23,7 @@ from crfner.formats.streaming import Documents
 from crfner.formats.writing import conll_block, conll_document_mark
 from crfner.model.tagger import Entity, Tagger
 from crfner.output.gazetteer import Gazetteer, Link
-from crfner.output.tagged import Tagged
+from crfner.output.tagged import Tagged, as_sentences
 
 FORMS = ("jsonl", "csv", "geojson", "conll", "html", BRAT)
 _LINKED_FORMS = FORMS[:3]
@@ -192,7 +192,7 @@ class Writer:
     def jsonl(self, batches: Batches) -> Iterator[str]:
         bare = self.gazetteer is None and self._scheme != PLAIN
 
-        def line(tagged: Tagged) -> str:
+        def line(tagged: Tagged, sentence: Sentence | None) -> str:
             document, text, entities = tagged
             if bare and not document.fields and document.sentence is None:
                 listed = ", ".join(map(_entity_json, entities)) if entities else ""
@@ -200,8 +200,7 @@ class Writer:
             given = _given_fields(tagged)
             repeated: Fields = {"text": document.stored or text}
             found: Fields = {}
-            if document.sentence is not None or self._scheme == PLAIN:
-                sentence = tagged.sentence(self.tagger)
+            if sentence and (document.sentence is not None or self._scheme == PLAIN):
                 repeated["tokens"] = list(sentence.tokens)
                 found["tags"] = tags_from_spans(sentence.spans, len(sentence.tokens), self._scheme)
             found["entities"] = [
@@ -212,11 +211,14 @@ class Writer:
             }
             return _json(_joined(given, missing | found, "predicted")) + "\n"
 
-        return ("".join(map(line, batch)) for batch in batches)
+        for batch in batches:
+            has_tokens = self._scheme == PLAIN or any(each.document.sentence for each in batch)
+            sentences = as_sentences(self.tagger, batch) if has_tokens else repeat(None)
+            yield "".join(map(line, batch, sentences))
 
     def conll(self, batches: Batches) -> Iterator[str]:
-        def block(tagged: Tagged, opened: Document | None) -> str:
-            sentence, gold = tagged.sentence(self.tagger), tagged.document.gold
+        def block(tagged: Tagged, opened: Document | None, sentence: Sentence) -> str:
+            gold = tagged.document.gold
             columns = len(sentence.columns) + bool(gold) + 1
             mark = conll_document_mark(opened, columns) if opened else ""
             rows = conll_block(sentence, self._scheme, gold) if sentence.tokens else ""
@@ -225,7 +227,9 @@ class Writer:
                 rows = "".join("\n".join(lines[a:b]) + "\n\n" for a, b in pairwise(starts))
             return mark + rows
 
-        return ("".join(starmap(block, batch)) for batch in _with_openings(batches))
+        for batch in _with_openings(batches):
+            sentences = as_sentences(self.tagger, [tagged for tagged, _ in batch])
+            yield "".join(block(*each, own) for each, own in zip(batch, sentences, strict=True))
 
     def html(self, batches: Batches) -> Iterator[str]:
         def paragraph(tagged: Tagged, opened: Document | None) -> str:

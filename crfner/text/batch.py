@@ -83,6 +83,8 @@ class Batch:
     """As `edges`, for the tokens of the raw inputs alone."""
     regrouped: Mapping[int, Offsets] = field(default_factory=dict)
     """The inputs whose given words are read as characters, or the reverse, and where those lie."""
+    trims_spaces: bool = False
+    """Whether spaces in raw text are tokens, and are to be left off the ends of what is found."""
 
     @cached_property
     def starts(self) -> list[int]:
@@ -137,7 +139,7 @@ class Batch:
         return Found(spans, list(types))
 
     @cached_property
-    def _given_tokens(self) -> dict[int, tuple[int, int]]:
+    def given_tokens(self) -> dict[int, tuple[int, int]]:
         """For each regrouped token, the first and the last of its input's tokens that it has."""
         found: dict[int, tuple[int, int]] = {}
         for index, offsets in self.regrouped.items():
@@ -147,11 +149,23 @@ class Batch:
             found.update(enumerate(extents, self.starts[self.firsts[index]]))
         return found
 
+    def _trimmed(self, found: Found) -> Found:
+        if not self.trims_spaces:
+            return found
+        edges, spans = self.edges, []
+        for sentence, first, last, kind, chance in found.spans:
+            if self.raw[owner := self.owners[sentence]]:
+                first += self.texts[owner][edges[2 * first]].isspace()
+                last -= self.texts[owner][edges[2 * last - 2]].isspace()
+            if first < last:
+                spans.append((sentence, first, last, kind, chance))
+        return Found(spans, found.types)
+
     def _on_given_tokens(self, found: Found) -> Found:
         """A span that has part of a given word takes all of it, unless the span before has."""
         if not self.regrouped:
             return found
-        given, spans, taken = self._given_tokens, [], 0
+        given, spans, taken = self.given_tokens, [], 0
         for sentence, first, last, kind, chance in found.spans:
             if self.owners[sentence] in self.regrouped:
                 while first > self.starts[sentence] and given[first - 1] == given[first]:
@@ -168,7 +182,9 @@ class Batch:
         """Those of each input."""
         edges, owners, texts, types = self.edges, self.owners, self.texts, found.types
         entities: list[list[Entity]] = [[] for _ in texts]
-        for sentence, first, last, kind, chance in self._on_given_tokens(found).spans:
+        for sentence, first, last, kind, chance in self._on_given_tokens(
+            self._trimmed(found)
+        ).spans:
             owner, start, end = owners[sentence], edges[2 * first], edges[2 * last - 1]
             entities[owner].append(Entity(texts[owner][start:end], types[kind], start, end, chance))
         return entities
@@ -176,12 +192,12 @@ class Batch:
     def spans(self, found: Found) -> list[Spans]:
         """Those of each input. They count characters if it is raw, and its own tokens if not."""
         spans: list[list[Span]] = [[] for _ in self.inputs]
-        for sentence, first, last, kind, _ in self._on_given_tokens(found).spans:
+        for sentence, first, last, kind, _ in self._on_given_tokens(self._trimmed(found)).spans:
             owner = self.owners[sentence]
             if self.raw[owner]:
                 start, end = self.edges[2 * first], self.edges[2 * last - 1]
             elif owner in self.regrouped:
-                start, end = self._given_tokens[first][0], self._given_tokens[last - 1][1] + 1
+                start, end = self.given_tokens[first][0], self.given_tokens[last - 1][1] + 1
             else:
                 shift = self.starts[self.firsts[owner]]
                 start, end = first - shift, last - shift

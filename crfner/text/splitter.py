@@ -5,7 +5,8 @@ edges away. So a sentence that has its raw text is split afresh, with no sight o
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import chain, pairwise
 
 from crfner.corpus.cut import Cut
 from crfner.corpus.sentence import Sentence, is_by_character
@@ -13,7 +14,7 @@ from crfner.corpus.tokenizer import Tokenizer
 from crfner.text.batch import Batch, Columns, Finder, Input, as_sentence
 from crfner.text.breaks import Breaks
 from crfner.text.located import Spans, located_spans
-from crfner.text.regrouping import as_characters, as_words
+from crfner.text.regrouping import Regrouped, Sentences, coarser, finer, read_as
 from crfner.text.unspaced import Words
 
 
@@ -30,32 +31,35 @@ class Splitter:
     """How to split the scripts that have no spaces."""
     long_tokens: frozenset[str] | None = None
     """Of a model of characters: the longer tokens that it knows. It reads any other given word as
-    its characters. With None, it reads every token as it is given."""
+    its characters. With None, no given token is cut."""
 
     def is_raw(self, given: Input) -> bool:
         if isinstance(given, Sentence):
             return given.has_text and not self.keeps_tokens
         return isinstance(given, str)
 
-    def _cut(self, texts: Sequence[str]) -> Cut:
-        return self.words.cut(self.tokenizer, texts) if self.words else self.tokenizer.cut(texts)
+    def _cut(self, texts: Sequence[str]) -> tuple[Cut, Cut]:
+        """The tokens as they are read, and where they lie in the texts as they were written."""
+        clean, words, tokenizer = self.tokenizer.clean(texts), self.words, self.tokenizer
+        cut = words.cut(tokenizer, clean.texts) if words else tokenizer.cut(clean.texts)
+        return clean.located(cut)
+
+    def _spelt(self, sentences: Sentences) -> Sentences:
+        return self.words.spelt(sentences) if self.words else sentences
 
     def _of_texts(self, texts: Sequence[str]) -> Batch:
-        clean = self.tokenizer.clean(texts)
-        cut, written = clean.located(self._cut(clean.texts))
+        cut, written = self._cut(texts)
         cut, owners = self.breaks.sentences(cut, written)
-        sentences = self.words.spelt(cut) if self.words else cut
-        return Batch(texts, sentences, owners, [True] * len(texts), (), written.edges)
+        return Batch(texts, self._spelt(cut), owners, [True] * len(texts), (), written.edges)
 
     def batch(self, inputs: Sequence[Input]) -> Batch:
-        batch = self._as_given(inputs)
+        batch, regrouped = self._as_given(inputs), Regrouped()
         if self.long_tokens is not None:
-            batch = as_characters(batch, self.long_tokens)
-        elif self.words and not self.keeps_tokens:
-            batch = as_words(batch, self._cut)
-        if batch.regrouped:  # those tokens were taken from the text as it was written
-            batch = replace(batch, sentences=self.tokenizer.clean_tokens(batch.sentences))
-        return batch
+            regrouped = finer(batch, self._cut, self.long_tokens)
+        if self.words and not self.keeps_tokens:
+            regrouped |= coarser(batch, self._cut)
+            batch.trims_spaces = bool(self.words.space)
+        return read_as(batch, regrouped, lambda own: self._spelt(self.tokenizer.clean_tokens(own)))
 
     def _as_given(self, inputs: Sequence[Input]) -> Batch:
         kinds = set(map(type, inputs))
@@ -81,6 +85,12 @@ class Splitter:
             owners += [index] * len(own)
             columns += [() if raw[index] else sentence.columns] * len(own)
         return Batch(inputs, sentences, owners, raw, columns, cut.edges)
+
+    def split(self, texts: Sequence[str]) -> list[list[str]]:
+        """The tokens of each text, as features read them."""
+        batch = self._of_texts(texts)
+        sentences = list(batch.sentences)
+        return [list(chain(*sentences[first:last])) for first, last in pairwise(batch.firsts)]
 
     def locate(self, finder: Finder, sentences: Sequence[Sentence]) -> list[Spans]:
         """What `finder` finds in each sentence, as located spans."""

@@ -15,6 +15,7 @@ from crfner.errors import CrfnerError
 from crfner.model.arguments import checked_strings, is_ordered
 from crfner.model.tasks import EntityTask, TagTask, Task, WordTask
 from crfner.text.breaks import Breaks
+from crfner.text.unspaced import is_of_phrases
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,17 @@ def training_corpus(
         return corpus
     sentences = checked_corpus(corpus, "training")
     task, tokenizer = task_of(sentences), tokenizer or Tokenizer.fit(sentences)
+    if tokenizer.by_character and task is EntityTask and _is_raw_phrases(sentences):
+        tokenizer = Tokenizer.new()
     return TrainingCorpus(sentences, task, tokenizer, Breaks.fit(sentences, task.longest_sentence))
+
+
+def _is_raw_phrases(sentences: Sequence[Sentence]) -> bool:
+    """Raw Thai or the like is read by character. A model does far better with a token for each
+    letter and its marks, for each Latin word or number, and for each space."""
+    sample = sentences[:: 1 + len(sentences) // 200]
+    raw = all(each.has_text and not each.columns for each in sample)
+    return raw and is_of_phrases(token for each in sample for token in each.tokens[:200])
 
 
 def task_of(sentences: Sequence[Sentence]) -> type[Task]:

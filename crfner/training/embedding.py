@@ -28,6 +28,8 @@ def _splitter(model: Model | None, characters: bool) -> tuple[Splitter, str]:
         raise CrfnerError(f"{both} each say how to split; give one")
     if isinstance(model, Segmenter):
         return lambda line: position_tokens(model.segment(line)), "character-position"
+    if model and model.words:
+        return lambda line: model.splitter.split([line])[0], "word"
     tokenizer = model.tokenizer if model else Tokenizer.new(by_character=characters)
     return tokenizer.split, "character" if tokenizer.by_character else "word"
 

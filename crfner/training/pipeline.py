@@ -31,6 +31,7 @@ from crfner.model.predictor import Model, text_splitter
 from crfner.model.segmenter import Segmenter, SegmenterViews
 from crfner.model.tagger import Tagger
 from crfner.text.labelled import Labelled
+from crfner.text.splitter import Splitter
 from crfner.training.assembly import assemble
 from crfner.training.corpus import (
     TrainingCorpus,
@@ -45,7 +46,7 @@ from crfner.training.gold import gold_and_sets
 from crfner.training.loop import Progress, fit
 from crfner.training.settings import Settings, warn_of_idle
 from crfner.training.stages import crfsuite_stages
-from crfner.training.words import with_units
+from crfner.training.words import with_units, word_units
 
 BACKENDS = ("native", "crfsuite")
 
@@ -74,7 +75,7 @@ def _train_segmenter(text: list[Sentence], earlier: Segmenter | None) -> Segment
 def _open_resources(
     features: FeatureSet,
     sentences: Sequence[Sentence],
-    tokenizer: Tokenizer,
+    splitter: Splitter,
     init: Model | None,
     notify: Notify,
 ) -> dict[str, Resource]:
@@ -82,7 +83,7 @@ def _open_resources(
     resources = dict(init.space.resources) if init else {}
     for name in init.provenance["label_lexicons"] if init else ():
         resources[name] = resources[name].continued(sentences)
-    context = Context(sentences, tokenizer, resources, notify)
+    context = Context(sentences, splitter.tokenizer, resources, notify, word_units(splitter))
     for name, spec in features.needed_resources().items():
         if name not in resources:
             resources[name] = resource_class(spec.kind).open(
@@ -115,7 +116,8 @@ def encode_corpora(
     if settings.split:
         tokenizer = replace(tokenizer, by_space=settings.split == "spaces")
     splitter = text_splitter(task, features.groups, tokenizer, breaks)
-    splitter = with_units(splitter, corpus, init, _train_segmenter)
+    if settings.split != "spaces":
+        splitter = with_units(splitter, corpus, init, _train_segmenter)
     given = for_training(corpus.sentences, task.types) if task.has_outside else corpus.sentences
     split = Labelled.of(given, splitter, task.longest_sentence)
     split.warn_if_unreachable("training")
@@ -123,7 +125,7 @@ def encode_corpora(
     for assumption in assumptions(given) if task.has_outside else ():
         notify(f"{assumption}.")
     sentences = split.pieces
-    resources = _open_resources(features, sentences, tokenizer, init, notify)
+    resources = _open_resources(features, sentences, splitter, init, notify)
     if init:
         space = replace(init.space.copy(), groups=features.groups, resources=resources)
     else:
@@ -173,7 +175,7 @@ def _warn_of_dev_only_types(data: TrainingData) -> None:
 def _check_continuable(init: Model, corpus: TrainingCorpus) -> None:
     if init.task != corpus.task.name:
         raise CrfnerError(f"the model to continue is for {init.task}, and this corpus is not")
-    regroups = corpus.task.splits_text and (init.words or init.long_tokens is not None)
+    regroups = corpus.task.splits_text and (init.words or init.tokenizer.by_character)
     if init.tokenizer.by_character != corpus.tokenizer.by_character and not regroups:
         old, new = (
             ("characters", "words") if init.tokenizer.by_character else ("words", "characters")

@@ -8,8 +8,9 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from crfner.archive import Tree
-from crfner.corpus.sentence import WORD, Sentence, Span
+from crfner.corpus.sentence import WORD, Sentence, Span, checksum, is_by_character
 from crfner.corpus.tokenizer import Tokenizer
+from crfner.features.resource import Units
 from crfner.lazy import cached_property
 from crfner.model.predictor import Model
 from crfner.model.segmenter import Segmenter
@@ -17,14 +18,21 @@ from crfner.model.tasks import WordTask
 from crfner.scoring.seen import Seen
 from crfner.text.regrouping import long_tokens
 from crfner.text.splitter import Splitter
-from crfner.text.unspaced import MARK, UNSPACED_KINDS, Words, is_unspaced, kinds_of
+from crfner.text.unspaced import (
+    LEAST_SHARE,
+    MARK,
+    SPACE_TOKENS,
+    UNSPACED_KINDS,
+    Words,
+    is_of_phrases,
+    is_unspaced,
+    kinds_of,
+)
 from crfner.training.corpus import TrainingCorpus
 
 Trainer = Callable[[list[Sentence], Segmenter | None], Segmenter]
 """Trains on segmented text, continuing from a segmenter if it is given one."""
 _SAMPLE_SENTENCES = 1000
-_LEAST_SHARE = 0.05  # of the tokens; fewer are foreign words in text that has spaces
-_SPACE_TOKENS = frozenset(("_", "<_>", "<space>", "▁", " ", "\u3000"))
 _LEAST_SPACES = 0.01  # of the tokens
 
 
@@ -82,7 +90,7 @@ def _shows_words(sample: Sequence[Sentence]) -> bool:
                 cut = start not in by_rule and index not in at_entities
                 own += cut or any(inner in by_rule for inner in range(start + 1, end))
                 count += 1
-    return own > _LEAST_SHARE * count
+    return own > LEAST_SHARE * count
 
 
 def _joining(sentences: Sequence[Sentence]) -> set[str]:
@@ -92,22 +100,24 @@ def _joining(sentences: Sequence[Sentence]) -> set[str]:
 
 
 def _learnt_words(
-    sentences: Sequence[Sentence], train: Trainer, earlier: Words | None
+    sentences: Sequence[Sentence], tokenizer: Tokenizer, train: Trainer, earlier: Words | None
 ) -> Words | None:
     """`earlier` are those of a model to continue. A corpus that has nothing to add keeps them."""
     sample = sentences[:: 1 + len(sentences) // _SAMPLE_SENTENCES]
     counts = Counter(token for sentence in sample for token in sentence.tokens)
     unspaced = {token: count for token, count in counts.items() if is_unspaced(token)}
-    if sum(unspaced.values()) <= _LEAST_SHARE * counts.total():
+    if sum(unspaced.values()) <= LEAST_SHARE * counts.total():
         return earlier
-    if not _shows_words(sample):
-        # The tokenizer takes ideographs one by one, but a whole phrase of Thai for one word.
-        in_phrases = any(len(Tokenizer().split(token[0] * 2)) == 1 for token in unspaced)
-        return earlier or (Words() if in_phrases else None)
-    commonest = max(sorted(_SPACE_TOKENS), key=counts.__getitem__)
+    if is_by_character(sample) or not _shows_words(sample):
+        return earlier or (Words(space=" ") if is_of_phrases(counts.elements()) else None)
+    commonest = max(sorted(SPACE_TOKENS), key=counts.__getitem__)
     space = commonest if counts[commonest] > _LEAST_SPACES * counts.total() else None
     before = earlier or Words()
+    if earlier and not earlier.finder:
+        return earlier
     assert before.finder is None or isinstance(before.finder, Segmenter)
+    clean = tokenizer.clean_tokens([sentence.tokens for sentence in sentences])
+    sentences = [replace(each, tokens=own) for each, own in zip(sentences, clean, strict=True)]
     joining = "".join(sorted(_joining(sentences).union(before.joining)))
     return Words(_Pending(sentences, space, train, before.finder), joining, space or before.space)
 
@@ -119,14 +129,30 @@ def with_units(
     if corpus.task is WordTask:
         return splitter
     if not splitter.tokenizer.by_character:
-        words = init.words if init else None
-        if not corpus.tokenizer.by_character:
-            words = _learnt_words(corpus.sentences, train, words)
-        return replace(splitter, words=words)
+        words = _learnt_words(
+            corpus.sentences, splitter.tokenizer, train, init.words if init else None
+        )
+        if words is None or words.finder:
+            return replace(splitter, words=words)
+        if splitter.keeps_tokens or (init and not init.words):
+            return splitter  # it goes on reading whole tokens
+        return replace(splitter, words=words, long_tokens=SPACE_TOKENS)
     known = (init.long_tokens if init else None) or frozenset()
     if corpus.tokenizer.by_character or not corpus.task.splits_text:
-        known |= long_tokens(corpus.sentences)
+        known |= long_tokens(splitter.tokenizer.clean_tokens([each.tokens for each in corpus]))
     return replace(splitter, long_tokens=known)
+
+
+def word_units(splitter: Splitter) -> Units | None:
+    """How the text of lexicons and of vectors is split into the corpus's words."""
+    if (words := splitter.words) is None:
+        return None
+    finder, learnt_from = words.finder, []
+    if isinstance(finder, _Pending):
+        finder, learnt_from = finder.earlier, [checksum(finder.sentences)]
+    if isinstance(finder, Segmenter):
+        learnt_from.append(finder.provenance["data"])
+    return Units("word", [splitter.tokenizer.to_json(), *learnt_from], splitter.split)
 
 
 def finished(words: Words | None) -> Words | None:

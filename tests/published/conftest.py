@@ -67,6 +67,9 @@ def write_data(folder):
     files["unlabelled/tweets.txt.gz"] += "".join(" ".join(s.tokens) + "\n" for s in unused)
     files["idrisi/train.jsonl"] = "".join(map(idrisi_line, unused[10:]))
     files["idrisi/dev.jsonl"] = "".join(map(idrisi_line, unused[:10]))
+    for split in "train", "dev", "test":  # with enough longer words to be a corpus of words
+        rows = ([("昨天", "O"), *((r[0], r[-1]) for r in own)] for own in sample("chinese.conll"))
+        files[f"japanese/{split}.bio"] = conll(own[:1] * 4 + own for own in rows)
     for relative, text in files.items():
         (folder / relative).parent.mkdir(parents=True, exist_ok=True)
         compress = gzip.compress if relative.endswith(".gz") else bytes

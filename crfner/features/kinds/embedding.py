@@ -45,7 +45,7 @@ def _train_on_units(path: str, units: Units) -> Embedding:
 
 def _trained_on(path: str, of: str | None, context: Context) -> Embedding:
     """Vectors from raw text, for its tokens or else for the values of the view `of`."""
-    tokenizer, units = context.tokenizer, _units_of(of, context) if of else None
+    tokenizer, units = context.tokenizer, _units_of(of, context) if of else context.words
     unit = units.name if units else "character" if tokenizer.by_character else "word"
 
     def train() -> Embedding:

@@ -70,7 +70,7 @@ class Phrases(Resource):
         phrases, types = [], []
         for source in spec.sources:
             lexicon, stem = read_lexicon(source_path(source, context.notify)), Path(source).stem
-            phrases += [context.split(phrase) for phrase in lexicon.phrases]
+            phrases += context.split_many(lexicon.phrases)
             types += [kind or stem for kind in lexicon.types]
         return cls.build(phrases, types)
 

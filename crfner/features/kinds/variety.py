@@ -48,7 +48,7 @@ class Variety(Resource):
             if source == TRAINING:
                 texts += [sentence.tokens for sentence in context.sentences]
             else:
-                texts += map(context.split, read_texts(source_path(source, context.notify)))
+                texts += context.split_many(read_texts(source_path(source, context.notify)))
         return cls.count(texts)
 
     @classmethod
