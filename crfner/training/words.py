@@ -33,6 +33,8 @@ from crfner.training.corpus import TrainingCorpus
 Trainer = Callable[[list[Sentence], Segmenter | None], Segmenter]
 """Trains on segmented text, continuing from a segmenter if it is given one."""
 _SAMPLE_SENTENCES = 1000
+_READER = Tokenizer.new()
+_LEAST_SHOWN = 0.01  # of the sentences; the rest may be raw text, such as a teacher has labelled
 _LEAST_SPACES = 0.01  # of the tokens
 
 
@@ -47,7 +49,8 @@ class _Pending:
 
     @cached_property
     def segmenter(self) -> Segmenter:
-        text = [piece for each in self.sentences for piece in _segmented(each, self.space)]
+        in_words = filter(_shows_words, self.sentences)
+        text = [piece for each in in_words for piece in _segmented(each, self.space)]
         return replace(self.train(text, self.earlier), seen=Seen.of(()))
 
     def word_starts(self, pieces: list[str]) -> np.ndarray:
@@ -77,20 +80,20 @@ def _segmented(sentence: Sentence, space: str | None) -> Iterator[Sentence]:
             yield Sentence(text, tuple(Span(start, end, WORD) for start, end in extents))
 
 
-def _shows_words(sample: Sequence[Sentence]) -> bool:
+def _shows_words(sentence: Sentence) -> bool:
     """Not if its tokens are only what reading made of raw text: cut by rule, and at entities."""
-    own = count = 0
-    for sentence in sample:
-        text, offsets = sentence.located
-        by_rule = {start for start, _ in Tokenizer().offsets(text)} if sentence.has_text else ()
-        at_entities = {edge for span in sentence.spans for edge in span[:2]} if by_rule else ()
-        for index, token in enumerate(sentence.tokens):
-            if is_unspaced(token):
-                start, end = offsets[index]
-                cut = start not in by_rule and index not in at_entities
-                own += cut or any(inner in by_rule for inner in range(start + 1, end))
-                count += 1
-    return own > LEAST_SHARE * count
+    if not sentence.has_text:
+        return True
+    if is_by_character([sentence]):
+        return False
+    (text, offsets), at_entities = sentence.located, {e for s in sentence.spans for e in s[:2]}
+    by_rule = {start for start, _ in _READER.offsets(text)}
+    return any(
+        (start not in by_rule and index not in at_entities)
+        or not by_rule.isdisjoint(range(start + 1, end))
+        for index, (start, end) in enumerate(offsets)
+        if is_unspaced(sentence.tokens[index])
+    )
 
 
 def _joining(sentences: Sequence[Sentence]) -> set[str]:
@@ -108,7 +111,8 @@ def _learnt_words(
     unspaced = {token: count for token, count in counts.items() if is_unspaced(token)}
     if sum(unspaced.values()) <= LEAST_SHARE * counts.total():
         return earlier
-    if is_by_character(sample) or not _shows_words(sample):
+    shown = [is_unspaced("".join(each.tokens)) and _shows_words(each) for each in sample]
+    if is_by_character(sample) or sum(shown) <= _LEAST_SHOWN * len(sample):
         return earlier or (Words(space=" ") if is_of_phrases(counts.elements()) else None)
     commonest = max(sorted(SPACE_TOKENS), key=counts.__getitem__)
     space = commonest if counts[commonest] > _LEAST_SPACES * counts.total() else None

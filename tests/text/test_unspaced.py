@@ -152,6 +152,11 @@ def test_labelled_raw_text_trains_and_is_scored_as_it_is_tagged(ending, thai, co
         assert any(predicted) and not unreachable
 
 
+def test_raw_text_beside_words_teaches_the_segmenter_nothing(thai, corpus, tmp_path):
+    model = crfner.train([*corpus, *export(corpus, tmp_path / "spans.jsonl")])
+    assert model.words.finder.provenance["data"] == thai.words.finder.provenance["data"]
+
+
 def test_a_lexicon_is_split_into_the_same_words(corpus, tmp_path):
     (tmp_path / "list.txt").write_text("ไปตลาด\n", "utf-8")
     (tmp_path / "set.toml").write_text(
