@@ -153,7 +153,8 @@ def word_units(splitter: Splitter) -> Units | None:
         return None
     finder, learnt_from = words.finder, []
     if isinstance(finder, _Pending):
-        finder, learnt_from = finder.earlier, [checksum(finder.sentences)]
+        learnt_from.append(checksum(finder.sentences))
+        finder = finder.earlier
     if isinstance(finder, Segmenter):
         learnt_from.append(finder.provenance["data"])
     return Units("word", [splitter.tokenizer.to_json(), *learnt_from], splitter.split)

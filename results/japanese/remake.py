@@ -40,7 +40,7 @@ def train_and_test(corpora: Corpora, data: TrainingData, _: object, seed: int) -
     for name in SCORED:
         for form, change in FORMS.items():
             gold, predicted, _ = tagger.answer(list(map(change, corpora[name])))
-            counts[f"{name}, {form}"] = count([sentence.spans for sentence in gold], predicted)
+            counts[f"{name}, {form}"] = count(gold, predicted)
     return Run(counts, {})
 
 

@@ -67,7 +67,8 @@ class Phrases(Resource):
             if len(spec.sources) > 1:
                 raise CrfnerError('a lexicon of "training" takes no files; list those apart')
             return cls.from_labels(context.sentences, None)
-        phrases, types = [], []
+        phrases: list[Sequence[str]] = []
+        types = []
         for source in spec.sources:
             lexicon, stem = read_lexicon(source_path(source, context.notify)), Path(source).stem
             phrases += context.split_many(lexicon.phrases)
