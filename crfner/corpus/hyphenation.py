@@ -50,7 +50,7 @@ def hyphenated_forms(text: str, split: bool) -> tuple[str, ...]:
     pairs = Counter({p: n for p, n in pairs.items() if n > words["".join(p)]})
     # A spaced dash looks like a hyphen that was split off, and may stand beside any common word.
     bound = {word for word, n in Counter(chain(*pairs)).items() if not split or 5 * n > words[word]}
-    hanging = set(_pairs(text, "- | -\t"))
+    hanging = set(_pairs(text, "-(?<![A-Z]{2}-) | -\t"))  # but not -RRB-
     solid = "\n{}\n".format("\n".join(filter(str.isalpha, words)))
     forms: list[str] = []
     # A part must have more partners with a hyphen than without, or Mary-land would keep one.
