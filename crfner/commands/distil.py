@@ -137,7 +137,7 @@ def command(
     inputs = (teacher_name, text_path, *train_paths, dev_path, *exclude)
     if inputs.count(STDIN) > 1:
         raise click.UsageError("stdin (-) can stand for only one of the files")
-    check_writable(output, (*inputs, features, *lexicons, *embeddings))
+    check_writable(output)
     given = read_splits(read_corpus, train_paths, "ner", dev=dev_path)
     if read_corpus.options.scheme is None and looks_like_plain_tags(given["train"]):
         cause = "has a plain tag, such as a part of speech, on every token; distil is for entities"

@@ -170,7 +170,7 @@ def command(
     Use the result with `crfner train --embedding FILE`.
     """
     if output is not None:
-        check_writable(output, (*sources, model))
+        check_writable(output)
     elif not show and all(source_kind(source, encoding) == "text" for source in sources):
         raise click.UsageError("give -o FILE to keep the vectors trained on this text")
     with progress_bar("Training") as progress:

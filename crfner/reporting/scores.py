@@ -7,6 +7,7 @@ from typing import Any
 
 from crfner.corpus.parts import counted, in_words
 from crfner.corpus.sentence import WORD
+from crfner.errors import option
 from crfner.reporting.tables import Cell, Table, percent
 
 SCORE_HEADER = ("precision", "recall", "F1", "gold", "predicted", "correct")
@@ -61,7 +62,7 @@ def _unknown_note(scores: Mapping[str, Any]) -> str:
         return ""
     note = f"Left out {counted(scores['left_out'], 'predictions')} where the labels are unknown."
     if types := ", ".join(scores["unlabelled_types"]):
-        note += f" A file never labels {types}; if it has none, give --complete."
+        note += f" A file never labels {types}; if it has none, give {option('complete', True)}."
     return note
 
 

@@ -28,8 +28,8 @@ def overlaps(corpora: Sequence[Corpus]) -> list[dict[str, Any]]:
     for earlier, later in combinations(range(len(corpora)), 2):
         corpus = corpora[later]
         copies = [s for s, old in zip(corpus, seen[earlier].copies(corpus), strict=True) if old]
-        old, new = seen[earlier].split(corpus, [sentence.spans for sentence in corpus])
-        known, unknown = sum(map(len, old)), sum(map(len, new))
+        spans = [sentence.spans for sentence in corpus]
+        known, total = sum(map(len, seen[earlier].known(corpus, spans))), sum(map(len, spans))
         found.append(
             {
                 "file": corpus.path,
@@ -37,7 +37,7 @@ def overlaps(corpora: Sequence[Corpus]) -> list[dict[str, Any]]:
                 "sentences": len(copies),
                 "sentence_rate": len(copies) / len(corpus),
                 "spans_in_copies": sum(len(sentence.spans) for sentence in copies),
-                "seen_mention_rate": known / (known + unknown) if known + unknown else None,
+                "seen_mention_rate": known / total if total else None,
                 "first_line": copies[0].line if copies else None,
             }
         )

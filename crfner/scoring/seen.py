@@ -24,9 +24,8 @@ class Seen:
     """The wordings of the dev and test sentences that the model was scored on as it was made."""
 
     def __setstate__(self, state: dict[str, np.ndarray]) -> None:
-        vars(self).update(
-            vars(self.from_tree(state))
-        )  # a migration: older pickles hold nothing out
+        """A migration: older pickles hold nothing out."""
+        vars(self).update(vars(self.from_tree(state)))
 
     @classmethod
     def of(cls, sentences: Iterable[Sentence]) -> "Seen":
@@ -54,22 +53,17 @@ class Seen:
         """A mask of the sentences that were in training, whatever their labels."""
         return np.isin(copy_hashes(sentence.tokens for sentence in sentences), self.sentences)
 
-    def split(
+    def known(
         self, sentences: Sequence[Sentence], spans: Sequence[Sequence[Span]]
-    ) -> tuple[list[list[Span]], list[list[Span]]]:
-        """Each sentence's spans whose text was a training mention (of any type), and the rest."""
+    ) -> list[list[Span]]:
+        """Each sentence's spans whose text was a training mention, of any type."""
         texts = (
             sentence.tokens[start:end]
             for sentence, row in zip(sentences, spans, strict=True)
             for start, end, _ in row
         )
         known = iter(np.isin(copy_hashes(texts), self.mentions).tolist())
-        old: list[list[Span]] = [[] for _ in spans]
-        new: list[list[Span]] = [[] for _ in spans]
-        for index, row in enumerate(spans):
-            for span in row:
-                (old if next(known) else new)[index].append(span)
-        return old, new
+        return [[span for span in row if next(known)] for row in spans]
 
     def to_tree(self) -> Tree:
         return {"sentences": self.sentences, "mentions": self.mentions, "held_out": self.held_out}

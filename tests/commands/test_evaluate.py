@@ -92,7 +92,7 @@ def test_a_threshold_scores_what_tagging_with_it_finds(cli, sample, tagger):
         )
     assert found[0] > found[1]
     assert (
-        "from 0 to 1"
+        "at least 0 and below 1"
         in cli("evaluate", tagger, sample["test"], "--threshold", "nan", fails=True).stderr
     )
 
