@@ -28,7 +28,7 @@ def inline_markup(source: Source) -> re.Pattern[str] | None:
 def inline_objects(source: Source) -> Iterator[tuple[int, Object]]:
     if not (markup := inline_markup(source)):
         raise source.error(None, "has no inline tags; write an entity as <PER>Odo</PER>")
-    for number, line in source:
+    for number, line in source.short_lines():
         pieces, entities, done, length = [], [], 0, 0
         for match in markup.finditer(line):
             mention = match["text"]

@@ -14,6 +14,7 @@ from crfner.corpus.tokenizer import Tokenizer
 from crfner.errors import option
 from crfner.formats.source import Source, quoted
 from crfner.formats.tags import keep_longest
+from crfner.limits import MAX_SENTENCE_TOKENS
 
 Offsets = tuple[tuple[int, int], ...]
 
@@ -258,9 +259,9 @@ def _sentence(source: Source, marked: MarkedText, tokenizer: Tokenizer) -> Sente
     entities = [_tidy_spans(source, marked, marks) for marks in (whole, *gapped)]
     edges = sorted({edge for span in chain(*entities) for edge in span[:2]})
     offsets: list[tuple[int, int]] = []
-    uncut = marked.offsets or tokenizer.offsets(text)
-    source.check_length(marked.line, len(uncut))
-    for start, end in uncut:
+    if len(text) > MAX_SENTENCE_TOKENS and not marked.offsets:
+        source.check_length(marked.line, tokenizer.cut([text], MAX_SENTENCE_TOKENS + 1).lengths[0])
+    for start, end in marked.offsets or tokenizer.offsets(text):
         cuts = edges[bisect_left(edges, start + 1) : bisect_left(edges, end)]
         if any(_inside_word(text, cut) for cut in cuts):
             source.repair(marked.line, "an entity's boundary is inside a word, and was kept there")

@@ -126,10 +126,8 @@ def looks_like_plain_tags(corpus: Corpus) -> bool:
 
 def warn_if_plain_tags(corpus: Corpus) -> None:
     if looks_like_plain_tags(corpus):
-        message = (
-            f"{corpus.path} was read for entities, but has a label such as a part of speech on "
-            f"every token. To learn those, give {option('scheme', PLAIN)}"
-        )
+        cause = "was read for entities, but has a label such as a part of speech on every token"
+        message = f"{corpus.path} {cause}. {plain_hint()}"
         warnings.warn(message, CrfnerWarning, stacklevel=3)
 
 

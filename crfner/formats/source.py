@@ -251,7 +251,9 @@ def _is_pipe(path: StrPath) -> bool:
 
 
 def plain_hint() -> str:
-    return f"For plain tags, such as parts of speech, give {option('scheme', 'plain')}"
+    task = option("task", "tags")  # only commands have it
+    choice = f"{task} (or --scheme plain)" if task[0] == "-" else option("scheme", "plain")
+    return f"For plain tags, such as parts of speech, give {choice}"
 
 
 def is_blank(text: str) -> bool:

@@ -195,6 +195,8 @@ def _has_sentence_rows(source: Source, table: TableLayout) -> bool:
         return bool(_LIST.fullmatch(label) or (others and (is_tag(last) or is_integer(last))))
 
     rows = list(filter(None, _sample(source, table)))
+    if not rows:  # the first is longer than the sample
+        return True
     if table.label is not None and any(is_several(row[table.label]) for row in rows):
         return True
     if source.labelled:

@@ -503,3 +503,8 @@ def test_a_program_is_told_of_keywords_not_flags(saved):
     path = saved(lines({"text": ONE, "label": [[9, 19, "LOC"], [9, 13, "ORG"]]}))
     with pytest.raises(CrfnerError, match="keep_longest=True"):
         contextvars.Context().run(read, path)
+
+
+def test_a_cell_may_be_longer_than_the_sample(saved):
+    text = "Rain fell.\n" * 1500
+    assert read(saved(f'text,label\n"{text}","[[0, 4, ""X""]]"\n'))[0].text == text

@@ -167,7 +167,7 @@ def test_a_docbin_gives_its_parts_of_speech():
 
 def test_of_several_columns_the_last_is_read_and_that_is_said(cli, trained):
     Path("file").write_text("big JJ B-NP\ndog NN I-NP\n")
-    with pytest.warns(crfner.CrfnerWarning, match="last of its 3 columns.*--label-column"):
+    with pytest.warns(crfner.CrfnerWarning, match="last of its 3 columns.*label_column"):
         assert tags_of(crfner.read("file", scheme="plain")) == [["B-NP", "I-NP"]]
     assert cli("tag", trained, "file", "--to", "conll").stdout == "big\tJJ\tJJ\ndog\tNN\tNN\n\n"
 
@@ -250,7 +250,7 @@ def test_without_the_task_the_option_is_named(content, fails, cli):
     assert cli("train", "file", "-o", "model", fails=fails).stderr.count("--task tags") == 1
     if not fails:
         assert "--task" not in cli("train", "file", "-o", "model", "--task", "ner").stderr
-        with pytest.warns(crfner.CrfnerWarning, match='scheme="plain"'):
+        with pytest.warns(crfner.CrfnerWarning, match="scheme='plain'"):
             crfner.train(crfner.read("file"))
 
 
