@@ -284,12 +284,14 @@ static PyObject *word_lists(PyObject *self, PyObject *args) {
     return repay(&loans, lists);
 }
 
+#include "casing.h"
 #include "stream.h"
 
 #define FUNCTION(name) {#name, name, METH_VARARGS, NULL}
 static PyMethodDef functions[] = {
     FUNCTION(pair_ids), FUNCTION(match_phrases), FUNCTION(intern), FUNCTION(intern_characters),
-    FUNCTION(name_lists), FUNCTION(lay_out), FUNCTION(fill_keys), FUNCTION(word_lists), {NULL, NULL, 0, NULL},
+    FUNCTION(name_lists), FUNCTION(lay_out), FUNCTION(fill_keys), FUNCTION(word_lists),
+    FUNCTION(guess_case), {NULL, NULL, 0, NULL},
 };
 
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_lookup", .m_size = -1, .m_methods = functions};

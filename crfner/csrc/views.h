@@ -18,6 +18,7 @@ typedef struct {
     const char *text; /* ends in a 0; NULL if all is left to Python */
     Py_ssize_t size, length, lower_size;
     int kinds; /* of its characters */
+    Piece mark; /* of a Guess of stream.py; otherwise empty */
     char lower[LONGEST];
 } Word;
 
@@ -63,10 +64,22 @@ static inline int goes_on_from(const Word *word, const char *opening) {
 static inline int is_url(const Word *word) { return goes_on_from(word, "http://") || goes_on_from(word, "https://") || goes_on_from(word, "www."); }
 static inline int is_marked(const Word *word) { return word->text[0] == '@' || word->text[0] == '#'; }
 
+/* The mark belongs to the string's class, and so lives as long as the string. */
+static Piece mark_of(PyObject *string) {
+    Piece mark = {NULL, 0};
+    if (PyUnicode_CheckExact(string)) return mark;
+    PyObject *found = PyObject_GetAttrString((PyObject *)Py_TYPE(string), "case_mark");
+    if (!found || !(mark.bytes = short_utf8(found, LONGEST / 2, &mark.size))) mark.size = 0;
+    Py_XDECREF(found);
+    PyErr_Clear();
+    return mark;
+}
+
 /* `lower` is Python's, which is asked once about a word beyond ASCII. Returns 0 after an error. */
 static int open_word(Word *word, PyObject *string, PyObject *lower) {
     word->string = string, word->kinds = 0;
     if ((word->length = PyUnicode_GetLength(string)) < 0) return 0;
+    word->mark = mark_of(string);
     if (!(word->text = short_utf8(string, LONGEST, &word->size))) return 1;
     for (Py_ssize_t k = 0; k < word->size; k++) word->kinds |= KIND(word->text[k]), word->lower[k] = LOWERED(word->text[k]);
     word->lower_size = word->size;
@@ -113,7 +126,9 @@ static inline int shape(const Word *word, Py_ssize_t read, int run, int most, Va
         size += repeats < run;
         last = own;
     }
-    return give(value, value->made, least(size, most));
+    size = (int)least(size, most);
+    if (word->mark.size) memcpy(value->made + size, word->mark.bytes, word->mark.size);
+    return give(value, value->made, size + word->mark.size);
 }
 
 static inline int digits(const Word *word, Value *value) {
@@ -158,7 +173,7 @@ static inline int work_out(const Word *word, int view, Py_ssize_t size, Value *v
     if (!word->text) return 0;
     switch (view) {
     case BIAS: return give_name(value, "1");
-    case WORD: return give(value, word->text, word->size);
+    case WORD: return word->mark.size ? give(value, word->mark.bytes, word->mark.size) : give(value, word->text, word->size);
     case LOWER: return give(value, word->lower, word->lower_size);
     case LENGTH: return give_name(value, lengths[least(word->length, 12)]);
     case PREFIX: return word->length < size || prefix(word, size, value);
@@ -173,7 +188,7 @@ static inline int work_out(const Word *word, int view, Py_ssize_t size, Value *v
     case LONG_SHAPE: return shape(word, 16, 4, 16, value);
     case TOKEN_KIND: return is_url(word) ? give_name(value, "link") : !memchr(word->text, '.', word->size) && KIND(word->text[0]) != DIGIT && !strchr("+(", word->text[0]);
     case DIGITS: return !(word->kinds & DIGIT) || digits(word, value);
-    case CASE: return give_name(value, (word->kinds & (CAPITAL | SMALL)) == CAPITAL ? "upper" : KIND(word->text[0]) == CAPITAL ? "title" : "other");
+    case CASE: return !word->mark.size && give_name(value, (word->kinds & (CAPITAL | SMALL)) == CAPITAL ? "upper" : KIND(word->text[0]) == CAPITAL ? "title" : "other");
     }
     return 0;
 }

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from numpy import ndarray
 
@@ -24,6 +24,15 @@ def lay_out(
     stream: ndarray,
     /,
 ) -> None: ...
+def guess_case(
+    lengths: Sequence[int],
+    ids: ndarray,
+    facts: ndarray,
+    find_out: Callable[[int, int], int],
+    enough: int,
+    forced: int,
+    /,
+) -> bool: ...
 def fill_keys(
     stream: ndarray,
     word_keys: ndarray,

@@ -115,7 +115,7 @@ class CompiledFeatures:
         types = self._types
         if len(types.words) * self._type_bytes + types.characters > _CACHE_BYTES:
             self.forget()
-        return Stream(sentences, self._types, self._space.gap, columns)
+        return Stream(sentences, self._types, self._space.gap, columns, self._space.casing)
 
     def scores(self, stream: Stream) -> np.ndarray:
         """A padded row of scores for each token of a stream from `self.stream`."""
@@ -125,7 +125,8 @@ class CompiledFeatures:
             # The cache may hold a word that a user's group fails on, brought by this call or by
             # another thread's. It must not fail the sentences that lack it, now or later.
             self.forget()
-            own = Stream(stream.sentences, self._new_cache(), self._space.gap, stream.columns)
+            space = self._space
+            own = Stream(stream.given, self._new_cache(), space.gap, stream.columns, space.casing)
             if len(own.types.words) == len(stream.types.words):
                 raise
         return self._scores(own)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from crfner.bundled import bundled_folder
 from crfner.features import _views
+from crfner.features.stream import Guess
 from crfner.features.views import ColumnView, View, WordView
 
 _REPEAT = re.compile(r"(.)(?=\1)", re.DOTALL)
@@ -123,15 +124,24 @@ def bundled_abbreviations() -> dict[str, str]:
     return dict(line.split("\t") for line in lines)
 
 
+def case(word: str) -> str:
+    return "upper" if word.isupper() else "title" if word[:1].isupper() else "other"
+
+
+def _marked(view: Callable[[str], str]) -> Callable[[str], str]:
+    """A view of case has values of its own for a word whose case was guessed."""
+    return lambda word: view(word) + word.case_mark if isinstance(word, Guess) else view(word)
+
+
 _PER_WORD: dict[str, Callable[[str], object]] = {
     "bias": lambda word: "1",
-    "word": lambda word: word,
+    "word": lambda word: word.case_mark if isinstance(word, Guess) else word,
     "lower": lower,
-    "shape": shape,
-    "longshape": long_shape,
+    "shape": _marked(shape),
+    "longshape": _marked(long_shape),
     "digits": digits,
     "length": lambda word: str(min(len(word), 12)),
-    "case": lambda word: "upper" if word.isupper() else "title" if word[:1].isupper() else "other",
+    "case": _marked(case),
     "tweet": tweet,
     "humps": humps,
     "tokenkind": token_kind,

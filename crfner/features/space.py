@@ -17,6 +17,7 @@ from crfner.crf.design import MAX_DENSE_BLOCKS, DenseBlock, Design
 from crfner.crf.rows import ranges
 from crfner.crf.weights import StateWeights
 from crfner.errors import CrfnerError
+from crfner.features.casing import Casing
 from crfner.features.feature_set import GroupSpec
 from crfner.features.handcrafted import BUILT_IN_NAMES, built_in_view
 from crfner.features.pairs import PairTable, shifted
@@ -85,6 +86,8 @@ class FeatureSpace:
     """The length of the vectors of each view that gives those."""
     conjunctions: dict[Pattern, list[PairTable]] = field(default_factory=dict)
     """Table k numbers (the key of the first k + 1 views, the value of the next)."""
+    casing: Casing | None = None
+    """None reads every sentence in the case that it has."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "views"}
@@ -191,9 +194,13 @@ class FeatureSpace:
         sentences: Sequence[Sequence[str]],
         columns: Sequence[Sequence[Sequence[str]]] = (),
         learn: bool = False,
+        twinned: Sequence[int] = (),
     ) -> Design:
-        """With `learn`, new values become new attributes, which moves the later blocks along."""
-        stream = Stream(sentences, WordTypes(), self.gap, columns)
+        """With `learn`, new values become new attributes, which moves the later blocks along.
+
+        The sentences at the indices `twinned` follow once more, read without their case.
+        """
+        stream = Stream(sentences, WordTypes(), self.gap, columns, self.casing, twinned)
         coded = {}
         for name, view in self.views.items():
             codes, values = view(stream)
@@ -261,6 +268,7 @@ class FeatureSpace:
             {name: dict(known) for name, known in self.vocabularies.items()},
             dict(self.dimensions),
             {p: [PairTable(t.pairs()) for t in tables] for p, tables in self.conjunctions.items()},
+            self.casing,
         )
 
     def compacted(self, weights: StateWeights) -> tuple["FeatureSpace", StateWeights]:
@@ -274,7 +282,7 @@ class FeatureSpace:
             pattern: [*tables[:-1], PairTable(tables[-1].pairs()[:, used[pattern]])]
             for pattern, tables in self.conjunctions.items()
         }
-        known = self.vocabularies, self.dimensions, conjunctions
+        known = self.vocabularies, self.dimensions, conjunctions, self.casing
         smaller = FeatureSpace(self.groups, self.resources, self.custom, *known)
         sources = np.empty(smaller.attributes, np.int32)
         for old, new in zip(blocks, smaller.blocks(), strict=True):

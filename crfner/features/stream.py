@@ -3,8 +3,8 @@
 import threading
 from array import array
 from collections.abc import Callable, Hashable, Sequence
-from itertools import repeat
-from typing import Any, TypeVar
+from itertools import pairwise, repeat
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from crfner.corpus.cut import Cut
 from crfner.crf.rows import aligned_zeros
 from crfner.errors import CrfnerError
 from crfner.features import _lookup
+from crfner.lazy import cached_property
 
 EDGE = "⟨edge⟩"  # what a view sees beyond either end of a sentence
 # A table of short tokens in front of the dict grows with the number of types, up to 2 MB.
@@ -25,6 +26,13 @@ def code_points(text: str) -> np.ndarray:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<i4")
 
 
+class Guess(str):
+    """A word in a case that was guessed. It is a type apart from the word that was so written."""
+
+    __slots__ = ()
+    case_mark: ClassVar[str]
+
+
 class WordTypes:
     """Numbers the distinct tokens from 1, and keeps what has been worked out about each.
 
@@ -34,7 +42,7 @@ class WordTypes:
     def __init__(self) -> None:
         self.words: list[str] = [EDGE]
         self.characters = 0
-        self._ids: dict[str, int] = {}
+        self._ids: dict[Any, int] = {}
         self._recent = np.zeros((2, 2), np.int64)
         self._by_code_point: np.ndarray | None = None
         self._tables: dict[Hashable, tuple[np.ndarray, int]] = {}
@@ -65,6 +73,14 @@ class WordTypes:
                 odd = next(t for sentence in sentences for t in sentence if not isinstance(t, str))
                 raise CrfnerError(f"tokens must be strings, and {odd!r} is not") from None
         return ids
+
+    def id_of_guess(self, word: Guess) -> int:
+        """The caller holds the lock."""
+        number = self._ids.setdefault((word.case_mark, word), len(self.words))
+        if number == len(self.words):
+            self.words.append(word)
+            self.characters += len(word)
+        return number
 
     def _character_ids(self, text: str) -> np.ndarray:
         """Through a table by code point, which spares making a string of each character."""
@@ -98,9 +114,20 @@ class WordTypes:
             return table
 
 
+class Guesser(Protocol):
+    """The Casing of casing.py."""
+
+    def read(
+        self, types: WordTypes, lengths: Sequence[int], ids: np.ndarray, forced: int
+    ) -> bool: ...
+
+
 class Stream:
     """The sentences end to end in `padded`, with `gap` edges around each, so that no window or
     phrase reaches from one sentence into the next. Token t is at `padded[positions[t]]`.
+
+    `casing` guesses the case of the sentences that need it. In training, the sentences at the
+    indices `twinned` follow the others once more, each with its case guessed.
     """
 
     def __init__(
@@ -109,8 +136,14 @@ class Stream:
         types: WordTypes,
         gap: int,
         columns: Sequence[Sequence[Sequence[str]]] = (),
+        casing: Guesser | None = None,
+        twinned: Sequence[int] = (),
     ) -> None:
-        self.sentences, self.types, self.columns = sentences, types, columns
+        self.twinned, written = twinned, len(sentences)
+        if len(twinned):
+            sentences = [*sentences, *map(sentences.__getitem__, twinned)]
+            columns = columns and [*columns, *map(columns.__getitem__, twinned)]
+        self.given, self.types, self.columns = sentences, types, columns
         if type(sentences) is Cut:
             lengths, tokens = sentences.lengths, len(sentences.edges) // 2
         else:
@@ -118,10 +151,19 @@ class Stream:
             tokens = sum(lengths)
         self.size = tokens + gap * (len(lengths) + 1)
         self.ids = types.ids_of(sentences, tokens)
+        self._has_guesses = casing is not None and casing.read(types, lengths, self.ids, written)
         self.starts = np.empty(len(lengths) + 1, np.int32)
         self.positions, self.padded = np.empty(tokens, np.int32), np.empty(self.size, np.int32)
         _lookup.lay_out(lengths, self.ids, gap, self.starts, self.positions, self.padded)
         self._remembered: dict[Hashable, Any] = {}
+
+    @cached_property
+    def sentences(self) -> Sequence[Sequence[str]]:
+        """As features read them."""
+        if not self._has_guesses:
+            return self.given
+        words = list(map(self.types.words.__getitem__, self.ids.tolist()))
+        return [words[first:last] for first, last in pairwise(self.starts.tolist())]
 
     @property
     def lengths(self) -> np.ndarray:

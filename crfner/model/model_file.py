@@ -10,6 +10,7 @@ from crfner.archive import Tree, opening_archive, write_archive
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.weights import Cells, StateWeights
 from crfner.errors import CrfnerError, error_at
+from crfner.features.casing import Casing
 from crfner.features.feature_set import GroupSpec
 from crfner.features.pairs import PairTable
 from crfner.features.resource import resource_class
@@ -84,6 +85,7 @@ class StoredModel:
                 [pattern, [table.pairs() for table in tables]]
                 for pattern, tables in space.conjunctions.items()
             ],
+            "casing": space.casing and space.casing.to_tree(),
             "present": present.bits,
             "weights": weights,
             "transitions": self.transitions,
@@ -168,6 +170,7 @@ def _space(tree: Tree, groups: Sequence[Group]) -> FeatureSpace:
             tuple(map(tuple, pattern)): [PairTable(pairs) for pairs in tables]
             for pattern, tables in tree["conjunctions"]
         },
+        Casing.from_tree(tree["casing"]) if tree.get("casing") else None,
     )
     if any(len(space.vocabularies[name]) != len(v) for name, v in tree["vocabularies"]):
         raise ValueError("a vocabulary repeats a value")

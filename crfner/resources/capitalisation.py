@@ -46,21 +46,25 @@ class Capitalisation:
         return cls(tree["words"], tree["buckets"])
 
 
+def telling_words(tokens: Sequence[str]) -> list[str]:
+    """Those of a sentence's words whose case the writer was free to choose."""
+    words = [
+        token
+        for before, token in pairwise(tokens)
+        if (before.isalnum() or before == ",")
+        and (token[:1].islower() or token[:1].isupper())
+        and "/" not in token
+    ]
+    # A headline or a shout capitalises everything, which says nothing about its words.
+    return words if sum(word[0].isupper() for word in words) <= _HEADLINE_SHARE * len(words) else []
+
+
 class CapitalisationCounter:
     def __init__(self) -> None:
         self._uses: Counter[str] = Counter()
 
     def add(self, tokens: Sequence[str]) -> None:
-        words = [
-            token
-            for before, token in pairwise(tokens)
-            if (before.isalnum() or before == ",")
-            and (token[0].islower() or token[0].isupper())
-            and "/" not in token
-        ]
-        # A headline or a shout capitalises everything, which says nothing about its words.
-        if sum(word[0].isupper() for word in words) <= _HEADLINE_SHARE * len(words):
-            self._uses.update(words)
+        self._uses.update(telling_words(tokens))
 
     def result(self) -> Capitalisation | None:
         """None for text without letter case."""

@@ -18,6 +18,7 @@ from crfner.scoring.counts import Counts, count
 from crfner.text.labelled import Labelled
 from crfner.text.splitter import Splitter
 from crfner.training.settings import Settings
+from crfner.training.twins import Twins
 
 _SCORES_AT_ONCE = 2**18  # a megabyte, so that they are still in the cache when they are decoded
 
@@ -38,11 +39,9 @@ class EncodedCorpus(NamedTuple):
     """The task's own rules, which bind a trained model too."""
 
     @classmethod
-    def of(
-        cls, space: FeatureSpace, task: Task, split: Labelled, learn: bool = False
-    ) -> "EncodedCorpus":
+    def of(cls, space: FeatureSpace, task: Task, split: Labelled) -> "EncodedCorpus":
         tokens, columns = split.batch.sentences, split.batch.columns
-        return cls(split, space.encode(tokens, columns, learn), task.allowed(tokens))
+        return cls(split, space.encode(tokens, columns), task.allowed(tokens))
 
     @property
     def sentences(self) -> Sequence[Sentence]:
@@ -84,6 +83,7 @@ class TrainingData:
     start: Weights | None = None
     """The weights of the model being continued, in their new places."""
     start_threshold: float | None = None
+    twins: Twins | None = None
 
     @property
     def frozen(self) -> np.ndarray | None:
@@ -105,8 +105,16 @@ class TrainingData:
     def keeping(self, groups: Collection[str]) -> "TrainingData":
         """Without the other groups' attributes in the training corpus, so they get no weights."""
         wanted = np.array([name in groups for name in self.space.groups])
-        design = self.train.design.keeping(wanted[self.space.group_of_attributes()])
-        return replace(self, train=self.train._replace(design=design))
+        design = (self.twins or self.train).design.keeping(wanted[self.space.group_of_attributes()])
+        train = self.train._replace(design=design.part(0, self.train.design.sentences))
+        return replace(self, train=train, twins=self.twins and self.twins._replace(design=design))
+
+    def with_twins(self) -> "TrainingData":
+        """As a trainer takes it: the design and the labels go on to those of the twins."""
+        if self.twins is None:
+            return self
+        design, gold, _ = self.twins
+        return replace(self, train=self.train._replace(design=design), gold=gold)
 
     def counts(self, corpus: EncodedCorpus, weights: Weights, threshold: float) -> Counts:
         """For each sentence that was given."""

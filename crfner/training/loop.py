@@ -16,6 +16,7 @@ from crfner.training.data import TrainingData, Weights
 from crfner.training.settings import Settings
 from crfner.training.stages import Plan, Stage, Trainer, crfsuite_stages, native_stages
 from crfner.training.thresholds import HeldOut
+from crfner.training.twins import USUAL_SHARE
 
 Progress = Callable[[int, int, str], None]
 
@@ -46,6 +47,8 @@ def adapted(settings: Settings, data: TrainingData) -> Settings:
         if data.frozen is not None:  # what more passes add is fitted to the few new sentences
             passes //= 3
         chosen["epochs"] = passes if settings.algorithm == "adagrad" else 40
+    if data.twins is None or settings.caseless is None:
+        chosen["caseless"] = USUAL_SHARE if data.twins else 0.0
     if settings.margin is None:
         chosen["margin"] = task.usual_margin(data.gold, data.sets)
     if "threshold" in task.idle_settings:
@@ -55,6 +58,12 @@ def adapted(settings: Settings, data: TrainingData) -> Settings:
     elif settings.threshold is None:
         chosen["threshold"] = task.usual_threshold(data.train.sentences)
     return settings.updated(chosen)
+
+
+def plan_with_twins(plan: Plan, data: TrainingData, settings: Settings) -> Plan:
+    if data.twins is None:
+        return plan
+    return data.twins.mixed_into(plan, settings.caseless or 0.0, settings.algorithm == "lbfgs")
 
 
 def fit(
@@ -81,7 +90,8 @@ def fit(
         # A continued model has its threshold already, and CRFsuite cannot make a short run.
         if tunes and dev is None and data.start is None and trainer is not crfsuite_stages:
             settings = replace(settings, threshold=_pilot_threshold(trainer, data, settings, seed))
-        result = _best_of(trainer(data, settings, plan, seed), plan, data, dev, settings, progress)
+        stages = trainer(data.with_twins(), settings, plan_with_twins(plan, data, settings), seed)
+        result = _best_of(stages, plan, data, dev, settings, progress)
     except MemoryError as error:
         raise _memory_error(error, data, settings) from error
     prune(result.weights, data, settings)
@@ -111,7 +121,8 @@ def _pilot_threshold(trainer: Trainer, data: TrainingData, settings: Settings, s
     if not cut:
         return guess
     plan = [np.arange(cut)] * math.ceil((settings.epochs or 1) / 3)
-    (last,) = deque(trainer(data, settings, plan, seed), maxlen=1)
+    stages = trainer(data.with_twins(), settings, plan_with_twins(plan, data, settings), seed)
+    (last,) = deque(stages, maxlen=1)
     rest = data.train.part(cut, design.sentences)
     return HeldOut(rest, data.task).better_threshold(last.weights, guess)
 

@@ -17,7 +17,9 @@ from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.online import MAX_KINDS
+from crfner.crf.rows import ranges
 from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.features.casing import Casing
 from crfner.features.feature_set import FeatureSet
 from crfner.features.resource import Context, Resource, ResourceSpec, resource_class
 from crfner.features.sources import DATA, Notify, source_path
@@ -30,6 +32,7 @@ from crfner.model import load
 from crfner.model.predictor import Model, text_splitter
 from crfner.model.segmenter import Segmenter, SegmenterViews
 from crfner.model.tagger import Tagger
+from crfner.model.tasks import Task
 from crfner.text.labelled import Labelled
 from crfner.text.splitter import Splitter
 from crfner.training.assembly import assemble
@@ -46,6 +49,7 @@ from crfner.training.gold import gold_and_sets
 from crfner.training.loop import Progress, fit
 from crfner.training.settings import Settings, warn_of_idle
 from crfner.training.stages import crfsuite_stages
+from crfner.training.twins import USUAL_SHARE, Twins, twinned_sentences
 from crfner.training.words import with_units, word_units
 
 BACKENDS = ("native", "crfsuite")
@@ -92,6 +96,32 @@ def _open_resources(
     return resources
 
 
+def _casings(
+    split: Labelled, tokenizer: Tokenizer, settings: Settings, init: Model | None
+) -> tuple[Casing, Casing] | None:
+    """As `Casing.fit`. A model that trusts case everywhere goes on doing so, unless asked."""
+    earlier = init.space.casing if init else None
+    trusting = init is not None and earlier is None and settings.caseless is None
+    if trusting or settings.caseless == 0 or tokenizer.by_character:
+        return None
+    return Casing.fit(split.batch.sentences, earlier)
+
+
+def _learnt(
+    space: FeatureSpace, task: Task, split: Labelled, gold: np.ndarray, settings: Settings
+) -> tuple[EncodedCorpus, Twins | None]:
+    """The training corpus and its twins, encoded as the space learns their attributes."""
+    tokens, columns = split.batch.sentences, split.batch.columns
+    # An encoder would take twice as long if every sentence had a twin.
+    fixed = settings.algorithm == "lbfgs" or any(each.is_slow for each in space.resources.values())
+    share, count = settings.caseless or USUAL_SHARE, len(tokens) if space.casing else 0
+    twinned = twinned_sentences(count, share, fixed)
+    design = space.encode(tokens, columns, learn=True, twinned=twinned.tolist())
+    encoded = EncodedCorpus(split, design.part(0, len(tokens)), task.allowed(tokens))
+    again = gold[ranges(design.starts[twinned], np.diff(design.starts)[twinned])]
+    return encoded, Twins(design, np.concatenate([gold, again]), twinned) if count else None
+
+
 def encode_corpora(
     corpus: Iterable[Sentence],
     features: FeatureSet,
@@ -130,7 +160,10 @@ def encode_corpora(
         space = replace(init.space.copy(), groups=features.groups, resources=resources)
     else:
         space = FeatureSpace(features.groups, resources, features.custom)
-    encoded = EncodedCorpus.of(space, task, split, learn=True)
+    casing, space.casing = _casings(split, tokenizer, settings, init) or (None, None)
+    gold, sets = gold_and_sets(task, sentences)
+    encoded, twins = _learnt(space, task, split, gold, settings)
+    space.casing = casing
     from_labels = [name for name, resource in space.resources.items() if resource.hides_labels]
     space = replace(space, resources={name: each.whole() for name, each in space.resources.items()})
     data = TrainingData(
@@ -140,11 +173,13 @@ def encode_corpora(
         task,
         splitter,
         encoded,
-        *gold_and_sets(task, sentences),
+        gold,
+        sets,
         type_counts(given) + Counter(init.entities if init else ()),
         label_resources=from_labels,
         start=_carried_over(init, space, len(task)) if init else None,
         start_threshold=init.threshold if init else None,
+        twins=twins,
     )
     if dev is None:
         return data
@@ -241,12 +276,12 @@ def train(
             progress(0, 0, message)
 
     chosen = chosen.with_settings(settings or {})
+    if backend == "crfsuite":
+        chosen = chosen.with_settings({"algorithm": "lbfgs"})
     with workload(jobs=n_jobs, progress=progress, cached=True):
         data = encode_corpora(corpus, chosen, dev, init=earlier, notify=notify)
     _warn_of_dev_only_types(data)
-    used, trainer = data.settings, None
-    if backend == "crfsuite":
-        used, trainer = replace(used, algorithm="lbfgs"), crfsuite_stages
+    used, trainer = data.settings, crfsuite_stages if backend == "crfsuite" else None
     warn_of_idle(settings or (), [used.algorithm], corpus.task)
     result = fit(
         data,

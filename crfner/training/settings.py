@@ -18,7 +18,7 @@ _USED_ONLY_BY = {
 }
 _MOST_STEPS = 1_000_000
 _WHOLE_NUMBERS = ("epochs", "iterations", "patience")
-_SHARES = ("dropout", "threshold")
+_SHARES = ("dropout", "threshold", "caseless")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Settings:
     """Stop after this many stages without a better dev F1. With 0, dev chooses nothing."""
     threshold: float | None = None
     """Entities likelier than this are found; 0 takes the single best path."""
+    caseless: float | None = None
+    """The share of sentences that a stage reads without their case; 0 trusts case everywhere."""
     # AdaGrad
     rate: float = 0.15
     dropout: float = 0.4

@@ -20,7 +20,7 @@ from crfner.text.labelled import Labelled
 from crfner.training.assembly import assemble
 from crfner.training.corpus import TrainingCorpus
 from crfner.training.data import EncodedCorpus, TrainingData
-from crfner.training.loop import Progress, fit
+from crfner.training.loop import Progress, fit, plan_with_twins
 from crfner.training.pipeline import encode_corpora
 from crfner.training.settings import Settings
 from crfner.training.stages import Plan, Stage, averaged_epochs, online_trainer
@@ -72,11 +72,12 @@ def train_student(
     settings = replace(both.settings, epochs=epochs, dropout=dropout, patience=patience)
 
     def stages(_: TrainingData, settings: Settings, plan: Plan, seed: int) -> Iterator[Stage]:
-        trainer = online_trainer(both, design, settings, seed)
-        for epoch in range(epochs):
+        data, every = both.with_twins(), [np.arange(design.sentences)] * epochs
+        trainer = online_trainer(data, data.train.design, settings, seed)
+        for epoch, sentences in enumerate(plan_with_twins(every, both, settings)):
             if progress:
                 progress(epoch, epochs, "passes over the teacher's labels")
-            trainer.epoch(np.arange(design.sentences))
+            trainer.epoch(sentences)
         return averaged_epochs(trainer, settings, plan)
 
     result = fit(labelled, settings, seed=seed, trainer=stages, progress=progress)

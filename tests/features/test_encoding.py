@@ -109,7 +109,7 @@ def test_compiled_scores_equal_those_of_the_encoded_corpus(sample, tmp_path, mon
     assert kept.layout.attributes < weights.layout.attributes
     scorer = compiled.CompiledFeatures(smaller, kept)
     runs = [test[start : start + 4] for start in range(0, len(test), 4)]
-    batches = (scorer.batch([s.tokens for s in run], [s.columns for s in run]) for run in runs)
+    batches = (scorer.stream([s.tokens for s in run], [s.columns for s in run]) for run in runs)
     np.testing.assert_allclose(np.vstack(list(map(scorer.scores, batches))), wanted, atol=1e-4)
 
 

@@ -65,9 +65,11 @@ def test_continuing_adds_attributes_and_labels_and_keeps_what_was_learnt(sample,
 def test_a_continued_model_starts_exactly_where_the_old_one_was(sample, tagger, tmp_path):
     (tmp_path / "places.txt").write_text("Houston\nBrays Bayou\n")
     features = features_to_continue(tagger).with_source("lexicon", tmp_path / "places.txt")
-    data = encode_corpora(sample["test"], features, init=tagger)
+    # Text without case would be read with the usual forms of the new corpus's words too.
+    corpus = [s for s in sample["test"] if tagger.attributes(s)[0].get(f"word[0]={s.tokens[0]}")]
+    data = encode_corpora(corpus, features, init=tagger)
     assert data.space.attributes > tagger.space.attributes
-    wanted = tagger.compiled.scores(tagger.compiled.stream([s.tokens for s in sample["test"]]))
+    wanted = tagger.compiled.scores(tagger.compiled.stream([s.tokens for s in corpus]))
     np.testing.assert_allclose(data.train.design.scores(data.start.states), wanted, atol=1e-4)
 
 
@@ -92,8 +94,9 @@ def test_a_continued_model_learns_from_each_new_resource(cli, tagger_file, tmp_p
 
 
 def test_stages_are_warm_and_a_converged_curriculum_gives_the_plain_optimum(sample):
-    data = encode_corpora(sample["train"], choose_features(None, sample["train"]))
-    settings = data.settings.updated({**LBFGS, "epochs": 60})
+    features = choose_features(None, sample["train"]).with_settings({**LBFGS, "epochs": 60})
+    data = encode_corpora(sample["train"], features)
+    settings = data.settings
     curriculum = crfner.Curriculum("max", full_at=3)
     plain, staged = fit(data, settings), fit(data, settings, curriculum=curriculum)
     assert [stage["sentences"] for stage in staged.stages[:5]] == [120, 169, 207, 240, 240]
@@ -102,8 +105,8 @@ def test_stages_are_warm_and_a_converged_curriculum_gives_the_plain_optimum(samp
 
     # The fourth stage is the first on the whole set. Its first loss is that of the third's weights.
     third = fit(data, settings.updated({"epochs": 3}), curriculum=curriculum).weights
-    design, chain = data.train.design, make_chain(third.transitions, data.task.legal)
-    loss = lattice_gradient(design.scores(third.states), design.starts, data.gold, chain)[0]
+    (design, gold, _), chain = data.twins, make_chain(third.transitions, data.task.legal)
+    loss = lattice_gradient(design.scores(third.states), design.starts, gold, chain)[0]
     loss += settings.l2 * sum((part**2).sum() for part in third.arrays)
     assert staged.stages[3]["first_loss"] == pytest.approx(loss, rel=1e-4)
     assert staged.stages[3]["first_loss"] < plain.stages[0]["first_loss"] / 10

@@ -195,6 +195,7 @@ class Phrases(Resource):
         if self.held_out is None:
             return self._marks_with(self.kinds, steps)
         folds, without = self.held_out
+        folds = np.concatenate([folds, folds[list(stream.twinned)]])
         fold_at = stream.spread(folds.repeat(stream.lengths))[:, None]
         combined = np.zeros((3, len(steps)), np.int32)
         for part, kinds in enumerate(without):

@@ -1,0 +1,167 @@
+"""Reading sentences whose case says nothing: those in lower case, in capitals or in Title Case.
+
+Each word of such a sentence is read as the training corpus usually writes it, so the three are one
+problem. That is only a guess, so the views of case give it values, and thus weights, of its own.
+The weights of all other views are shared with ordinary text.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from crfner.archive import Tree
+from crfner.features import _lookup
+from crfner.features.stream import Guess, WordTypes
+from crfner.lazy import cached_property
+from crfner.resources.capitalisation import telling_words
+from crfner.resources.spelling import is_link
+
+_LETTERS, _EVIDENCE, _GUESS, _FACTS = range(4)  # these two lines are as in csrc/casing.h
+_HAS_CAPITAL, _HAS_SMALL, _IS_PROSE, _EVIDENCE_ZERO = 2, 4, 8, 128
+_LONGEST_SMALL_WORD = 4  # titles seldom leave a longer one in lower case
+_SMALL_WORDS = 40
+# Evidence for Title Case is summed over a sentence's words, in tenths of a nat. No one word is
+# enough, since a name may hold any word.
+_ENOUGH, _MOST_FOR_A_CAPITAL = 45, 40
+_AGAINST_SMALL, _AGAINST_SHORT, _AGAINST_LONG = 3, 25, 60
+_FOLDS = 10
+_LEAST_MIXED = 0.1  # the share of sentences with both kinds of letter, below which case is not used
+
+
+class _Usual(Guess):
+    __slots__ = ()
+    case_mark = "(usual)"
+
+
+class _New(Guess):
+    """A word of which the training corpus does not show the case."""
+
+    __slots__ = ()
+    case_mark = "(new)"
+
+
+def _key(word: str) -> str:
+    """The same in every case, also for German's ß and Turkish's two kinds of i."""
+    return word.lower() if word.isascii() else word.upper().casefold().replace("\u0307", "")
+
+
+def _letters(word: str) -> int:
+    if word.isalpha() and word.islower() and word != "ß":
+        return _HAS_SMALL | _IS_PROSE * (len(word) > _LONGEST_SMALL_WORD)
+    if len(word) > 4 and is_link(word):
+        return 1
+    word = word.replace("ß", "")  # which is often kept among capitals
+    return 1 | _HAS_CAPITAL * (word != word.lower()) | _HAS_SMALL * (word != word.upper())
+
+
+def _surprise(uses: int, capitalised: int) -> int:
+    """At a capital on this word: -log of its chance, less one nat, as names come in runs."""
+    nats = -math.log((capitalised + 0.5) / (uses + 1)) - 1
+    return min(_MOST_FOR_A_CAPITAL, max(0, round(10 * nats)))
+
+
+def _is_mixed(tokens: Sequence[str]) -> bool:
+    """Whether it has both capitals and small letters, in a script that has them."""
+    text = "".join(tokens)
+    return text != text.lower() and text != text.upper() and not _is_mostly_uncased(text[:40])
+
+
+def _is_mostly_uncased(text: str) -> bool:
+    if text.isascii():
+        return False
+    return 2 * sum(c.islower() or c.isupper() for c in text) < sum(map(str.isalpha, text))
+
+
+@dataclass(frozen=True, eq=False)
+class Casing:
+    words: list[str]
+    """Each in its commonest form in the middle of an ordinary sentence, the commonest first."""
+    surprises: np.ndarray
+    """For each word, the evidence for Title Case if it has a capital (uint8)."""
+
+    @classmethod
+    def fit(
+        cls, sentences: Sequence[Sequence[str]], earlier: "Casing | None" = None
+    ) -> tuple[Self, Self] | None:
+        """One for any text, and one for these sentences; None if case plays no part in them.
+
+        The second lacks the words that only one run of sentences has. Otherwise no word would be
+        new in training, and the guesses would be trusted far too much.
+        """
+        mixed = list(filter(_is_mixed, dict.fromkeys(map(tuple, sentences))))
+        if earlier is None and len(mixed) <= _LEAST_MIXED * len(set(map(tuple, sentences))):
+            return None
+        forms: Counter[str] = Counter()
+        folds: Counter[str] = Counter()
+        for fold in range(_FOLDS):
+            own: Counter[str] = Counter()
+            for tokens in mixed[len(mixed) * fold // _FOLDS : len(mixed) * (fold + 1) // _FOLDS]:
+                own.update(telling_words(tokens))
+            forms.update(own)
+            folds.update(set(map(_key, own)))
+        counts: dict[str, tuple[str, int, int]] = {}
+        for form, count in forms.most_common():
+            usual, uses, capitalised = counts.get(key := _key(form), (form, 0, 0))
+            counts[key] = usual, uses + count, capitalised + count * form[0].isupper()
+        known = dict(zip(earlier.words, earlier.surprises.tolist(), strict=True)) if earlier else {}
+        whole, shared = dict(known), known
+        for key, (usual, uses, capitalised) in counts.items():
+            if earlier is None or key not in earlier._rows:
+                whole[usual] = _surprise(uses, capitalised)
+                if folds[key] > 1:
+                    shared[usual] = whole[usual]
+        return cls._of(whole), cls._of(shared)
+
+    @classmethod
+    def _of(cls, surprises: dict[str, int]) -> Self:
+        return cls(list(surprises), np.array(list(surprises.values()), np.uint8))
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return dict(zip(map(_key, self.words), range(len(self.words)), strict=True))
+
+    def _evidence(self, word: str) -> int:
+        """That a sentence which has this word after its first is in Title Case."""
+        row = self._rows.get(_key(word))
+        if word[:1].isupper():
+            # "US" and "WHO" are no common words, but a whole sentence may be in capitals but one.
+            return 0 if row is None else int(self.surprises[row]) // (1 + word[1:].isupper())
+        if not (word.isalpha() and word.islower()):
+            return 0
+        if row is not None and row < _SMALL_WORDS:
+            return -_AGAINST_SMALL
+        return -_AGAINST_LONG if len(word) > _LONGEST_SMALL_WORD else -_AGAINST_SHORT
+
+    def guess(self, word: str) -> Guess:
+        row = self._rows.get(_key(word))
+        return _New(word.lower()) if row is None else _Usual(self.words[row])
+
+    def read(self, types: WordTypes, lengths: Sequence[int], ids: np.ndarray, forced: int) -> bool:
+        """Replace the ids of the sentences whose case says nothing, and of all from `forced` on, by
+        those of their guesses. Returns whether there were any."""
+
+        def find_out(fact: int, number: int) -> int:
+            word = types.words[number]
+            if fact == _LETTERS:
+                return _letters(word)
+            if fact == _EVIDENCE:
+                return _EVIDENCE_ZERO + self._evidence(word)
+            return types.id_of_guess(self.guess(word))
+
+        with types.lock:
+            facts = types.tabulated(self, lambda words: np.zeros((len(words), _FACTS), np.int32))
+            return _lookup.guess_case(lengths, ids, facts, find_out, _ENOUGH, forced)
+
+    def to_tree(self) -> Tree:
+        return {"words": self.words, "surprises": self.surprises}
+
+    @classmethod
+    def from_tree(cls, tree: Tree) -> Self:
+        words, surprises = tree["words"], tree["surprises"]
+        if not set(map(type, words)) <= {str} or surprises.shape != (len(words),):
+            raise ValueError("its usual forms of words do not fit their evidence")
+        return cls(list(words), surprises.astype(np.uint8).clip(max=_MOST_FOR_A_CAPITAL))
