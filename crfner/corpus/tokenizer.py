@@ -30,7 +30,7 @@ _SAMPLE_TOKENS = 60_000
 _SAMPLE_TEXTS, _TRIAL_TEXTS = 20_000, 200
 _MAX_ABBREVIATIONS = 200
 _MAX_AFFIXES, _LONGEST_AFFIX = 40, 4
-_ABBREVIATIONS = (
+ABBREVIATIONS = (
     *("Apt", "Ave", "Blvd", "Co", "Corp", "Dr", "Ft", "Gov", "Hwy", "Inc", "Jr", "Ltd"),
     *("Mr", "Mrs", "Ms", "Mt", "Prof", "Rd", "Sen", "Sr", "St", "vs"),
 )
@@ -96,6 +96,7 @@ _EVIDENCE = {
 }
 # In the order of csrc/token_rules.h.
 _SWITCHES = (*_EVIDENCE, "ideographic_words", "by_space", "international_emails", "elisions")
+_SWITCHES += ("any_case",)
 # Where each of these cuts a word when it is off.
 _INNER_SWITCHES = {
     "underscores": "(?=_)|(?<=_)",
@@ -142,7 +143,7 @@ class Tokenizer:
     exclamations: bool = False  # !!?
     emoticons: bool = True  # :)
     ideographic_words: bool = False  # 北京 where spaces set it off; other ideographs stand alone
-    abbreviations: tuple[str, ...] = _ABBREVIATIONS
+    abbreviations: tuple[str, ...] = ABBREVIATIONS
     """The words that keep their full stop."""
     underscores: bool = True  # New_York
     humps: bool = True  # PrayForHouston
@@ -154,6 +155,8 @@ class Tokenizer:
     elisions: tuple[str, ...] = ()
     """The words that end at their apostrophe, such as the l of l'Orvanie."""
     international_emails: bool = False  # zoë@münchen.example
+    any_case: bool = False
+    """Whether "st.", "ST.", "j." and "at&t" are kept whole where "St.", "J." and "AT&T" are."""
     by_space: bool = False
     """Only white space splits, and no other switch applies."""
     cleans: bool = False
@@ -164,7 +167,7 @@ class Tokenizer:
     @classmethod
     def new(cls, **switches: Any) -> "Tokenizer":
         """For a model that is being made, and so need not answer as an earlier one did."""
-        return cls(cleans=True, international_emails=True, **switches)
+        return cls(cleans=True, international_emails=True, any_case=True, **switches)
 
     @cached_property
     def _rules(self) -> "tuple[bytes, array[int], int, Callable[[str], int]]":
@@ -265,7 +268,7 @@ class Tokenizer:
         stored = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
         # Left out while they do nothing, so that caches which are named after this stay valid.
         later = ["prefixes", "suffixes", "elisions", "hyphenated"]
-        later += ["international_emails", "by_space", "cleans"]
+        later += ["international_emails", "by_space", "cleans", "any_case"]
         unused = {name for name in _INNER_SWITCHES if stored[name]}
         unused |= {name for name in later if not stored[name]}
         return {name: value for name, value in stored.items() if name not in unused}
@@ -315,8 +318,8 @@ def _abbreviations(text: str) -> tuple[str, ...]:
 
     whole, apart = words_before(r"\.(?<=\s\.)"), words_before(r"\.(?<=[ \t]\.) ")
     words = [word for word, count in whole.most_common() if count > apart[word]]
-    if sum(whole[word] - apart[word] for word in _ABBREVIATIONS) >= 0:
-        words = [word for word in _ABBREVIATIONS if not whole[word] and not apart[word]] + words
+    if sum(whole[word] - apart[word] for word in ABBREVIATIONS) >= 0:
+        words = [word for word in ABBREVIATIONS if not whole[word] and not apart[word]] + words
     return tuple(sorted(words[:_MAX_ABBREVIATIONS]))
 
 

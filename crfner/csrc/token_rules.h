@@ -8,7 +8,7 @@ typedef struct {
     char urls, handles, hashtags, html_entities, word_hyphens, mixed_hyphens, number_hyphens, word_slashes,
         number_slashes, ampersands, decimals, times, hours, currency, percentages, apostrophes, possessives,
         contractions, acronyms, initials, domains, ellipses, dashes, exclamations, emoticons, ideographic_words,
-        by_space, international_emails, elides;
+        by_space, international_emails, elides, any_case;
 } Switches;
 
 enum {
@@ -127,28 +127,54 @@ RULE(acronym) {
 
 RULE(lone_stop) { return AT(p) == '.' && AT(p + 1) != '.' && WORD_ENDS(p + 1) ? p + 1 : 0; }
 
-/* "I." ends a sentence. */
-RULE(initial) { return IS(p, CAPITAL) && AT(p) != 'I' ? lone_stop(text, p + 1) : 0; }
+#define NEAR 40 /* characters */
 
-/* Whether the characters from `p` up to `stop` are among the abbreviations. */
-static inline int is_listed(const Text *text, Place p, Place stop) {
+/* Whether the text here seems to be written without capitals. */
+static inline int lacks_capitals(const Text *text, Place p) {
+    if (!text->keep.any_case) return 0;
+    for (Place near = p > NEAR ? p - NEAR : 0; near < p + NEAR && near < text->length; near++)
+        if (IS(near, CAPITAL | UPPER)) return 0;
+    return 1;
+}
+
+/* "I." ends a sentence. */
+RULE(initial) {
+    if (!IS(p, ASCII_LETTER) || is_one_of(AT(p), "Ii") || !lone_stop(text, p + 1)) return 0;
+    return IS(p, CAPITAL) || lacks_capitals(text, p) ? p + 2 : 0;
+}
+
+/* Whether the characters are among the abbreviations. */
+static inline int is_listed(const Text *text, const Py_UCS4 *word, Py_ssize_t length) {
     const Py_ssize_t longest = text->longest_abbreviation;
-    for (Py_ssize_t low = 0, high = stop - p > longest ? 0 : text->abbreviation_count; low < high;) {
+    for (Py_ssize_t low = 0, high = length > longest ? 0 : text->abbreviation_count; low < high;) {
         const Py_ssize_t middle = (low + high) / 2;
         const Py_UCS4 *listed = text->abbreviations + middle * longest;
         Py_ssize_t k = 0;
-        while (p + k < stop && AT(p + k) == listed[k]) k++;
-        if (p + k == stop && (k == longest || !listed[k])) return 1;
-        if (p + k == stop || AT(p + k) < listed[k]) high = middle;
+        while (k < length && word[k] == listed[k]) k++;
+        if (k == length && (k == longest || !listed[k])) return 1;
+        if (k == length || word[k] < listed[k]) high = middle;
         else low = middle + 1;
     }
     return 0;
 }
 
+#define LONGEST_RECASED 8
+
+/* ST and st for St, and VS and Vs for vs. Among capitals, "no." ends a sentence although "No." is listed. */
+static inline int is_listed_in_another_case(const Text *text, Place p, Place stop) {
+    Py_UCS4 word[LONGEST_RECASED];
+    if (!text->keep.any_case || stop - p > LONGEST_RECASED || run_of(text, p, ASCII_LETTER) != stop) return 0;
+    for (Place k = p; k < stop; k++) word[k - p] = IS(k, CAPITAL) ? AT(k) + 'a' - 'A' : AT(k);
+    if (is_listed(text, word, stop - p)) return 1;
+    word[0] -= 'a' - 'A';
+    return is_listed(text, word, stop - p) && (IS(p, CAPITAL) || lacks_capitals(text, p));
+}
+
 RULE(abbreviation) {
     Place stop = p;
     while (stop - p < text->longest_abbreviation && AT(stop) && AT(stop) != '.' && AT(stop) != ' ') stop++;
-    return stop > p && lone_stop(text, stop) && AT(stop - 1) != '\'' && is_listed(text, p, stop) ? stop + 1 : 0;
+    if (stop == p || !lone_stop(text, stop) || AT(stop - 1) == '\'') return 0;
+    return is_listed(text, &AT(p), stop - p) || is_listed_in_another_case(text, p, stop) ? stop + 1 : 0;
 }
 
 /* The 9 of 9pm. */
@@ -180,13 +206,14 @@ RULE(clitic) {
 RULE(elision) {
     const Place mark = run_of(text, p, LETTER);
     if (mark == p || AT(mark) != '\'' || !IS(mark + 1, LETTER | DIGIT) || clitic(text, mark)) return 0;
-    return is_listed(text, p, mark + 1) || (run_of(text, p, SMALL) == mark && IS(mark + 1, CAPITAL | UPPER)) ? mark + 1 : 0;
+    return is_listed(text, &AT(p), mark + 1 - p) || (run_of(text, p, SMALL) == mark && IS(mark + 1, CAPITAL | UPPER)) ? mark + 1 : 0;
 }
 
 static inline int is_domain(const Text *text, Place p) {
     static const char *const domains[] = {"com", "org", "gov", "net", "edu", "info", "co", "io", "ly", "tv", "uk"};
-    for (size_t k = 0; IS(p, SMALL) && k < sizeof domains / sizeof *domains; k++) {
-        const Place end = literal(text, p, domains[k]);
+    const int in_capitals = text->keep.any_case && IS(p - 2, CAPITAL) && IS(p, CAPITAL) && IS(p + 1, CAPITAL);
+    for (size_t k = 0; (in_capitals || IS(p, SMALL)) && k < sizeof domains / sizeof *domains; k++) {
+        const Place end = in_capitals ? caseless(text, p, domains[k]) : literal(text, p, domains[k]);
         if (end && WORD_ENDS(end)) return 1;
     }
     return 0;
@@ -201,7 +228,7 @@ static inline int joins(const Text *text, Place p) {
     switch (AT(p)) {
     case '-': return in_word ? keep->word_hyphens : in_number ? keep->number_hyphens : (after_letter || after_digit) && keep->mixed_hyphens;
     case '/': return in_word ? keep->word_slashes : in_number && keep->number_slashes;
-    case '&': return keep->ampersands && IS(p - 1, CAPITAL) && IS(p + 1, CAPITAL);
+    case '&': return keep->ampersands && ((IS(p - 1, CAPITAL) && IS(p + 1, CAPITAL)) || (keep->any_case && in_word && WORD_ENDS(p + 2)));
     case '.': return in_number ? keep->decimals : keep->domains && is_domain(text, p + 1);
     case 0xFF0E: return keep->decimals && in_number; /* the full-width stop */
     case ',': return keep->decimals && in_number && short_run(text, p + 1, 4, DIGIT, "") == p + 4;

@@ -8,14 +8,18 @@ from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress, pairwise
+from string import ascii_lowercase
 
 from crfner.corpus.cut import Cut
 from crfner.corpus.sentence import Offsets, Sentence
+from crfner.corpus.tokenizer import ABBREVIATIONS
 
 LINE_END = re.compile("\r\n|[\n\r\v\x85\u2028]|([\f\u2029])")  # group 1 ends a paragraph by itself
 _STOPS = frozenset((*".!?。！？؟।።", "...", "…"))
 _CLOSERS = frozenset((*"\"')]”’」』）", "''"))
 _LAST_TOKENS = _STOPS | _CLOSERS
+_ABBREVIATED = frozenset((*map(str.lower, ABBREVIATIONS), *ascii_lowercase))
+_NEAR = 12  # tokens
 _WIDEST_WRAP = 120  # characters
 _FULL = 0.8  # of the widest line; proportional type fills a line with more characters or fewer
 _PIECE_TOKENS = 40
@@ -32,19 +36,25 @@ def _line_ends(text: str) -> int:
     return text.count("\n") + text.count("\r")
 
 
-def _ends_sentence(tokens: Sequence[str], gap: int) -> bool:
-    """Not after St or J with its full stop, and not before a small letter or a number."""
+def _ends_sentence(tokens: Sequence[str], gap: int, any_case: bool = False) -> bool:
+    """Not after St or J with its full stop, nor before a number, nor before a small letter unless
+    the text has no capitals there."""
     last = gap - 1 - (gap > 1 and tokens[gap - 1] in _CLOSERS)
     if tokens[last] not in _STOPS or (first := tokens[gap]) in _STOPS or first in _CLOSERS:
         return False
     before = tokens[last - 1] if last else ""
     abbreviated = len(before) <= 3 and before.istitle()
-    return tokens[last] != "." or not (abbreviated or first[:1].islower() or first[:1].isdigit())
+    goes_on = first[:1].islower()
+    if any_case:
+        goes_on = goes_on and not "".join(tokens[max(0, gap - _NEAR) : gap + _NEAR]).islower()
+        small = first[:1].islower()
+        abbreviated |= (before.isupper() or small) and before.lower() in _ABBREVIATED
+    return tokens[last] != "." or not (abbreviated or goes_on or first[:1].isdigit())
 
 
-def _stops(tokens: Sequence[str]) -> list[int]:
+def _stops(tokens: Sequence[str], any_case: bool = False) -> list[int]:
     gaps = compress(range(1, len(tokens)), map(_LAST_TOKENS.__contains__, tokens))
-    return [gap for gap in gaps if _ends_sentence(tokens, gap)]
+    return [gap for gap in gaps if _ends_sentence(tokens, gap, any_case)]
 
 
 def _paragraphs(text: str, offsets: Offsets) -> Iterator[list[int]]:
@@ -81,9 +91,11 @@ class Breaks:
     lines: bool = False
     stops: bool = False
     """After a full stop, a question mark and the like."""
+    any_case: bool = False
+    """Whether those are found in text that is all in lower case or in capitals too."""
 
     def find(self, tokens: Sequence[str], text: str, offsets: Offsets) -> list[int]:
-        breaks = set(_stops(tokens)) if self.stops else set()
+        breaks = set(_stops(tokens, self.any_case)) if self.stops else set()
         if offsets and _has_line_end(text):
             for lines in _paragraphs(text, offsets):
                 breaks.update(lines[:1], _meant_line_ends(lines, offsets) if self.lines else ())
@@ -134,14 +146,15 @@ class Breaks:
         in_long = sum(len(s.tokens) for s in sentences if s.has_text and len(s.tokens) > longest)
         long = 2 * in_long > sum(len(s.tokens) for s in sentences)
         lines = spares_entities(cls(lines=True))
-        return cls(lines, (single or long) and spares_entities(cls(lines, stops=True)))
+        at_stops = cls(lines, stops=True, any_case=True)
+        return at_stops if (single or long) and spares_entities(at_stops) else cls(lines)
 
 
 def sentence_starts(document: Sentence) -> list[int]:
     """Where a reader would say that the sentences of raw text start, whatever a model does."""
     if not document.has_text:
         return [0]
-    return [0, *Breaks(lines=True, stops=True).find(document.tokens, *document.located)]
+    return [0, *Breaks(True, True, any_case=True).find(document.tokens, *document.located)]
 
 
 def even_breaks(tokens: Sequence[str]) -> list[int]:

@@ -137,6 +137,8 @@ def prune(weights: Weights, data: TrainingData, settings: Settings) -> None:
         unpruned = [rows.copy() for rows in vectors]
         states.values[(states.values < settings.pruning) & (states.values > -settings.pruning)] = 0
         _copy(unpruned, vectors)
+        if data.twins and settings.pruning and data.start is None:
+            states.values[:] *= states.layout.spread(data.twins.worth_keeping()).values
 
 
 def _copy(sources: Sequence[np.ndarray], targets: Sequence[np.ndarray]) -> None:

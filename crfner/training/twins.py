@@ -12,7 +12,7 @@ import numpy as np
 
 from crfner.crf.design import Design
 
-USUAL_SHARE = 0.3
+USUAL_SHARE = 0.25
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -33,6 +33,17 @@ class Twins(NamedTuple):
     gold: np.ndarray
     originals: np.ndarray
     """The sentence that each twin is of, in rising order."""
+
+    def worth_keeping(self) -> np.ndarray:
+        """For each attribute, unless its only use is by one twin. Those hardly ever come again, yet
+        they would be nearly half of what twins add to a model."""
+        design = self.design
+        first = design.offsets[design.starts[design.sentences - len(self.originals)]]
+        uses = np.zeros(design.attributes, np.int64)
+        np.add.at(uses, design.ids[first:], 1)
+        kept = uses != 1
+        kept[design.ids[:first]] = True
+        return kept
 
     def mixed_into(self, plan: Sequence[np.ndarray], share: float, fixed: bool) -> list[np.ndarray]:
         """If every sentence has a twin, it gives way to it in that share of the stages, so a stage

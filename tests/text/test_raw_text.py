@@ -81,9 +81,9 @@ def test_breaks_follow_the_training_corpus():
         return Breaks.fit(list(map(labelled, texts)), longest=200)
 
     sentence = "Water is over [Corliss Road] today."
-    assert fitted(sentence) == Breaks(lines=True, stops=True)
+    assert fitted(sentence) == Breaks(lines=True, stops=True, any_case=True)
     assert fitted(f"{sentence} Stay home.") == Breaks(lines=True, stops=False)
-    assert fitted(f"{sentence} " * 50) == Breaks(lines=True, stops=True)
+    assert fitted(f"{sentence} " * 50) == Breaks(lines=True, stops=True, any_case=True)
     assert not fitted("Write to\n[9 Elm Road\nEskmoor]").lines
 
 
