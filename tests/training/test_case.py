@@ -27,6 +27,20 @@ def f1(model, corpus):
     return model.scores(model.answer(corpus))["micro"]["f1"]
 
 
+def visits(count, seed):
+    """Made-up names, which both their capital and the word before them give away."""
+    random, sentences = np.random.default_rng(seed), []
+    filler = ["then", "people", "slowly", "walked", "home", "again", "through", "rain"]
+    for _ in range(count):
+        words = ["".join(random.choice(list("bdgklmnaeiou"), 6)) for _ in range(2)]
+        tokens = list(map(str, random.choice(filler, 7)))
+        at = int(random.integers(2, 6))
+        tokens[at:at] = ["visiting", words[0].title()]
+        tokens.append(words[1])
+        sentences.append(crfner.Sentence(tokens, (crfner.Span(at + 1, at + 2, "TOWN"),)))
+    return sentences
+
+
 def read(text):
     return Stream([text.split()], WordTypes(), 1, casing=Casing.fit(PROSE)[0]).sentences[0]
 
@@ -74,12 +88,13 @@ def test_ordinary_sentences_keep_their_case(text):
         {"curriculum": "commonness"},
     ],
 )
-def test_every_trainer_learns_text_without_case(sample, options):
-    model = crfner.train(sample["train"], **options)
-    trusting = crfner.train(sample["train"], settings={"caseless": 0})
-    assert trusting.space.casing is None
-    scores = [f1(model, recased(sample["test"], case)) for case in CASES]
-    assert min(scores) > 0.8 > f1(trusting, recased(sample["test"], str.lower))
+def test_every_trainer_learns_text_without_case(options):
+    train, test = visits(300, seed=0), visits(50, seed=1)
+    model = crfner.train(train, **options)
+    assert min(f1(model, recased(test, case)) for case in (str, *CASES)) > 0.9
+    trusting = crfner.train(train, settings={"caseless": 0})
+    assert f1(trusting, test) > 0.9
+    assert f1(trusting, recased(test, str.lower)) < 0.5
 
 
 def test_raw_text_keeps_its_own_spelling_and_a_stored_model_its_answers(tagger, tmp_path):

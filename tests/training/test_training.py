@@ -57,7 +57,8 @@ def test_continuing_adds_attributes_and_labels_and_keeps_what_was_learnt(sample,
     continued = crfner.train(boats, init=tagger, settings={"algorithm": algorithm})
     assert continued.types == (*tagger.types, "BOAT")
     assert continued.predict([["vessel", "Tern", "sailed"]]) == [["O", "B-BOAT", "O"]]
-    assert f1(continued, sample["test"]) > 0.6
+    kept = [[s for s in own if s.type != "BOAT"] for own in continued.find_spans(sample["test"])]
+    assert continued.labelling.evaluate(sample["test"], kept)["micro"]["f1"] > 0.75
     assert continued.seen.copies([boats[0], sample["train"][0]]).all()
     assert tagger.predict(sample["test"]) == before
 
