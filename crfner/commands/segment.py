@@ -11,7 +11,8 @@ from crfner.errors import error_at
 from crfner.formats.folders import text_files
 from crfner.formats.source import Options
 from crfner.formats.streaming import TEXT, Documents
-from crfner.model.segmenter import read_dictionary, segmenter_in
+from crfner.model.segmenter import segmenter_in
+from crfner.resources.lexicon import read_lexicon
 
 
 @click.command("segment")
@@ -40,7 +41,9 @@ def command(model: str, file: str, dictionaries: tuple[str, ...], encoding: str 
     if segmenter is None:
         raise error_at(model, None, "holds no segmenter; train one with --task segment")
     if dictionaries:
-        segmenter = segmenter.with_words(w for path in dictionaries for w in read_dictionary(path))
+        segmenter = segmenter.with_words(
+            w for path in dictionaries for w in read_lexicon(path).phrases
+        )
     paths = (
         [os.path.join(file, name) for name in text_files(file)] if os.path.isdir(file) else [file]
     )

@@ -18,8 +18,6 @@ from crfner.features.resource import Context, Resource, ResourceSpec, Units
 from crfner.features.sources import source_path
 from crfner.features.stream import EDGE, Stream
 from crfner.features.views import Coded, Group, View, coded_strings
-from crfner.files import StrPath
-from crfner.formats.lines import read_lines
 from crfner.model.allowed import BEGIN, END, EXACTLY, GOES_ON, INSIDE, SINGLE, word_places
 from crfner.model.model_file import read_model
 from crfner.model.predictor import Model
@@ -116,11 +114,6 @@ def _written_ends(
 def position_tokens(words: Sequence[Sequence[str]]) -> list[str]:
     """The units of a character-position embedding: ["北京", "市"] gives 北0, 京1, 市0."""
     return [f"{character}{index}" for word in words for index, character in enumerate(word)]
-
-
-def read_dictionary(path: StrPath) -> list[str]:
-    """A word on each line. What follows it, such as jieba's frequency and tag, is ignored."""
-    return [fields[0] for _, line in read_lines(path) if (fields := line.split())]
 
 
 def _longest_entries(dictionary: Phrases, stream: Stream) -> np.ndarray:
