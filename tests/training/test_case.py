@@ -35,7 +35,7 @@ def visits(count, seed):
         words = ["".join(random.choice(list("bdgklmnaeiou"), 6)) for _ in range(2)]
         tokens = list(map(str, random.choice(filler, 7)))
         at = int(random.integers(2, 6))
-        tokens[at:at] = ["visiting", words[0].title()]
+        tokens[at:at] = [f"toward{random.choice(list('abcdefgh'))}", words[0].title()]
         tokens.append(words[1])
         sentences.append(crfner.Sentence(tokens, (crfner.Span(at + 1, at + 2, "TOWN"),)))
     return sentences
@@ -89,7 +89,7 @@ def test_ordinary_sentences_keep_their_case(text):
     ],
 )
 def test_every_trainer_learns_text_without_case(options):
-    train, test = visits(300, seed=0), visits(50, seed=1)
+    train, test = visits(400, seed=0), visits(50, seed=1)
     model = crfner.train(train, **options)
     assert min(f1(model, recased(test, case)) for case in (str, *CASES)) > 0.9
     trusting = crfner.train(train, settings={"caseless": 0})
