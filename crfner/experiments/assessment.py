@@ -10,13 +10,15 @@ from crfner.corpus.parts import items_of
 from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.type_map import TypeMap, mapped_corpus, mapped_spans, types_in, with_types_mapped
-from crfner.errors import CrfnerWarning, option
+from crfner.errors import CrfnerWarning, error_at, option
 from crfner.model.inspection import top_features
 from crfner.model.predictor import Model
 from crfner.scoring.evaluation import warn_of_foreign_types
 from crfner.scoring.significance import f1_interval
 
 _TOP_FEATURES = 8
+_BEYOND_LUCK = 1e-6  # the chance of no error at all, going by the dev score
+_MANY_SENTENCES = 50
 
 
 class ScoredSet(NamedTuple):
@@ -87,6 +89,7 @@ def evaluate_model(
     corpus = with_types_mapped({"test": corpus}, names, own)["test"]
     scored = score_model(model, corpus, jobs, subsets, names)
     scores, known = scored.scores, {names.get(name, name) for name in own}
+    _check_labels_are_not_its_own(model, corpus, scored)
     warn_of_foreign_types(scores)
     types = scores["types"].items()
     lacking = [f"{n} ({s['gold']:,})" for n, s in types if n not in known and not s["predicted"]]
@@ -102,6 +105,22 @@ def evaluate_model(
             f"{items_of(corpus)}; the score without copies is the one for new text"
         )
     return scored
+
+
+def _check_labels_are_not_its_own(model: Model, corpus: Corpus, scored: ScoredSet) -> None:
+    """Columns or brat files that `tag` made of raw text look like any others, but for the score."""
+    micro = scored.scores["micro"]
+    if not micro["gold"] == micro["predicted"] == micro["correct"]:
+        return
+    copies = model.seen.copies(scored.gold)
+    unseen = {
+        (*s.tokens,) for s, copy in zip(scored.gold, copies, strict=True) if s.spans and not copy
+    }
+    cause = "has exactly the labels that the model gives, as the output of crfner tag has"
+    if (model.provenance.get("dev_f1") or 1) ** len(unseen) < _BEYOND_LUCK:
+        raise error_at(corpus.path, None, f"{cause}; score it on labels that people made")
+    if len(unseen) >= _MANY_SENTENCES:
+        _warn(f"{corpus.path} {cause}; if it is that, this score means nothing")
 
 
 def _warn(message: str) -> None:

@@ -17,6 +17,9 @@ _OTHER = re.compile(r"[REAMN#*]\S*\s")  # relations, events, attributes, links a
 
 def _entities(source: Source, number: int, path: Path) -> Iterator[Object]:
     lines = [(n, line.strip()) for n, line in read_lines(path, source.options.encoding)]
+    if source.labelled and not any(line for _, line in lines):
+        cause = "an empty .ann file was read as a text with no entities"
+        source.note(number, f"{cause}; remove it if nobody has annotated the text")
     triggers = {match[1] for _, line in lines if (match := _TRIGGER.match(line))}
     for line_number, line in lines:
         if is_blank(line) or _OTHER.match(line):

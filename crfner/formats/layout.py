@@ -1,6 +1,7 @@
 """A token a row: which column holds what, and where sentences end. For CoNLL and CSV alike."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -278,6 +279,10 @@ def _record(source: Source, layout: Layout, rows: list[Row]) -> Record:
     )
 
 
+def _folded(cells: Sequence[str]) -> list[str]:
+    return [unicodedata.normalize("NFKC", cell).casefold().rstrip(".") for cell in cells]
+
+
 def _by_sentence_column(source: Source, layout: Layout, rows: Iterable[Row]) -> Iterator[Row]:
     """Put an empty row wherever a column changes. The file's own empty rows are only spacing."""
     columns = layout.sentence
@@ -290,7 +295,9 @@ def _by_sentence_column(source: Source, layout: Layout, rows: Iterable[Row]) -> 
         if not any(key) and not seen:
             source.repair(line, "rows with no sentence number were read as one sentence")
             seen.add(key)
-        if key != current:
+        if key != current and _folded(key) == _folded(current):
+            source.repair(line, "an id that is spelt a little differently was read as the same")
+        elif key != current:
             for index, old, new in zip(columns, current, key, strict=True):
                 unlike = bool(_SENTENCE_ID.fullmatch(old)) != bool(_SENTENCE_ID.fullmatch(new))
                 if old and unlike and index != layout.document:

@@ -116,7 +116,8 @@ def _inside_word(text: str, place: int) -> bool:
 
 def _is_possible(text: str, mark: Mark) -> bool:
     def visible(mention: str) -> str:
-        return re.sub(r"\\n|\s", "", mention)  # Label Studio spells out line ends
+        # Label Studio spells out line ends.
+        return unicodedata.normalize("NFC", re.sub(r"\\n|\s", "", mention))
 
     in_range = 0 <= mark.start < mark.end <= len(text)
     return in_range and (

@@ -97,7 +97,7 @@ def test_a_missing_library_is_named(tmp_path, monkeypatch, name, module, package
 def test_brat_from_a_folder_or_either_file(tmp_path):
     (tmp_path / "a.txt").write_bytes("Peña left\r\nPort\r\nAnsel.\r\n".encode())
     notes = "R1\tIn Arg1:T1 Arg2:T2\n#1\tAnnotatorNotes T1\tsure\n"
-    annotations = f"T2\tLOC 11 15;17 22\tPort Ansel\nT1\tPER 0 4\tPeña\n{notes}"
+    annotations = f"T2\tLOC 11 15;17 22\tPort Ansel\nT1\tPER 0 4\tPen\u0303a\n{notes}"
     (tmp_path / "a.ann").write_text(annotations, "utf-8")
     for path in (tmp_path, tmp_path / "a.ann", tmp_path / "a.txt"):
         assert mentions(read(path)) == [("Peña", "PER"), ("Port\r\nAnsel", "LOC")]
@@ -110,6 +110,9 @@ def test_brat_from_a_folder_or_either_file(tmp_path):
     assert str(sentence.document) == "b"
     (tmp_path / "b.jsonl").write_text("".join(render([sentence], "jsonl")))
     assert read(tmp_path / "b.jsonl")[0].discontinuous == sentence.discontinuous
+    (tmp_path / "b.ann").write_text("")
+    with pytest.warns(CrfnerWarning, match=r"b\.ann: an empty \.ann file"):
+        read(tmp_path)
     (tmp_path / "b.ann").write_text("T1\tLOC 0 5\tSouth\n")
     with pytest.raises(CrfnerError, match=r"b\.ann: .*not the entity's text"):
         read(tmp_path)

@@ -141,6 +141,8 @@ REPAIRED = {
         {"tokens": ONE.split(), "tags": ["O", "O", "B-LOC", "I-LOC"]},
         {"tokens": TWO.split(), "tags": ["B-PER", "O"]},
     ),
+    "spelt a little differently": "doc,sentence,word,tag\n"
+    + rows("north,{s},{w},{t}").replace("north,1,hit", "North,１,hit"),
     "hyphen": CLEAN.replace("-", "_"),
     ":1: a title": "Flood reports, labelled in May\n\n" + CLEAN,
     ":1: a title or header": "word tag\n" + CLEAN,

@@ -75,3 +75,12 @@ def test_plain_gold_tags_are_not_passed_over(cli, tmp_path):
 def test_a_first_line_of_type_names_is_scored(cli):
     path = Path(__file__).parent / "cases" / "first-line-scored.txt"
     assert counts(cli("score", path, "--json")) == (2, 1, 1)
+
+
+def test_tagged_raw_text_is_known_by_its_perfect_score(cli, tagged):
+    path = tagged("".join(f"Odo left {number}\n" for number in range(100)), "conll")
+    assert "this score means nothing" in cli("evaluate", "model", path).stderr
+    Path("dev.conll").write_text(INPUTS["conll"])
+    cli("train", "train.conll", "--dev", "dev.conll", "-o", "model", "--jobs", "1")
+    path = tagged(Path("input").read_text(), "conll")
+    assert "labels that people made" in cli("evaluate", "model", path, fails=True).stderr
