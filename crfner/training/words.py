@@ -117,7 +117,7 @@ def _learnt_words(
     commonest = max(sorted(SPACE_TOKENS), key=counts.__getitem__)
     space = commonest if counts[commonest] > _LEAST_SPACES * counts.total() else None
     before = earlier or Words()
-    if earlier and not earlier.finder:
+    if earlier and not earlier.finder:  # its weights are for letters, not words
         return earlier
     assert before.finder is None or isinstance(before.finder, Segmenter)
     clean = tokenizer.clean_tokens([sentence.tokens for sentence in sentences])
