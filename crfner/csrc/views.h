@@ -141,6 +141,14 @@ static inline const char *tweet(const Word *word) {
     return is_url(word) ? "url" : word->size == 2 && !memcmp(word->text, "RT", 2) ? "retweet" : NULL;
 }
 
+/* Only a number, or a word with a full stop or a colon inside it, can. */
+static inline int may_have_kind(const Word *word) {
+    if (word->size < 3) return 0;
+    const char first = word->text[0];
+    if ((word->kinds & DIGIT) && (KIND(first) == DIGIT || first == '+' || first == '(')) return 1;
+    return memchr(word->text, '.', word->size - 1) || memchr(word->text, ':', word->size - 1);
+}
+
 static inline int humps(const Word *word, Value *value) {
     const char *text = word->text;
     const Py_ssize_t size = is_url(word) ? 0 : least(word->size, 60);
@@ -180,13 +188,13 @@ static inline int work_out(const Word *word, int view, Py_ssize_t size, Value *v
     case SUFFIX: return word->length < size || suffix(word, size, value);
     case LISTED: return bare(word, size, value);
     case TWEET: return (!(word->kinds & BEYOND_ASCII) || !strchr("hHwW", *word->text)) && give_name(value, tweet(word));
+    case TOKEN_KIND: return !(word->kinds & BEYOND_ASCII) && is_url(word) ? give_name(value, "link") : !may_have_kind(word);
     case HUMPS: return (!(word->kinds & BEYOND_ASCII) || word->kinds == BEYOND_ASCII) && humps(word, value);
     }
     if (word->kinds & BEYOND_ASCII) return 0;
     switch (view) {
     case SHAPE: return shape(word, 40, 1, 8, value);
     case LONG_SHAPE: return shape(word, 16, 4, 16, value);
-    case TOKEN_KIND: return is_url(word) ? give_name(value, "link") : !memchr(word->text, '.', word->size) && KIND(word->text[0]) != DIGIT && !strchr("+(", word->text[0]);
     case DIGITS: return !(word->kinds & DIGIT) || digits(word, value);
     case CASE: return !word->mark.size && give_name(value, (word->kinds & (CAPITAL | SMALL)) == CAPITAL ? "upper" : KIND(word->text[0]) == CAPITAL ? "title" : "other");
     }

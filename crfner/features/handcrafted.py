@@ -21,18 +21,17 @@ _FIFTH_REPEAT = re.compile(r"(.)(?=\1{4})", re.DOTALL)
 _DIGIT = re.compile(r"\d")
 _URL = re.compile(r"(?:https?://|www\.)\S", re.IGNORECASE)
 _HUMPS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
-_HOST = r"(?:[^\s.@/:]+\.)+"
-# The first that matches a whole token names its kind. csrc/views.h relies on each having a full
-# stop, or opening with a digit, a plus or a bracket.
+_HOST = r"(?:[^\s.@/:]++\.)+"
+# The first that matches a whole token names its kind. Each must pass may_have_kind in csrc/views.h.
 _KINDS = {
-    "email": rf"[^\s@]+@{_HOST}[^\s\d.@]{{2,}}",
+    "email": rf"[^\s@]++@{_HOST}[^\s\d.@]{{2,}}",
     "ip": r"\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?",
     "link": rf"{_HOST}(?:[a-z]{{2,6}}/\S*|com|org|net|edu|gov)",
     "date": r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?",
     "time": r"\d\d?(?::\d\d){1,2}(?:[ap]m)?|\d\d?[ap]m",
     "phone": r"(?!\d{4}-\d{4}$)[+(]{0,2}(?:\d\)?[-/]?){6,14}\d|\+?\d{2,4}(?:\.\d{2,4}){1,3}\.\d{4}",
 }
-_KIND = re.compile("|".join(f"(?P<{name}>{kind})" for name, kind in _KINDS.items()), re.IGNORECASE)
+_KIND = re.compile("(?ai)" + "|".join(f"(?P<{name}>{kind})" for name, kind in _KINDS.items()))
 _LONGEST_OF_A_KIND = 254  # the limit of an e-mail address
 _SIZED = re.compile(r"(prefix|suffix|grams|column)([1-9][0-9]?)")
 

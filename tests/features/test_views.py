@@ -16,6 +16,7 @@ NAMES = [name for name in BUILT_IN_NAMES if not name.endswith("N")]
 NAMES += [f"{name}{size}" for name in SIZED for size in (1, 3, 9)]
 PIECES = [
     *"aazZAAxXd019@#^`-. \t\x1c\0\x7féİſßǅＡﷺ①٣…北\u0301\ud800👍",
+    *("a@b.co", "x.com", "+", "(", ":", "555-0100", "9pm"),
     *("http://", "HTTPS://", "www.", "http:/", "RT", "McK", "aaaaa", "B" * 37, "c1" * 31),
 ]
 
