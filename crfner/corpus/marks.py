@@ -25,8 +25,8 @@ Changes = dict[int, list[Change]]
 _ASK, _ATTACHED = -1, -2  # as in csrc/marks.h
 # The kinds of decomposition that change only how a character is drawn. The others would turn
 # Acme™ into AcmeTM, and Smith² into Smith2.
-_DRAWN = ("wide", "narrow", "noBreak", "small", "vertical", "font")
-_DRAWN += ("initial", "medial", "final", "isolated")
+_DRAWN = {"wide", "narrow", "noBreak", "small", "vertical", "font"}
+_DRAWN |= {"initial", "medial", "final", "isolated"}
 _INVISIBLE = r"[\p{Default_Ignorable_Code_Point}--\p{Mongolian}]"
 _JOINER = r"\p{Join_Control}"
 _EMOJI = r"[\p{Extended_Pictographic}\p{Emoji_Modifier}]"
@@ -77,7 +77,7 @@ def _plain(character: str) -> str:
         return "'"
     kind, *points = unicodedata.decomposition(character).split() or [""]
     if kind == "<compat>":
-        drawn = "LIGATURE" in name or _pattern("drawn").match(character)
+        drawn = "LIGATURE" in name or bool(_pattern("drawn").match(character))
     else:
         drawn = kind[1:-1] in _DRAWN
     if not drawn or _pattern("emoji").match(character):
@@ -122,7 +122,8 @@ _STRETCHES = {expands: _Stretches(expands) for expands in (False, True)}
 
 
 def changed(text: str, changes: Sequence[Change]) -> str:
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for start, end, plain in changes:
         parts += text[done:start], plain
         done = end
@@ -195,9 +196,9 @@ def _without(numbers: Numbers, indices: Sequence[int]) -> Numbers:
 
 def cleaned(texts: Sequence[str], expands: bool = True) -> Cleaned:
     """Without `expands`, a character whose plain form is several, such as a ligature, is kept."""
-    if all(map(str.isascii, texts)):
-        return Cleaned(texts, texts)
     indices = list(compress(range(len(texts)), map(not_, map(str.isascii, texts))))
+    if not indices:
+        return Cleaned(texts, texts)
     beyond_ascii = tuple(map(texts.__getitem__, indices))
     found = _tokenizer.plain(beyond_ascii, _form_of, _STRETCHES[expands].__getitem__)
     if not found:
