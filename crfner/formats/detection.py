@@ -46,11 +46,16 @@ _OBJECT_READERS: dict[str, Callable[[Source], Iterator[tuple[int, Object]] | Non
 FORMATS = tuple(TOKEN_READERS | _OBJECT_READERS)
 
 _TO_CONLL = "convert it to CoNLL columns with BIO tags"
+# A tag, and then features such as w[0]=Odo or U00:Odo where a corpus would end with its tag.
+_ATTRIBUTES = (
+    r"\A\S+\t.*(\w\[-?[0-9]\]=|__BOS__)"
+    r"|(?m:\A([BIESU]-\S+|[A-Z]+)(\t(bias|[^\t\n=:]+[=:][^\t\n]*)){2}(?!.*\t(O|[BISU]-\S+)$))"
+)
 _NOT_READ = {
     r"\A#FORMAT=WebAnno": ("WebAnno TSV", "export the project as CoNLL 2002"),
     r"\A<\?xml[^>]*>\s*<xmi:": ("UIMA XMI", "export the project as CoNLL 2002"),
     r"\A<\?xml": ("XML", _TO_CONLL),
-    r"(?m)\A\S+\t.*(\w\[-?[0-9]\]=|__BOS__)|\A(O|B-\S+)(\t[^\t\n=]+=[^\t\n]*){2}": (
+    _ATTRIBUTES: (
         "a CRFsuite file of attributes",
         "give the tokens and tags that it was made from",
     ),

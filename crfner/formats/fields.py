@@ -12,6 +12,7 @@ from crfner.corpus.sentence import Document, Sentence, Span
 from crfner.errors import option
 from crfner.formats import names
 from crfner.formats.json_values import Object
+from crfner.formats.layout import has_language, without_language
 from crfner.formats.offsets import Mark, MarkedText, locate
 from crfner.formats.source import Record, Source, quoted
 from crfner.formats.tags import is_integer, is_tag
@@ -183,6 +184,8 @@ class Fields:
         self.source.check_length(self.line, len(tokens))
         if not all(tokens):
             raise self.fault(f"token {tokens.index('') + 1} is empty; remove it and its tag")
+        if has_language(tokens):
+            tokens = list(without_language(self.source, self.line, tokens))
         extra = [value for name, value in self._by_name.items() if names.EXTRA.fullmatch(name)]
         extra = [column for column in extra if all(column is not own for own in self._labels())]
         if isinstance(self._data.get("columns"), list):
@@ -235,7 +238,8 @@ class Fields:
 
     def where_labels_are(self) -> str:
         """What to do about a record in which none were found."""
-        text = self.text() or ""
+        strings = (value for value in self.given.values() if isinstance(value, str))
+        text = self.text() or max(strings, key=len, default="")
         spelled = json.dumps(self.given, ensure_ascii=False)[:10_000]
         values = re.findall(r'[\[ ]"([^\W\d][^"]{2,})"[,\]}]', spelled)
         if any(value in text and value != text for value in values):

@@ -35,7 +35,7 @@ _ELEMENT = re.compile(r"</?[A-Za-z][^<>]*>")
 # The revised Weibo corpus appends to each character its index in its word. The character may be a
 # digit, the index may have two, and a lost emoji is two replacement characters.
 _POSITIONED = re.compile(r"(\ufffd\ufffd|.)([0-9]{1,3})")
-_LANGUAGE = re.compile(r"\A([a-z]{2,3}|simple)(-[a-z]+)*:(?=.)")
+_LANGUAGE = re.compile(r"\A([a-z]{2,3}|simple)(-[a-z]+)*:(?=[^/]|/$)")
 _NUMBER = re.compile(r"[0-9]+([-.:_][0-9]+)*")
 _ROLES = ("gold", "true", "truth", "pred", "predicted", "prediction", "guess")
 _SENTENCE_ID = re.compile(r"(?i)(sentence|sent|doc|s)?[-_:# ]*[0-9]+(\.0)?")
@@ -146,9 +146,14 @@ def commonest(rows: Iterable[list[str]]) -> list[list[str]]:
     return [row for row in filled if len(row) == width]
 
 
-def _language_prefix(tokens: Sequence[str]) -> bool:
+def has_language(tokens: Sequence[str]) -> bool:
     """WikiANN opens every token with its language, as in en:Odo."""
-    return len(tokens) > 2 and all(map(_LANGUAGE.match, tokens))
+    return len(tokens) > 1 and all(map(_LANGUAGE.match, tokens))
+
+
+def without_language(source: Source, line: int, tokens: Iterable[str]) -> tuple[str, ...]:
+    source.note(line, "the language before each token, such as en:, was left out")
+    return tuple(_LANGUAGE.sub("", token) for token in tokens)
 
 
 def _has_positions(tokens: Sequence[str]) -> bool:
@@ -233,7 +238,7 @@ def infer_layout(source: Source, sample: Sequence[Sequence[str]]) -> Layout:
         layout,
         positioned=_has_positions(columns[token]),
         document=sentence[0] if len(sentence) > 1 else None,
-        has_language=_language_prefix(columns[token]),
+        has_language=has_language(columns[token]),
     )
 
 
@@ -260,8 +265,7 @@ def _record(source: Source, layout: Layout, rows: list[Row]) -> Record:
         return tuple(map(source.share, columns[index]))
 
     if layout.has_language:
-        source.note(lines[0], "the language before each token, such as en:, was left out")
-        columns[layout.token] = tuple(_LANGUAGE.sub("", t, count=1) for t in columns[layout.token])
+        columns[layout.token] = without_language(source, lines[0], columns[layout.token])
     if layout.document is not None and (name := columns[layout.document][0]):
         source.mark_document(lines[0], name)
     sentence = Sentence(

@@ -338,3 +338,9 @@ def test_doccanos_own_export_counts_utf16_units(reading):
 def test_a_first_line_among_bare_types(reading, first, found, gap):
     corpus = reading(f"{first}\nhired O\nOdo PERSON\n".replace(" ", gap))
     assert mentions(corpus) == [*found, "Odo/PERSON"]
+
+
+def test_a_language_before_every_token_is_left_out_of_records_too(reading):
+    corpus = reading([{"tokens": ["en:Odo", "en::", "en:/"], "tags": ["B-PER", "O", "O"]}])
+    assert corpus[0].tokens == ("Odo", ":", "/")
+    assert reading("ftp://a O\nftp://b B-X\n")[0].tokens == ("ftp://a", "ftp://b")

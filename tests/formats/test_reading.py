@@ -180,6 +180,8 @@ REFUSED = {
     "inline tags of a kind": "Rain hit [Port Ansel](place) today\n",
     ":2: the inline tag": "<PER>Odo</PER> left\n<ORG>Bank of <LOC>Esk</LOC></ORG>\n",
     "CRFsuite": "O\tword=Rain\tpos=N\nB-LOC\tword=Esk\tpos=N\n",
+    "file of attributes": "PER\tbias\tU00:Odo\nO\tbias\tU00:left\n",
+    "text alone, add": lines({"input": ONE, "output": {"places": ["Port Ansel"]}}),
     "by their text alone": lines({"text": ONE, "label": ["Port Ansel"]}),
     "each of train, test": json.dumps(
         {name: [{"text": ONE, "label": []}] for name in ("train", "test")}
