@@ -1,17 +1,24 @@
 """Named data sets: where they come from, on what terms, and how to get them."""
 
+import gzip
 import hashlib
+import io
 import os
+import zipfile
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
 
 from crfner.cache import cache_folder, is_intact, keep, places
 from crfner.corpus.corpus import Corpus
+from crfner.corpus.type_map import TypeMap, mapped_corpus
 from crfner.errors import CrfnerError, error_at
 from crfner.files import replacing
 from crfner.formats.json_values import mend_surrogates
+from crfner.formats.lines import open_bytes
 from crfner.formats.reading import read
 
 Notify = Callable[[str], None]
@@ -29,10 +36,20 @@ class RemoteFile:
     path: str
     """Its place under $CRFNER_DATA or the cache."""
     checksum: str
-    """A SHA-256, or the hash of its git blob."""
-    remote_folder: str = ""
+    """A SHA-256, or the hash of its git blob. Where `path` ends in .gz, it is of the content."""
+    remote: str = ""
+    """Its place at the origin, or that of the zip which holds it, if that is not just its name."""
     substitute: str | None = None
     """A prepared file that is used when this one is not at hand."""
+
+    @property
+    def is_gzipped(self) -> bool:
+        return self.path.endswith(".gz")
+
+    @property
+    def member(self) -> str | None:
+        """Its name in the zip, if it comes in one."""
+        return Path(self.path).name.removesuffix(".gz") if self.remote.endswith(".zip") else None
 
 
 @dataclass(frozen=True)
@@ -46,15 +63,17 @@ class Dataset:
     format: str | None = None
     broken_emoji: bool = False
     """Whether its files hold halves of surrogate pairs, which no UTF-8 text may."""
+    types: TypeMap = field(default_factory=dict)
+    """Those that published scores rename."""
+    keep_longest: bool = False
 
     def url(self, file: RemoteFile) -> str:
-        parts = (_HOST, self.origin, file.remote_folder, Path(file.path).name)
-        return "/".join(filter(None, parts))
+        return f"{_HOST}/{self.origin}/{file.remote or Path(file.path).name}"
 
 
-def _splits(path: str, train: str, dev: str, test: str) -> dict[str, RemoteFile]:
+def _splits(path: str, train: str, dev: str, test: str, remote: str = "") -> dict[str, RemoteFile]:
     checksums = {"train": train, "dev": dev, "test": test}
-    return {split: RemoteFile(path.format(split), value) for split, value in checksums.items()}
+    return {key: RemoteFile(path.format(key), value, remote) for key, value in checksums.items()}
 
 
 _WEIBO = "hltcoe/golden-horse/7a73c08e45ed94312af4ef2d97cc35a47d029e99/data"
@@ -98,6 +117,66 @@ DATASETS = {
             ),
         },
     ),
+    "ncbi": Dataset(
+        "NCBI Disease: diseases in abstracts",
+        "Doğan, Leaman and Lu (2014)",
+        "public domain",
+        "spyysalo/ncbi-disease/5a266c6fc76fb2b5184cfa397ff0a5ecdb133aec/original-data",
+        {
+            "train": RemoteFile(
+                "ncbi/NCBItrainset_corpus.txt",
+                "f311381b28a6d0f641f57f4a963bb83619c2bdec5cd9caabb1381f894d5db817",
+                "train/NCBItrainset_corpus.txt",
+            ),
+            "dev": RemoteFile(
+                "ncbi/NCBIdevelopset_corpus.txt",
+                "02db559974624ae9cbe6cd95d64d953e6926bb63afb6b25b63e53bd8b41a4b55",
+                "devel/NCBIdevelopset_corpus.txt",
+            ),
+            "test": RemoteFile(
+                "ncbi/NCBItestset_corpus.txt",
+                "61c8050bf6979ef7b943ec1158dfc03b651ea3367d4c37356f9de4841e85c9a3",
+                "test/NCBItestset_corpus.txt",
+            ),
+        },
+        types=dict.fromkeys(
+            ["SpecificDisease", "DiseaseClass", "Modifier", "CompositeMention"], "Disease"
+        ),
+    ),
+    "bc5cdr": Dataset(
+        "BC5CDR: chemicals and diseases in abstracts",
+        "Li et al. (BioCreative V) and MeSH indexers",
+        "none stated in this copy",
+        "patverga/bran/32378da8ac339393d9faa2ff2d50ccb3b379e9a2/data/cdr",
+        {
+            "train": RemoteFile(
+                "bc5cdr/CDR_TrainingSet.PubTator.txt.gz",
+                "7afcec134e3d4871e74b0398d92850d3c9ac94c0bdc780003f2d60184c012bd8",
+            ),
+            "dev": RemoteFile(
+                "bc5cdr/CDR_DevelopmentSet.PubTator.txt.gz",
+                "9e18d8e700168887a7919e62f67ac2ce2357e3f409a48ee992906abdd80fe3e5",
+            ),
+            "test": RemoteFile(
+                "bc5cdr/CDR_TestSet.PubTator.txt.gz",
+                "a3c48d5f35bdfce20c2371778abedc9fd24d1da092207072e5181ad53c8d0e2f",
+            ),
+        },
+    ),
+    "germeval": Dataset(
+        "GermEval 2014: German names, in two layers",
+        "Benikova, Biemann and Reznicek (2014)",
+        "CC BY 4.0",
+        "thecharm/boundary-aware-nested-ner/7e87e1cb282a4441f1136c8eac5de5aedad60138",
+        _splits(
+            "germeval/germ.{}.iob2.gz",
+            "c235472587f59e1dfb0682b110f53e6a420dd7d250d2300b7ef4b82ea2ad54fb",
+            "cc0c0637101e5247ba02df459c0a047ee6c9d6e690353218805d9ef9027b5ede",
+            "6a4ed742fb0782cc3b30a2466102574b8805c25c6dfbc7c9be6d7fe38569e16e",
+            "GermEval2014.zip",
+        ),
+        keep_longest=True,
+    ),
     "weibo": Dataset(
         "Weibo NER, revised: Chinese names and nominals",
         "Peng and Dredze; revised by He and Sun",
@@ -132,13 +211,13 @@ DATASETS = {
             "train": RemoteFile(
                 "pku/pku_training.utf8",
                 "1f4268102eda1de03165a8807a74200f54e20063",
-                "training",
+                "training/pku_training.utf8",
                 PEOPLES_DAILY,
             ),
             "test": RemoteFile(
                 "pku/pku_test_gold.utf8",
                 "913f78b20b17ea1e154f6246644d7d624b2710641f109a15daee9d63c9fb88d4",
-                "gold",
+                "gold/pku_test_gold.utf8",
             ),
         },
         "segmented",
@@ -193,10 +272,18 @@ def _dataset(name: str) -> Dataset:
     return DATASETS[name]
 
 
-def _kept(name: str, checksum: str) -> Path | None:
-    for path in places(name):
-        with suppress(OSError):
-            if is_intact(path, checksum):
+def _is_published(path: Path, file: RemoteFile) -> bool:
+    """No two gzip programs write the same bytes, so it is the content that is checked."""
+    if not file.is_gzipped:
+        return is_intact(path, file.checksum)
+    with open_bytes(path) as stream:
+        return is_intact(stream.read(), file.checksum)
+
+
+def _kept(file: RemoteFile) -> Path | None:
+    for path in places(file.path):
+        with suppress(CrfnerError, OSError):
+            if _is_published(path, file):
                 return path
     return None
 
@@ -211,11 +298,11 @@ def _keep(name: str, content: bytes) -> Path:
 
 def _find(file: RemoteFile) -> Path | None:
     if path := prepared_file(file.path):
-        if not is_intact(path, file.checksum):
+        if not _is_published(path, file):
             cause = "differs from the published file, so its scores would not be comparable"
             raise error_at(path, None, f"{cause}; restore it, or remove it to download a copy")
         return path
-    if path := _kept(file.path, file.checksum):
+    if path := _kept(file):
         return path
     return prepared_file(file.substitute) if file.substitute else None
 
@@ -228,21 +315,37 @@ def local_files(name: str) -> dict[str, Path]:
     return {key: path for key, file in files.items() if (path := _find(file))}
 
 
-def _download(url: str, file: RemoteFile) -> Path:
+def _fetch(url: str) -> bytes:
     import requests
 
     response = requests.get(url, timeout=_TIMEOUT_SECONDS)
     response.raise_for_status()
-    if not is_intact(response.content, file.checksum):
+    return response.content
+
+
+def _unpacked(arrived: bytes, file: RemoteFile) -> bytes:
+    if file.member:
+        with zipfile.ZipFile(io.BytesIO(arrived)) as archive:
+            by_name = {PurePosixPath(name).name: name for name in archive.namelist()}
+            return archive.read(by_name[file.member])
+    return gzip.decompress(arrived) if arrived.startswith(b"\x1f\x8b") else arrived
+
+
+def _keep_download(arrived: bytes, file: RemoteFile) -> Path:
+    try:
+        content = _unpacked(arrived, file)
+    except (EOFError, KeyError, zipfile.BadZipFile, zlib.error) as error:
+        raise OSError(f"what arrived cannot be unpacked ({error})") from error
+    if not is_intact(content, file.checksum):
         raise OSError("what arrived has the wrong checksum")
-    return _keep(file.path, response.content)
+    return _keep(file.path, gzip.compress(content, 1, mtime=0) if file.is_gzipped else content)
 
 
 def _mended(path: Path) -> Path:
     """A copy in the cache, with U+FFFD for each half of an emoji."""
     name = f"mended/{path.name}"
     content = mend_surrogates(path.read_bytes().decode("utf-8", "surrogatepass")).encode()
-    return _kept(name, hashlib.sha256(content).hexdigest()) or _keep(name, content)
+    return _kept(RemoteFile(name, hashlib.sha256(content).hexdigest())) or _keep(name, content)
 
 
 def dataset_files(name: str, notify: Notify | None = None) -> dict[str, Path]:
@@ -253,15 +356,17 @@ def dataset_files(name: str, notify: Notify | None = None) -> dict[str, Path]:
     if missing:
         notify(f"Downloading {name} to {cache_folder()}")
         notify(f"  {dataset.description}. Credit: {dataset.credit}. Terms: {dataset.terms}.")
+    fetch = lru_cache(maxsize=1)(_fetch)  # one zip may hold all the files
     for key, file in missing.items():
         try:
-            found[key] = _download(dataset.url(file), file)
+            found[key] = _keep_download(fetch(dataset.url(file)), file)
         except OSError as error:  # all of requests' errors are OSErrors
             # Those about the connection have a request but no response, and a paragraph of text.
             unreachable = getattr(error, "response", True) is None
             folder = Path(os.environ.get("CRFNER_DATA") or cache_folder())
             wanted = "".join(
-                f"\n  {dataset.url(other)}\n    as {folder / other.path}"
+                f"\n  {f'{other.member}, from ' if other.member else ''}{dataset.url(other)}"
+                f"\n    as {folder / other.path}"
                 for split, other in missing.items()
                 if split not in found
             )
@@ -291,4 +396,9 @@ def load_dataset(name: str, notify: Notify | None = None) -> dict[str, Corpus]:
     if "train" not in dataset.files:
         raise CrfnerError(f"{name} is a resource, not a corpus; give its file to crfner embed")
     files = dataset_files(name, notify)
-    return {split: read(path, format=dataset.format) for split, path in files.items()}
+    return {
+        split: mapped_corpus(
+            read(path, format=dataset.format, keep_longest=dataset.keep_longest), dataset.types
+        )
+        for split, path in files.items()
+    }

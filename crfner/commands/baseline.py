@@ -101,9 +101,9 @@ def command(
 ) -> None:
     """Train a model, score it, and write a report.
 
-    Give your own labelled files as TRAIN, or the NAME of a data set: harvey, wnut17, weibo or pku,
-    which are downloaded, or sample, which is bundled and is the default. A NAME has its own default
-    features. The results are model.crfner, scores.json and report.html.
+    Give your own labelled files as TRAIN, or the NAME of a data set: harvey, wnut17, ncbi, bc5cdr,
+    germeval, weibo or pku, which are downloaded, or sample, which is bundled and is the default.
+    Some have their own default features. The results are model.crfner, scores.json and report.html.
     """
     sources = sources or ("sample",)
     name = baselines.named_set(sources)

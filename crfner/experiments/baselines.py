@@ -18,7 +18,7 @@ from crfner.errors import CrfnerWarning, error_at
 from crfner.experiments.assessment import ScoredSet, recipe_of, remember_map, score_model
 from crfner.experiments.splits import check_labelled, hold_out
 from crfner.experiments.training_times import remember_cpu_seconds
-from crfner.features.feature_set import FeatureSet
+from crfner.features.feature_set import FeatureSet, bundled_sets
 from crfner.files import write_text
 from crfner.formats.lines import STDIN
 from crfner.model.predictor import Model
@@ -29,7 +29,7 @@ from crfner.training.feature_choice import choose_features
 from crfner.training.loop import Progress
 from crfner.training.pipeline import train
 
-BASELINES = ("sample", "harvey", "wnut17", "weibo", "pku")
+BASELINES = ("sample", "harvey", "wnut17", "ncbi", "bc5cdr", "germeval", "weibo", "pku")
 MODEL, SCORES, REPORT = RESULTS = ("model.crfner", "scores.json", "report.html")
 _SCORED = ("dev", "test")
 
@@ -76,6 +76,9 @@ def named_data(name: str, notify: Notify) -> BaselineData:
             "The sample is synthetic and model-labelled. It shows that crfner works; its score is "
             "no benchmark."
         ]
+    if merged := DATASETS[name].types:
+        changes = f"{', '.join(merged)} are read as {', '.join(dict.fromkeys(merged.values()))}"
+        notes.append(f"As in published scores, the types {changes}.")
     if is_substitute(training):
         notes.append("That is not the official training file, so this is no closed-track score.")
     return BaselineData(name, corpora, notes)
@@ -98,7 +101,7 @@ def own_data(given: Mapping[str, Corpus]) -> BaselineData:
 
 def named_features(name: str, corpus: Iterable[Sentence]) -> FeatureSet:
     """The feature set that goes with a named data set."""
-    features = choose_features(None if name == "sample" else name, corpus)
+    features = choose_features(name if name in bundled_sets() else None, corpus)
     kinds = {resource.kind for resource in features.needed_resources().values()}
     if name == "weibo" and "embedding" not in kinds:  # its settings starve a model without vectors
         return choose_features("weibo-pipeline", corpus)

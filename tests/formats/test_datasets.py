@@ -1,6 +1,9 @@
+import gzip
 import hashlib
 import json
 import threading
+import zipfile
+from collections import Counter
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -94,6 +97,47 @@ def test_the_data_folder_comes_first_and_is_checked(server, tmp_path, monkeypatc
     own.write_text("altered")
     with pytest.raises(CrfnerError, match="differs from the published"):
         dataset_files("toy")
+
+
+@pytest.fixture(params=["train", "train.gz", "all.zip"])
+def packed(request, server, tmp_path, monkeypatch):
+    """A data set that is kept gzipped, and the file that the server has for it."""
+    served = tmp_path / "repository"
+    (served / "train.gz").write_bytes(gzip.compress(TRAIN))
+    with zipfile.ZipFile(served / "all.zip", "w") as archive:
+        archive.writestr("folder/train", TRAIN)
+        archive.writestr("__MACOSX/folder/._train", "")
+    file = RemoteFile("toy/train.gz", hashlib.sha256(TRAIN).hexdigest(), request.param)
+    toy = Dataset("", "", "", "repository", {"train": file}, types={"AREA": "Place"})
+    monkeypatch.setitem(datasets.DATASETS, "toy", toy)
+    return served / request.param
+
+
+def test_a_packed_file_is_checked_by_its_content(packed):
+    assert load_dataset("toy")["train"][0].spans == ((0, 1, "Place"),)
+    path = dataset_files("toy")["train"]
+    path.write_bytes(path.read_bytes()[:-9])
+    assert gzip.decompress(dataset_files("toy")["train"].read_bytes()) == TRAIN
+    packed.unlink()
+    for by_hand in TRAIN, gzip.compress(TRAIN, mtime=7):
+        path.write_bytes(by_hand)
+        assert dataset_files("toy") == {"train": path}
+
+
+def test_a_packed_file_that_arrives_cut_short_is_refused(packed, tmp_path):
+    packed.write_bytes(packed.read_bytes()[:-9])
+    with pytest.raises(CrfnerError, match=r"wrong checksum|cannot be unpacked") as refusal:
+        dataset_files("toy")
+    assert ("train, from http" in str(refusal.value)) == (packed.suffix == ".zip")
+    assert not list((tmp_path / "cache").glob("toy/*"))
+
+
+@pytest.mark.filterwarnings("ignore::crfner.errors.CrfnerWarning")
+def test_ncbi_has_one_type_and_the_published_counts(data, monkeypatch):
+    monkeypatch.setenv("CRFNER_DATA", str(data))
+    splits = load_dataset("ncbi").values()
+    counts = [Counter(span.type for s in corpus for span in s.spans) for corpus in splits]
+    assert counts == [{"Disease": 5145}, {"Disease": 787}, {"Disease": 960}]
 
 
 def test_checksums_are_those_of_the_public_files(server, data, monkeypatch):
