@@ -188,7 +188,8 @@ class Tokenizer:
 
     def clean(self, texts: Sequence[str]) -> Cleaned:
         """Raw texts as they are to be cut."""
-        if not self.cleans:
+        whole = "".join(texts)
+        if not self.cleans or (whole.isascii() and "\n" not in whole and "\r" not in whole):
             return Cleaned(texts, texts)
         plain = cleaned(texts, expands=not self.by_character)
         return plain.then(mended_words(plain.texts, self._hyphenated))
