@@ -8,13 +8,12 @@ import hashlib
 import io
 import json
 import os
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.errors import CrfnerError, warn
 from crfner.files import StrPath, make_folder
 
 
@@ -76,8 +75,7 @@ def warn_not_kept(what: str, error: Exception, variable: str = "CRFNER_CACHE") -
     if (key := (cache_folder(), what)) in _warned_of:
         return
     _warned_of.add(key)
-    message = f"the cache cannot keep {what} for next time ({error}); {variable} can move it"
-    warnings.warn(message, CrfnerWarning, stacklevel=3)
+    warn(f"the cache cannot keep {what} for next time ({error}); {variable} can move it")
 
 
 def _written(path: Path, write: Callable[[Path], None]) -> Path:

@@ -1,6 +1,7 @@
 """What the library raises and warns with."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -20,6 +21,11 @@ def error_at(path: str | os.PathLike[str], line: int | None, cause: str) -> Crfn
     """An error that opens with `path:line:`, which editors and terminals can follow."""
     place = os.fspath(path) if line is None else f"{os.fspath(path)}:{line}"
     return CrfnerError(f"{place}: {cause}")
+
+
+def warn(message: str | CrfnerError) -> None:
+    """It is reported at the line that called the function which warns."""
+    warnings.warn(str(message), CrfnerWarning, stacklevel=3)
 
 
 def not_installed(error: ModuleNotFoundError) -> CrfnerError:

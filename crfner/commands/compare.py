@@ -1,7 +1,6 @@
 """`crfner compare`: models and predictions from any tool, under one scorer."""
 
 import os
-import warnings
 from dataclasses import replace
 
 import click
@@ -13,7 +12,7 @@ from crfner.commands.scores import print_tables
 from crfner.commands.terminal import note, print_json, progress_bar
 from crfner.corpus.corpus import joined
 from crfner.corpus.type_map import TypeMap, types_in
-from crfner.errors import CrfnerWarning
+from crfner.errors import warn
 from crfner.experiments.folders import claim_folder
 
 
@@ -42,11 +41,10 @@ def _label_and_system(argument: str) -> tuple[str, str]:
 
 def _warn_of_unmapped_gold(type_names: TypeMap, gold_types: set[str]) -> None:
     if kept := [old for old in type_names if old in gold_types - set(type_names.values())]:
-        message = (
+        warn(
             f"--map renames only predictions here, so the test set's {', '.join(kept)} count as "
             "misses; to rename those too, first rewrite it with `crfner convert --map`"
         )
-        warnings.warn(message, CrfnerWarning, stacklevel=2)
 
 
 @click.command("compare")

@@ -1,6 +1,5 @@
 """Scoring one model on labelled sets, for `evaluate`, `baseline` and their report."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ from crfner.corpus.parts import items_of
 from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.type_map import TypeMap, mapped_corpus, mapped_spans, types_in, with_types_mapped
-from crfner.errors import CrfnerWarning, error_at, option
+from crfner.errors import error_at, option, warn
 from crfner.model.inspection import top_features
 from crfner.model.predictor import Model
 from crfner.scoring.evaluation import warn_of_foreign_types
@@ -85,7 +84,7 @@ def evaluate_model(
     if types_in(corpus).intersection(trained_with).difference(own, names):
         corpus = mapped_corpus(corpus, trained_with)
         pairs = ",".join(map("=".join, trained_with.items()))
-        _warn(f"the gold types were renamed as in training, by {option('map', pairs)}")
+        warn(f"the gold types were renamed as in training, by {option('map', pairs)}")
     corpus = with_types_mapped({"test": corpus}, names, own)["test"]
     scored = score_model(model, corpus, jobs, subsets, names)
     scores, known = scored.scores, {names.get(name, name) for name in own}
@@ -95,12 +94,12 @@ def evaluate_model(
     lacking = [f"{n} ({s['gold']:,})" for n, s in types if n not in known and not s["predicted"]]
     if lacking and scores["micro"]["correct"]:
         dropping = f", or drop it with {option('map', 'FROM=O')}" * (corpus.scheme != PLAIN)
-        _warn(
+        warn(
             f"the model does not know these gold types, which count as misses: {', '.join(lacking)}"
             f"; rename one with {option('map', 'FROM=TO')}{dropping}"
         )
     if "copies" in scores:
-        _warn(
+        warn(
             f"the model was trained on {scores['copies']:,} of these {len(corpus):,} "
             f"{items_of(corpus)}; the score without copies is the one for new text"
         )
@@ -120,11 +119,7 @@ def _check_labels_are_not_its_own(model: Model, corpus: Corpus, scored: ScoredSe
     if (model.provenance.get("dev_f1") or 1) ** len(unseen) < _BEYOND_LUCK:
         raise error_at(corpus.path, None, f"{cause}; score it on labels that people made")
     if len(unseen) >= _MANY_SENTENCES:
-        _warn(f"{corpus.path} {cause}; if it is that, this score means nothing")
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, CrfnerWarning, stacklevel=3)
+        warn(f"{corpus.path} {cause}; if it is that, this score means nothing")
 
 
 def recipe_of(record: Mapping[str, Any]) -> str:

@@ -3,7 +3,6 @@
 import json
 import os
 import time
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -14,7 +13,7 @@ from crfner.corpus.parts import size_in_words
 from crfner.corpus.sentence import Sentence, checksum
 from crfner.corpus.type_map import TypeMap
 from crfner.datasets import DATASETS, Notify, is_substitute, load_dataset
-from crfner.errors import CrfnerWarning, error_at
+from crfner.errors import error_at, warn
 from crfner.experiments.assessment import ScoredSet, recipe_of, remember_map, score_model
 from crfner.experiments.splits import check_labelled, hold_out
 from crfner.experiments.training_times import remember_cpu_seconds
@@ -178,7 +177,7 @@ def run_baseline(
     """`corpus` is the data's "train", whose types were renamed by `names`."""
     scored = {name: data.corpora[name] for name in _SCORED if name in data.corpora}
     for message in audit([data.corpora["train"], *scored.values()])["warnings"]:
-        warnings.warn(message, CrfnerWarning, stacklevel=2)
+        warn(message)
     started, cpu_started = time.perf_counter(), time.process_time()
     model = train(
         corpus, scored.get("dev"), features=features, seed=seed, n_jobs=jobs, progress=progress

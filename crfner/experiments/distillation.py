@@ -1,6 +1,5 @@
 """A teacher labels plain text, a student learns from that, and both are measured."""
 
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -11,7 +10,7 @@ from typing import NamedTuple
 from crfner.corpus.copies import NearCopies, Words, words_of
 from crfner.corpus.sentence import Sentence, checksum
 from crfner.corpus.type_map import TypeMap, mapped_spans, types_in
-from crfner.errors import CrfnerError, CrfnerWarning, error_at, option
+from crfner.errors import CrfnerError, error_at, option, warn
 from crfner.experiments.relevance import rank
 from crfner.experiments.systems import HUB, Prediction, timed
 from crfner.experiments.teachers import Teacher, label_texts
@@ -118,11 +117,9 @@ def _check_types(name: str, found: Counter[str], known: set[str]) -> None:
     if known.isdisjoint(found):
         raise error_at(name, None, f"found only types of its own: {foreign}. {remedy}")
     if foreign:
-        message = f"{name} found types of its own, which are left out: {foreign}. {remedy}"
-        warnings.warn(message, CrfnerWarning, stacklevel=3)
+        warn(f"{name} found types of its own, which are left out: {foreign}. {remedy}")
     if missing := ", ".join(sorted(known.difference(found))):
-        message = f"{name} found no {missing} in the text, so the student may find few"
-        warnings.warn(message, CrfnerWarning, stacklevel=3)
+        warn(f"{name} found no {missing} in the text, so the student may find few")
 
 
 def model_labelled(

@@ -2,7 +2,6 @@
 
 import dataclasses
 import time
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from crfner.archive import opening_archive, write_archive
-from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.errors import CrfnerError, warn
 from crfner.experiments.outcomes import Run
 from crfner.experiments.signatures import sign
 from crfner.experiments.workers import run_all
@@ -44,7 +43,7 @@ def _recall(path: Path, signature: Mapping[str, Any]) -> Run | None:
             }
             return Run(counts, tree["details"], tree["seconds"], signature)
     except CrfnerError:
-        warnings.warn(f"{path} is damaged, so that run is done again", CrfnerWarning, stacklevel=2)
+        warn(f"{path} is damaged, so that run is done again")
         return None
 
 

@@ -2,7 +2,6 @@
 
 import os
 import time
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -15,7 +14,7 @@ from crfner.archive import is_archive
 from crfner.corpus.corpus import Corpus
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.type_map import TypeMap, mapped_spans, types_in
-from crfner.errors import CrfnerError, CrfnerWarning, error_at
+from crfner.errors import CrfnerError, error_at, warn
 from crfner.experiments.training_times import recalled_cpu_seconds
 from crfner.features.views import Group
 from crfner.files import StrPath
@@ -99,8 +98,7 @@ def _training_facts(folders: Sequence[Path]) -> dict[str, Any]:
     for folder, record in zip(folders, records, strict=True):
         done, planned = len(record["epochs"]), record["settings"]["epochs"]
         if done < planned:
-            message = f"{folder}: training stopped after {done} of {planned} epochs"
-            warnings.warn(message, CrfnerWarning, stacklevel=2)
+            warn(f"{folder}: training stopped after {done} of {planned} epochs")
     totals = {
         key: fmean(sum(epoch[key] for epoch in record["epochs"]) for record in records)
         for key in ("seconds", "cpu_seconds")
@@ -202,11 +200,9 @@ def map_types(system: System, names: TypeMap, test: Sequence[Sentence]) -> Syste
     known = types_in(test)
     found = Counter(span.type for spans in predictions[0] for span in spans)
     if strange := [f"{name} ({found[name]:,})" for name in sorted(found.keys() - known)]:
-        warnings.warn(
+        warn(
             f"{system.name} predicts types that the test set lacks, which count as errors: "
             f"{', '.join(strange)}. Rename one with --map FROM=TO, or drop it with --map FROM=O; "
-            f"the test set has {', '.join(sorted(known)) or 'none'}",
-            CrfnerWarning,
-            stacklevel=2,
+            f"the test set has {', '.join(sorted(known)) or 'none'}"
         )
     return replace(system, predictions=predictions)

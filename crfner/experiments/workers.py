@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, CancelledError
 from typing import Any
 
-from crfner.errors import CrfnerError, CrfnerWarning, option
+from crfner.errors import CrfnerError, option, warn
 from crfner.version import VERSION
 
 _CONNECT_SECONDS = 10
@@ -102,8 +102,7 @@ def _on_cluster(
                         f"the cluster at {address} failed with {len(remaining)} runs to go "
                         f"({error}); see its logs, then repeat the command"
                     ) from error
-                message = f"the cluster lost work; sending {len(remaining)} runs again"
-                warnings.warn(message, CrfnerWarning, stacklevel=2)
+                warn(f"the cluster lost work; sending {len(remaining)} runs again")
                 _check_workers(client, address)
 
 

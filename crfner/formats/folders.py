@@ -1,11 +1,10 @@
 """The text files in a folder of documents."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from crfner.errors import CrfnerError, CrfnerWarning, error_at
+from crfner.errors import CrfnerError, error_at, warn
 from crfner.files import StrPath
 
 _BRAT_PAIR = (".txt", ".ann")
@@ -17,10 +16,6 @@ Skip = Callable[[CrfnerError], None]
 def stop(error: CrfnerError) -> None:
     """The Skip of a job that must be done whole."""
     raise error
-
-
-def _warn(path: StrPath, cause: str) -> None:
-    warnings.warn(str(error_at(path, None, cause)), CrfnerWarning, stacklevel=3)
 
 
 def _walk(folder: StrPath, skip: Skip) -> Iterator[tuple[str, list[str], list[str]]]:
@@ -50,7 +45,7 @@ def text_files(folder: StrPath, skip: Skip = stop, output: StrPath | None = None
         prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
         if prefix and output and os.path.realpath(parent) == os.path.realpath(output):
             if files or subfolders:
-                _warn(parent, "is the output folder, so its files were not read")
+                warn(error_at(parent, None, "is the output folder, so its files were not read"))
             subfolders.clear()
             continue
         for name in files:
@@ -62,7 +57,7 @@ def text_files(folder: StrPath, skip: Skip = stop, output: StrPath | None = None
         raise error_at(folder, None, "holds no .txt file; give a folder of those, or one file")
     if others:
         more = f" and {len(others) - 1:,} more" * (len(others) > 1)
-        _warn(folder, f"only .txt files were read, and not {others[0]}{more}")
+        warn(error_at(folder, None, f"only .txt files were read, and not {others[0]}{more}"))
     return names
 
 

@@ -4,7 +4,6 @@ import os
 import re
 import stat
 import sys
-import warnings
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from typing import NamedTuple
 
 from crfner.corpus.corpus import Prediction, Repair
 from crfner.corpus.sentence import UNSPACED, Document, Sentence
-from crfner.errors import CrfnerError, CrfnerWarning, error_at, option
+from crfner.errors import CrfnerError, error_at, option, warn
 from crfner.files import StrPath
 from crfner.formats.lines import STDIN, display_name, numbered_lines, open_bytes
 from crfner.limits import MAX_SENTENCE_TOKENS
@@ -239,7 +238,7 @@ class Source:
                 more = ", ..." if repair.count > len(repair.lines) == _LINES_KEPT else ""
                 noun = "" if self.item_name else "lines " if len(repair.lines) > 1 else "line "
                 message += f" ({repair.count:,} times; {noun}{places}{more})"
-            warnings.warn(message, CrfnerWarning, stacklevel=3)
+            warn(message)
 
 
 def _is_pipe(path: StrPath) -> bool:

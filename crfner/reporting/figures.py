@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crfner.errors import CrfnerWarning
+from crfner.errors import warn
 from crfner.escapes import one_line
 from crfner.files import StrPath, replacing
 from crfner.scoring.significance import Difference
@@ -74,8 +74,7 @@ def figure(path: StrPath, width: float, height: float, panels: int = 1) -> Itera
             warnings.simplefilter("always")
             canvas.savefig(stream, format=Path(path).suffix[1:])
     if any("missing from font" in str(warning.message) for warning in caught):
-        message = f"{path}: no installed font has some of the characters in its labels"
-        warnings.warn(message, CrfnerWarning, stacklevel=3)
+        warn(f"{path}: no installed font has some of the characters in its labels")
 
 
 def legend(axes: Any, handles: Sequence[Any], names: Sequence[str]) -> None:

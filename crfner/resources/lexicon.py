@@ -3,13 +3,12 @@
 import csv
 import os
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
-from crfner.errors import CrfnerWarning, error_at
+from crfner.errors import error_at, warn
 from crfner.files import StrPath
 from crfner.formats import names
 from crfner.formats.cells import delimiter_of, sampled_cells, split_row
@@ -55,7 +54,7 @@ class PhraseTable(NamedTuple):
 
 
 def _warn(path: StrPath, line: int, cause: str) -> None:
-    warnings.warn(str(error_at(path, line, cause)), CrfnerWarning, stacklevel=4)
+    warn(error_at(path, line, cause))
 
 
 def _entry_lines(path: StrPath) -> Lines:

@@ -9,7 +9,6 @@ import gzip
 import os
 import re
 import struct
-import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +18,7 @@ from itertools import chain, islice, pairwise, takewhile
 
 import numpy as np
 
-from crfner.errors import CrfnerError, CrfnerWarning, error_at, option
+from crfner.errors import CrfnerError, error_at, option, warn
 from crfner.files import StrPath, note_input
 from crfner.formats.lines import read_lines
 from crfner.limits import MAX_VECTOR_DIMENSIONS
@@ -177,8 +176,7 @@ def _check_cut(path: StrPath, kept: list[str]) -> None:
     if len(kept) >= 20 and head_in_order and in_order > 0.9 * len(kept):
         cause = f"is in alphabetical order, so its first {len(kept):,} words end at {kept[-1]!r}"
         raise error_at(path, None, f"{cause} and would leave out common ones; {remedy}")
-    message = f"{path}: kept the first {len(kept):,} words; {remedy}"
-    warnings.warn(message, CrfnerWarning, stacklevel=3)
+    warn(f"{path}: kept the first {len(kept):,} words; {remedy}")
 
 
 def read_vectors(
@@ -201,5 +199,5 @@ def read_vectors(
     if repeats:
         line, word = repeats[0]
         cause = f"{word[:40]!r} is listed again ({len(repeats):,} repeats in all); kept the first"
-        warnings.warn(str(error_at(path, line, cause)), CrfnerWarning, stacklevel=2)
+        warn(error_at(path, line, cause))
     return Vectors(list(vectors), np.stack(list(vectors.values())))

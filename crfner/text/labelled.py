@@ -1,6 +1,5 @@
 """A batch of labelled sentences, with their spans moved onto the tokens that a model reads."""
 
-import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from itertools import chain, pairwise
 
 from crfner.corpus.nesting import divided
 from crfner.corpus.sentence import UNKNOWN, Document, Offsets, Sentence, Span
-from crfner.errors import CrfnerWarning
+from crfner.errors import warn
 from crfner.lazy import cached_property
 from crfner.text.batch import Batch, Columns, Found
 from crfner.text.breaks import even_breaks
@@ -137,11 +136,10 @@ class Labelled:
 
     def warn_if_unreachable(self, role: str) -> None:
         if lost := self.unreachable:
-            message = (
+            warn(
                 f"{lost:,} of the {_count(self.given):,} entities of the {role} "
                 "corpus cannot be found, as they begin or end inside a token or cross a break"
             )
-            warnings.warn(message, CrfnerWarning, stacklevel=3)
 
     @cached_property
     def gold(self) -> list[Sentence]:

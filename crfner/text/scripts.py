@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -10,7 +9,7 @@ from functools import cache
 
 import regex
 
-from crfner.errors import CrfnerWarning
+from crfner.errors import warn
 
 _SAMPLE_WORDS, _SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 5000, 16, 100
 # Of the letters in a vocabulary. One of characters has a whole alphabet among thousands of Han.
@@ -73,9 +72,8 @@ class ScriptWatch:
                 self._foreign += foreign
         if self._foreign.total() >= max(_FEWEST_LETTERS, _LEAST_SHARE * self._letters):
             self._done = True
-            message = (
+            warn(
                 f"much of the text is in the {self._foreign.most_common(1)[0][0]} script, which "
                 f"the model has hardly seen (it was trained on {', '.join(self._seen)}); its "
                 "answers for that text will be poor"
             )
-            warnings.warn(message, CrfnerWarning, stacklevel=2)

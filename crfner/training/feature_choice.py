@@ -1,13 +1,12 @@
 """Which features a corpus is trained with."""
 
 import os
-import warnings
 from collections.abc import Iterable
 
 from crfner.corpus.language import language_of
 from crfner.corpus.sentence import Sentence
 from crfner.datasets import prepared_file
-from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.errors import CrfnerError, warn
 from crfner.features.feature_set import FeatureSet, read_feature_set
 from crfner.features.resource import ResourceSpec, resource_class
 from crfner.features.sources import PREPARED
@@ -73,6 +72,5 @@ def available(features: FeatureSet) -> FeatureSet:
     lost = [name for name in features.groups if absent.keys() & features.needed_resources([name])]
     if lost:
         reasons = "; ".join(dict.fromkeys(absent.values()))
-        message = f"training without the groups {', '.join(lost)}: {reasons}"
-        warnings.warn(message, CrfnerWarning, stacklevel=2)
+        warn(f"training without the groups {', '.join(lost)}: {reasons}")
     return features.without(lost)

@@ -1,13 +1,12 @@
 """Training settings: the [training] table of a feature set."""
 
 import math
-import warnings
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any
 
-from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.errors import CrfnerError, warn
 from crfner.model.tasks import Task
 
 ALGORITHMS = ("adagrad", "lbfgs")
@@ -92,9 +91,6 @@ def warn_of_idle(names: Iterable[str], algorithms: Collection[str], task: type[T
     for name in names:
         user = next((key for key, own in _USED_ONLY_BY.items() if name in own), None)
         if user is not None and user not in algorithms:
-            message = f"{name} has no effect here: it is a setting of algorithm={user}"
-            warnings.warn(message, CrfnerWarning, stacklevel=3)
+            warn(f"{name} has no effect here: it is a setting of algorithm={user}")
         elif name in task.idle_settings:
-            warnings.warn(
-                f"{name} has no effect on the task {task.name}", CrfnerWarning, stacklevel=3
-            )
+            warn(f"{name} has no effect on the task {task.name}")
