@@ -61,7 +61,13 @@ def command(
         given = in_mode(read_for_task(read_corpus.gold, test_path, model.task), mode)
         in_detail = subsets or report_path is not None
         scored = evaluate_model(
-            model, given, type_names, threshold=threshold, jobs=jobs, subsets=in_detail
+            model,
+            given,
+            type_names,
+            threshold=threshold,
+            jobs=jobs,
+            subsets=in_detail,
+            vouched_for=read_corpus.options.label_column is not None,
         )
     if report_path is not None:
         from crfner.reporting.page import write_page

@@ -1,5 +1,6 @@
 """Scoring one model on labelled sets, for `evaluate`, `baseline` and their report."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -12,11 +13,13 @@ from crfner.corpus.type_map import TypeMap, mapped_corpus, mapped_spans, types_i
 from crfner.errors import error_at, option, warn
 from crfner.model.inspection import top_features
 from crfner.model.predictor import Model
+from crfner.model.tagger import Tagger
 from crfner.scoring.evaluation import warn_of_foreign_types
 from crfner.scoring.significance import f1_interval
 
 _TOP_FEATURES = 8
-_BEYOND_LUCK = 1e-6  # the chance of no error at all, going by the dev score
+# A dev score is of other text, and so must speak more clearly than doubts about this text.
+_BEYOND_LUCK_BY_DEV, _BEYOND_LUCK_BY_DOUBTS = 0.001, 0.02
 _MANY_SENTENCES = 50
 
 
@@ -77,8 +80,12 @@ def evaluate_model(
     threshold: float | None = None,
     jobs: int = 1,
     subsets: bool = True,
+    vouched_for: bool = False,
 ) -> ScoredSet:
-    """Score a model on a corpus that it may not suit. `names` renames the types of both."""
+    """Score a model on a corpus that it may not suit. `names` renames the types of both.
+
+    Labels that seem to be the model's own are refused, unless they are `vouched_for`.
+    """
     model = model.with_threshold(threshold)
     trained_with, own = dict(model.provenance.get("map", ())), model.labelling.types
     if types_in(corpus).intersection(trained_with).difference(own, names):
@@ -88,7 +95,8 @@ def evaluate_model(
     corpus = with_types_mapped({"test": corpus}, names, own)["test"]
     scored = score_model(model, corpus, jobs, subsets, names)
     scores, known = scored.scores, {names.get(name, name) for name in own}
-    _check_labels_are_not_its_own(model, corpus, scored)
+    if not vouched_for:
+        _check_labels_are_not_its_own(model, corpus, scored)
     warn_of_foreign_types(scores)
     types = scores["types"].items()
     lacking = [f"{n} ({s['gold']:,})" for n, s in types if n not in known and not s["predicted"]]
@@ -112,12 +120,16 @@ def _check_labels_are_not_its_own(model: Model, corpus: Corpus, scored: ScoredSe
     if not micro["gold"] == micro["predicted"] == micro["correct"]:
         return
     copies = model.seen.copies(scored.gold)
-    unseen = {
-        (*s.tokens,) for s, copy in zip(scored.gold, copies, strict=True) if s.spans and not copy
-    }
+    pairs = zip(scored.gold, copies, strict=True)
+    unseen = list({(*s.tokens,): s for s, copy in pairs if s.spans and not copy}.values())
+    # Two estimates of the chance that labels made by others would agree with the model throughout.
+    by_dev = (model.provenance.get("dev_f1") or 1) ** len(unseen)
+    found = model.find_entities(unseen) if isinstance(model, Tagger) else []
+    by_doubts = math.prod(each.confidence for own in found for each in own if each.confidence < 0.5)
     cause = "has exactly the labels that the model gives, as the output of crfner tag has"
-    if (model.provenance.get("dev_f1") or 1) ** len(unseen) < _BEYOND_LUCK:
-        raise error_at(corpus.path, None, f"{cause}; score it on labels that people made")
+    if by_dev < _BEYOND_LUCK_BY_DEV or by_doubts < _BEYOND_LUCK_BY_DOUBTS:
+        remedy = f"if people made or checked them, say so by naming their {option('label_column')}"
+        raise error_at(corpus.path, None, f"{cause}; {remedy}")
     if len(unseen) >= _MANY_SENTENCES:
         warn(f"{corpus.path} {cause}; if it is that, this score means nothing")
 

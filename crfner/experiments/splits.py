@@ -15,7 +15,7 @@ import numpy as np
 from crfner.corpus.copies import wording
 from crfner.corpus.corpus import Corpus
 from crfner.corpus.parts import FEWEST_DOCUMENTS, Units, counted, items_of, sizes
-from crfner.corpus.sentence import Sentence, Span
+from crfner.corpus.sentence import Document, Sentence, Span
 from crfner.errors import CrfnerError, CrfnerWarning, error_at, option
 from crfner.text.breaks import sentence_starts
 
@@ -89,12 +89,18 @@ def _groups(sentences: Sequence[Sentence], units: Units) -> list[list[int]]:
 
     Whole documents are compared whole, or a common line such as "Thanks" would join them all.
     """
-    owners: dict[str, int] = {}
+    owners: dict[str | Document, int] = {}
     groups: dict[int, list[int]] = {}
     for number, unit in enumerate(units.ranges):
         for indices in ([index] for index in unit) if units.name == "blocks" else [list(unit)]:
             text = " ".join(sentences[i].text or " ".join(sentences[i].tokens) for i in indices)
-            groups.setdefault(owners.setdefault(wording(text) or text, number), []).extend(indices)
+            keys: list[str | Document] = [wording(text) or text]
+            document = sentences[indices[0]].document
+            if units.name == "documents" and document and document.name:
+                keys.insert(0, document)  # the records of one document may lie apart in their file
+            owner = next((owners[key] for key in keys if key in owners), number)
+            owners |= {key: owner for key in keys if key not in owners}
+            groups.setdefault(owner, []).extend(indices)
     return list(groups.values())
 
 

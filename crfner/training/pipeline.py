@@ -18,7 +18,7 @@ from crfner.corpus.sentence import Sentence
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.online import MAX_KINDS
 from crfner.crf.rows import ranges
-from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.features.casing import Casing
 from crfner.features.feature_set import FeatureSet
 from crfner.features.resource import Context, Resource, ResourceSpec, resource_class
@@ -184,6 +184,10 @@ def encode_corpora(
     if dev is None:
         return data
     held_out = checked_corpus(dev, "dev")
+    if isinstance(dev, Corpus) and dev.predictions:
+        raise error_at(
+            dev.path, None, "holds the predictions of crfner tag, so it cannot be a dev set"
+        )
     if task.scheme == PLAIN and not all(sentence.has_plain_tags for sentence in held_out):
         raise CrfnerError('the dev corpus lacks a tag for each token; read it with scheme="plain"')
     return replace(data, dev=data.encode(held_out, "dev"))

@@ -136,3 +136,14 @@ def test_an_interval_over_blocks_says_so(cli, tagger_file, tmp_path):
     assert "on 60 sentences in 1 document," in printed and "over long blocks" in printed
     scores = json.loads(cli("evaluate", tagger_file, tmp_path / "test", "--json").stdout)
     assert (scores["size"], scores["resampled"]) == ({"sentences": 60, "documents": 1}, "blocks")
+
+
+def test_a_document_whose_records_lie_apart_stays_on_one_side():
+    sentences = [
+        Sentence(
+            [f"w{n}", "x" * n], (Span(0, 1, "X"),), document=Document(f"d{n % 40}", "f", n % 40)
+        )
+        for n in range(200)
+    ]
+    parts = hold_out(Corpus(sentences, "f", "jsonl"), ["dev", "test"]).values()
+    assert sum(len({sentence.document for sentence in part}) for part in parts) == 40

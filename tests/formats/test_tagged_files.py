@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import crfner
+
 NAMES = ["Odo", "Una", "Ivo", "Ada"]
 TRAIN = "".join(f"{name} B-PER\nleft O\n\nRain O\nfell O\n\n" for name in NAMES * 5)
 # The model finds the two names, and misses the third entity.
@@ -83,4 +85,11 @@ def test_tagged_raw_text_is_known_by_its_perfect_score(cli, tagged):
     Path("dev.conll").write_text(INPUTS["conll"])
     cli("train", "train.conll", "--dev", "dev.conll", "-o", "model", "--jobs", "1")
     path = tagged(Path("input").read_text(), "conll")
-    assert "labels that people made" in cli("evaluate", "model", path, fails=True).stderr
+    assert "if people made" in cli("evaluate", "model", path, fails=True).stderr
+    cli("evaluate", "model", path, "--label-column", 2)
+
+
+def test_predictions_are_no_dev_set(tagged):
+    predictions = crfner.read(tagged("Odo left\n", "jsonl"))
+    with pytest.raises(crfner.CrfnerError, match="cannot be a dev set"):
+        crfner.train(crfner.read("train.conll"), predictions)
