@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import io
 import os
+import tomllib
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from crfner.cache import cache_folder, is_intact, keep, places
 from crfner.corpus.corpus import Corpus
@@ -35,7 +37,7 @@ _TIMEOUT_SECONDS = 30
 class RemoteFile:
     path: str
     """Its place under $CRFNER_DATA or the cache."""
-    checksum: str
+    checksum: str = ""
     """A SHA-256, or the hash of its git blob. Where `path` ends in .gz, it is of the content."""
     remote: str = ""
     """Its place at the origin, or that of the zip which holds it, if that is not just its name."""
@@ -71,187 +73,12 @@ class Dataset:
         return f"{_HOST}/{self.origin}/{file.remote or Path(file.path).name}"
 
 
-def _splits(path: str, train: str, dev: str, test: str, remote: str = "") -> dict[str, RemoteFile]:
-    checksums = {"train": train, "dev": dev, "test": test}
-    return {key: RemoteFile(path.format(key), value, remote) for key, value in checksums.items()}
+def _described(files: dict[str, Any], **facts: Any) -> Dataset:
+    return Dataset(files={split: RemoteFile(**file) for split, file in files.items()}, **facts)
 
 
-_WEIBO = "hltcoe/golden-horse/7a73c08e45ed94312af4ef2d97cc35a47d029e99/data"
-DATASETS = {
-    "sample": Dataset(
-        "Invented flood tweets with locations; no benchmark",
-        "Synthetic and model-labelled",
-        "MIT, as part of crfner",
-        "",
-        _splits("{}.conll", "", "", ""),
-    ),
-    "harvey": Dataset(
-        "HarveyNER: fine-grained locations in tweets",
-        "Chen, Xu, Zhang and Huang (NAACL 2022)",
-        "none stated",
-        "brickee/HarveyNER/fd0af221f1f30e7051c6ad334acf5e3fc5777fd9/data/tweets",
-        _splits(
-            "harvey/tweets.{}.bio",
-            "a9aca527347125664d6c051432eb82337a1ae3b70f241805b553c04cf4184356",
-            "9bc3414051c6bff28dbe49b8e41dd614dbf2ffdf5c0e7a0640d54780c28591fa",
-            "603826cb6a6524afa66846cd0e6bcd7be8d0b87470298c8dff1ff765a0edb998",
-        ),
-    ),
-    "wnut17": Dataset(
-        "WNUT-17: emerging entities in social media",
-        "Derczynski et al. (2017) and crowd workers",
-        "CC BY 4.0",
-        "leondz/emerging_entities_17/e52a2d2a71ac1a051ca2d532eef28653c5c02603",
-        {
-            "train": RemoteFile(
-                "wnut17/wnut17train.conll",
-                "731820e13f71af324c6b55a1575ec2ce59fbaa2a0806f8f0400b98d56cd6a7a5",
-            ),
-            "dev": RemoteFile(
-                "wnut17/emerging.dev.conll",
-                "e053b752b8155113ca66e7db08af5f2f5f43ab993694e4774f1ec5bad42312d8",
-            ),
-            "test": RemoteFile(
-                "wnut17/emerging.test.annotated",
-                "2aa79b764e56ec9264a1b30fdd9b70195bd00ff400b62edd8f399d5f13c178f0",
-            ),
-        },
-    ),
-    "ncbi": Dataset(
-        "NCBI Disease: diseases in abstracts",
-        "Doğan, Leaman and Lu (2014)",
-        "public domain",
-        "spyysalo/ncbi-disease/5a266c6fc76fb2b5184cfa397ff0a5ecdb133aec/original-data",
-        {
-            "train": RemoteFile(
-                "ncbi/NCBItrainset_corpus.txt",
-                "f311381b28a6d0f641f57f4a963bb83619c2bdec5cd9caabb1381f894d5db817",
-                "train/NCBItrainset_corpus.txt",
-            ),
-            "dev": RemoteFile(
-                "ncbi/NCBIdevelopset_corpus.txt",
-                "02db559974624ae9cbe6cd95d64d953e6926bb63afb6b25b63e53bd8b41a4b55",
-                "devel/NCBIdevelopset_corpus.txt",
-            ),
-            "test": RemoteFile(
-                "ncbi/NCBItestset_corpus.txt",
-                "61c8050bf6979ef7b943ec1158dfc03b651ea3367d4c37356f9de4841e85c9a3",
-                "test/NCBItestset_corpus.txt",
-            ),
-        },
-        types=dict.fromkeys(
-            ["SpecificDisease", "DiseaseClass", "Modifier", "CompositeMention"], "Disease"
-        ),
-    ),
-    "bc5cdr": Dataset(
-        "BC5CDR: chemicals and diseases in abstracts",
-        "Li et al. (BioCreative V) and MeSH indexers",
-        "none stated in this copy",
-        "patverga/bran/32378da8ac339393d9faa2ff2d50ccb3b379e9a2/data/cdr",
-        {
-            "train": RemoteFile(
-                "bc5cdr/CDR_TrainingSet.PubTator.txt.gz",
-                "7afcec134e3d4871e74b0398d92850d3c9ac94c0bdc780003f2d60184c012bd8",
-            ),
-            "dev": RemoteFile(
-                "bc5cdr/CDR_DevelopmentSet.PubTator.txt.gz",
-                "9e18d8e700168887a7919e62f67ac2ce2357e3f409a48ee992906abdd80fe3e5",
-            ),
-            "test": RemoteFile(
-                "bc5cdr/CDR_TestSet.PubTator.txt.gz",
-                "a3c48d5f35bdfce20c2371778abedc9fd24d1da092207072e5181ad53c8d0e2f",
-            ),
-        },
-    ),
-    "germeval": Dataset(
-        "GermEval 2014: German names, in two layers",
-        "Benikova, Biemann and Reznicek (2014)",
-        "CC BY 4.0",
-        "thecharm/boundary-aware-nested-ner/7e87e1cb282a4441f1136c8eac5de5aedad60138",
-        _splits(
-            "germeval/germ.{}.iob2.gz",
-            "c235472587f59e1dfb0682b110f53e6a420dd7d250d2300b7ef4b82ea2ad54fb",
-            "cc0c0637101e5247ba02df459c0a047ee6c9d6e690353218805d9ef9027b5ede",
-            "6a4ed742fb0782cc3b30a2466102574b8805c25c6dfbc7c9be6d7fe38569e16e",
-            "GermEval2014.zip",
-        ),
-        keep_longest=True,
-    ),
-    "weibo": Dataset(
-        "Weibo NER, revised: Chinese names and nominals",
-        "Peng and Dredze; revised by He and Sun",
-        "CC BY-SA 3.0",
-        _WEIBO,
-        _splits(
-            "weibo/weiboNER_2nd_conll.{}",
-            "4e8954c54ab33b0afc9a8abb85715c47422645cc6d1b49fdb24540f4a427e997",
-            "e72730d83aac680505280b6301c879b3ba470d29ac308979d48cdc58ee4907cc",
-            "faaf6c0ebde5348b935cfd5c89f0f22c9e0779d60667d8b5efbc647b6707d50e",
-        ),
-    ),
-    "weibo-original": Dataset(
-        "Weibo NER as first annotated",
-        "Peng and Dredze",
-        "CC BY-SA 3.0",
-        _WEIBO,
-        _splits(
-            "weibo/weiboNER.conll.{}",
-            "5be3b09ed5c9ea59e9292459b3d7b0b701724187eb1897e168c384abc17805f7",
-            "b083ac67bf176f62930bbd8440ba39bca4ee42da999bf471a6a15c4b52fd4c90",
-            "a76c97cc4996309d58d3b49df39e1ae6d2bb1ca35b4cf98f8505a77002567685",
-        ),
-        broken_emoji=True,
-    ),
-    "pku": Dataset(
-        "PKU: Chinese word segmentation, 2005 bakeoff",
-        "Peking University",
-        "non-commercial; other uses by petition to the provider",
-        "yuikns/icwb2-data/873a51fa6234c644126d2f2c5c603a97809d2e49",
-        {
-            "train": RemoteFile(
-                "pku/pku_training.utf8",
-                "1f4268102eda1de03165a8807a74200f54e20063",
-                "training/pku_training.utf8",
-                PEOPLES_DAILY,
-            ),
-            "test": RemoteFile(
-                "pku/pku_test_gold.utf8",
-                "913f78b20b17ea1e154f6246644d7d624b2710641f109a15daee9d63c9fb88d4",
-                "gold/pku_test_gold.utf8",
-            ),
-        },
-        "segmented",
-    ),
-    "conll2000": Dataset(
-        "CoNLL-2000: chunking, with a POS column",
-        "The CoNLL-2000 shared task, derived from the Penn Treebank",
-        "none stated",
-        "teropa/nlp/f89bc5a15b516208de1cfe2abe9692b7ed9a43e2/resources/corpora/conll2000",
-        {
-            "train": RemoteFile(
-                "conll2000/train.txt",
-                "82033cd7a72b209923a98007793e8f9de3abc1c8b79d646c50648eb949b87cea",
-            ),
-            "test": RemoteFile(
-                "conll2000/test.txt",
-                "73b7b1e565fa75a1e22fe52ecdf41b6624d6f59dacb591d44252bf4d692b1628",
-            ),
-        },
-    ),
-    "twitter-clusters": Dataset(
-        "Brown clusters of English tweets",
-        "CMU ARK",
-        "GPL-2.0 or later, as part of ark-tweet-nlp",
-        "brendano/ark-tweet-nlp/72755ccd1b29ba8e1dbbb49efe57ba9723c0013b"
-        "/ark-tweet-nlp/src/main/resources/cmu/arktweetnlp",
-        {
-            "clusters": RemoteFile(
-                "clusters/6mpaths",
-                "63961360681878565b08906ff943491ae035496fc8d74fa669a2c35904f8cecc",
-            )
-        },
-    ),
-}
+_CATALOGUE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+DATASETS = {name: _described(**entry) for name, entry in _CATALOGUE.items()}
 
 
 def prepared_file(relative: str) -> Path | None:
