@@ -18,6 +18,7 @@ from many_types import types
 from plain_tags import tags
 from plan import Plan
 from recipes import TITLES
+from regions import fill_regions
 from tagging import command, segmenting, tagging
 from training import estimator, training
 from whole_job import baseline
@@ -26,7 +27,6 @@ from crfner.crf import _core
 from crfner.crf.threads import thread_count
 from crfner.files import make_folder, write_text
 from crfner.machine import processor_name
-from crfner.reporting.regions import fill_regions
 from crfner.reporting.tables import Table
 
 _PARTS = baseline, tagging, command, segmenting, types, training, estimator, tags, encoding

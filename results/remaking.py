@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.regions import fill_regions
 from crfner.corpus.sentence import Sentence
 from crfner.experiments.outcomes import Outcomes
 from crfner.experiments.runner import Runner
 from crfner.features.feature_set import FeatureSet
 from crfner.files import StrPath, make_folder, write_text
 from crfner.machine import processor_name
-from crfner.reporting.regions import fill_regions
 from crfner.reporting.tables import Cell, Table, number
 from crfner.training.feature_choice import choose_features
 

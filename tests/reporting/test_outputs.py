@@ -3,10 +3,12 @@
 import csv
 import json
 import re
+import runpy
 import shutil
 import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
@@ -17,7 +19,6 @@ from crfner.experiments.assessment import Assessment, ScoredSet
 from crfner.formats.segmented import segmented_sentence
 from crfner.reporting.figures import Curve, curve_plot, figure, forest_plot
 from crfner.reporting.page import write_page
-from crfner.reporting.regions import fill_regions
 from crfner.reporting.scores import telling_subsets
 from crfner.reporting.tables import Table, interval, mean_and_spread, percent
 from crfner.scoring.evaluation import evaluate, evaluate_segmentation
@@ -165,6 +166,9 @@ def test_harveys_subsets_are_shown_only_where_they_mean_something(long, by_chara
 
 
 def test_only_the_named_regions_of_a_page_are_rewritten(tmp_path):
+    fill_regions = runpy.run_path(Path(__file__).parents[2] / "benchmarks/regions.py")[
+        "fill_regions"
+    ]
     page = tmp_path / "README.md"
     page.write_text("F1 <!-- f1 -->1<!-- /f1 -->, <!-- b -->2<!-- /b -->.\n\n<!-- t --><!-- /t -->")
     for _ in range(2):
