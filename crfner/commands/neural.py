@@ -1,22 +1,17 @@
 """`crfner neural`: train an LSTM or a transformer, to compare with a CRF."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
 
+from crfner.commands import options
 from crfner.commands.joint import joint_options
-from crfner.commands.options import (
-    CorpusReader,
-    Decorator,
-    corpus_options,
-    json_option,
-    seed_option,
-    together,
-)
+from crfner.commands.options import Decorator, together
 from crfner.commands.terminal import note, print_json, print_table, progress_bar
-from crfner.corpus.sentence import Sentence
+from crfner.formats.reading import read
 from crfner.neural.recipes import (
     BilstmRecipe,
     JointRecipe,
@@ -24,8 +19,8 @@ from crfner.neural.recipes import (
     TransformerRecipe,
     require_neural,
 )
-from crfner.text.labelled import Labelled
-from crfner.text.splitter import general_splitter
+from crfner.reporting.tables import Table, mean_and_spread, number, percent
+from crfner.resources.embedding import load_embedding
 from crfner.training.curriculum import DIFFICULTIES, Curriculum
 
 _with_default = partial(click.option, show_default=True)
@@ -57,8 +52,16 @@ def _training_options(recipe: Recipe) -> Decorator:
     )
 
 
+def _curriculum(difficulty: str | None, anti: bool, balance: float) -> Curriculum | None:
+    if anti and not difficulty:
+        raise click.UsageError("--anti reverses a curriculum; choose one with --curriculum")
+    return Curriculum(difficulty, anti, balance=balance) if difficulty else None
+
+
 def _curriculum_options(balance: float) -> Decorator:
-    return together(
+    return options.gathered(
+        "curriculum",
+        _curriculum,
         click.option(
             "--curriculum",
             "difficulty",
@@ -90,31 +93,10 @@ _threshold_option = click.option(
     help="Find the entities whose probability is above P. 0 takes the likeliest sequence of labels "
     "instead.  [default: tuned on --dev; without it, 0]",
 )
-_common_options = together(seed_option, corpus_options, json_option)
+_common_options = together(options.seed_option, options.corpus_options, options.json_option)
 
 
-def _curriculum(difficulty: str | None, anti: bool, balance: float) -> Curriculum | None:
-    if anti and not difficulty:
-        raise click.UsageError("--anti reverses a curriculum; choose one with --curriculum")
-    return Curriculum(difficulty, anti, balance=balance) if difficulty else None
-
-
-def _embedding(source: str | None) -> Any:
-    from crfner.resources.embedding import load_embedding
-
-    return load_embedding(source) if source else None
-
-
-def _report(runs: list[Any], as_json: bool) -> None:
-    from crfner.reporting.tables import Table, mean_and_spread, number, percent
-
-    records = [
-        {**run.details, **{name: counts.to_json() for name, counts in run.counts.items()}}
-        for run in runs
-    ]
-    if as_json:
-        print_json({"runs": records})
-        return
+def _print_runs(records: list[dict[str, Any]]) -> None:
     dev = [record["epochs"][record["best_epoch"] - 1]["dev_f1"] for record in records]
     test: list[Any] = [
         record["test"]["micro"]["f1"] if "test" in record else None for record in records
@@ -135,17 +117,8 @@ def _report(runs: list[Any], as_json: bool) -> None:
     print_table(table.header, table.shown_rows())
 
 
-def _split(corpus: Sequence[Sentence], role: str) -> list[Sentence]:
-    """Raw text is split without its labels, and as it will be for the test."""
-    split = Labelled.of(corpus, general_splitter(corpus))
-    split.warn_if_unreachable(role)
-    return split.pieces
-
-
 def _train(
-    trainer: Callable[..., dict[str, Any]],
-    make_recipe: Callable[..., Recipe],
-    inputs: dict[str, Any],
+    make_recipe: Callable[..., Any],
     *,
     train_path: str,
     output: str,
@@ -153,27 +126,34 @@ def _train(
     test: str | None,
     seeds: int | None,
     device: str,
-    read_corpus: CorpusReader,
+    read_corpus: options.CorpusReader,
     as_json: bool,
+    vectors: str | None = None,
+    segmented: str | None = None,
     **settings: Any,
 ) -> None:
-    from crfner.neural.study import train_seeds
+    require_neural()
+    from crfner.neural.study import pieces_of, train_neural, train_seeds
 
-    recipe = make_recipe(**settings)
-    train_set = _split(read_corpus(train_path), "training")
-    dev_set = _split(read_corpus.gold(dev), "dev") if dev else None
+    recipe, encoding = make_recipe(**settings), read_corpus.options.encoding
+    words = read(segmented, format="segmented", encoding=encoding) if segmented else ()
+    embedding = load_embedding(vectors) if vectors else None
+    train = partial(train_neural, embedding=embedding, segmented=words, device=device)
+    train_set = pieces_of(read_corpus(train_path), "training")
+    dev_set = pieces_of(read_corpus.gold(dev), "dev") if dev else None
     test_set = read_corpus.gold(test) if test else None
     if dev_set is None:
         note("Without --dev, the last epoch is kept.")
 
-    def train_one(recipe: Recipe, folder: Any) -> dict[str, Any]:
+    def train_one(recipe: Any, folder: Path) -> dict[str, Any]:
         with progress_bar(f"Seed {recipe.seed}") as progress:
-            return trainer(
-                recipe, train_set, dev_set, folder, device=device, progress=progress, **inputs
-            )
+            return train(recipe, train_set, dev_set, folder, progress=progress)
 
-    runs = train_seeds(train_one, recipe, output, seeds=seeds, test=test_set, device=device)
-    _report(runs, as_json)
+    records = train_seeds(train_one, recipe, output, seeds, test_set, device)
+    if as_json:
+        print_json({"runs": records})
+    else:
+        _print_runs(records)
 
 
 @click.group("neural")
@@ -192,16 +172,9 @@ def command() -> None:
 @_threshold_option
 @_curriculum_options(balance=1.0)
 @_common_options
-def bilstm(
-    vectors: str | None, difficulty: str | None, anti: bool, balance: float, **options: Any
-) -> None:
+def bilstm(**given: Any) -> None:
     """Train a BiLSTM-CNN-CRF, with NCRF++'s settings."""
-    curriculum = _curriculum(difficulty, anti, balance)
-    require_neural()
-    from crfner.neural.bilstm import train_bilstm
-
-    inputs = {"embedding": _embedding(vectors)}
-    _train(train_bilstm, BilstmRecipe, inputs, curriculum=curriculum, **options)
+    _train(BilstmRecipe, **given)
 
 
 @command.command("transformer")
@@ -214,16 +187,9 @@ def bilstm(
 )
 @_curriculum_options(balance=0.6)
 @_common_options
-def transformer(
-    model: str, difficulty: str | None, anti: bool, balance: float, **options: Any
-) -> None:
+def transformer(model: str, **given: Any) -> None:
     """Fine-tune a Hugging Face encoder, such as BERT."""
-    curriculum = _curriculum(difficulty, anti, balance)
-    require_neural()
-    from crfner.neural.transformer import train_transformer
-
-    model = model.removeprefix("hf:")
-    _train(train_transformer, TransformerRecipe, {}, model=model, curriculum=curriculum, **options)
+    _train(TransformerRecipe, model=model.removeprefix("hf:"), **given)
 
 
 @command.command("joint")
@@ -233,17 +199,8 @@ def transformer(
 @_vectors_option
 @_threshold_option
 @_common_options
-def joint(segmented: str | None, vectors: str | None, **options: Any) -> None:
+def joint(**given: Any) -> None:
     """Train one LSTM for both Chinese NER and word segmentation."""
-    if options["weight"] and not segmented:
+    if given["weight"] and not given["segmented"]:
         raise click.UsageError("give segmented text with --segmented, or use --lambda 0")
-    require_neural()
-    from crfner.formats.reading import read
-    from crfner.neural.joint import train_joint
-
-    encoding = options["read_corpus"].options.encoding
-    inputs = {
-        "segmented": read(segmented, format="segmented", encoding=encoding) if segmented else (),
-        "embedding": _embedding(vectors),
-    }
-    _train(train_joint, JointRecipe, inputs, **options)
+    _train(JointRecipe, **given)

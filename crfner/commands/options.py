@@ -4,7 +4,7 @@ import functools
 import os
 import re
 from collections.abc import Callable
-from dataclasses import fields
+from inspect import signature
 from typing import Any
 
 import click
@@ -26,14 +26,17 @@ def together(*options: Decorator) -> Decorator:
 
 
 def gathered(
-    name: str, kind: type, *options: Decorator, then: Callable[[Any], Any] = lambda made: made
+    name: str,
+    make: Callable[..., Any],
+    *options: Decorator,
+    then: Callable[[Any], Any] = lambda made: made,
 ) -> Decorator:
-    """Options that reach the command as one argument, `name`: a dataclass with their fields."""
+    """Options that reach the command as one argument, `name`: what `make` gives for them."""
 
     def gather(command: Command) -> Command:
         @functools.wraps(command)
         def with_one(**keywords: Any) -> Any:
-            made = kind(**{field.name: keywords.pop(field.name) for field in fields(kind)})
+            made = make(**{key: keywords.pop(key) for key in signature(make).parameters})
             return command(**{name: then(made)}, **keywords)
 
         return with_one

@@ -9,16 +9,13 @@ from torch import nn
 
 from crfner.archive import Tree
 from crfner.corpus.sentence import Sentence
-from crfner.files import StrPath
 from crfner.model.tasks import EntityTask
 from crfner.neural.layers import CrfLayer, TunedVectors, as_tensor, run_lstm
-from crfner.neural.loop import bucketed, fit
-from crfner.neural.lstm_tagger import LstmLearner, LstmTagger, Numbered, vectors_of
+from crfner.neural.loop import bucketed
+from crfner.neural.lstm_tagger import LstmLearner, LstmTagger, Numbered
 from crfner.neural.recipes import BilstmRecipe
-from crfner.resources.embedding import Embedding
 from crfner.resources.spelling import zero_digits
 from crfner.resources.vectors import Vectors
-from crfner.training.loop import Progress
 
 _RANDOM_WORD_DIM = 50
 _CHARACTER_DIM = 30
@@ -114,7 +111,7 @@ class BilstmTagger(LstmTagger):
         return cls(structure["words"], EntityTask(tuple(structure["types"])), vectors)
 
 
-class _Training(LstmLearner):
+class BilstmLearner(LstmLearner):
     """Plain SGD on the loss summed over a batch, at the rate r / (1 + 0.05 epoch)."""
 
     def __init__(
@@ -144,26 +141,3 @@ class _Training(LstmLearner):
 
     def rate(self, epoch: int, share_done: float) -> float:
         return self.recipe.learning_rate / (1 + _RATE_DECAY * epoch)
-
-
-def train_bilstm(
-    recipe: BilstmRecipe,
-    train: Sequence[Sentence],
-    dev: Sequence[Sentence] | None,
-    folder: StrPath,
-    *,
-    embedding: Embedding | None = None,
-    device: str = "auto",
-    progress: Progress | None = None,
-) -> dict[str, Any]:
-    vectors, inputs = vectors_of(embedding)
-    return fit(
-        lambda target: _Training(recipe, train, vectors, target),
-        recipe,
-        train,
-        dev,
-        folder,
-        inputs=inputs,
-        device=device,
-        progress=progress,
-    )

@@ -14,19 +14,16 @@ import torch
 from torch import nn
 
 from crfner.archive import Tree
-from crfner.corpus.sentence import WORD, Sentence, Span, checksum
+from crfner.corpus.sentence import WORD, Sentence, Span
 from crfner.errors import CrfnerError
-from crfner.files import StrPath
 from crfner.model.tasks import EntityTask, WordTask
 from crfner.neural.layers import CrfLayer, TunedVectors, as_tensor, run_lstm
-from crfner.neural.loop import bucketed, fit
-from crfner.neural.lstm_tagger import LstmLearner, LstmTagger, Numbered, vectors_of
+from crfner.neural.loop import bucketed
+from crfner.neural.lstm_tagger import LstmLearner, LstmTagger, Numbered
 from crfner.neural.recipes import JointRecipe
-from crfner.resources.embedding import Embedding
 from crfner.resources.spelling import canonical
 from crfner.resources.vectors import Vectors
 from crfner.training.joint import CLAUSES_PER_MESSAGE, clause_starts, draw_clauses
-from crfner.training.loop import Progress
 
 _RANDOM_DIM = 100
 _STATES = 150
@@ -136,7 +133,7 @@ class _Step(NamedTuple):
     messages: np.ndarray | None
 
 
-class _Training(LstmLearner):
+class JointLearner(LstmLearner):
     """AdaGrad, whose step for each weight suits the mix of dense and rare sparse features."""
 
     def __init__(
@@ -201,30 +198,11 @@ class _Training(LstmLearner):
             self.optimizer.step()
 
 
-def train_joint(
-    recipe: JointRecipe,
-    train: Sequence[Sentence],
-    dev: Sequence[Sentence] | None,
-    folder: StrPath,
-    *,
-    segmented: Sequence[Sentence] = (),
-    embedding: Embedding | None = None,
-    device: str = "auto",
-    progress: Progress | None = None,
-) -> dict[str, Any]:
+def check_joint_data(
+    recipe: JointRecipe, train: Sequence[Sentence], segmented: Sequence[Sentence]
+) -> None:
     if recipe.weight and not any(sentence.spans for sentence in segmented):
         raise CrfnerError("joint training needs segmented text, unless lambda is 0")
     tokens = [token for sentence in train for token in sentence.tokens]
     if 2 * sum(len(token) > 1 for token in tokens) > len(tokens):
         raise CrfnerError("joint training needs NER data with one character a token, not words")
-    vectors, inputs = vectors_of(embedding)
-    return fit(
-        lambda target: _Training(recipe, train, segmented, vectors, target),
-        recipe,
-        train,
-        dev,
-        folder,
-        inputs={**inputs, "segmented": checksum(segmented) if recipe.weight else None},
-        device=device,
-        progress=progress,
-    )

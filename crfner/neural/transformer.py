@@ -16,10 +16,9 @@ from crfner.corpus.sentence import Sentence, Span
 from crfner.errors import CrfnerError
 from crfner.files import StrPath, make_folder
 from crfner.neural.hardware import choose_device
-from crfner.neural.loop import Learner, NeuralTagger, bucketed, fit
+from crfner.neural.loop import Learner, NeuralTagger, bucketed
 from crfner.neural.pieces import Aligner, Window
 from crfner.neural.recipes import TransformerRecipe
-from crfner.training.loop import Progress
 
 _PIECES_PER_BATCH = 1024
 _WARM_UP = 0.1
@@ -143,7 +142,7 @@ def load_transformer(name: StrPath, device: str = "auto") -> TransformerTagger:
     return TransformerTagger(network, tokenizer, target)
 
 
-class _FineTuning(Learner):
+class TransformerLearner(Learner):
     """AdamW with linear warm-up and decay, and gradients clipped to 1, as in BERT's own code."""
 
     tagger: TransformerTagger
@@ -188,23 +187,3 @@ class _FineTuning(Learner):
     def update(self) -> None:
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
         self.optimizer.step()
-
-
-def train_transformer(
-    recipe: TransformerRecipe,
-    train: Sequence[Sentence],
-    dev: Sequence[Sentence] | None,
-    folder: StrPath,
-    *,
-    device: str = "auto",
-    progress: Progress | None = None,
-) -> dict[str, Any]:
-    return fit(
-        lambda target: _FineTuning(recipe, train, target),
-        recipe,
-        train,
-        dev,
-        folder,
-        device=device,
-        progress=progress,
-    )

@@ -21,11 +21,10 @@ from crfner.experiments.signatures import sign
 from crfner.experiments.systems import Prediction, System, open_system
 from crfner.features.kinds.embedding import EmbeddingViews
 from crfner.features.resource import Context, ResourceSpec
-from crfner.neural.bilstm import train_bilstm
 from crfner.neural.checkpoints import load_checkpoint
 from crfner.neural.hardware import one_thread
-from crfner.neural.joint import train_joint
 from crfner.neural.recipes import BilstmRecipe, JointRecipe, LstmRecipe, read_record
+from crfner.neural.study import train_neural
 from crfner.scoring.counts import count
 from crfner.training.corpus import training_corpus
 from crfner.training.curriculum import Curriculum
@@ -103,8 +102,7 @@ class Lstms:
         corpus = training_corpus(self.corpora["train"])
         context = Context(corpus.sentences, corpus.tokenizer, {}, note)
         vectors = EmbeddingViews.open(ResourceSpec("embedding", (UNLABELLED[self.name],)), context)
-        train = partial(train_joint, segmented=self.segmented) if self.segmented else train_bilstm
-        return partial(train, embedding=vectors.embedding)
+        return partial(train_neural, embedding=vectors.embedding, segmented=self.segmented)
 
     def train(self, home: Path, trainer: Trainer, recipe: LstmRecipe, seed: int) -> Run:
         folder = home / sign(self.context, recipe, seed)["id"]

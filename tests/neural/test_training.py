@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,11 +12,10 @@ from crfner.corpus.sentence import Sentence  # noqa: E402
 from crfner.errors import CrfnerError  # noqa: E402
 from crfner.formats.reading import read  # noqa: E402
 from crfner.neural import bilstm, joint  # noqa: E402
-from crfner.neural.bilstm import train_bilstm  # noqa: E402
 from crfner.neural.checkpoints import load_checkpoint  # noqa: E402
 from crfner.neural.loop import fit  # noqa: E402
 from crfner.neural.recipes import BilstmRecipe, JointRecipe, TransformerRecipe  # noqa: E402
-from crfner.neural.transformer import train_transformer  # noqa: E402
+from crfner.neural.study import train_neural  # noqa: E402
 from crfner.scoring.counts import count  # noqa: E402
 from crfner.training.curriculum import Curriculum  # noqa: E402
 
@@ -31,15 +31,11 @@ def words(files):
 def system(request, tweets, messages, words):
     """(train, recipe, sentences), with a recipe that is enough to fit the sentences."""
     if request.param == "bilstm":
-        return train_bilstm, BilstmRecipe(30, 4, 0.05), tweets
+        return train_neural, BilstmRecipe(30, 4, 0.05), tweets
     if request.param == "transformer":
         model = str(request.getfixturevalue("tiny_encoder"))
-        return train_transformer, TransformerRecipe(30, 4, 1e-2, model=model), tweets
-
-    def train(*arguments, **options):
-        return joint.train_joint(*arguments, segmented=words, **options)
-
-    return train, JointRecipe(8, 2), messages
+        return train_neural, TransformerRecipe(30, 4, 1e-2, model=model), tweets
+    return partial(train_neural, segmented=words), JointRecipe(8, 2), messages
 
 
 def weights(folder):
@@ -87,7 +83,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(system, tmp_path):
 
 
 def test_the_checkpoint_is_the_best_epoch_and_not_the_last(tweets, tmp_path):
-    class Forgetting(bilstm._Training):
+    class Forgetting(bilstm.BilstmLearner):
         def batches(self, indices, epoch, random):
             if epoch == 11:
                 self.gold[:] = 0
@@ -105,7 +101,7 @@ def test_the_threshold_is_tuned_on_dev_and_kept_in_the_checkpoint(tweets, tmp_pa
     f1 = {}
     for threshold in (None, 0, 0.4):
         folder, recipe = tmp_path / str(threshold), BilstmRecipe(2, 14, threshold=threshold)
-        record = train_bilstm(recipe, tweets, tweets, folder)
+        record = train_neural(recipe, tweets, tweets, folder)
         kept, tagger = record["epochs"][record["best_epoch"] - 1], load_checkpoint(folder)
         f1[threshold] = count(tweets, tagger.find_spans(tweets)).micro.f1
         assert (kept["threshold"], kept["dev_f1"]) == (tagger.threshold, f1[threshold])
@@ -114,7 +110,7 @@ def test_the_threshold_is_tuned_on_dev_and_kept_in_the_checkpoint(tweets, tmp_pa
 
 
 def test_a_released_checkpoint_has_no_threshold_and_takes_the_best_path(tweets, tmp_path):
-    train_bilstm(BilstmRecipe(2, 14, threshold=0.03), tweets, None, tmp_path)
+    train_neural(BilstmRecipe(2, 14, threshold=0.03), tweets, None, tmp_path)
     tagger = load_checkpoint(tmp_path)
     eager = tagger.find_spans(tweets)
     with opening_archive(tmp_path / "model.neural", "checkpoint") as (kind, tree):
@@ -126,18 +122,18 @@ def test_a_released_checkpoint_has_no_threshold_and_takes_the_best_path(tweets, 
 
 def test_a_folder_is_never_taken_over(tweets, tmp_path):
     recipe = BilstmRecipe(epochs=1)
-    first = train_bilstm(recipe, tweets, None, tmp_path / "run")
-    assert train_bilstm(recipe, tweets, None, tmp_path / "run") == first
+    first = train_neural(recipe, tweets, None, tmp_path / "run")
+    assert train_neural(recipe, tweets, None, tmp_path / "run") == first
     with pytest.raises(CrfnerError, match="seed is 0, not 1"):
-        train_bilstm(replace(recipe, seed=1), tweets, None, tmp_path / "run")
+        train_neural(replace(recipe, seed=1), tweets, None, tmp_path / "run")
     with pytest.raises(CrfnerError, match="whose train is"):
-        train_bilstm(recipe, tweets[1:], None, tmp_path / "run")
+        train_neural(recipe, tweets[1:], None, tmp_path / "run")
     with pytest.raises(CrfnerError, match="holds other files"):
-        train_bilstm(recipe, tweets, None, tmp_path)
+        train_neural(recipe, tweets, None, tmp_path)
 
 
 def test_a_damaged_checkpoint_is_named(tweets, tmp_path):
-    train_bilstm(BilstmRecipe(epochs=1), tweets, None, tmp_path)
+    train_neural(BilstmRecipe(epochs=1), tweets, None, tmp_path)
     path = tmp_path / "model.neural"
     path.write_bytes(path.read_bytes()[:5000])
     with pytest.raises(CrfnerError, match=r"model\.neural: .*damaged"):
@@ -146,8 +142,8 @@ def test_a_damaged_checkpoint_is_named(tweets, tmp_path):
 
 def test_divergence_is_reported(tweets, tmp_path):
     with pytest.raises(CrfnerError, match="lower the learning rate"):
-        train_bilstm(BilstmRecipe(3, 2, 1e38), tweets, tweets, tmp_path)
-    assert train_bilstm(BilstmRecipe(1), tweets, tweets, tmp_path)["best_epoch"] == 1
+        train_neural(BilstmRecipe(3, 2, 1e38), tweets, tweets, tmp_path)
+    assert train_neural(BilstmRecipe(1), tweets, tweets, tmp_path)["best_epoch"] == 1
 
 
 @pytest.mark.parametrize("system", ["bilstm", "transformer"], indirect=True)
@@ -163,7 +159,7 @@ def test_a_curriculum_widens_and_anti_trains_on_other_sentences(system, tmp_path
 
 
 def steps(messages, words, epoch, **settings):
-    learner = joint._Training(JointRecipe(batch_size=3, **settings), messages, words, None, CPU)
+    learner = joint.JointLearner(JointRecipe(batch_size=3, **settings), messages, words, None, CPU)
     batches = learner.batches(np.arange(len(messages)), epoch, np.random.default_rng(0))
     return "".join("-SNJ"[(b.clauses is not None) + 2 * (b.messages is not None)] for b in batches)
 
@@ -177,7 +173,7 @@ def test_each_mode_orders_its_steps_as_the_paper_says(messages, words):
 
 
 def test_both_losses_reach_the_lstm_and_lambda_weighs_segmentation(messages, words):
-    learner = joint._Training(JointRecipe(weight=0.25), messages, words, None, CPU)
+    learner = joint.JointLearner(JointRecipe(weight=0.25), messages, words, None, CPU)
     model, rows = learner.model.eval(), np.arange(2)
 
     def gradient(clauses, named):
@@ -193,13 +189,13 @@ def test_both_losses_reach_the_lstm_and_lambda_weighs_segmentation(messages, wor
 
 def test_the_segmentation_head_learns_to_segment(messages, words, tmp_path):
     recipe = JointRecipe(6, 4, mode="alternating")
-    joint.train_joint(recipe, messages, None, tmp_path, segmented=words)
+    train_neural(recipe, messages, None, tmp_path, segmented=words)
     one_clause = words[1:]
     assert load_checkpoint(tmp_path).find_words(one_clause) == [each.spans for each in one_clause]
 
 
 def test_segmented_text_is_learnt_a_clause_at_a_time(messages, words):
-    clauses = joint._Training(JointRecipe(), messages, words, None, CPU).clauses
+    clauses = joint.JointLearner(JointRecipe(), messages, words, None, CPU).clauses
     parts = np.split(np.array(clauses.words)[clauses.tokens], clauses.starts[1:-1])
     expected = ["我爱北京，", "今天很好。", "妈妈看王小明", "今天我看妈妈。"]
     assert ["".join(part) for part in parts] == expected
@@ -207,7 +203,7 @@ def test_segmented_text_is_learnt_a_clause_at_a_time(messages, words):
 
 
 def test_templates_tell_apart_just_what_their_strings_do(messages):
-    learner = joint._Training(JointRecipe(weight=0), messages, (), None, CPU)
+    learner = joint.JointLearner(JointRecipe(weight=0), messages, (), None, CPU)
     keys = learner.messages.template_keys(np.arange(len(messages))).ravel().tolist()
     offsets = [(-2,), (-1,), (0,), (1,), (2,), (-2, -1), (-1, 0), (0, 1), (1, 2), (-1, 1)]
     names = [
