@@ -142,6 +142,16 @@ def local_files(name: str) -> dict[str, Path]:
     return {key: path for key, file in files.items() if (path := _find(file))}
 
 
+def status_of(name: str) -> str:
+    try:
+        files = local_files(name)
+    except CrfnerError:
+        return "altered"
+    if len(files) < len(DATASETS[name].files):
+        return "not downloaded"
+    return "substitute" if any(map(is_substitute, files.values())) else "ready"
+
+
 def _fetch(url: str) -> bytes:
     import requests
 

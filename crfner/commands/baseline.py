@@ -9,8 +9,7 @@ from pathlib import PurePath
 import click
 
 from crfner.commands import options
-from crfner.commands.corpora import map_option, task_option
-from crfner.commands.models import FeatureChoice, feature_options, training_progress
+from crfner.commands.models import FeatureChoice, feature_options, task_option, training_progress
 from crfner.commands.scores import print_paragraph, print_tables
 from crfner.commands.terminal import note, print_json, recorded_warnings
 from crfner.corpus.type_map import TypeMap, with_types_mapped
@@ -81,7 +80,7 @@ def _command_for(step: str, sources: Sequence[str], folder: str) -> str:
 )
 @feature_options
 @task_option
-@map_option
+@options.map_option
 @options.corpus_options
 @options.seed_option
 @options.jobs_option

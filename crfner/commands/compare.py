@@ -5,15 +5,23 @@ from dataclasses import replace
 
 import click
 
-from crfner.commands.corpora import parse_map
+from crfner.commands import options
 from crfner.commands.models import groups_option, own_groups
-from crfner.commands.options import CorpusReader, corpus_options, json_option
+from crfner.commands.options import CorpusReader
 from crfner.commands.scores import print_tables
 from crfner.commands.terminal import note, print_json, progress_bar
 from crfner.corpus.corpus import joined
-from crfner.corpus.type_map import TypeMap, types_in
-from crfner.errors import warn
+from crfner.corpus.type_map import TypeMap
+from crfner.experiments.comparison import compare
 from crfner.experiments.folders import claim_folder
+from crfner.experiments.systems import (
+    map_types,
+    on_shared_tokens,
+    open_system,
+    warn_of_unmapped_gold,
+)
+from crfner.reporting.comparison import comparison_tables, write_comparison
+from crfner.scoring.seen import Seen
 
 
 def _published(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, float]:
@@ -39,25 +47,10 @@ def _label_and_system(argument: str) -> tuple[str, str]:
     return (label, system) if labelled else (argument, argument)
 
 
-def _warn_of_unmapped_gold(type_names: TypeMap, gold_types: set[str]) -> None:
-    if kept := [old for old in type_names if old in gold_types - set(type_names.values())]:
-        warn(
-            f"--map renames only predictions here, so the test set's {', '.join(kept)} count as "
-            "misses; to rename those too, first rewrite it with `crfner convert --map`"
-        )
-
-
 @click.command("compare")
 @click.argument("test_path", metavar="TEST")
 @click.argument("arguments", metavar="[LABEL=]SYSTEM...", nargs=-1, required=True)
-@click.option(
-    "--map",
-    "type_names",
-    metavar="FROM=TO,...",
-    multiple=True,
-    callback=parse_map,
-    help="Rename predicted types, as in LOC=location; MISC=O drops one.",
-)
+@options.map_option_for("Rename predicted types, as in LOC=location; MISC=O drops one.")
 @click.option(
     "--published",
     metavar="NAME=F1",
@@ -75,8 +68,8 @@ def _warn_of_unmapped_gold(type_names: TypeMap, gold_types: set[str]) -> None:
 @click.option("-o", "--output", metavar="DIR", help="Write the tables and a plot of F1 and cost.")
 @click.option("--device", default="auto", show_default=True, help="For neural systems: cpu, cuda.")
 @groups_option
-@corpus_options
-@json_option
+@options.corpus_options
+@options.json_option
 def command(
     test_path: str,
     arguments: tuple[str, ...],
@@ -94,21 +87,12 @@ def command(
     or hf:NAME_OR_DIR for a Hugging Face token classifier. Each is tested against the first.
     LABEL is its name in the tables.
     """
-    from crfner.experiments.comparison import compare
-    from crfner.experiments.systems import map_types, on_shared_tokens, open_system
-    from crfner.reporting.comparison import comparison_tables, write_comparison
-    from crfner.scoring.seen import Seen
-
     test = read_corpus.gold(test_path)
-    _warn_of_unmapped_gold(type_names, types_in(test))
+    warn_of_unmapped_gold(type_names, test)
     seen = Seen.of(joined(list(map(read_corpus, train_paths)))) if train_paths else None
     labels, names = zip(*map(_label_and_system, arguments), strict=True)
-    pending = [
-        open_system(
-            name, test, groups=own_groups(), read_corpus=read_corpus.predictions, device=device
-        )
-        for name in names
-    ]
+    groups, read = own_groups(), read_corpus.predictions
+    pending = [open_system(n, test, groups=groups, read_corpus=read, device=device) for n in names]
     folder = claim_folder(output, ["scores.json"], [test_path], test) if output else None
     systems = []
     with progress_bar("Tagging") as progress:

@@ -2,15 +2,8 @@
 
 import click
 
-from crfner.commands.corpora import map_option
-from crfner.commands.options import CorpusReader, corpus_options
-from crfner.commands.results import (
-    check_output,
-    deliver,
-    format_named,
-    output_option,
-    skipping_faults,
-)
+from crfner.commands import results
+from crfner.commands.options import CorpusReader, corpus_options, map_option
 from crfner.commands.terminal import note
 from crfner.corpus.schemes import PLAIN, SCHEMES
 from crfner.corpus.type_map import TypeMap, with_types_mapped
@@ -27,7 +20,7 @@ _FORMAT_OF_SUFFIX = {
 
 @click.command("convert")
 @click.argument("file")
-@output_option
+@results.output_option
 @click.option(
     "--to",
     type=click.Choice([*WRITTEN_FORMATS, BRAT]),
@@ -49,16 +42,16 @@ def command(
     read_corpus: CorpusReader,
 ) -> None:
     """Write a corpus in another format or tag scheme."""
-    to = to or (format_named(output, _FORMAT_OF_SUFFIX) if output else "conll")
+    to = to or (results.format_named(output, _FORMAT_OF_SUFFIX) if output else "conll")
     if to is None:
         raise click.UsageError(f"the name {output} does not tell the format; give --to")
-    check_output(output, to, files_behind(file))
+    results.check_output(output, to, files_behind(file))
     corpus = with_types_mapped({file: read_corpus.predictions(file)}, type_names)[file]
     if output and to == BRAT:
-        with skipping_faults() as skip:
+        with results.skipping_faults() as skip:
             note(f"Wrote {write_brat(corpus, output, skip):,} documents to {output}")
         return
     to_scheme = to_scheme or (PLAIN if corpus.scheme == PLAIN else "iob2")
-    deliver(["".join(render(corpus, to, to_scheme, corpus.predictions))], output)
+    results.deliver(["".join(render(corpus, to, to_scheme, corpus.predictions))], output)
     if output:
         note(f"Wrote {len(corpus):,} sentence{'s' * (len(corpus) > 1)} to {output} as {to}")

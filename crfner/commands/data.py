@@ -5,25 +5,14 @@ import click
 from crfner.cache import cache_folder
 from crfner.commands.options import json_option
 from crfner.commands.terminal import note, print_json, print_table
-from crfner.datasets import DATASETS, fetch_dataset, is_substitute, local_files
-from crfner.errors import CrfnerError
-
-
-def _status(name: str) -> str:
-    try:
-        files = local_files(name)
-    except CrfnerError:
-        return "altered"
-    if len(files) < len(DATASETS[name].files):
-        return "not downloaded"
-    return "substitute" if any(map(is_substitute, files.values())) else "ready"
+from crfner.datasets import DATASETS, fetch_dataset, status_of
 
 
 def _facts(name: str) -> dict[str, object]:
     dataset = DATASETS[name]
     return {
         "name": name,
-        "status": _status(name),
+        "status": status_of(name),
         "description": dataset.description,
         "credit": dataset.credit,
         "terms": dataset.terms,

@@ -7,32 +7,13 @@ from typing import Any
 
 import click
 
-from crfner.commands.corpora import map_option
-from crfner.commands.models import (
-    embedding_option,
-    groups_option,
-    lexicon_option,
-    own_groups,
-    settings_option,
-    training_progress,
-    with_sources,
-)
-from crfner.commands.options import (
-    CorpusReader,
-    corpus_options,
-    jobs_option,
-    json_option,
-    seed_option,
-)
+from crfner.commands import models, options
+from crfner.commands.options import CorpusReader
 from crfner.commands.scores import print_paragraph, print_tables
 from crfner.commands.terminal import note, print_json, progress_bar
 from crfner.corpus.type_map import TypeMap, mapped_corpus
 from crfner.errors import CrfnerError, error_at
-from crfner.experiments.distillation import (
-    TOKEN_LIMIT,
-    distil,
-    judge,
-)
+from crfner.experiments.distillation import TOKEN_LIMIT, distil, judge
 from crfner.experiments.teachers import open_teacher
 from crfner.files import check_writable
 from crfner.formats.corpora import read_splits
@@ -46,10 +27,10 @@ from crfner.training.corpus import training_corpus
 from crfner.training.feature_choice import choose_features
 
 
-def _documents(path: str, options: Options) -> Iterator[Passage]:
+def _documents(path: str, own: Options) -> Iterator[Passage]:
     """TEXT has options of its own, since it is seldom laid out as the labelled files are."""
     try:
-        yield from Documents(path, options)
+        yield from Documents(path, own)
     except CrfnerError as error:
         raise CrfnerError(
             re.sub("--text-(?=column)|--(?=format)", "--plain-", str(error))
@@ -67,7 +48,7 @@ def _documents(path: str, options: Options) -> Iterator[Passage]:
     metavar="TRAIN",
     help="The labelled sentences. Repeatable.",
 )
-@click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+@models.output_option
 @click.option("--dev", "dev_path", metavar="DEV", help="Measure on this whether teaching helped.")
 @click.option(
     "--exclude",
@@ -80,10 +61,10 @@ def _documents(path: str, options: Options) -> Iterator[Passage]:
     metavar="SET",
     help="The student's: default, vectors, another bundled set or a TOML file.  [default: default]",
 )
-@groups_option
-@lexicon_option
-@embedding_option
-@settings_option
+@models.groups_option
+@models.lexicon_option
+@models.embedding_option
+@models.settings_option
 @click.option(
     "--limit",
     type=click.IntRange(min=1),
@@ -92,7 +73,7 @@ def _documents(path: str, options: Options) -> Iterator[Passage]:
     show_default=True,
     help="The teacher labels no more of TEXT than this.",
 )
-@map_option
+@options.map_option
 @click.option(
     "--device", default="auto", show_default=True, help="For a neural teacher: cpu, cuda."
 )
@@ -102,10 +83,10 @@ def _documents(path: str, options: Options) -> Iterator[Passage]:
     type=click.Choice([TEXT, *FORMATS]),
     help="As --format, but for TEXT.  [default: detected]",
 )
-@corpus_options
-@seed_option
-@jobs_option
-@json_option
+@options.corpus_options
+@options.seed_option
+@options.jobs_option
+@options.json_option
 def command(
     teacher_name: str,
     text_path: str,
@@ -144,21 +125,20 @@ def command(
         raise error_at(given["train"].path, None, cause)
     corpora = {name: mapped_corpus(each, type_names) for name, each in given.items()}
     corpus, dev = training_corpus(corpora["train"]), corpora.get("dev")
-    chosen = with_sources(choose_features(features, corpus, own_groups()), lexicons, embeddings)
-    chosen = chosen.with_settings(settings)
-
+    chosen = choose_features(features, corpus, models.own_groups())
+    chosen = models.with_sources(chosen, lexicons, embeddings).with_settings(settings)
     encoding = read_corpus.options.encoding
     teacher = open_teacher(
         teacher_name,
         corpus.sentences,
-        groups=own_groups(),
+        groups=models.own_groups(),
         read_corpus=CorpusReader(Options(encoding=encoding)).predictions,
         device=device,
         jobs=jobs,
     )
     documents = _documents(text_path, Options(plain_format, encoding, text_column=plain_column))
     excluded = (text for path in exclude for text in Documents(path, read_corpus.options))
-    with training_progress("Teaching") as progress:
+    with models.training_progress("Teaching") as progress:
         student, untaught, plain = distil(
             teacher,
             documents,

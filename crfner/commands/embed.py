@@ -12,11 +12,7 @@ from crfner.formats.detection import FORMATS, TEXT
 from crfner.formats.source import Options
 from crfner.limits import MAX_VECTOR_DIMENSIONS
 from crfner.resources.clusters import CLUSTER_COUNTS
-from crfner.resources.embedding import (
-    MAX_WORDS,
-    Embedding,
-    source_kind,
-)
+from crfner.resources.embedding import MAX_WORDS, Embedding, source_kind
 from crfner.resources.unlabelled import METHODS
 from crfner.training.embedding import make_embedding
 

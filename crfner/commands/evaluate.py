@@ -4,9 +4,9 @@ from pathlib import PurePath
 
 import click
 
-from crfner.commands.corpora import map_option
+from crfner.commands import options
 from crfner.commands.models import groups_option, load_model
-from crfner.commands.options import CorpusReader, corpus_options, jobs_option, json_option
+from crfner.commands.options import CorpusReader
 from crfner.commands.scores import mode_option, print_scores, subsets_option
 from crfner.commands.terminal import note, recorded_warnings
 from crfner.corpus.sentence import checksum
@@ -35,12 +35,12 @@ from crfner.version import VERSION
     "[default: the model's own]",
 )
 @subsets_option
-@map_option
+@options.map_option
 @mode_option
 @groups_option
-@corpus_options
-@jobs_option
-@json_option
+@options.corpus_options
+@options.jobs_option
+@options.json_option
 def command(
     model_path: str,
     test_path: str,

@@ -5,15 +5,8 @@ from typing import Any
 
 import click
 
-from crfner.commands import models
-from crfner.commands.options import (
-    CorpusReader,
-    Decorator,
-    corpus_options,
-    json_option,
-    seed_option,
-    together,
-)
+from crfner.commands import models, options
+from crfner.commands.options import CorpusReader, Decorator
 from crfner.commands.terminal import note
 from crfner.files import check_writable
 from crfner.formats.reading import read
@@ -40,7 +33,7 @@ def joint_options(usual_weight: float) -> Decorator:
         show_default=True,
         help="How much segmentation counts in the loss; 0 trains on entities alone.",
     )
-    return together(mode, weight)
+    return options.together(mode, weight)
 
 
 @click.command("joint")
@@ -52,7 +45,7 @@ def joint_options(usual_weight: float) -> Decorator:
     metavar="FILE",
     help="Text with spaces between its words, from which segmentation is learnt.",
 )
-@click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+@models.output_option
 @click.option(
     "--embedding",
     required=True,
@@ -70,9 +63,9 @@ def joint_options(usual_weight: float) -> Decorator:
 )
 @models.groups_option
 @models.settings_option
-@corpus_options
-@seed_option
-@json_option
+@options.corpus_options
+@options.seed_option
+@options.json_option
 def command(
     train_path: str,
     segmented_path: str,

@@ -6,7 +6,7 @@ import time
 import tomllib
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,7 @@ from crfner.model import load
 from crfner.model.predictor import Model
 from crfner.model.segmenter import Segmenter
 from crfner.model.tagger import Tagger
+from crfner.model.tasks import TASKS
 
 _GROUPS = "crfner.groups"
 
@@ -69,6 +70,14 @@ def load_model(path: str) -> Tagger | Segmenter:
     return load(path, groups=own_groups())
 
 
+def setting_value(text: str) -> Any:
+    """A number as Python reads it, or else any TOML value, or else the text."""
+    for parse in (int, float, lambda value: tomllib.loads(f"value = {value}")["value"]):
+        with suppress(ValueError):
+            return parse(text)
+    return text.strip()
+
+
 def _parse_settings(
     _: click.Context, __: click.Parameter, pairs: tuple[str, ...]
 ) -> dict[str, Any]:
@@ -77,13 +86,19 @@ def _parse_settings(
         name, equals, text = pair.partition("=")
         if not equals:
             raise click.BadParameter(f"write NAME=VALUE, such as epochs=10, not {pair!r}")
-        try:
-            settings[name] = tomllib.loads(f"value = {'0' * text.startswith('.')}{text}")["value"]
-        except tomllib.TOMLDecodeError:
-            settings[name] = text
+        settings[name] = setting_value(text)
     return settings
 
 
+task_option = click.option(
+    "--task",
+    type=click.Choice(list(TASKS)),
+    help="Find entities (ner), split text into words (segment), or give every token one tag, such "
+    "as its part of speech (tags).  [default: ner, unless the text is segmented]",
+)
+output_option = click.option(
+    "-o", "--output", required=True, metavar="MODEL", help="The model file to write."
+)
 settings_option = click.option(
     "--set",
     "settings",

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from crfner.corpus.schemes import PLAIN, SCHEMES
+from crfner.corpus.type_map import TypeMap
 from crfner.formats.corpora import CorpusReader
 from crfner.formats.detection import FORMATS, TEXT
 from crfner.formats.lines import read_lines
@@ -138,3 +139,23 @@ jobs_option = click.option(
     metavar="N",
     help="Cores to use; results do not depend on it.  [default: all]",
 )
+
+
+def _parse_map(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> TypeMap:
+    names: dict[str, str] = {}
+    for pair in (pair for value in values for pair in value.split(",")):
+        old, _equals, new = (part.strip() for part in pair.partition("="))
+        if not old or not new:
+            raise click.BadParameter(f"{pair!r} is not FROM=TO, such as LOC=location")
+        if names.setdefault(old, new) != new:
+            raise click.BadParameter(f"{old} is mapped to both {names[old]} and {new}")
+    return names
+
+
+def map_option_for(help: str) -> Decorator:
+    return click.option(
+        "--map", "type_names", metavar="FROM=TO,...", multiple=True, callback=_parse_map, help=help
+    )
+
+
+map_option = map_option_for("Rename or merge types, as in CITY=LOC,STATE=LOC. MISC=O drops one.")

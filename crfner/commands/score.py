@@ -2,8 +2,8 @@
 
 import click
 
-from crfner.commands.corpora import map_option, task_option
-from crfner.commands.options import CorpusReader, corpus_options, json_option
+from crfner.commands.models import task_option
+from crfner.commands.options import CorpusReader, corpus_options, json_option, map_option
 from crfner.commands.scores import mode_option, print_scores, subsets_option
 from crfner.corpus.corpus import joined
 from crfner.corpus.sentence import checksum

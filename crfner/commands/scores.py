@@ -44,11 +44,9 @@ def print_tables(tables: Iterable[Table]) -> None:
             print_paragraph(table.whole_note)
 
 
-def print_scores(
-    scores: Mapping[str, Any], as_json: bool = False, title: str = "", subsets: bool = True
-) -> None:
+def print_scores(scores: Mapping[str, Any], as_json: bool, subsets: bool = True) -> None:
     """Print what `evaluate` or `evaluate_segmentation` returned."""
     if as_json:
         print_json(scores)
     else:
-        print_tables(score_tables(scores, title, subsets))
+        print_tables(score_tables(scores, subsets=subsets))

@@ -10,8 +10,7 @@ from typing import Any, Protocol
 import click
 
 from crfner.commands import options
-from crfner.commands.corpora import task_option
-from crfner.commands.models import FeatureChoice, feature_options, settings_option
+from crfner.commands.models import FeatureChoice, feature_options, settings_option, task_option
 from crfner.commands.scores import print_tables
 from crfner.commands.terminal import note, print_json, progress_bar
 from crfner.experiments.folders import claim_folder

@@ -1,16 +1,14 @@
 """`crfner suggest`."""
 
-import sys
 from collections.abc import Iterator
 
 import click
 
 from crfner.commands.models import groups_option, load_model
 from crfner.commands.options import CorpusReader, input_options
-from crfner.commands.terminal import note, progress_bar
+from crfner.commands.terminal import note, print_result, progress_bar
 from crfner.corpus.corpus import Prediction
 from crfner.errors import error_at
-from crfner.escapes import printable
 from crfner.formats.predictions import without_labels
 from crfner.formats.streaming import Documents, Passage
 from crfner.formats.writing import render
@@ -89,8 +87,7 @@ def command(
             documents.name, None, "has no text that is new to the model and not excluded"
         )
     sentences = as_sentences(tagger, chosen)
-    output = "".join(render(sentences, form, predictions=map(_prediction, chosen)))
-    sys.stdout.write(printable(output) if sys.stdout.isatty() else output)
+    print_result("".join(render(sentences, form, predictions=map(_prediction, chosen))))
     note(f"Chose {len(chosen):,} of {read:,} texts.")
     if len(chosen) < min(number, read):
         note("The rest are empty, trained on, held out, excluded, or near copies of those chosen.")

@@ -6,15 +6,9 @@ from functools import partial
 
 import click
 
+from crfner.commands import results
 from crfner.commands.models import groups_option, load_model
 from crfner.commands.options import CorpusReader, input_options, jobs_option
-from crfner.commands.results import (
-    check_output,
-    deliver,
-    format_named,
-    output_option,
-    skipping_faults,
-)
 from crfner.commands.terminal import note, running_count
 from crfner.errors import error_at
 from crfner.formats.brat_writing import BRAT
@@ -60,7 +54,7 @@ def _counted(batches: Batches, documents: Documents) -> Batches:
     "entities highlighted. brat is a folder of .txt and .ann files.  "
     "[default: from the output's name, or jsonl]",
 )
-@output_option
+@results.output_option
 @click.option(
     "--threshold",
     type=float,
@@ -95,8 +89,8 @@ def command(
     FILE is plain text with one document on each line, a table or JSON file with a column of text,
     or a corpus. In a FOLDER and its subfolders, each .txt file is one document.
     """
-    form = form or format_named(output or "", _FORM_OF_SUFFIX) or "jsonl"
-    check_output(output, form, files_behind(path))
+    form = form or results.format_named(output or "", _FORM_OF_SUFFIX) or "jsonl"
+    results.check_output(output, form, files_behind(path))
     tagger = load_model(model_path)
     if not isinstance(tagger, Tagger):
         raise error_at(model_path, None, "splits words and finds no entities; use crfner segment")
@@ -104,7 +98,7 @@ def command(
     writer = Writer(tagger, Gazetteer.read(gazetteers) if gazetteers else None)
     writer.check(form)
     _tune_interpreter(click.get_current_context())
-    with skipping_faults() as skip:
+    with results.skipping_faults() as skip:
         folder = output if form == BRAT else None
         documents = Documents(
             path,
@@ -120,6 +114,6 @@ def command(
         if folder:
             note(f"Wrote {writer.brat(batches, documents, folder, skip):,} documents to {folder}")
         else:
-            deliver(getattr(writer, form)(batches), output)
+            results.deliver(getattr(writer, form)(batches), output)
         if writer.gazetteer:
             note(writer.gazetteer.summary())

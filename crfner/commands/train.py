@@ -5,15 +5,8 @@ from typing import Any
 
 import click
 
-from crfner.commands import models
-from crfner.commands.corpora import map_option, task_option
-from crfner.commands.options import (
-    CorpusReader,
-    corpus_options,
-    jobs_option,
-    json_option,
-    seed_option,
-)
+from crfner.commands import models, options
+from crfner.commands.options import CorpusReader
 from crfner.corpus.parts import size_in_words
 from crfner.corpus.type_map import TypeMap
 from crfner.experiments.assessment import remember_map
@@ -28,15 +21,15 @@ from crfner.training.pipeline import BACKENDS, train
 
 @click.command("train")
 @click.argument("train_paths", metavar="TRAIN...", nargs=-1, required=True)
-@click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+@models.output_option
 @click.option(
     "--dev",
     "dev_path",
     metavar="DEV",
     help="A labelled file to score during training. The model that does best on it is kept.",
 )
-@task_option
-@map_option
+@models.task_option
+@options.map_option
 @models.feature_options
 @models.settings_option
 @click.option(
@@ -57,10 +50,10 @@ from crfner.training.pipeline import BACKENDS, train
     show_default=True,
     help="`crfsuite` trains with python-crfsuite, as a check on crfner's own trainer.",
 )
-@corpus_options
-@seed_option
-@jobs_option
-@json_option
+@options.corpus_options
+@options.seed_option
+@options.jobs_option
+@options.json_option
 def command(
     train_paths: tuple[str, ...],
     output: str,

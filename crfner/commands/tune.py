@@ -1,22 +1,15 @@
 """`crfner tune`: search the training settings, and write them into a feature set."""
 
-from contextlib import suppress
 from typing import Any
 
 import click
 
+from crfner.commands.models import setting_value
 from crfner.commands.studies import Request, folder_option, folds_option, study_options
 from crfner.escapes import printable
 from crfner.experiments.tuning import tune
 from crfner.files import check_writable, write_text
 from crfner.reporting.studies import draw_tuning, tuning_table, tuning_verdict
-
-
-def _value(text: str) -> Any:
-    for kind in (int, float):
-        with suppress(ValueError):
-            return kind(text)
-    return text.strip()
 
 
 def _parse_space(
@@ -27,9 +20,7 @@ def _parse_space(
         name, equals, values = item.partition("=")
         if not equals:
             raise click.BadParameter(f"write NAME=A,B,..., such as dropout=0.3,0.5, not {item!r}")
-        if name == "patience":
-            raise click.BadParameter("a study never stops early, so search epochs, not patience")
-        space.setdefault(name, []).extend(map(_value, values.split(",")))
+        space.setdefault(name, []).extend(map(setting_value, values.split(",")))
     return space
 
 

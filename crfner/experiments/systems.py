@@ -14,7 +14,7 @@ from crfner.archive import is_archive
 from crfner.corpus.corpus import Corpus
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.type_map import TypeMap, mapped_spans, types_in
-from crfner.errors import CrfnerError, error_at, warn
+from crfner.errors import CrfnerError, error_at, option, warn
 from crfner.experiments.training_times import recalled_cpu_seconds
 from crfner.features.views import Group
 from crfner.files import StrPath
@@ -194,6 +194,15 @@ def on_shared_tokens(
     ]
 
 
+def warn_of_unmapped_gold(names: TypeMap, test: Sequence[Sentence]) -> None:
+    gold_types = types_in(test) - set(names.values())
+    if kept := [old for old in names if old in gold_types]:
+        warn(
+            f"{option('map')} renames only predictions here, so the test set's {', '.join(kept)} "
+            "count as misses; to rename those too, first rewrite it with `crfner convert --map`"
+        )
+
+
 def map_types(system: System, names: TypeMap, test: Sequence[Sentence]) -> System:
     """Rename predicted types, dropping those renamed O, and warn of any the test set lacks."""
     predictions = [[mapped_spans(spans, names) for spans in run] for run in system.predictions]
@@ -202,7 +211,7 @@ def map_types(system: System, names: TypeMap, test: Sequence[Sentence]) -> Syste
     if strange := [f"{name} ({found[name]:,})" for name in sorted(found.keys() - known)]:
         warn(
             f"{system.name} predicts types that the test set lacks, which count as errors: "
-            f"{', '.join(strange)}. Rename one with --map FROM=TO, or drop it with --map FROM=O; "
-            f"the test set has {', '.join(sorted(known)) or 'none'}"
+            f"{', '.join(strange)}. Rename one with {option('map', 'FROM=TO')}, or drop it with "
+            f"{option('map', 'FROM=O')}; the test set has {', '.join(sorted(known)) or 'none'}"
         )
     return replace(system, predictions=predictions)

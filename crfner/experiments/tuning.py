@@ -77,6 +77,8 @@ class Tuning:
 def tune(study: Study, space: Space | None = None, trials: int = 24) -> Tuning:
     """No trial depends on another's result, so all can run at once."""
     space = space or default_space(study)
+    if "patience" in space:
+        raise CrfnerError("a study never stops early, so search epochs, not patience")
     if "split" in space:
         raise CrfnerError("split cannot be tuned, as all trials share their tokens; set it instead")
     for name, values in space.items():

@@ -114,9 +114,9 @@ class FeatureSet:
                 needed.add(spec.of.partition(".")[0])
         return {name: spec for name, spec in self.resources.items() if name in needed}
 
-    def prepared_files(self, groups: Iterable[str] | None = None) -> list[str]:
+    def prepared_files(self) -> list[str]:
         """The files that the groups use and that nobody can download."""
-        sources = (s for spec in self.needed_resources(groups).values() for s in spec.sources)
+        sources = (s for spec in self.needed_resources().values() for s in spec.sources)
         return sorted({s.removeprefix(PREPARED) for s in sources if s.startswith(PREPARED)})
 
     def with_settings(self, settings: Mapping[str, Any]) -> "FeatureSet":
@@ -130,8 +130,8 @@ class FeatureSet:
             )
         return replace(self, groups={n: g for n, g in self.groups.items() if n not in dropped})
 
-    def with_group(self, name: str, *templates: str, rate: float = 1.0) -> "FeatureSet":
-        group = GroupSpec(tuple(map(Template.parse, templates)), rate)
+    def with_group(self, name: str, *templates: str) -> "FeatureSet":
+        group = GroupSpec(tuple(map(Template.parse, templates)))
         return replace(self, groups={**self.groups, name: group})
 
     def with_resource(self, stem: str, kind: str, source: StrPath) -> tuple["FeatureSet", str]:

@@ -9,7 +9,7 @@ import numpy as np
 from crfner.archive import Tree, opening_archive, write_archive
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.weights import Cells, StateWeights
-from crfner.errors import CrfnerError, error_at
+from crfner.errors import CrfnerError, error_at, option
 from crfner.features.casing import Casing
 from crfner.features.feature_set import GroupSpec
 from crfner.features.pairs import PairTable
@@ -152,7 +152,7 @@ def _space(tree: Tree, groups: Sequence[Group]) -> FeatureSpace:
     if missing := [name for name in tree["custom_groups"] if name not in supplied]:
         raise CrfnerError(
             f"was trained with your own feature group {missing[0]!r}; supply it again, with "
-            "--groups FILE.py or load(..., groups=[...])"
+            f"{option('groups')}"
         )
     space = FeatureSpace(
         {name: GroupSpec.from_table(name, table) for name, table in tree["groups"]},

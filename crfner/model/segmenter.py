@@ -156,7 +156,7 @@ class SegmenterViews(Resource):
         source = spec.sources[0]
         segmenter = segmenter_in(read_model(source_path(source, context.notify)))
         if segmenter is None:
-            raise error_at(source, None, "is not a segmenter; train one with --task segment")
+            raise error_at(source, None, "is not a segmenter; train one on segmented text")
         return cls(segmenter)
 
     def units(self, view: str) -> Units | None:

@@ -16,7 +16,7 @@ from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.gold import first_allowed
 from crfner.crf.rows import ranges, starts_of
-from crfner.errors import CrfnerError
+from crfner.errors import CrfnerError, option
 from crfner.lazy import cached_property
 from crfner.limits import MAX_LABELS
 from crfner.model.allowed import BEGIN, END, INSIDE, SINGLE, Allowed, word_places
@@ -308,7 +308,8 @@ class TagTask(Task):
             if not sentence.has_plain_tags:
                 raise CrfnerError(f"sentence {number} lacks plain tags: each token needs its own")
         if len(self) < 2:
-            raise CrfnerError(f"every token has the tag {self.types[0]!r}; check --label-column")
+            cause = f"every token has the tag {self.types[0]!r}"
+            raise CrfnerError(f"{cause}; check {option('label_column')}")
         label_of = {name: label for label, name in enumerate(self.types)}
         starts = starts_of([len(sentence.tokens) for sentence in sentences]).tolist()
         places = [

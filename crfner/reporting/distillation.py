@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from crfner.errors import option
 from crfner.experiments.distillation import Verdict
 from crfner.reporting.tables import Table, number, percent
 
@@ -31,7 +32,7 @@ def _gap(verdict: Verdict) -> float | None:
 def verdict_words(verdict: Verdict) -> str:
     gain, gap = verdict.gain, _gap(verdict)
     if gain is None:
-        return "Without --dev, there is no telling whether teaching helped."
+        return f"Without {option('dev')}, there is no telling whether teaching helped."
     change = (
         f"{100 * gain.mean:+.1f} (95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f})"
     )
