@@ -67,7 +67,6 @@ class Dataset:
     """Whether its files hold halves of surrogate pairs, which no UTF-8 text may."""
     types: TypeMap = field(default_factory=dict)
     """Those that published scores rename."""
-    keep_longest: bool = False
 
     def url(self, file: RemoteFile) -> str:
         return f"{_HOST}/{self.origin}/{file.remote or Path(file.path).name}"
@@ -234,8 +233,6 @@ def load_dataset(name: str, notify: Notify | None = None) -> dict[str, Corpus]:
         raise CrfnerError(f"{name} is a resource, not a corpus; give its file to crfner embed")
     files = dataset_files(name, notify)
     return {
-        split: mapped_corpus(
-            read(path, format=dataset.format, keep_longest=dataset.keep_longest), dataset.types
-        )
+        split: mapped_corpus(read(path, format=dataset.format), dataset.types)
         for split, path in files.items()
     }

@@ -37,6 +37,8 @@ def _print_model(model: dict[str, Any], top: int) -> None:
         ("settings", settings.replace(", ", "\n")),
         ("trained", f"seed {record['seed']}, data {record['data']}, crfner {record['version']}"),
     ]
+    if model["layers"] > 1:
+        facts.append(("nesting", f"{model['layers']} layers; the tables are of the outermost"))
     if taught := record.get("model_labelled"):
         how = f"{taught['sentences']:,} sentences, model-labelled by {taught['teacher']}"
         facts.append(("also taught", how))

@@ -95,7 +95,7 @@ def _reading_options(formats: tuple[str, ...]) -> Decorator:
         click.option(
             "--keep-longest",
             is_flag=True,
-            help="Where entities overlap, keep the longest instead of refusing the file.",
+            help="Where entities overlap, keep only the longest.",
         ),
         click.option(
             "--complete",

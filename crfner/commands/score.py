@@ -60,7 +60,7 @@ def command(
     if train_paths:
         given["train"] = joined([read_for_task(read_corpus, path, task) for path in train_paths])
     corpora = with_types_mapped(given, type_names)
-    gold, found = corpora["gold"], [sentence.spans for sentence in corpora["predicted"]]
+    gold, found = corpora["gold"], [sentence.all_spans for sentence in corpora["predicted"]]
     seen = Seen.of(corpora["train"]) if "train" in corpora else None
     scores = TASKS[task].evaluate(gold, found, subsets=subsets, seen=seen)
     scores["interval"] = f1_interval(gold, found)

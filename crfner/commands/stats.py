@@ -28,6 +28,12 @@ _COUNTS = {
     "words": "words",
     "distinct_words": "  distinct",
 }
+_RARER = {
+    "inner": "of which within another",
+    "crossing": "of which crossing another",
+    "discontinuous": "discontinuous, besides",
+    "unknown_tokens": "tokens with unknown labels",
+}
 _MEANS = {
     "tokens_per_entity": ("tokens an entity", number),
     "characters_per_entity": ("characters an entity", number),
@@ -74,8 +80,7 @@ def _tables(total: Statistics, names: Mapping[str, str]) -> Iterator[Table]:
     if "words" not in total:
         rows.append(["entities", *(sum(c["entities"].values()) for c in columns)])
     rows += breakdown("entities", "  ")
-    if total.get("discontinuous"):
-        rows.append(["discontinuous, besides", *(c["discontinuous"] for c in columns)])
+    rows += [[label, *(c[key] for c in columns)] for key, label in _RARER.items() if total.get(key)]
     yield Table("", ["", *header], rows)
     rows = [
         [label, *(shown(c[key]) for c in columns)]
@@ -100,7 +105,9 @@ def _tables(total: Statistics, names: Mapping[str, str]) -> Iterator[Table]:
 
 
 def _keep_types(corpora: Sequence[Corpus], types: Sequence[str]) -> list[Corpus]:
-    present = {span.type for corpus in corpora for sentence in corpus for span in sentence.spans}
+    present = {
+        span.type for corpus in corpora for sentence in corpus for span in sentence.all_spans
+    }
     if absent := sorted(set(types) - present):
         choices = ", ".join(sorted(present)) or "none"
         raise CrfnerError(f"no entity is of type {absent[0]!r}; the types are: {choices}")

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from crfner.corpus.parts import counted
-from crfner.corpus.sentence import Sentence, Span
+from crfner.corpus.sentence import UNKNOWN, Sentence, Span
 
 _TOO_MANY_TO_MISS = 5  # a file expected to have so many lacks them by chance once in 150 times
 
@@ -63,9 +63,32 @@ def for_scoring(sentences: Sequence[Sentence], trained_on: Mapping[str, int]) ->
     return _assuming(sentences, lacking)
 
 
+def labelling_nesting(sentences: Iterable[Sentence]) -> set[str]:
+    """The files that mark entities within entities, or are too small for it to show."""
+    outer, inner = Counter[str](), Counter[str]()
+    for sentence in sentences:
+        outer[sentence.source] += len(sentence.spans)
+        inner[sentence.source] += len(sentence.inner)
+    rate = inner.total() / max(1, sum(outer[source] for source in +inner))
+    return {name for name, n in outer.items() if inner[name] or n * rate < _TOO_MANY_TO_MISS}
+
+
+def with_unknown_apart(sentence: Sentence) -> Sentence:
+    """A span of the type "?" is no entity, but a stretch whose labels are unknown."""
+    if not (unknown := [span for span in sentence.all_spans if span.type == UNKNOWN]):
+        return sentence
+    known = sentence.mapped(lambda spans: tuple(s for s in spans if s.type != UNKNOWN))
+    return replace(known, unknown=tuple(sorted({*unknown, *sentence.unknown})))
+
+
 def as_complete(sentences: Iterable[Sentence]) -> list[Sentence]:
     """Sentences that label every type, even one of which their file has no example."""
     return [replace(sentence, unlabelled_types=()) for sentence in sentences]
+
+
+def is_complete(sentences: Iterable[Sentence]) -> bool:
+    """Whether they are as `as_complete` leaves them."""
+    return all(sentence.unlabelled_types == () for sentence in sentences)
 
 
 def judged(sentence: Sentence, predicted: Sequence[Span]) -> Sequence[Span]:
@@ -84,12 +107,15 @@ def judged(sentence: Sentence, predicted: Sequence[Span]) -> Sequence[Span]:
 def assumptions(sentences: Sequence[Sentence]) -> list[str]:
     """What was assumed of each file, in words. Nothing, for a lone file that labels everything."""
     files, alike = _by_source(sentences), defaultdict(list)
+    nesting = files if is_complete(sentences) else labelling_nesting(sentences)
     for source, own in files.items():
         claim = f"labels {', '.join(sorted(type_counts(own)))}"
         if not type_counts(own):
             claim = "has no entities, and teaches that its text has none"
         if unlabelled := sorted({name for s in own for name in s.unlabelled_types or ()}):
             claim += f"; whether its other words are {', '.join(unlabelled)} is taken as unknown"
+        if source not in nesting:
+            claim += "; whether its entities have others within them is taken as unknown"
         if tokens := sum(end - start for s in own for start, end, _ in s.gaps):
             claim += f"; {counted(tokens, 'tokens')} with unknown labels"
         alike[claim].append(source or "the corpus")

@@ -117,6 +117,16 @@ class Sentence:
         parts = (Span(a, b, UNKNOWN) for entity in self.discontinuous for a, b, _ in entity)
         return (*parts, *self.unknown)
 
+    @property
+    def marks(self) -> tuple[Span, ...]:
+        """What a file of spans lists: the entities, and then a "?" for each unknown stretch."""
+        stretches: list[Span] = []
+        for start, end, _ in self.unknown:
+            if stretches and start <= stretches[-1].end:
+                start, end = stretches[-1].start, max(end, stretches.pop().end)
+            stretches.append(Span(start, end, UNKNOWN))
+        return (*self.all_spans, *stretches)
+
     def mention(self, span: Span) -> tuple[str, ...]:
         return tuple(self.tokens[span.start : span.end])
 

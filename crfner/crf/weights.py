@@ -181,6 +181,15 @@ class StateWeights(NamedTuple):
         _core.take_cells(self, chosen, cells, values)
         return cells, values
 
+    def plus(self, other: "StateWeights", factor: float = 1.0) -> "StateWeights":
+        """These and a multiple of others of the same shape, laid out for tagging."""
+        mine, theirs = self.nonzero(), other.nonzero()
+        cells = mine[0].union(theirs[0])
+        total = StateWeights.for_tagging(cells, np.zeros(cells.counts().sum(), np.float32))
+        _core.put_cells(total, theirs[0], np.float32(factor) * theirs[1])
+        total.values[:] += total.layout.holding(*mine).values
+        return total
+
     def taken(self, chosen: np.ndarray, labels: int | None = None) -> "StateWeights":
         """Renumbered as `nonzero` says, and laid out for tagging."""
         return StateWeights.for_tagging(*self.nonzero(chosen, labels))

@@ -41,7 +41,7 @@ def check_labelled(corpora: Mapping[str, Corpus]) -> None:
 def _sentences_of(document: Sentence) -> Iterator[Sentence]:
     """Of raw text. No entity is cut."""
     text, offsets = document.located
-    extents = [(span,) for span in document.spans] + list(document.discontinuous)
+    extents = [(span,) for span in document.all_spans] + list(document.discontinuous)
     inside = {gap for parts in extents for gap in range(parts[0].start + 1, parts[-1].end)}
     starts = [start for start in sentence_starts(document) if start not in inside]
 
@@ -159,7 +159,9 @@ def fold_splits(corpus: Sequence[Sentence], folds: int) -> list[Split]:
         found = counted(len(groups), f"distinct {items_of(sentences)}")
         raise CrfnerError(f"{found} cannot fill {folds} folds; use fewer, or a dev set")
     fold_of = _runs(groups, folds)
-    types = [{span.type for index in group for span in sentences[index].spans} for group in groups]
+    types = [
+        {span.type for index in group for span in sentences[index].all_spans} for group in groups
+    ]
     in_all = Counter(name for own in types for name in own)
     in_fold = Counter((f, name) for f, own in zip(fold_of, types, strict=True) for name in own)
     if any(times == in_all[name] >= _COMMON for (_, name), times in in_fold.items()):

@@ -56,7 +56,7 @@ def _train(data: _Data, configuration: Configuration, seed: int) -> Run:
         groups=configuration.groups,
     )
     counts = {
-        name: encoded.counts(corpus, fitted.weights, fitted.threshold)
+        name: encoded.counts(corpus, fitted.weights, fitted.threshold, fitted.inner)
         for name, corpus in data.scored.items()
     }
     groups = list(encoded.space.groups)

@@ -10,6 +10,7 @@ import weakref
 from collections import Counter
 from collections.abc import Sequence
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,22 +51,37 @@ def _divided(
     return by_word, by_key
 
 
+class _Arranged(NamedTuple):
+    words: WordScorer
+    vectors: list[VectorReading]
+    """Those that depend on more than a token's own text."""
+
+
 class CompiledFeatures:
-    def __init__(self, space: FeatureSpace, weights: StateWeights) -> None:
-        self._space, self._weights, self._stride = space, weights, weights.layout.stride
+    """`other` weights of the same attributes and labels are for `other_scores`."""
+
+    def __init__(
+        self, space: FeatureSpace, weights: StateWeights, other: StateWeights | None = None
+    ) -> None:
+        self._space, self._stride = space, weights.layout.stride
         of_words = [name for name, view in space.views.items() if isinstance(view, WordView)]
         blocks = space.blocks()
-        vectors = [
-            VectorReading(b.view, offset, first, weights.rows(slice(first, first + b.keys)))
-            for b in blocks
-            for offset, first in b.vector_readings()
-        ]
-        self._vector_readings = [each for each in vectors if each.view not in of_words]
-        word_vectors = [each for each in vectors if each.view in of_words]
         by_word, by_key = _divided(blocks, of_words)
         views = dict.fromkeys(name for pattern, _ in by_key for name, _ in pattern)
         keyed = [name for name in views if name in of_words]
-        self._words = WordScorer(space, weights, by_word, word_vectors, keyed)
+
+        def arranged(weights: StateWeights) -> _Arranged:
+            vectors = [
+                VectorReading(b.view, offset, first, weights.rows(slice(first, first + b.keys)))
+                for b in blocks
+                for offset, first in b.vector_readings()
+            ]
+            word_vectors = [each for each in vectors if each.view in of_words]
+            words = WordScorer(space, weights, by_word, word_vectors, keyed)
+            return _Arranged(words, [each for each in vectors if each.view not in of_words])
+
+        self._own, self._other = arranged(weights), other and arranged(other)
+        self._words = self._own.words
         self._place_views = dict(
             zip((name for name in views if name not in of_words), count(len(keyed)))
         )
@@ -73,7 +89,7 @@ class CompiledFeatures:
         offsets = self._words.offsets
         readings = [(0, offset, len(offsets), row) for row, offset in enumerate(offsets)]
         self._word_readings = reading_table(readings)
-        self._type_bytes = 4 * self._stride * len(offsets) + _BYTES_PER_WORD
+        self._type_bytes = 4 * self._stride * len(offsets) * (2 if other else 1) + _BYTES_PER_WORD
         self._fixed_tables: dict[str, np.ndarray] = {}
         self.forget()
         _IN_USE.add(self)
@@ -129,41 +145,43 @@ class CompiledFeatures:
             own = Stream(stream.given, self._new_cache(), space.gap, stream.columns, space.casing)
             if len(own.types.words) == len(stream.types.words):
                 raise
-        return self._scores(own)
+        scores = self._scores(own)
+        vars(stream).update(vars(own))  # for `other_scores`
+        return scores
+
+    def other_scores(self, stream: Stream, tokens: np.ndarray) -> np.ndarray:
+        """Those of some tokens of a stream that has been scored. No view is asked again."""
+        assert self._other is not None
+        words = self._other.words
+        rows = stream.types.tabulated(words, words.rows).reshape(-1, self._stride)
+        word_rows = StateWeights.whole(rows, words.weights.layout.labels)
+        return self._summed(self._other, word_rows, stream, stream.positions[tokens])
 
     def _coded(self, name: str, stream: Stream) -> tuple[np.ndarray, np.ndarray]:
         """The codes along the stream of a view that is not of words, and the codes' numbers."""
-        codes, values = self._space.views[name](stream)
+        codes, values = stream.once((self, name), lambda: self._space.views[name](stream))
         if not isinstance(values, tuple):  # a tuple is a view's fixed list of values
             return codes, self._space.numbered(name, values)
         if name not in self._fixed_tables:
             self._fixed_tables[name] = self._space.numbered(name, values)
         return codes, self._fixed_tables[name]
 
-    def _vector_scores(self, stream: Stream) -> np.ndarray:
-        """Of the vectors that depend on more than a token's own text."""
-        names = dict.fromkeys(name for name, *_ in self._vector_readings)
+    def _vector_scores(self, by: _Arranged, stream: Stream, positions: np.ndarray) -> np.ndarray:
+        names = dict.fromkeys(name for name, *_ in by.vectors)
         coded = {name: self._coded(name, stream) for name in names}
         blocks = tuple(
-            (first, coded[name][1], coded[name][0].take(stream.positions + offset), weights)
-            for name, offset, first, weights in self._vector_readings
+            (first, coded[name][1], coded[name][0].take(positions + offset), weights)
+            for name, offset, first, weights in by.vectors
         )
-        scores = aligned_zeros(len(stream.positions) + 1, self._stride)
+        scores = aligned_zeros(len(positions) + 1, self._stride)
         no_attributes = np.zeros(len(scores), np.int64), np.zeros(0, np.int32), None
-        _core.emissions(*no_attributes, blocks, self._weights, scores)
+        _core.emissions(*no_attributes, blocks, by.words.weights, scores)
         return scores[:-1]
 
-    def _scores(self, stream: Stream) -> np.ndarray:
+    def _keys(self, stream: Stream) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Rows of keys along the stream, each lot with its readings."""
         assert isinstance(stream.types, WordCache)
-        word_rows, word_keys = stream.types.rows_and_keys()
-        positions, weights = stream.positions, self._weights
-        if self._vector_readings:
-            scores = self._vector_scores(stream)
-        else:
-            scores = aligned_zeros(len(positions), self._stride)
-        _core.add_readings(positions, stream.padded, self._word_readings, word_rows, scores)
-
-        keys = np.empty((self._key_rows, stream.size), np.int32)
+        keys, lots = np.empty((self._key_rows, stream.size), np.int32), []
         for name, row in self._place_views.items():
             codes, numbers = self._coded(name, stream)
             first = self._space.single(name, numbers) if name in self._joined else numbers[:, 0]
@@ -171,10 +189,25 @@ class CompiledFeatures:
             for further in numbers.T[1:]:  # a view that gives several strings
                 own = self._readings[self._readings[:, 0] == row]
                 own[:, 0] = 0
-                _core.add_readings(positions, further.take(codes), own, weights, scores)
-        _lookup.fill_keys(stream.padded, word_keys, self._joins, keys)
-        _core.add_readings(positions, keys, self._readings, weights, scores)
+                lots.append((further.take(codes), own))
+        _lookup.fill_keys(stream.padded, stream.types.rows_and_keys()[1], self._joins, keys)
+        return [*lots, (keys, self._readings)]
+
+    def _summed(
+        self, by: _Arranged, word_rows: StateWeights, stream: Stream, positions: np.ndarray
+    ) -> np.ndarray:
+        if by.vectors:
+            scores = self._vector_scores(by, stream, positions)
+        else:
+            scores = aligned_zeros(len(positions), self._stride)
+        _core.add_readings(positions, stream.padded, self._word_readings, word_rows, scores)
+        for keys, readings in stream.once(self, lambda: self._keys(stream)):
+            _core.add_readings(positions, keys, readings, by.words.weights, scores)
         return scores
+
+    def _scores(self, stream: Stream) -> np.ndarray:
+        assert isinstance(stream.types, WordCache)
+        return self._summed(self._own, stream.types.rows_and_keys()[0], stream, stream.positions)
 
 
 _IN_USE: weakref.WeakSet[CompiledFeatures] = weakref.WeakSet()

@@ -4,6 +4,7 @@ Affixes, shapes, clusters and vectors then cost nothing more for each token.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,6 +102,15 @@ class WordScorer:
         )
         dense = () if edge or not self._vectors else self._dense_blocks(words)
         _core.emissions(offsets, np.frombuffer(ids, np.int32), None, dense, self.weights, rows)
+
+    def rows(self, words: list[str]) -> np.ndarray:
+        """Each word's rows side by side. The first word may be the edge."""
+        each = len(self.offsets)
+        rows = aligned_zeros(len(words) * each + 1, self.weights.layout.stride)
+        keys = np.empty((len(words), len(self.keyed)), np.int32)
+        for first, last in pairwise([0, *range(1, len(words), _WORDS_AT_ONCE), len(words)]):
+            self.fill(words[first:last], rows[first * each : last * each + 1], keys[first:last])
+        return rows[:-1].reshape(len(words), -1)
 
 
 class WordCache(WordTypes):

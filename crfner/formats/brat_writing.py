@@ -44,7 +44,9 @@ class Annotated(NamedTuple):
         text, offsets = sentence.located
         entities = [
             (parts[0].type, [(offsets[part.start][0], offsets[part.end - 1][1]) for part in parts])
-            for parts in sorted([*((span,) for span in sentence.spans), *sentence.discontinuous])
+            for parts in sorted(
+                [*zip(sentence.marks), *sentence.discontinuous], key=lambda p: p[0].start
+            )
         ]
         return cls(text, entities)
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from crfner.corpus.schemes import OUTSIDE, PLAIN
+from crfner.formats.layers import layer_kind
 from crfner.formats.layout import (
     Layout,
     Row,
@@ -162,6 +163,10 @@ def _rows(source: Source, shape: Shape, layout: Layout) -> Iterator[Row]:
 def read_conll(source: Source, with_predictions: bool = False) -> Iterator[Record]:
     """`with_predictions` adds the last column as a layer, for conlleval's layout."""
     shape = sample_shape(source)
+    kinds = list(map(layer_kind, zip(*shape.rows, strict=True)))
+    if source.labelled and kinds.count("entities") > 1:  # inner entities may be few
+        source.sample_further()
+        shape = sample_shape(source)
     if shape.rows:
         layout = infer_layout(source, shape.rows)
         if with_predictions and (last := len(shape.rows[0]) - 1) > layout.labels[0]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from crfner.corpus.schemes import OUTSIDE, PLAIN
-from crfner.corpus.sentence import UNSPACED
+from crfner.corpus.sentence import UNKNOWN, UNSPACED
 from crfner.formats import names
 from crfner.formats.brat import brat_objects
 from crfner.formats.conll import read_conll, sample_shape
@@ -21,7 +21,7 @@ from crfner.formats.segmented import looks_segmented, read_segmented
 from crfner.formats.slash import are_parts_of_speech, read_slash, sampled_tags
 from crfner.formats.source import Record, Source
 from crfner.formats.table import find_header, find_headerless, read_table, table_objects
-from crfner.formats.tags import are_tags, is_integer
+from crfner.formats.tags import are_integers, are_tags
 
 TEXT = "text"
 _JSON_FORMATS = ("jsonl", "doccano", "labelstudio", "prodigy")
@@ -70,6 +70,7 @@ _OTHER_INLINE = re.compile(
 _PREAMBLE = re.compile(r"-DOCSTART-|# ?(sent_id|text|newdoc|newpar|global\.columns)\b.*=|[\[{]$")
 # Narrower than what the readers take for a tag: prose has I, 0, e-mail and I-10.
 _SURE_TAG = re.compile(r"O|[BIESLUM]-[^\W\d_]\S*")
+_MOST_QUESTIONS = 500  # of one length, among the sampled lines of a raw text
 
 
 def objects_in(source: Source, format: str) -> Iterator[tuple[int, Object]] | None:
@@ -110,11 +111,21 @@ def _refuse_formats_not_read(source: Source) -> None:
             raise source.error(None, f"is {name}, which crfner does not read; {remedy}")
 
 
-def _are_labels(source: Source, values: Sequence[str], laid_out: bool) -> bool:
+def _are_labels(source: Source, values: Sequence[str], laid_out: bool, is_set_off: bool) -> bool:
     """Where the input may be raw text, which can end in "Avenue O" or "E-mail", ask for more.
 
-    `laid_out` says that the lines are arranged as no prose is.
+    `laid_out` says that the lines are arranged as no prose is. `is_set_off` says that more than a
+    space comes before the values. Otherwise a "?" among them may be just the end of a question.
     """
+    if UNKNOWN in values:
+        known = [value for value in values if value != UNKNOWN]
+        if not known:
+            return is_set_off or len(values) > _MOST_QUESTIONS
+        if not source.labelled:
+            laid_out = is_set_off or (laid_out and len(known) > 1)
+            return _are_labels(source, known, laid_out, is_set_off)
+        if not (is_set_off or any(map(_SURE_TAG.fullmatch, known))):
+            return len(known) > 2 and are_tags(known)
     if source.labelled:
         return are_tags(values)
     if source.are_known_tags(values):
@@ -130,19 +141,19 @@ def _has_label_column(source: Source) -> bool:
     columns = list(zip(*rows, strict=True))
     if len(columns) < 2 or share < (0.5 if source.labelled else 0.9):
         return False
-    if source.labelled and share > 0.9 and all(map(is_integer, columns[-1])):
+    if source.labelled and share > 0.9 and are_integers(columns[-1]):
         return True
     blanks = sum(not is_token_line(line) for _, line in source.sample())
     laid_out = separator == "\t" or 0 < blanks < len(rows)
-    return any(_are_labels(source, column, laid_out) for column in columns)
+    return any(_are_labels(source, column, laid_out, separator == "\t") for column in columns)
 
 
 def _is_slashed(source: Source) -> bool:
     tags = sampled_tags(source)
     filled = list(filter(None, tags))
     if not source.labelled:
-        return len(filled) == len(tags) > 1 and _are_labels(source, tags, laid_out=True)
-    numbered = len(tags) > 2 and all(map(is_integer, tags))
+        return len(filled) == len(tags) > 1 and _are_labels(source, tags, True, True)
+    numbered = len(tags) > 2 and are_integers(tags)
     tagged = len(filled) > 0.7 * len(tags) and (source.options.scheme == PLAIN or are_tags(filled))
     return numbered or tagged or are_parts_of_speech(tags)
 

@@ -217,7 +217,18 @@ class Fields:
             raise self.fault(
                 "each discontinuous entity must list [start, end, type] parts"
             ) from None
-        return Record(replace(self.sentence(tokens), discontinuous=gapped), tags)
+        sentence = replace(self.sentence(tokens), discontinuous=gapped)
+        return Record(sentence, tags, layers=self._layers(len(tags)))
+
+    def _layers(self, length: int) -> list[list[str]]:
+        """The tags of inner entities. A field has one layer of them, or a list of layers."""
+        if self.source.options.label_column is not None or self.source.options.scheme == PLAIN:
+            return []
+        fields = (v for name, v in self._by_name.items() if names.NESTED.fullmatch(name) and v)
+        layers = [layer for v in fields for layer in (v if is_list_of(v, list) else [v])]
+        if not all(is_list_of(layer, str | int) and len(layer) == length for layer in layers):
+            raise self.fault(f"each layer of nested tags must be a list of {length} tags")
+        return [[self.source.share(str(tag).strip()) for tag in layer] for layer in layers]
 
     def marks(self) -> list[Mark] | None:
         """The entities; None if their field is missing or null."""

@@ -13,7 +13,7 @@ from crfner.errors import option
 from crfner.formats import names
 from crfner.formats.layers import choose_layers, gold_or_predicted, layer_kind, repeats_tags
 from crfner.formats.source import Record, Source, is_blank, quoted
-from crfner.formats.tags import are_tags, is_integer, is_tag
+from crfner.formats.tags import are_integers, are_tags, is_integer, is_tag
 from crfner.limits import MAX_SENTENCE_TOKENS
 
 Row = tuple[int, list[str]]
@@ -170,7 +170,7 @@ def _label_columns(
 ) -> tuple[int, ...]:
     first, last = min(columns), max(columns)
     tagged = {index: column for index, column in columns.items() if are_tags(column)}
-    integers = [index for index, column in columns.items() if all(map(is_integer, column))]
+    integers = [index for index, column in columns.items() if are_integers(column)]
     if integers and source.options.labels:
         return (integers[-1],)
     if known := [index for index, column in columns.items() if source.are_known_tags(column)]:
@@ -203,7 +203,8 @@ def infer_layout(source: Source, sample: Sequence[Sequence[str]]) -> Layout:
     if options.text_column is not None:
         token = column_index(source, options.text_column, [""] * width, "text_column")
     if options.label_column is not None:
-        labels = (column_index(source, options.label_column, [""] * width, "label_column"),)
+        choices = str(options.label_column).split(",")
+        labels = tuple(column_index(source, c, [""] * width, "label_column") for c in choices)
 
     first = 0  # the first column that is no counter; a token and its label must remain
     sentence, numbering = [], None

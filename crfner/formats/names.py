@@ -16,6 +16,7 @@ LABELS = (
 UNIT = "label_offsets"  # a field in which a record says what its offsets count
 # Only these become input columns. Any other may give the label away.
 EXTRA = re.compile(r"[ux]?pos(tags?)?|lemmas?|chunk(tags?)?|(column|feature)[0-9]+")
+NESTED = re.compile(r"nested(ner)?(tag|label)s?[0-9]*")  # further layers of tags
 SENTENCE_ID = re.compile(r"(sentence|sent)(id|idx|index|no|nr|num|number)?")
 DOCUMENT_ID = re.compile(r"(document|doc|tweet|text|file)(id|idx|index|no|nr|num|number)")
 DOCUMENT = (

@@ -9,7 +9,8 @@ from dataclasses import replace
 from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
-from crfner.corpus.sentence import UNSPACED, Sentence, Span
+from crfner.corpus.nesting import divided, in_order
+from crfner.corpus.sentence import UNKNOWN, UNSPACED, Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.errors import option
 from crfner.formats.source import Source, quoted
@@ -245,14 +246,10 @@ def _tidy_spans(source: Source, marked: MarkedText, marks: Iterable[Mark]) -> Se
             source.repair(marked.line, "an entity that is listed twice was read once")
         tidy[span] = None
     if source.options.keep_longest:
-        return keep_longest(source, marked.line, tidy)
-    ordered = sorted(tidy)
-    for a, b in pairwise(ordered):
-        if b.start < a.end:
-            first, second = (f"{quoted(text[m.start : m.end])} ({m.type})" for m in (a, b))
-            remedy = f"remove one, or give {option('keep_longest', True)}"
-            raise source.error(marked.line, f"{first} and {second} overlap; {remedy}")
-    return ordered
+        unknown = [span for span in tidy if span.type == UNKNOWN]
+        known = (span for span in tidy if span.type != UNKNOWN)
+        return in_order((*keep_longest(source, marked.line, known), *unknown))
+    return in_order(tidy)
 
 
 def _sentence(source: Source, marked: MarkedText, tokenizer: Tokenizer) -> Sentence:
@@ -274,7 +271,15 @@ def _sentence(source: Source, marked: MarkedText, tokenizer: Tokenizer) -> Sente
         for each in entities
     )
     tokens = tuple(text[start:end] for start, end in offsets)
-    sentence = Sentence(tokens, spans, line=marked.line, discontinuous=tuple(discontinuous))
+    outer, inner, crossing = divided(spans)
+    sentence = Sentence(
+        tokens,
+        outer,
+        line=marked.line,
+        discontinuous=tuple(discontinuous),
+        inner=inner,
+        crossing=crossing,
+    )
     return replace(sentence, text=text, offsets=tuple(offsets)) if marked.is_raw else sentence
 
 
@@ -293,6 +298,24 @@ def _with_one_spelling(source: Source, texts: Sequence[MarkedText]) -> list[Mark
     return [t._replace(marks=[respelled(t.line, mark) for mark in t.marks]) for t in texts]
 
 
+def _with_one_order(texts: list[MarkedText]) -> list[MarkedText]:
+    """Of two entities with one extent, the outer is of the type that the file usually lists first.
+
+    Annotators mark them in either order, and a model could not learn both.
+    """
+    lateness = Counter[str]()
+    for marked in texts:
+        first_types: dict[tuple[int, int], str] = {}
+        for start, end, name, *_ in marked.marks:
+            if (first := first_types.setdefault((start, end), name)) != name:
+                lateness.update({first: -1, name: 1})
+    if not lateness:
+        return texts
+    return [
+        t._replace(marks=sorted(t.marks, key=lambda m: (lateness[m.type], m.type))) for t in texts
+    ]
+
+
 def sentences_from_marks(
     source: Source, texts: Sequence[MarkedText], custom: str | None = None
 ) -> list[Sentence]:
@@ -301,6 +324,7 @@ def sentences_from_marks(
     `custom` is what offsets count in the tool that wrote the file, where that is known.
     """
     texts = _with_one_spelling(source, texts)
+    texts = texts if source.options.keep_longest else _with_one_order(texts)
     has_text = any(marked.is_raw for marked in texts)
     expected = source.options.offsets or custom or ("characters" if has_text else "tokens")
     usual = source.options.offsets or _usual_counting(source, texts, expected)

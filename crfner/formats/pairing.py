@@ -72,15 +72,7 @@ def _recut(sentence: Sentence, cuts: Sequence[int]) -> Sentence:
         return tuple(Span(index[own[start]], index[own[end]], name) for start, end, name in spans)
 
     tokens = tuple(characters[start:end] for start, end in pairwise(cuts))
-    return Sentence(
-        tokens,
-        moved(sentence.spans),
-        (),
-        moved(sentence.malformed),
-        line=sentence.line,
-        document=sentence.document,
-        discontinuous=tuple(map(moved, sentence.discontinuous)),
-    )
+    return replace(sentence.mapped(moved), tokens=tokens, columns=(), text=None, offsets=None)
 
 
 def aligned(*corpora: Corpus) -> list[Corpus]:

@@ -6,6 +6,7 @@ Either, scored against itself, gives a perfect score. So the reader's `Use` choo
 from dataclasses import replace
 
 from crfner.corpus.corpus import Prediction
+from crfner.corpus.nesting import is_flat
 from crfner.corpus.schemes import PLAIN
 from crfner.errors import option
 from crfner.formats import names
@@ -48,7 +49,8 @@ def without_labels(given: Object) -> Object:
     }
     if isinstance(kept.get("data"), dict):  # no longer a Label Studio task
         kept = {**kept.pop("data"), **kept}
-    return {key: value for key, value in kept.items() if key not in _ABOUT_LABELS}
+    about_labels = {*_ABOUT_LABELS, *(k for k in kept if names.NESTED.fullmatch(names.bare(k)))}
+    return {key: value for key, value in kept.items() if key not in about_labels}
 
 
 def _as_given(objects: list[Object]) -> list[Object]:
@@ -64,6 +66,9 @@ def _predictions(source: Source, line: int, given: Object) -> Object:
     kept = without_labels(given)
     own = {k: v for k, v in kept.items() if k not in ("text", "tokens", *ours.values())}
     source.predictions[line] = Prediction(own, [e["confidence"] for e in given[ours["entities"]]])
+    extents = [(entity["start"], entity["end"]) for entity in given[ours["entities"]]]
+    if all(type(start) is type(end) is int for start, end in extents) and not is_flat(extents):
+        ours.pop("tags", None)  # they are of the outermost alone
     return kept | {name: given[key] for name, key in ours.items() if key in given}
 
 

@@ -42,7 +42,7 @@ def read(
     `label_column` pick the tokens (or text) and the labels: by name, or by number from 1, or from
     -1 at the right. Faults with one sensible reading are repaired with a warning, unless `strict`.
     `offsets` says what the offsets of entities count, such as "graphemes" or "tokens".
-    Entities that overlap are refused, unless `keep_longest`.
+    Entities may nest. `keep_longest` leaves out each that overlaps a longer one.
 
     `format="segmented"` asks for words: it also takes them from CoNLL-U and from tagged text.
     `scheme="plain"` makes each token a span, whose type is its label exactly as written.
@@ -96,7 +96,10 @@ def corpus_from_records(source: Source, name: str, records: Sequence[Record]) ->
         sentences[:first] = (
             replace(s, document=Document("", source.name, 1)) for s in sentences[:first]
         )
-    if name != "segmented" and len({span.type for s in sentences for span in s.spans}) > MAX_LABELS:
+    if (
+        name != "segmented"
+        and len({span.type for s in sentences for span in s.all_spans}) > MAX_LABELS
+    ):
         raise source.error(None, f"has more than the limit of {MAX_LABELS:,} entity types")
     if reader.scheme == PLAIN and (bare := [s for s in sentences if not s.has_plain_tags]):
         cause = "has no tag for each token, as plain tags need"

@@ -111,9 +111,9 @@ class Source:
             self._first_delivery = stream.peek(1).count(b"\n")
             yield from numbered_lines(stream, self.name, self.options.encoding)
 
-    def _read_ahead(self, enough: Callable[[], bool]) -> None:
+    def _read_ahead(self, enough: Callable[[], bool], lines: int = _SAMPLE_LINES) -> None:
         filled = characters = 0
-        while filled < _SAMPLE_LINES and characters < _SAMPLE_CHARACTERS and not enough():
+        while filled < lines and characters < _SAMPLE_CHARACTERS and not enough():
             if (numbered := next(self._lines, None)) is None:
                 break
             number, line = numbered
@@ -128,6 +128,10 @@ class Source:
         if not self._sample:
             self._read_ahead(lambda: self.live and len(self._sample) >= (self._first_delivery or 1))
         return self._sample
+
+    def sample_further(self) -> None:
+        """Lengthen the sample, to judge something that is rare."""
+        self._read_ahead(lambda: False, 20 * _SAMPLE_LINES)
 
     def await_sentence(self, is_token: Callable[[str], bool]) -> None:
         """Lengthen a live pipe's sample until a blank line follows a token."""

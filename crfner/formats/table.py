@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from crfner.corpus.schemes import PLAIN
+from crfner.corpus.sentence import UNKNOWN
 from crfner.errors import CrfnerError, option
 from crfner.escapes import without_formula_guard
 from crfner.formats import names
@@ -37,7 +38,7 @@ from crfner.formats.tags import are_tags, is_integer, is_tag
 _HEADER_LINES = 20  # how far down a title can push the header
 _LIST = re.compile(r"\[.*\]|\{.*\}", re.DOTALL)
 # As `convert` writes it. In anyone else's table, an apostrophe before a formula is text.
-_OWN_HEADER = re.compile("(doc_id,)?sentence,token,(column[0-9]+,)*tag")
+_OWN_HEADER = re.compile("(doc_id,)?sentence,token,(column[0-9]+,)*tag(,nested_tag[0-9]*)*")
 _STRAY_QUOTE = 'a quoted cell is not closed properly; write a lone quote as """"'
 
 
@@ -78,7 +79,7 @@ def find_header(source: Source, needs_labels: bool = True) -> TableLayout | None
     widths = set()  # of the full lines above; plain tags have no other mark of a row
     for number, line in source.sample()[:_HEADER_LINES]:
         cells = sampled_cells(line, delimiter_of(line))
-        if "O" in cells or any(cell.startswith("B-") for cell in cells):
+        if "O" in cells or cells[-1:] == [UNKNOWN] or any(cell.startswith("B-") for cell in cells):
             break  # the rows have begun
         if len(cells) in widths:
             break
@@ -238,7 +239,7 @@ def _named_layout(source: Source, table: TableLayout, sample: list[list[str]]) -
     others = {i: names.bare(name) for i, name in enumerate(header) if i not in (token, label)}
     extra = tuple(i for i, name in others.items() if names.EXTRA.fullmatch(name))
     sentence = [i for i, name in others.items() if names.SENTENCE_ID.fullmatch(name)]
-    unknown = [i for i in others if i not in extra]
+    unknown = [i for i in others if i not in extra and not names.NESTED.fullmatch(others[i])]
     numbering, document = (
         None,
         names.find([others.get(i, "") for i in range(len(header))], names.DOCUMENT),
@@ -253,7 +254,9 @@ def _named_layout(source: Source, table: TableLayout, sample: list[list[str]]) -
         if not sentence and numbering is None:
             cause = "with no sentence column and no empty rows, the rows were read as one sentence"
             source.repair(line, cause)
-    labels = () if label is None else (label,)
+    labels: tuple[int, ...] = () if label is None else (label,)
+    if labels and source.options.label_column is None:
+        labels += tuple(i for i, name in others.items() if names.NESTED.fullmatch(name))
     return Layout(token, labels, extra, tuple(sentence), numbering, document=document)
 
 

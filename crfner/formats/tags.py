@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 
+from crfner.corpus.incomplete import with_unknown_apart
+from crfner.corpus.nesting import in_order
 from crfner.corpus.schemes import (
     OUTSIDE,
     PLAIN,
@@ -26,16 +28,23 @@ _PREFIXED = re.compile(r"([BIESLUMbieslum])[-_‐‑–](\S.*)")
 _SUFFIXED = re.compile(r"(\S+)[-_]([BIESLUM])")
 _INTEGER = re.compile(r"-?[0-9]{1,9}(\.0)?")  # pandas writes 3.0 in a column that has gaps
 _OUTSIDE_SPELLINGS = frozenset({"O", "o", "0"})
+_SHORT_TAGS = _OUTSIDE_SPELLINGS | PREFIXES | {UNKNOWN}
 
 
 def is_tag(text: str) -> bool:
-    """Whether `text` is O or has a scheme's prefix. Bare types cannot be told from words."""
+    """Whether `text` is O or "?", or has a scheme's prefix. Bare types look like words."""
     text = text.rstrip()
-    return text in _OUTSIDE_SPELLINGS or text in PREFIXES or bool(_PREFIXED.fullmatch(text))
+    return text in _SHORT_TAGS or bool(_PREFIXED.fullmatch(text))
 
 
 def is_integer(text: str) -> bool:
     return bool(_INTEGER.fullmatch(text))
+
+
+def are_integers(values: Sequence[str]) -> bool:
+    """Whether a column is of numbered tags, some of which may be unknown."""
+    known = set(values) - {UNKNOWN}
+    return bool(known) and all(map(is_integer, known))
 
 
 def are_tags(values: Sequence[str]) -> bool:
@@ -99,7 +108,8 @@ class _Spellings(dict[str, str]):
                 line, f"{cause}; give {option('labels')} every tag's name, in order"
             )
         name = labels[int(float(tag))]
-        return self._standard(name, line) if is_tag(name) and not self.plain else name
+        is_standard = self.plain or name == UNKNOWN or not is_tag(name)
+        return name if is_standard else self._standard(name, line)
 
     def _standard(self, tag: str, line: int) -> str:
         if tag in _OUTSIDE_SPELLINGS:
@@ -166,12 +176,40 @@ class TagReader:
 
     def sentence(self, record: Record) -> Sentence:
         if record.tags is None:
-            return _with_unknown_apart(record.sentence)
-        if record.layers:
-            columns = (record.tags, *record.layers)
-            layers = (self.sentence(Record(record.sentence, c, record.lines)) for c in columns)
-            nested = chain.from_iterable(layer.spans for layer in layers)
-            return record.sentence.with_spans(keep_longest(self._source, record.line_of(0), nested))
+            sentence = with_unknown_apart(record.sentence)
+        else:
+            sentence = self._layered(record) if record.layers else self._of_tags(record)
+        if self._source.options.keep_longest and (sentence.inner or sentence.crossing):
+            kept = keep_longest(self._source, record.line_of(0), sentence.all_spans)
+            malformed = tuple(span for span in sentence.malformed if span in kept)
+            return replace(sentence, spans=kept, malformed=malformed, inner=(), crossing=())
+        for _ in sentence.crossing:
+            cause = "an entity that crosses the end of another is scored, but not learnt"
+            self._source.note(record.line_of(0), cause)
+        return sentence
+
+    def _layered(self, record: Record) -> Sentence:
+        """A "?" in a later column speaks only of what lies within an entity."""
+        columns = (record.tags, *record.layers)
+        layers = [self._of_tags(Record(record.sentence, c, record.lines)) for c in columns]
+        first, others = layers[0], layers[1:]
+        if not any(layer.spans or layer.unknown for layer in others):
+            return first
+        whole = first.with_spans(in_order(span for layer in layers for span in layer.spans))
+        unknown = first.unknown
+        if any(layer.unknown for layer in layers):
+            within = {index for start, end, _ in whole.spans for index in range(start, end)}
+            gaps = within & {index for layer in layers for index, _, _ in layer.unknown}
+            # What a tag says of a token's place holds only among the entities of its own column.
+            if not gaps.isdisjoint(index for index, _, _ in unknown):
+                unknown = tuple(span._replace(type=UNKNOWN) for span in unknown)
+            unknown = tuple(sorted({*unknown, *(Span(i, i + 1, UNKNOWN) for i in gaps)}))
+        malformed = tuple(span for layer in layers for span in layer.malformed)
+        return replace(
+            whole, unknown=unknown, malformed=malformed, discontinuous=first.discontinuous
+        )
+
+    def _of_tags(self, record: Record) -> Sentence:
         tags = self._standard_tags(record)
         if UNKNOWN in tags and not (self.scheme == PLAIN and self._is_a_tag):
             whole, unknown = partly_known(tags, self.scheme or "iob2")
@@ -179,7 +217,7 @@ class TagReader:
         if self.scheme == PLAIN:
             return record.sentence.with_tags(tags)
         if self._spellings.repairs:
-            for index, tag in enumerate(record.tags):
+            for index, tag in enumerate(record.tags or ()):
                 if tag in self._spellings.repairs:
                     self._source.repair(record.line_of(index), self._spellings.repairs[tag])
         spans = spans_from_tags(tags)
@@ -203,14 +241,6 @@ def _clear_spans(tags: Sequence[str]) -> tuple[Span, ...]:
         return spans_from_tags(tags)
     spans = spans_from_tags([OUTSIDE if tag == UNKNOWN else tag for tag in tags])
     return tuple(span for span in spans if not span.start or tags[span.start - 1] != UNKNOWN)
-
-
-def _with_unknown_apart(sentence: Sentence) -> Sentence:
-    """In a file of spans, one of the type "?" is a stretch whose labels are unknown."""
-    if unknown := tuple(span for span in sentence.spans if span.type == UNKNOWN):
-        spans = tuple(span for span in sentence.spans if span.type != UNKNOWN)
-        return replace(sentence, spans=spans, unknown=unknown)
-    return sentence
 
 
 def _as_words(spans: Iterable[Span]) -> tuple[Span, ...]:

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 from crfner.corpus.corpus import Prediction
 from crfner.corpus.hyphenation import BROKEN_WORD
+from crfner.corpus.nesting import in_order, layers
 from crfner.corpus.schemes import OUTSIDE, PLAIN, check_scheme, tags_from_spans, with_unknown
-from crfner.corpus.sentence import WORD, Document, Sentence, documents_in
+from crfner.corpus.sentence import UNKNOWN, WORD, Document, Sentence, Span, documents_in
 from crfner.errors import CrfnerError, CrfnerWarning
 from crfner.escapes import one_line, with_formula_guard
 from crfner.formats import names
@@ -34,6 +35,8 @@ class _Item(NamedTuple):
     document: Document | None
     """None where the corpus has no documents."""
     opens_document: bool
+    depth: int
+    """How many layers of inner entities the corpus has."""
 
 
 def _refusal(sentence: Sentence, format: str, what: str) -> CrfnerError:
@@ -47,13 +50,32 @@ def _check(sentence: Sentence, format: str, values: Iterable[str], bad: re.Patte
 
 
 def _tags(sentence: Sentence, scheme: str) -> list[str]:
+    """Of the outermost entities."""
+    return with_unknown(_layer(sentence, sentence.spans, scheme), sentence.gaps, scheme)
+
+
+def _layer(sentence: Sentence, spans: Sequence[Span], scheme: str) -> list[str]:
     if scheme == "io":
-        for a, b in pairwise(sentence.spans):
+        for a, b in pairwise(spans):
             if a.end == b.start and a.type == b.type:
                 cause = f"the io scheme would merge two {a.type} entities (line {sentence.line})"
                 raise CrfnerError(f"{cause}; choose iob2")
-    tags = tags_from_spans(sentence.spans, len(sentence.tokens), scheme)
-    return with_unknown(tags, sentence.gaps, scheme)
+    return tags_from_spans(spans, len(sentence.tokens), scheme)
+
+
+def _inner_layers(sentence: Sentence) -> list[list[Span]]:
+    return layers(in_order(others)) if (others := sentence.inner + sentence.crossing) else []
+
+
+def _inner_tags(sentence: Sentence, scheme: str, depth: int) -> list[list[str]]:
+    """That many further columns. The first of them says what is unknown within an entity."""
+    if not depth:
+        return []
+    own = [*_inner_layers(sentence), *[[]] * depth][:depth]
+    first, *others = (_layer(sentence, spans, scheme) for spans in own)
+    within = {index for start, end, _ in sentence.spans for index in range(start, end)}
+    gaps = (Span(i, i + 1, UNKNOWN) for a, b, _ in sentence.unknown for i in range(a, b))
+    return [with_unknown(first, (gap for gap in gaps if gap.start in within), scheme), *others]
 
 
 def _rows(sentence: Sentence, format: str, *columns: Sequence[str]) -> str:
@@ -62,13 +84,17 @@ def _rows(sentence: Sentence, format: str, *columns: Sequence[str]) -> str:
     return "".join(["\t".join(row) + "\n" for row in zip(*columns, strict=True)]) + "\n"
 
 
-def conll_block(sentence: Sentence, scheme: str = "iob2", gold: Sequence[str] | None = None) -> str:
-    """Token, extra columns and tag, then a blank line. `gold` goes before the tag."""
+def conll_block(
+    sentence: Sentence, scheme: str = "iob2", gold: Sequence[str] | None = None, depth: int = 0
+) -> str:
+    """Token, extra columns and tag, then a blank line. `gold` goes before the tag, and
+    `depth` layers of inner entities after it."""
     columns = [*sentence.columns, gold] if gold else sentence.columns
     tokens = sentence.tokens
     if sentence.text and BROKEN_WORD.search(sentence.text):  # a row cannot hold its line end
         tokens = [BROKEN_WORD.sub(r"\1", token) for token in tokens]
-    return _rows(sentence, "conll", tokens, *columns, _tags(sentence, scheme))
+    tags = _tags(sentence, scheme), *_inner_tags(sentence, scheme, depth)
+    return _rows(sentence, "conll", tokens, *columns, *tags)
 
 
 def conll_document_mark(document: Document, tag_columns: int = 1) -> str:
@@ -78,9 +104,11 @@ def conll_document_mark(document: Document, tag_columns: int = 1) -> str:
 
 
 def _conll(item: _Item) -> str:
-    block = conll_block(item.sentence, item.scheme)
+    block = conll_block(item.sentence, item.scheme, depth=item.depth)
     if item.document and item.opens_document:
-        return conll_document_mark(item.document, 1 + len(item.sentence.columns)) + block
+        return (
+            conll_document_mark(item.document, 1 + len(item.sentence.columns) + item.depth) + block
+        )
     return block
 
 
@@ -143,6 +171,8 @@ def _json_line(item: _Item, fields: dict[str, Any]) -> str:
 def _jsonl(item: _Item) -> str:
     sentence, scheme, *_ = item
     fields: dict[str, object] = {"tokens": list(sentence.tokens), "tags": _tags(sentence, scheme)}
+    if item.depth:
+        fields["nested_tags"] = _inner_tags(sentence, scheme, item.depth)
     if sentence.columns:
         fields["columns"] = sentence.columns
     if sentence.discontinuous:
@@ -154,7 +184,7 @@ def _jsonl(item: _Item) -> str:
 
 def _marks(sentence: Sentence) -> tuple[str, list[tuple[int, int, str]]]:
     text, offsets = sentence.located
-    return text, [(offsets[s.start][0], offsets[s.end - 1][1], s.type) for s in sentence.spans]
+    return text, [(offsets[s.start][0], offsets[s.end - 1][1], s.type) for s in sentence.marks]
 
 
 def _doccano(item: _Item) -> str:
@@ -175,7 +205,7 @@ def _prodigy(item: _Item) -> str:
     ]
     spans = [
         {"start": a, "end": b, "token_start": span.start, "token_end": span.end - 1, "label": label}
-        for span, (a, b, label) in zip(sentence.spans, _marks(sentence)[1], strict=True)
+        for span, (a, b, label) in zip(sentence.marks, _marks(sentence)[1], strict=True)
     ]
     answer = {} if item.prediction else {"answer": "accept"}
     return _json_line(item, {"text": text, "tokens": tokens, "spans": spans, **answer})
@@ -208,14 +238,16 @@ def _table(delimiter: str) -> Callable[[_Item], str]:
         sentence, scheme, number, *_ = item
         place = {_DOCUMENT_FIELD: one_line(str(item.document))} if item.document else {}
         place["sentence"] = str(number)
-        columns = (sentence.tokens, *sentence.columns, _tags(sentence, scheme))
+        tags = _tags(sentence, scheme), *_inner_tags(sentence, scheme, item.depth)
+        columns = (sentence.tokens, *sentence.columns, *tags)
         for column in columns:
             _check(sentence, "a table", column, _BAD_FIELD)
         buffer = io.StringIO()
         writer = csv.writer(buffer, delimiter=delimiter, lineterminator="\n")
         if number == 1:
             extra = [f"column{index + 1}" for index in range(len(sentence.columns))]
-            writer.writerow([*place, "token", *extra, "tag"])
+            nested = [f"nested_tag{index + 1}" for index in range(item.depth)]
+            writer.writerow([*place, "token", *extra, "tag", *nested])
         for row in zip(*columns, strict=True):
             writer.writerow(map(with_formula_guard, (*place.values(), *row)))
         return buffer.getvalue()
@@ -255,6 +287,7 @@ _WRITERS: dict[str, Callable[[_Item], str]] = {
 }
 WRITTEN_FORMATS = tuple(_WRITERS)
 _HOLD_ALL_COLUMNS = ("conll", "jsonl", "csv", "tsv")
+_FLAT = ("conllu", "uner", "slash")
 
 
 def render(
@@ -276,15 +309,19 @@ def render(
     sentences = list(sentences)
     most_columns = max((len(sentence.columns) for sentence in sentences), default=0)
     has_documents = any(sentence.document for sentence in sentences)
+    depth = max((len(_inner_layers(sentence)) for sentence in sentences), default=0)
     guesses = iter(predictions or ())
     for number, indices in enumerate(documents_in(sentences), 1):
         document = sentences[indices[0]].document or Document("", number=number)
         for index in indices:
             place = (document if has_documents else None), index == indices[0]
-            item = _Item(sentences[index], scheme, index + 1, next(guesses, None), *place)
+            item = _Item(sentences[index], scheme, index + 1, next(guesses, None), *place, depth)
             yield _WRITERS[format](item)
     if format == "labelstudio":
         yield "\n]\n"
+    if format in _FLAT and (lost := sum(len(s.inner + s.crossing) for s in sentences)):
+        message = f"{format} has no place for entities within others, and {lost:,} were left out"
+        warnings.warn(f"{message}; conll and jsonl keep them", CrfnerWarning, 2)
     if format != "jsonl" and (gapped := sum(len(s.discontinuous) for s in sentences)):
         message = f"{format} has no place for discontinuous entities, of which there are {gapped:,}"
         warnings.warn(f"{message}; jsonl keeps them", CrfnerWarning, 2)

@@ -52,6 +52,7 @@ def summary(model: Model) -> dict[str, Any]:
         "task": model.task,
         "segments": segmenter_in(model) is not None,
         "types": list(model.labelling.types),
+        "layers": 1 + (model.inner.depth if model.inner else 0),
         "weights": dict(weights),
         "provenance": dict(model.provenance),
     }

@@ -18,6 +18,7 @@ from crfner.features.space import FeatureSpace
 from crfner.features.stream import Stream, WordTypes
 from crfner.features.views import Group, checked_groups
 from crfner.files import StrPath
+from crfner.model.inner import InnerChain
 from crfner.model.tasks import TASKS, Task, WordTask
 from crfner.scoring.seen import Seen
 from crfner.text.breaks import Breaks
@@ -46,6 +47,8 @@ class StoredModel:
     words: Words | None = None
     long_tokens: frozenset[str] | None = None
     """Both as in `Splitter`."""
+    inner: InnerChain | None = None
+    """Of a model of nested entities."""
 
     def __init_subclass__(cls) -> None:
         if "task" in vars(cls):
@@ -96,6 +99,7 @@ class StoredModel:
             "long_tokens": None if self.long_tokens is None else sorted(self.long_tokens),
             "seen": self.seen.to_tree(),
             "provenance": self.provenance,
+            **({"inner": self.inner.to_tree()} if self.inner else {}),
         }
 
     @classmethod
@@ -107,6 +111,9 @@ class StoredModel:
             raise ValueError("its transitions do not fit its labels")
         if not 0 <= tree["threshold"] < 1:
             raise ValueError("its threshold is no probability")
+        if inner := tree.get("inner"):
+            weights = _weights(inner, space.attributes, len(labelling))
+            inner = InnerChain.from_tree(inner, weights, labelling)
         return cls(
             labelling,
             space,
@@ -119,6 +126,7 @@ class StoredModel:
             Breaks(**tree.get("breaks", {})),
             words=_words(tree["words"]) if tree.get("words") else None,
             long_tokens=None if tree.get("long_tokens") is None else frozenset(tree["long_tokens"]),
+            inner=inner or None,
         )
 
 

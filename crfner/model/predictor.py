@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -57,7 +58,7 @@ class Model(StoredModel):
 
     @cached_property
     def compiled(self) -> CompiledFeatures:
-        return CompiledFeatures(self.space, self.weights)
+        return CompiledFeatures(self.space, self.weights, self.inner and self.inner.weights)
 
     @cached_property
     def decoder(self) -> Decoder:
@@ -94,15 +95,21 @@ class Model(StoredModel):
         stream = self.compiled.stream(sentences, columns)
         return self.compiled.scores(stream), stream
 
+    def _decoded(self, scores: np.ndarray, stream: Stream) -> Found:
+        found = self.decoder.find(scores, stream.starts)
+        if self.inner is None:
+            return found
+        own_scores = partial(self.compiled.other_scores, stream)
+        return self.inner.find(self.decoder, found, scores, own_scores)
+
     def find(self, batch: Batch, n_jobs: int | None = 1) -> Found:
         sentences, columns = batch.sentences, batch.columns
         if n_jobs == 1 and sum(lengths_of(sentences)) <= 2 * self._batch_tokens:
-            scores, stream = self.scored(sentences, columns)
-            return self.decoder.find(scores, stream.starts)
+            return self._decoded(*self.scored(sentences, columns))
 
         def part(run: slice) -> list[tuple[Found, np.ndarray]]:
             scores, stream = self.scored(sentences[run], columns[run])
-            return [(self.decoder.find(scores, stream.starts), stream.starts)]
+            return [(self._decoded(scores, stream), stream.starts)]
 
         runs = runs_of(lengths_of(sentences), self._batch_tokens)
         return joined(self._in_runs(runs, part, n_jobs), self.labelling.types)
@@ -110,7 +117,7 @@ class Model(StoredModel):
     def find_spans(
         self, sentences: Sequence[Sentence], n_jobs: int | None = 1
     ) -> list[tuple[Span, ...]]:
-        """The spans of each sentence of a corpus, over its own tokens."""
+        """The spans of each sentence of a corpus, inner ones included, over its own tokens."""
         given = checked_sentences(sentences, self.tokenizer.by_character)
         return self._in_batches(given, self._own_spans, n_jobs)
 

@@ -8,6 +8,7 @@ from numbers import Integral
 
 import numpy as np
 
+from crfner.corpus.nesting import outermost
 from crfner.corpus.schemes import PLAIN, tags_from_spans
 from crfner.crf import lattice
 from crfner.crf.rows import starts_of
@@ -88,7 +89,9 @@ class Tagger(Model):
         if any(batch.raw) or batch.regrouped:
             lengths = (len(as_sentence(each).tokens) for each in batch.inputs)
             schemes = repeat(self.labelling.scheme)
-            return list(map(tags_from_spans, self._own_spans(batch), lengths, schemes))
+            return list(
+                map(tags_from_spans, map(outermost, self._own_spans(batch)), lengths, schemes)
+            )
         scores, stream = self.scored(batch.sentences, batch.columns)
         labels = self.decoder.labels(scores, stream.starts)
         return _lookup.name_lists(stream.starts, labels, self.labelling.bio_names)
@@ -101,6 +104,7 @@ class Tagger(Model):
         fixed: Sequence[Fixed | None] | None = None,
     ) -> list[list[str]]:
         """Each sentence's tags: BIO tags, or plain ones from a model that was trained on those.
+        Where entities nest, they are the tags of the outermost.
 
         `fixed` gives, for each sentence, the tags that some tokens must get, such as {2: "B-ROAD"}.
         Such a sentence gets the best path that has them.
@@ -138,7 +142,10 @@ class Tagger(Model):
         return self._in_batches(inputs, self._entities, n_jobs)
 
     def extract(self, text: str) -> list[Entity]:
-        """The entities of raw text, which is split as the training corpus was."""
+        """The entities of raw text, which is split as the training corpus was.
+
+        Where they nest, each comes before those within it.
+        """
         if not isinstance(text, str):
             raise CrfnerError("extract takes one string; for lists of tokens, use predict")
         return self._entities(self.splitter.batch((text,)))[0]

@@ -27,6 +27,7 @@ from crfner.text.batch import Batch, Found
 from crfner.training.curriculum import schedule
 from crfner.training.gold import refuse_incomplete
 from crfner.training.loop import Progress
+from crfner.training.nested import warn_if_nested
 from crfner.version import VERSION
 
 RESUME = "resume.pt"
@@ -164,6 +165,7 @@ def fit(
     if not any(sentence.spans for sentence in train):
         raise CrfnerError("the training data has no entities to learn from")
     refuse_incomplete(for_training(train, type_counts(train)), "a neural system")
+    warn_if_nested(train, "a neural system")
     target = choose_device(device)
     folder = make_folder(folder)
     settings = {

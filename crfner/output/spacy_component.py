@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from crfner.model.tagger import Entity, Tagger
 
 _MODEL_FILE = "model.crfner"
+_INNER_GROUP = "crfner_inner"
 
 Span.set_extension("crfner_confidence", default=None, force=True)
 
@@ -83,22 +84,29 @@ def _split_tokens(doc: Doc, edges: set[int]) -> None:
             token.is_sent_start = starts.get(token.idx, unmarked)
 
 
-def _set_entities(doc: Doc, entities: Sequence["Entity"]) -> None:
+def _set_entities(doc: Doc, entities: Sequence["Entity"], may_nest: bool) -> None:
     """Those of earlier components stay, unless they overlap one of these."""
     _split_tokens(doc, {edge for entity in entities for edge in (entity.start, entity.end)})
-    spans = []
+    spans: list[Span] = []
+    inner = []
     for entity in entities:
         span = doc.char_span(entity.start, entity.end, entity.type, alignment_mode="expand")
         assert span is not None  # tokens now start and end where the entity does
-        span._.crfner_confidence = entity.confidence
-        spans.append(span)
+        if span._.crfner_confidence is None or not spans or spans[-1].end <= span.start:
+            span._.crfner_confidence = entity.confidence  # spaCy keeps one for each extent
+        (inner if spans and span.start < spans[-1].end else spans).append(span)
+    if may_nest:
+        doc.spans[_INNER_GROUP] = inner
     taken = {token.i for span in spans for token in span}
     kept = [span for span in doc.ents if taken.isdisjoint(range(span.start, span.end))]
     doc.set_ents([*kept, *spans])
 
 
 class Component:
-    """Sets `doc.ents` to what `Tagger.extract` finds in `doc.text`."""
+    """Sets `doc.ents` to what `Tagger.extract` finds in `doc.text`.
+
+    Those cannot overlap, so entities within others go in `doc.spans["crfner_inner"]`.
+    """
 
     def __init__(self, path: StrPath) -> None:
         self._path = os.path.abspath(path)
@@ -125,7 +133,7 @@ class Component:
         for batch in minibatch(docs, batch_size):
             found = self.tagger.extract_many([doc.text for doc in batch])
             for doc, entities in zip(batch, found, strict=True):
-                _set_entities(doc, entities)
+                _set_entities(doc, entities, self.tagger.inner is not None)
                 yield doc
 
     def score(self, examples: Iterable[Example], **_: Any) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import io
 import json
 import re
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from html import escape
@@ -14,7 +15,7 @@ from typing import Any
 
 from crfner.corpus.schemes import PLAIN, tags_from_spans
 from crfner.corpus.sentence import Document, Sentence
-from crfner.errors import CrfnerError, option
+from crfner.errors import CrfnerError, CrfnerWarning, option
 from crfner.escapes import printable, spreadsheet_cell
 from crfner.files import StrPath
 from crfner.formats.brat_writing import BRAT, Annotated, BratFolder
@@ -217,11 +218,17 @@ class Writer:
             yield "".join(map(line, batch, sentences))
 
     def conll(self, batches: Batches) -> Iterator[str]:
+        lost = 0
+
         def block(tagged: Tagged, opened: Document | None, sentence: Sentence) -> str:
             gold = tagged.document.gold
-            columns = len(sentence.columns) + bool(gold) + 1
+            nonlocal lost
+            # Scorers take the last two columns for the gold tags and the predictions.
+            depth = self.tagger.inner.depth if self.tagger.inner and not gold else 0
+            lost += 0 if depth else len(sentence.inner)
+            columns = len(sentence.columns) + bool(gold) + 1 + depth
             mark = conll_document_mark(opened, columns) if opened else ""
-            rows = conll_block(sentence, self._scheme, gold) if sentence.tokens else ""
+            rows = conll_block(sentence, self._scheme, gold, depth) if sentence.tokens else ""
             if rows and tagged.document.stored:  # a file is given as the sentences that were tagged
                 lines, starts = rows.split("\n"), self.tagger.splitter.batch([tagged.text]).starts
                 rows = "".join("\n".join(lines[a:b]) + "\n\n" for a, b in pairwise(starts))
@@ -230,6 +237,12 @@ class Writer:
         for batch in _with_openings(batches):
             sentences = as_sentences(self.tagger, [tagged for tagged, _ in batch])
             yield "".join(block(*each, own) for each, own in zip(batch, sentences, strict=True))
+        if lost:
+            message = (
+                f"beside gold tags, conll holds only the outermost predictions, and {lost:,} inner "
+                f"ones were left out; {option('to', 'jsonl')} keeps them"
+            )
+            warnings.warn(message, CrfnerWarning, stacklevel=2)
 
     def html(self, batches: Batches) -> Iterator[str]:
         def paragraph(tagged: Tagged, opened: Document | None) -> str:

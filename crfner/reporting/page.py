@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import jinja2
 from markupsafe import Markup
 
+from crfner.corpus.nesting import in_order
 from crfner.corpus.parts import in_words
 from crfner.corpus.sentence import WORD, Offsets, Span, is_by_character
 from crfner.escapes import one_line
@@ -64,7 +65,8 @@ def _pieces(
     position = offsets[window.start][0]
     if window.start > whole.start:
         yield Piece("… ")
-    for span, style in sorted(styles.items()):
+    for span in in_order(styles):
+        style = styles[span]
         start, end = offsets[span.start][0], offsets[span.end - 1][1]
         if position <= start and span.end <= window.stop:
             yield Piece(text[position:start])
@@ -87,10 +89,12 @@ def _example(scored: ScoredSet, mistake: Mistake, times: int) -> Example:
     text, offsets = sentence.located
     # Where spans cover every token, as words do, marking the right ones would hide the wrong.
     covered = sum(span.end - span.start for span in sentence.spans) == length
-    agreed = set() if covered else set(sentence.spans) & set(scored.predicted[mistake.sentence])
+    agreed = set() if covered else set(sentence.all_spans) & set(scored.predicted[mistake.sentence])
 
     def side(spans: Sequence[Span], style: str) -> list[Piece]:
-        styles = dict.fromkeys(agreed, "agreed") | dict.fromkeys(spans, style)
+        # Marks do not nest, so a right entity gives way to a wrong one that it overlaps.
+        clear = [a for a in agreed if all(a.end <= b.start or b.end <= a.start for b in spans)]
+        styles = dict.fromkeys(sorted(clear), "agreed") | dict.fromkeys(spans, style)
         return list(_pieces(text, offsets, window, whole, styles))
 
     gold, predicted = side(mistake.gold, "gold"), side(mistake.predicted, "predicted")

@@ -13,8 +13,18 @@ from crfner.reporting.tables import Cell, Table, percent
 SCORE_HEADER = ("precision", "recall", "F1", "gold", "predicted", "correct")
 _VOCABULARY_RATES = {"oov_rate": "OOV rate", "oov_recall": "OOV recall", "iv_recall": "IV recall"}
 _ACCURACY_ROWS = ("known_words", "unknown_words", "without_copies")
-_TOTALS = ("names", "nominals", "micro", "overlap", "untyped", "strict", "without_copies")
+_TOTALS = (
+    "names",
+    "nominals",
+    "micro",
+    "outermost",
+    "overlap",
+    "untyped",
+    "strict",
+    "without_copies",
+)
 _TOTAL_NOTES = {
+    "outermost": "Outermost leaves out the inner entities, gold and predicted.",
     "overlap": "By overlap, a prediction need only touch an entity of its type.",
     "strict": "Strict counts only the gold entities that open with B-.",
     "without_copies": "Copies are texts that also occur in training.",
@@ -57,6 +67,16 @@ def _unfindable_note(scores: Mapping[str, Any]) -> str:
     )
 
 
+def _nesting_note(scores: Mapping[str, Any]) -> str:
+    notes = []
+    if inner := scores.get("inner"):
+        found = f"{inner['correct']:,} of {inner['gold']:,}"
+        notes.append(f"The recall of inner entities is {100 * inner['recall']:.2f} ({found}).")
+    if crossing := scores.get("crossing"):
+        notes.append(f"Gold entities that cross another without nesting: {crossing:,}.")
+    return " ".join(notes)
+
+
 def _unknown_note(scores: Mapping[str, Any]) -> str:
     if not scores.get("left_out"):
         return ""
@@ -81,6 +101,7 @@ def type_table(scores: Mapping[str, Any], title: str = "") -> Table:
     notes = [_TOTAL_NOTES[key] for key in totals if key in _TOTAL_NOTES]
     if "unreachable" in scores:
         notes.insert(0, "The raw text was tagged, and entities were compared by their characters.")
+    notes.append(_nesting_note(scores))
     note = " ".join(filter(None, [*notes, _unfindable_note(scores), _unknown_note(scores)]))
     return Table(title, ["" if of_words else "type", *SCORE_HEADER], rows, note)
 

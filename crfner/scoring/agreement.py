@@ -35,7 +35,7 @@ def _disagreements(annotations: Sequence[Sequence[Sentence]]) -> list[dict[str, 
     """Each stretch of text marked in more than one way, with every annotation's spans in it."""
     found = []
     for index, versions in enumerate(zip(*annotations, strict=True)):
-        marked = [set(version.spans) for version in versions]
+        marked = [set(version.all_spans) for version in versions]
         for chain in overlapping(set.union(*marked) - set.intersection(*marked)):
             spans = [
                 [_describe(versions[0], span) for span in chain if span in own] for own in marked
@@ -45,7 +45,7 @@ def _disagreements(annotations: Sequence[Sequence[Sentence]]) -> list[dict[str, 
 
 
 def agreement(annotations: Sequence[Sequence[Sentence]]) -> dict[str, Any]:
-    """Kappa on IOB2 tags and entity F1 for each pair of annotations, numbered from 0.
+    """Kappa on outermost IOB2 tags and entity F1 for each pair of annotations, numbered from 0.
 
     Kappa is flattered by the many O tags. F1 counts only entities, and is the same whichever of a
     pair is taken as gold. Both are None for a pair that marked nothing.
@@ -54,7 +54,7 @@ def agreement(annotations: Sequence[Sequence[Sentence]]) -> dict[str, Any]:
         [tag for each in sentences for tag in tags_from_spans(each.spans, len(each.tokens))]
         for sentences in annotations
     ]
-    spans = [[sentence.spans for sentence in sentences] for sentences in annotations]
+    spans = [[sentence.all_spans for sentence in sentences] for sentences in annotations]
     pairs: list[dict[str, Any]] = []
     for first, second in combinations(range(len(annotations)), 2):
         counts = count_spans(spans[first], spans[second])

@@ -28,7 +28,7 @@ def overlaps(corpora: Sequence[Corpus]) -> list[dict[str, Any]]:
     for earlier, later in combinations(range(len(corpora)), 2):
         corpus = corpora[later]
         copies = [s for s, old in zip(corpus, seen[earlier].copies(corpus), strict=True) if old]
-        spans = [sentence.spans for sentence in corpus]
+        spans = [sentence.all_spans for sentence in corpus]
         known, total = sum(map(len, seen[earlier].known(corpus, spans))), sum(map(len, spans))
         found.append(
             {
@@ -36,7 +36,7 @@ def overlaps(corpora: Sequence[Corpus]) -> list[dict[str, Any]]:
                 "other": corpora[earlier].path,
                 "sentences": len(copies),
                 "sentence_rate": len(copies) / len(corpus),
-                "spans_in_copies": sum(len(sentence.spans) for sentence in copies),
+                "spans_in_copies": sum(len(sentence.all_spans) for sentence in copies),
                 "seen_mention_rate": known / total if total else None,
                 "first_line": copies[0].line if copies else None,
             }
@@ -52,14 +52,14 @@ def conflicts(corpora: Sequence[Corpus]) -> list[list[str]]:
         for index, sentence in enumerate(corpus):
             # The tokens of raw text were cut at its labels, so two labellings may differ in them.
             text = sentence.located[0] if by_text else "\x1f".join(sentence.tokens)
-            spans = located_spans(sentence) if by_text else sentence.spans
+            spans = located_spans(sentence) if by_text else sentence.all_spans
             place = f"{corpus.file_of(index)}:{sentence.line}"
             ways.setdefault(text, {}).setdefault(spans, place)
     return [list(places.values()) for places in ways.values() if len(places) > 1]
 
 
 def _types(sentences: Sequence[Sentence]) -> Counter[str]:
-    return Counter(span.type for sentence in sentences for span in sentence.spans)
+    return Counter(span.type for sentence in sentences for span in sentence.all_spans)
 
 
 def _listed(types: Counter[str], names: Sequence[str]) -> str:

@@ -2,8 +2,10 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from crfner.corpus.nesting import is_flat, outermost
 from crfner.corpus.parts import sizes
 from crfner.corpus.sentence import Sentence, Span
 from crfner.errors import CrfnerWarning, option
@@ -26,6 +28,21 @@ def _of_any_task(gold: Sequence[Sentence], counts: Counts, seen: Seen | None) ->
     return scores
 
 
+def _of_nesting(gold: Sequence[Sentence], predicted: Sequence[Sequence[Span]]) -> dict[str, Any]:
+    """Nothing where both sides are flat. An inner entity is recalled in whichever layer."""
+    scores: dict[str, Any] = {}
+    if crossing := sum(len(sentence.crossing) for sentence in gold):
+        scores["crossing"] = crossing
+    if inner := sum(len(sentence.inner) for sentence in gold):
+        pairs = zip(gold, predicted, strict=True)
+        correct = sum(len(set(s.inner).intersection(found)) for s, found in pairs)
+        scores["inner"] = {"recall": correct / inner, "gold": inner, "correct": correct}
+    if scores or not all(map(is_flat, predicted)):
+        flat = [replace(sentence, inner=(), crossing=()) for sentence in gold]
+        scores["outermost"] = count(flat, list(map(outermost, predicted))).micro.to_json()
+    return scores
+
+
 def evaluate(
     gold: Sequence[Sentence],
     predicted: Sequence[Sequence[Span]],
@@ -44,6 +61,7 @@ def evaluate(
     scores["overlap"] = counts.micro._replace(correct=overlaps).to_json()
     if discontinuous := sum(len(sentence.discontinuous) for sentence in gold):
         scores["discontinuous"] = discontinuous
+    scores |= _of_nesting(gold, predicted)
     if any(sentence.is_incomplete for sentence in gold):
         scores["left_out"] = sum(map(len, predicted)) - counts.micro.predicted
         scores["unlabelled_types"] = sorted({t for s in gold for t in s.unlabelled_types or ()})

@@ -66,13 +66,29 @@ def overlapping(spans: Iterable[Span]) -> Iterator[list[Span]]:
         yield chain
 
 
+def _apart(
+    chain: list[Span], wanted: set[Span]
+) -> Iterator[tuple[tuple[Span, ...], tuple[Span, ...]]]:
+    """The gold and predicted spans of each mistake. Only where spans nest can there be several:
+    a wrong type is a mistake by itself, and so is a span that overlaps none of the other side."""
+    found = {span[:2]: span for span in chain if span not in wanted}
+    pairs = [(s, found.pop(s[:2])) for s in chain if s in wanted and s[:2] in found]
+    yield from (((gold,), (predicted,)) for gold, predicted in pairs)
+    for rest in overlapping(set(chain).difference(*pairs)):
+        gold = tuple(span for span in rest if span in wanted)
+        predicted = tuple(span for span in rest if span not in wanted)
+        if gold and predicted:
+            yield gold, predicted
+        else:
+            yield from (((span,), ()) if gold else ((), (span,)) for span in rest)
+
+
 def find_mistakes(gold: Sequence[Sentence], predicted: Sequence[Sequence[Span]]) -> list[Mistake]:
     mistakes = []
     for index, (sentence, found) in enumerate(zip(gold, predicted, strict=True)):
-        wanted, own = set(sentence.spans), []
+        wanted, own = set(sentence.all_spans), []
         for chain in overlapping(wanted.symmetric_difference(judged(sentence, found))):
-            missed = tuple(span for span in chain if span in wanted)
-            own.append(Mistake(index, missed, tuple(s for s in chain if s not in wanted)))
+            own += (Mistake(index, *sides) for sides in _apart(chain, wanted))
         for parts in sentence.discontinuous:
             near = [each for each in own if not each.gold and _touch(each.predicted, parts)]
             own = [each for each in own if each not in near]

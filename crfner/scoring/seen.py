@@ -35,7 +35,7 @@ class Seen:
             # Slices of a string or a tuple can go in a set, so only distinct ones are hashed.
             tokens = sentence.tokens if isinstance(sentence.tokens, str) else tuple(sentence.tokens)
             texts.add(tokens)
-            mentions.update([tokens[span[0] : span[1]] for span in sentence.spans])
+            mentions.update([tokens[span[0] : span[1]] for span in sentence.all_spans])
         return cls(np.unique(copy_hashes(texts)), np.unique(copy_hashes(mentions)))
 
     def union(self, other: "Seen") -> "Seen":

@@ -56,8 +56,8 @@ def _vocabulary_measures(words: Counter[str], known: Collection[str] | None) -> 
 def only_types(sentences: Sequence[Sentence], types: Collection[str]) -> list[Sentence]:
     def kept(sentence: Sentence) -> Sentence:
         gapped = tuple(parts for parts in sentence.discontinuous if parts[0].type in types)
-        spans = (span for span in sentence.spans if span.type in types)
-        return replace(sentence.with_spans(spans), discontinuous=gapped)
+        spans = (span for span in sentence.all_spans if span.type in types)
+        return replace(sentence.with_spans(spans), discontinuous=gapped, unknown=sentence.unknown)
 
     return list(map(kept, sentences))
 
@@ -67,8 +67,8 @@ def describe_entities(
 ) -> dict[str, Any]:
     """Means and rates are None where there is nothing to average."""
     labelled = [sentence for sentence in sentences if sentence.spans]
-    mentions = [sentence.mention(span) for sentence in labelled for span in sentence.spans]
-    types = Counter(span.type for sentence in labelled for span in sentence.spans)
+    mentions = [sentence.mention(span) for sentence in labelled for span in sentence.all_spans]
+    types = Counter(span.type for sentence in labelled for span in sentence.all_spans)
     words = Counter(token for sentence in sentences for token in sentence.tokens)
     clues = [{token.lower() for token in mention} & CLUES.keys() for mention in mentions]
     ratios = sum(sum(end - start for start, end, _ in s.spans) / len(s.tokens) for s in labelled)
@@ -80,6 +80,11 @@ def describe_entities(
         "sentences_without_entities": len(sentences) - len(labelled),
         "tokens": words.total(),
         "entities": dict(sorted(types.items())),
+        "inner": sum(len(sentence.inner) for sentence in sentences),
+        "crossing": sum(len(sentence.crossing) for sentence in sentences),
+        "unknown_tokens": sum(
+            len({i for a, b, _ in s.unknown for i in range(a, b)}) for s in sentences
+        ),
         "discontinuous": sum(len(sentence.discontinuous) for sentence in sentences),
         **_vocabulary_measures(words, vocabulary),
         "tokens_per_sentence": _ratio(words.total(), len(sentences)),

@@ -35,7 +35,7 @@ def mention_subsets(
     gold: Sequence[Sentence], predicted: Sequence[Sequence[Span]], counts: Counts, seen: Seen
 ) -> dict[str, Counts]:
     """Gold and predicted mentions alike, divided by whether training had a mention of that text."""
-    wanted_old = seen.known(gold, [sentence.spans for sentence in gold])
+    wanted_old = seen.known(gold, [sentence.all_spans for sentence in gold])
     found_old = seen.known(gold, list(map(judged, gold, predicted)))
     old = count_spans(wanted_old, found_old).of_types(counts.types)
     return {"seen": old, "unseen": replace(counts, table=counts.table - old.table)}

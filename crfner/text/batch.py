@@ -9,6 +9,7 @@ from math import nan
 from typing import NamedTuple, Protocol
 
 from crfner.corpus.cut import Cut, Numbers
+from crfner.corpus.nesting import still_apart
 from crfner.corpus.sentence import Offsets, Sentence, Span, documents_in
 from crfner.lazy import cached_property
 from crfner.text.located import Spans, holders
@@ -30,7 +31,7 @@ class Entity(NamedTuple):
 
 
 class Found(NamedTuple):
-    """The spans that a model found in a batch, in order."""
+    """The spans that a model found in a batch, in order: each before any within it."""
 
     spans: list[tuple[int, int, int, int, float]]
     """Each has its sentence, its begin and end among all the batch's tokens, its index in `types`,
@@ -152,30 +153,32 @@ class Batch:
     def _trimmed(self, found: Found) -> Found:
         if not self.trims_spaces:
             return found
-        edges, spans = self.edges, []
+        edges, spans = self.edges, dict[tuple[int, int, int], tuple[int, int, int, int, float]]()
         for sentence, first, last, kind, chance in found.spans:
             if self.raw[owner := self.owners[sentence]]:
                 first += self.texts[owner][edges[2 * first]].isspace()
                 last -= self.texts[owner][edges[2 * last - 2]].isspace()
-            if first < last:
-                spans.append((sentence, first, last, kind, chance))
-        return Found(spans, found.types)
+            if first < last:  # an inner entity may now be a copy of the one around it
+                spans.setdefault((first, last, kind), (sentence, first, last, kind, chance))
+        return Found(list(spans.values()), found.types)
 
     def _on_given_tokens(self, found: Found) -> Found:
         """A span that has part of a given word takes all of it, unless the span before has."""
         if not self.regrouped:
             return found
-        given, spans, taken = self.given_tokens, [], 0
-        for sentence, first, last, kind, chance in found.spans:
-            if self.owners[sentence] in self.regrouped:
-                while first > self.starts[sentence] and given[first - 1] == given[first]:
-                    first -= 1
-                while last < self.starts[sentence + 1] and given[last] == given[last - 1]:
-                    last += 1
-                if first < taken:
-                    continue
-            spans.append((sentence, first, last, kind, chance))
-            taken = last
+        given = self.given_tokens
+
+        def widened() -> Iterator[tuple[int, int, tuple[int, int, int, int, float]]]:
+            for sentence, begin, end, kind, chance in found.spans:
+                first, last = begin, end
+                if self.owners[sentence] in self.regrouped:
+                    while first > self.starts[sentence] and given[first - 1] == given[first]:
+                        first -= 1
+                    while last < self.starts[sentence + 1] and given[last] == given[last - 1]:
+                        last += 1
+                yield begin, end, (first, last, kind, sentence, chance)
+
+        spans = [(own, a, b, kind, chance) for a, b, kind, own, chance in still_apart(widened())]
         return Found(spans, found.types)
 
     def entities(self, found: Found) -> list[list[Entity]]:

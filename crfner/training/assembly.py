@@ -18,7 +18,11 @@ def assemble(
     data: TrainingData, result: FitResult, notes: Mapping[str, Any], init: Model | None = None
 ) -> Any:
     """A model of the class that suits the task. `notes` join its provenance."""
-    space, states = data.space.compacted(result.weights.states)
+    if inner := result.inner:
+        space, states, added = data.space.compacted(result.weights.states, inner.weights)
+        inner = replace(inner, weights=added)
+    else:
+        space, states = data.space.compacted(result.weights.states)
     seen = Seen.of(data.train.split.gold).holding_out(data.dev.split.given if data.dev else ())
     provenance = {
         "version": VERSION,
@@ -46,7 +50,9 @@ def assemble(
     weights = states, result.weights.transitions, result.threshold
     tokenizer, breaks = data.splitter.tokenizer, data.splitter.breaks
     model_class = MODEL_CLASSES[data.task.name]
-    model = model_class(data.task, space, *weights, tokenizer, seen, provenance, breaks)
+    model = model_class(
+        data.task, space, *weights, tokenizer, seen, provenance, breaks, inner=inner
+    )
     return replace(
         model, words=finished(data.splitter.words), long_tokens=data.splitter.long_tokens
     )

@@ -8,6 +8,7 @@ from typing import Any
 
 from crfner.corpus.corpus import Corpus
 from crfner.corpus.incomplete import type_counts
+from crfner.corpus.nesting import divided, in_order
 from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import WORD, Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
@@ -89,9 +90,16 @@ def _plain(sentence: Sentence) -> Sentence:
     for span in spans:
         if not free <= span.start < span.end <= len(tokens):
             raise CrfnerError(
-                f"{span} is empty, out of order, overlaps another span or lies outside the sentence"
+                f"{span} is empty, out of order, overlaps another span or lies outside the "
+                "sentence; for entities that nest, use Sentence.with_spans"
             )
         free = span.end
+    if sentence.inner or sentence.crossing:
+        others = tuple(map(_span, (*sentence.inner, *sentence.crossing)))
+        if odd := [span for span in others if not 0 <= span.start < span.end <= len(tokens)]:
+            raise CrfnerError(f"{odd[0]} is empty or lies outside the sentence")
+        spans, inner, crossing = divided(in_order(spans + others))
+        sentence = replace(sentence, spans=spans, inner=inner, crossing=crossing)
     columns = tuple(checked_strings(column, "a column's values") for column in sentence.columns)
     stored_as_is = type(given) in (str, tuple, list) and type(sentence.spans) is tuple
     if stored_as_is and not columns and all(map(operator.is_, spans, sentence.spans)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from crfner.features.feature_set import FeatureSet
 from crfner.features.space import FeatureSpace
 from crfner.model.allowed import Allowed
 from crfner.model.decoder import Decoder, joined
+from crfner.model.inner import InnerChain
 from crfner.model.tasks import Task
 from crfner.scoring.counts import Counts, count
 from crfner.text.labelled import Labelled
@@ -83,6 +85,7 @@ class TrainingData:
     start: Weights | None = None
     """The weights of the model being continued, in their new places."""
     start_threshold: float | None = None
+    start_inner: InnerChain | None = None
     twins: Twins | None = None
 
     @property
@@ -116,9 +119,22 @@ class TrainingData:
         design, gold, _ = self.twins
         return replace(self, train=self.train._replace(design=design), gold=gold)
 
-    def counts(self, corpus: EncodedCorpus, weights: Weights, threshold: float) -> Counts:
+    def counts(
+        self,
+        corpus: EncodedCorpus,
+        weights: Weights,
+        threshold: float,
+        inner: InnerChain | None = None,
+    ) -> Counts:
         """For each sentence that was given."""
         decoder, split = Decoder.of(self.task, weights.transitions, threshold), corpus.split
         parts = [(decoder.find(*part), part[1]) for part in corpus.scored_parts(weights)]
+        if inner:
+            own = corpus.scored_parts(Weights(inner.weights, inner.transitions))
+            each = zip(parts, corpus.scored_parts(weights), own, strict=True)
+            parts = [
+                (inner.find(decoder, found, scores, partial(np.take, added, axis=0)), starts)
+                for (found, starts), (scores, _), (added, _) in each
+            ]
         predicted = split.predicted(joined(parts, self.task.types))
         return count(split.gold, predicted)

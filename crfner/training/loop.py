@@ -11,14 +11,17 @@ import numpy as np
 
 from crfner.corpus.parts import Units
 from crfner.errors import CrfnerError
+from crfner.model.inner import InnerChain
 from crfner.training.curriculum import Curriculum, schedule
 from crfner.training.data import TrainingData, Weights
+from crfner.training.nested import InnerData
 from crfner.training.settings import Settings
 from crfner.training.stages import Plan, Stage, Trainer, crfsuite_stages, native_stages
 from crfner.training.thresholds import HeldOut
 from crfner.training.twins import USUAL_SHARE
 
 Progress = Callable[[int, int, str], None]
+_INNER_STAGES = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,8 @@ class FitResult:
     kept_stage: int
     """Counting from 1."""
     dev_f1: float | None = None
-    """Of the finished weights, at their threshold."""
+    """Of the finished weights, at their threshold. Those of `stages` lack the inner chain."""
+    inner: InnerChain | None = None
 
     @property
     def threshold(self) -> float:
@@ -77,9 +81,41 @@ def fit(
     jobs: int | None = 1,
     progress: Progress | None = None,
 ) -> FitResult:
-    """Train, on the named `groups` alone if any are given, and keep the stage best on dev."""
-    asked, trainer = settings or data.settings, trainer or partial(native_stages, jobs=jobs)
-    data = data if groups is None else data.keeping(groups)
+    """Train, on the named `groups` alone if any are given, and keep the stage best on dev.
+
+    Where entities nest, the inner chain is trained next. It follows no curriculum.
+    """
+    data, native = (
+        data if groups is None else data.keeping(groups),
+        partial(native_stages, jobs=jobs),
+    )
+    result = _fit_chain(
+        data, settings or data.settings, seed, curriculum, trainer or native, progress
+    )
+    inner = data.start_inner
+    if nested := InnerData.of(data, result.weights):
+        epochs = min(_INNER_STAGES, result.settings.epochs or 1)
+        own = replace(result.settings, epochs=epochs, patience=0)
+        trainer = trainer if trainer is crfsuite_stages else native
+        if progress:
+            progress(0, 0, "Learning the entities within entities.")
+        trained = _fit_chain(nested.data, own, seed, None, trainer, None).weights
+        inner = nested.chain(trained, result.weights)
+        prune(Weights(inner.weights, inner.transitions), data, own)
+    if inner and data.dev:
+        counts = data.counts(data.dev, result.weights, result.threshold, inner)
+        result = replace(result, dev_f1=counts.micro.f1)
+    return replace(result, inner=inner)
+
+
+def _fit_chain(
+    data: TrainingData,
+    asked: Settings,
+    seed: int,
+    curriculum: Curriculum | None,
+    trainer: Trainer,
+    progress: Progress | None,
+) -> FitResult:
     dev = HeldOut(data.dev, data.task) if data.dev else None
     settings = adapted(asked, data)
     tunes = (

@@ -47,6 +47,7 @@ from crfner.training.data import EncodedCorpus, TrainingData, Weights
 from crfner.training.feature_choice import choose_features, features_to_continue
 from crfner.training.gold import gold_and_sets
 from crfner.training.loop import Progress, fit
+from crfner.training.nested import carried_over
 from crfner.training.settings import Settings, warn_of_idle
 from crfner.training.stages import crfsuite_stages
 from crfner.training.twins import USUAL_SHARE, Twins, twinned_sentences
@@ -178,6 +179,9 @@ def encode_corpora(
         type_counts(given) + Counter(init.entities if init else ()),
         label_resources=from_labels,
         start=_carried_over(init, space, len(task)) if init else None,
+        start_inner=carried_over(init.inner, _sources(init, space), task)
+        if init and init.inner
+        else None,
         start_threshold=init.threshold if init else None,
         twins=twins,
     )
@@ -193,12 +197,17 @@ def encode_corpora(
     return replace(data, dev=data.encode(held_out, "dev"))
 
 
-def _carried_over(init: Model, space: FeatureSpace, labels: int) -> Weights:
-    """An earlier model's weights, with zeros for the groups, attributes and labels that are new."""
-    old = len(init.labelling)
+def _sources(init: Model, space: FeatureSpace) -> np.ndarray:
+    """Each attribute's number in the earlier model; -1 if it is new."""
     sources = np.full(space.attributes, -1, np.int32)
     for before, after in zip(init.space.blocks(), space.blocks(), strict=False):
         sources[after.attributes()[: before.keys]] = before.attributes()
+    return sources
+
+
+def _carried_over(init: Model, space: FeatureSpace, labels: int) -> Weights:
+    """An earlier model's weights, with zeros for the groups, attributes and labels that are new."""
+    old, sources = len(init.labelling), _sources(init, space)
     transitions = np.zeros((labels, labels), np.float32)
     transitions[:old, :old] = init.transitions
     return Weights(init.weights.taken(sources, labels), transitions)
@@ -206,7 +215,7 @@ def _carried_over(init: Model, space: FeatureSpace, labels: int) -> Weights:
 
 def _warn_of_dev_only_types(data: TrainingData) -> None:
     dev = data.dev.split.given if data.dev else ()
-    if unknown := {span.type for s in dev for span in s.spans}.difference(data.task.types):
+    if unknown := {span.type for s in dev for span in s.all_spans}.difference(data.task.types):
         message = f"the dev corpus has types that training lacks: {', '.join(sorted(unknown))}"
         warnings.warn(message, CrfnerWarning, stacklevel=3)
 

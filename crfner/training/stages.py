@@ -62,7 +62,8 @@ def online_trainer(
 ) -> OnlineTrainer:
     task, groups = data.task, data.space.groups.values()
     rules = Rules(
-        data.space.group_of_attributes(),
+        # An inner chain has attributes beyond the space's. They learn as its first group does.
+        np.pad(data.space.group_of_attributes(), (0, design.attributes - data.space.attributes)),
         np.array([settings.dropout if g.dropout is None else g.dropout for g in groups]),
         settings.rate * np.array([group.rate for group in groups]),
         settings.rate,

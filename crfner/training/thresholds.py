@@ -42,7 +42,13 @@ class HeldOut:
             for start, end, name in sentence.spans
         ]
         begins, ends, types = np.array(spans, np.int64).reshape(-1, 3).T
-        self._count = sum(len(s.spans) + len(s.discontinuous) for s in corpus.split.given)
+        # The chain is right, too, where it finds an inner entity in place of the one around it.
+        self._inner = {
+            (first + start, first + end, type_of.get(name, -1))
+            for first, s in zip(corpus.design.starts.tolist(), corpus.sentences, strict=False)
+            for start, end, name in s.inner + s.crossing
+        }
+        self._count = sum(len(s.all_spans) + len(s.discontinuous) for s in corpus.split.given)
         self._incomplete = any(sentence.is_incomplete for sentence in corpus.sentences)
         self._end_and_type = np.full((2, corpus.design.tokens), -1)
         self._end_and_type[:, begins] = ends, types
@@ -57,6 +63,9 @@ class HeldOut:
         begins, ends = self._task.extents(labels)
         found = np.stack([ends, self._task.type_of[labels[begins]]])
         right = (self._end_and_type[:, begins] == found).all(axis=0)
+        if self._inner:
+            spans = zip(begins.tolist(), *found.tolist(), strict=True)
+            right |= np.fromiter(map(self._inner.__contains__, spans), bool, len(right))
         left_out = self._left_out(begins[~right], *found[:, ~right]) if self._incomplete else 0
         return Score(self._count, len(begins) - left_out, int(right.sum())).f1
 

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import crfner
 from crfner.datasets import SAMPLE_FOLDER
+from crfner.formats.writing import render
 
 ENGLISH = [
     "Water is over Corliss Rd. at Sable Creek, #EastMoor!",
@@ -61,12 +62,21 @@ def answers(path):
     }
 
 
+def with_inner(sentence):
+    """The first word of each longer entity is a NAME within it."""
+    names = [crfner.Span(a, a + 1, "NAME") for a, b, _ in sentence.spans if b - a > 1]
+    return sentence.with_spans([*sentence.spans, *names])
+
+
 def train_all(scratch):
     for name in ("dev.conll", "chinese.conll", "segmented.txt"):
         (scratch / name).write_bytes((SAMPLE_FOLDER / name).read_bytes())
     english = "\n".join(" ".join(s.tokens) for s in crfner.read(scratch / "dev.conll"))
     inputs = {
         "english.txt": english,
+        "nested.conll": "".join(
+            render(map(with_inner, crfner.read(scratch / "dev.conll")), "conll")
+        ),
         "names.tsv": "Corliss Road\troad\nSable Creek\triver\n",
         "paths": "0110\tcreek\t9\n0111\troad\t7\n1\twater\t5\n",
         "every.toml": EVERY_VIEW,
@@ -79,6 +89,7 @@ def train_all(scratch):
         f"embed english.txt -o words.emb {small}",
         f"embed segmented.txt --characters -o characters.emb {small}",
         "train dev.conll --features every.toml -o tagger.crfner",
+        "train nested.conll --set pruning=0.02 -o nested.crfner",
         "train segmented.txt --task segment -o segmenter.crfner",
         "train chinese.conll --features pipeline.toml -o pipeline.crfner",
         "joint chinese.conll --segmented segmented.txt --embedding characters.emb "

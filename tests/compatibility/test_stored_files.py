@@ -32,6 +32,14 @@ def test_taggers(folder, name):
     check_tagger(crfner.load(folder / name), expected(folder, name))
 
 
+def test_a_tagger_of_nested_entities(folder):
+    if folder.name in ("format-1", "format-2"):
+        pytest.skip("nested entities came with format 3")
+    wanted = expected(folder, "nested.crfner")
+    assert any(entity[1] == "NAME" for found in wanted["entities"].values() for entity in found)
+    check_tagger(crfner.load(folder / "nested.crfner"), wanted)
+
+
 def check_tagger(tagger, wanted):
     assert any(wanted["entities"].values())
     for text, entities in wanted["entities"].items():

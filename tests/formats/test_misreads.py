@@ -35,9 +35,10 @@ OUTER = ["Bank of Ansel/ORG", "Odo/PER"]
 
 
 @pytest.mark.parametrize("text", [OUTER_FIRST, INNER_FIRST])
-def test_nested_columns_are_asked_about_and_never_features(reading, text):
-    with pytest.raises(CrfnerError, match=r"columns 2, 3.*--label-column.*--keep-longest"):
-        reading(text)
+def test_nested_columns_are_layers_and_never_features(reading, text):
+    (sentence,) = corpus = reading(text, strict=True)
+    assert (mentions(corpus), sentence.inner, sentence.columns) == (OUTER, ((2, 3, "LOC"),), ())
+    assert "read as layers" in reported(corpus)
     corpus = reading(text, keep_longest=True, strict=True)
     assert mentions(corpus) == OUTER
     assert reported(corpus).startswith("1 an entity that overlaps")
@@ -45,16 +46,21 @@ def test_nested_columns_are_asked_about_and_never_features(reading, text):
 
 
 def test_layers_of_bare_types_or_with_late_entities_are_noticed(reading):
-    with pytest.raises(CrfnerError, match="columns 2, 3"):
-        reading("Bank ORG O\nAnsel ORG LOC\nleft O O\ntoday O O\n")
-    with pytest.raises(CrfnerError, match="columns 2, 3"):
-        reading("a O O\n\n" * 1100 + OUTER_FIRST)
+    assert reading("Bank ORG O\nAnsel ORG LOC\nleft O O\ntoday O O\n")[0].inner == ((1, 2, "LOC"),)
+    assert reading("it O O\nis O O\n\n" * 600 + OUTER_FIRST)[-1].inner == ((2, 3, "LOC"),)
 
 
-def test_germevals_outer_layer_is_read_and_named(reading):
+def test_columns_that_do_not_nest_are_asked_about(reading):
+    coarse_and_fine = "Odo B-PER B-actor\nleft O O\nAnsel B-LOC B-town\n"
+    with pytest.raises(CrfnerError, match=r"columns 2, 3.*--label-column.*--keep-longest"):
+        reading(coarse_and_fine)
+    (sentence,) = reading(coarse_and_fine, label_column="2,3")
+    assert [span.type for span in sentence.all_spans] == ["PER", "actor", "LOC", "town"]
+
+
+def test_numbered_tokens_have_layers_too(reading):
     corpus = reading("".join(f"{n} {row}\n" for n, row in enumerate(OUTER_FIRST.splitlines(), 1)))
-    assert mentions(corpus) == OUTER
-    assert "column 3 was read" in reported(corpus)
+    assert (mentions(corpus), corpus[0].inner) == (OUTER, ((2, 3, "LOC"),))
 
 
 @pytest.mark.parametrize("numbers", [("", ""), ("1 ", "2 ")])
@@ -242,8 +248,10 @@ def test_two_fields_of_entities_are_asked_about(reading):
 
 def test_the_longest_of_overlapping_entities_is_kept_and_the_rest_counted(reading):
     marks = [[0, 3, "A"], [4, 16, "B"], [0, 9, "C"], [17, 25, "D"], [17, 25, "A"]]
-    with pytest.raises(CrfnerError, match=r"overlap.*--keep-longest"):
-        reading([{"text": TEXT, "label": marks}])
+    (sentence,) = corpus = reading([{"text": TEXT, "label": marks}], strict=True)
+    kinds = sentence.spans, sentence.inner, sentence.crossing
+    assert [[span.type for span in spans] for spans in kinds] == [["C", "D"], ["A", "A"], ["B"]]
+    assert reported(corpus).startswith("1 an entity that crosses")
     corpus = reading([{"text": TEXT, "label": marks}], keep_longest=True)
     assert mentions(corpus) == ["Odo/A", "Brisk joined/B", "Tarnwick/D"]
     assert reported(corpus).startswith("2 an entity that overlaps")

@@ -64,7 +64,8 @@ def test_spacy_documents_keep_their_text_or_their_tokens(tmp_path):
     raw.ents = [raw.char_span(12, 22, "LOC")]
     raw.spans["sc"] = [raw.char_span(2, 6, "WEATHER")]
     spacy.tokens.DocBin(docs=[raw]).to_disk(path)
-    assert mentions(read(path)) == [("Port Ansel", "LOC")]
+    with pytest.warns(Warning, match="group .sc. was left out"):
+        assert mentions(read(path)) == [("Port Ansel", "LOC")]
     assert mentions(read(path, label_column="sc")) == [("Rain", "WEATHER")]
 
     words, tags = ["-DOCSTART-", "Rain", "Port", "Ansel"], ["O", "O", "B-LOC", "I-LOC"]

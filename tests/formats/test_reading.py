@@ -504,7 +504,7 @@ def test_a_line_is_read_whole_however_little_of_it_was_sampled(saved, monkeypatc
 
 
 def test_a_program_is_told_of_keywords_not_flags(saved):
-    path = saved(lines({"text": ONE, "label": [[9, 19, "LOC"], [9, 13, "ORG"]]}))
+    path = saved("Odo B-PER B-actor\nleft O O\n")
     with pytest.raises(CrfnerError, match="keep_longest=True"):
         contextvars.Context().run(read, path)
 
