@@ -179,7 +179,7 @@ def test_two_span_exports_of_one_text_are_compared_though_their_edges_differ(cli
 
 
 def test_a_line_over_the_limit_is_refused_by_its_number(cli, tagger_file, monkeypatch):
-    monkeypatch.setattr("crfner.output.tagged.MAX_SENTENCE_TOKENS", 5)
+    monkeypatch.setattr("crfner.formats.streaming.MAX_SENTENCE_TOKENS", 5)
     assert (
         ":2: is over the limit"
         in cli("tag", tagger_file, stdin=f"{LINE}\n{LINE} now", fails=True).stderr
