@@ -42,6 +42,9 @@ def _print_model(model: dict[str, Any], top: int) -> None:
     if taught := record.get("model_labelled"):
         how = f"{taught['sentences']:,} sentences, model-labelled by {taught['teacher']}"
         facts.append(("also taught", how))
+    if names := record.get("names"):
+        how = f"{names['matches']:,} matches of the {names['entries']:,} names in {names['list']}"
+        facts.append(("labelled by a list", how))
     print_table(["model", ""], facts, "", 2)
     print_table(["group", "weights"], [(name, f"{n:,}") for name, n in model["weights"].items()])
     rows = [(label, _weighted(pairs)) for label, pairs in model["features"].items()]

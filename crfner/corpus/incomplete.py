@@ -11,7 +11,19 @@ from dataclasses import replace
 from crfner.corpus.parts import counted
 from crfner.corpus.sentence import UNKNOWN, Sentence, Span
 
+ANY_PLACE = "BIES"
 _TOO_MANY_TO_MISS = 5  # a file expected to have so many lacks them by chance once in 150 times
+
+
+def any_of(types: Iterable[str]) -> str:
+    """The type of an unknown stretch whose tokens are all in entities, each of one of these."""
+    return f"{ANY_PLACE}-" + "\t".join(types)
+
+
+def places_and_types(what: str) -> tuple[str, list[str]]:
+    """What the type of an unknown stretch allows; no types, if it is "?"."""
+    places, _, types = what.partition("-")
+    return places, types.split("\t") if types else []
 
 
 def type_counts(sentences: Iterable[Sentence]) -> Counter[str]:
@@ -21,7 +33,7 @@ def type_counts(sentences: Iterable[Sentence]) -> Counter[str]:
         counts.update([span.type for span in sentence.all_spans])
         if sentence.discontinuous or sentence.unknown:
             counts.update(parts[0].type for parts in sentence.discontinuous)
-            counts.update({known.partition("-")[2] for _, _, known in sentence.unknown} - {""})
+            counts.update({t for _, _, what in sentence.unknown for t in places_and_types(what)[1]})
     return counts
 
 

@@ -3,8 +3,9 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import pairwise
 
+from crfner.corpus.incomplete import ANY_PLACE
 from crfner.corpus.nesting import divided
 from crfner.corpus.sentence import UNKNOWN, Document, Offsets, Sentence, Span
 from crfner.errors import warn
@@ -37,9 +38,11 @@ def _gaps_by_token(sentence: Sentence, offsets: Offsets | None) -> Spans:
         known = {i: what for start, end, what in sentence.gaps for i in range(start, end)}
     else:  # what was known of a token's place does not hold for other tokens
         starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
-        extents = located_spans(sentence, sentence.gaps)
-        within = (range(bisect_right(ends, a), bisect_left(starts, b)) for a, b, _ in extents)
-        known = dict.fromkeys(chain.from_iterable(within), UNKNOWN)
+        known = {
+            index: what if what.startswith(ANY_PLACE) else UNKNOWN
+            for a, b, what in located_spans(sentence, sentence.gaps)
+            for index in range(bisect_right(ends, a), bisect_left(starts, b))
+        }
     return tuple(Span(index, index + 1, what) for index, what in sorted(known.items()))
 
 

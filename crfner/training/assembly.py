@@ -45,8 +45,9 @@ def assemble(
         prepared = {*init.provenance["prepared_resources"], *data.features.prepared_files()}
         provenance["prepared_resources"] = sorted(prepared)
         provenance["continued_from"] = init.provenance["data"]
-        if "model_labelled" in init.provenance:
-            provenance["model_labelled"] = init.provenance["model_labelled"]
+        for origin in ("model_labelled", "names"):
+            if origin in init.provenance:
+                provenance.setdefault(origin, init.provenance[origin])
     weights = states, result.weights.transitions, result.threshold
     tokenizer, breaks = data.splitter.tokenizer, data.splitter.breaks
     model_class = MODEL_CLASSES[data.task.name]

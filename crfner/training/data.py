@@ -112,6 +112,10 @@ class TrainingData:
         train = self.train._replace(design=design.part(0, self.train.design.sentences))
         return replace(self, train=train, twins=self.twins and self.twins._replace(design=design))
 
+    def with_gold(self, gold: np.ndarray, sets: np.ndarray | None) -> "TrainingData":
+        """With other labels for the trainer to fit. The sentences keep theirs."""
+        return replace(self, gold=gold, sets=sets, twins=self.twins and self.twins.with_gold(gold))
+
     def with_twins(self) -> "TrainingData":
         """As a trainer takes it: the design and the labels go on to those of the twins."""
         if self.twins is None:

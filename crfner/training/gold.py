@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from crfner.corpus.incomplete import places_and_types
 from crfner.corpus.sentence import UNKNOWN, Sentence
 from crfner.errors import CrfnerError, option
 from crfner.model.tasks import Task
@@ -37,8 +38,8 @@ def _allowed(task: Task, what: str | tuple[str, ...]) -> np.ndarray:
         return np.array([kind < 0 or task.types[kind] in what for kind in task.type_of])
     if what == UNKNOWN:
         return np.ones(len(task), bool)
-    places, _, name = what.partition("-")
-    allowed = np.isin(task.names, [f"{place}-{name}" for place in places])
+    places, types = places_and_types(what)
+    allowed = np.isin(task.names, [f"{place}-{name}" for place in places for name in types])
     if not allowed.any():
         raise CrfnerError(f'the type of an unknown stretch is "?" or like "BS-ROAD", not {what!r}')
     return allowed

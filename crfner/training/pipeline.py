@@ -17,7 +17,6 @@ from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.online import MAX_KINDS
-from crfner.crf.rows import ranges
 from crfner.errors import CrfnerError, CrfnerWarning, error_at
 from crfner.features.casing import Casing
 from crfner.features.feature_set import FeatureSet
@@ -47,6 +46,8 @@ from crfner.training.data import EncodedCorpus, TrainingData, Weights
 from crfner.training.feature_choice import choose_features, features_to_continue
 from crfner.training.gold import gold_and_sets
 from crfner.training.loop import Progress, fit
+from crfner.training.names.name_list import Names
+from crfner.training.names.supervision import ListedCorpus, listed_corpus
 from crfner.training.nested import carried_over
 from crfner.training.settings import Settings, warn_of_idle
 from crfner.training.stages import crfsuite_stages
@@ -119,8 +120,7 @@ def _learnt(
     twinned = twinned_sentences(count, share, fixed)
     design = space.encode(tokens, columns, learn=True, twinned=twinned.tolist())
     encoded = EncodedCorpus(split, design.part(0, len(tokens)), task.allowed(tokens))
-    again = gold[ranges(design.starts[twinned], np.diff(design.starts)[twinned])]
-    return encoded, Twins(design, np.concatenate([gold, again]), twinned) if count else None
+    return encoded, Twins(design, gold, twinned).with_gold(gold) if count else None
 
 
 def encode_corpora(
@@ -233,9 +233,10 @@ def _check_continuable(init: Model, corpus: TrainingCorpus) -> None:
 
 
 def train(
-    corpus: Iterable[Sentence],
+    corpus: Iterable[Any] | StrPath,
     dev: Iterable[Sentence] | None = None,
     *,
+    names: Names | None = None,
     features: StrPath | FeatureSet | None = None,
     groups: Iterable[Group] = (),
     settings: Mapping[str, Any] | None = None,
@@ -255,10 +256,17 @@ def train(
 
     A type that one file never labels, while another or `init` does, is taken as unknown in that
     file. `complete` says that every file labels every type.
+
+    With `names`, the corpus is plain texts or their file, and may have labelled sentences too.
+    `names` is the file of a list of names and types, {name: type}, or {type: names}.
     """
+    groups = checked_groups(groups)
+    earlier = init if init is None or isinstance(init, Model) else load(init, groups=groups)
+    if names is not None:
+        corpus = listed_corpus(corpus, names, earlier)
     if isinstance(corpus, Corpus):
         warn_if_plain_tags(corpus)
-    corpus, groups = training_corpus(corpus), checked_groups(groups)
+    corpus = training_corpus(corpus)  # type: ignore[arg-type] # it refuses a path
     if complete:
         corpus = replace(corpus, sentences=as_complete(corpus))
         dev = dev and as_complete(checked_corpus(dev, "dev"))
@@ -272,7 +280,9 @@ def train(
             "CRFsuite cannot start from given weights, so it can neither warm-start from a model "
             "nor follow a curriculum; use the native backend"
         )
-    earlier = init if init is None or isinstance(init, Model) else load(init, groups=groups)
+    listed = corpus if isinstance(corpus, ListedCorpus) else None
+    if backend == "crfsuite" and listed:
+        raise CrfnerError("CRFsuite cannot learn from a list of names; use the native backend")
     if earlier is None:
         chosen = choose_features(features, corpus, groups)
     else:
@@ -289,6 +299,8 @@ def train(
             progress(0, 0, message)
 
     chosen = chosen.with_settings(settings or {})
+    if listed:
+        chosen = listed.features(chosen, is_new=earlier is None)
     if backend == "crfsuite":
         chosen = chosen.with_settings({"algorithm": "lbfgs"})
     with workload(jobs=n_jobs, progress=progress, cached=True):
@@ -296,6 +308,9 @@ def train(
     _warn_of_dev_only_types(data)
     used, trainer = data.settings, crfsuite_stages if backend == "crfsuite" else None
     warn_of_idle(settings or (), [used.algorithm], corpus.task)
+    if listed:
+        data, unknown = listed.doubted(data, seed)
+        used, trainer = listed.settings(used, data), listed.trainer(n_jobs)
     result = fit(
         data,
         used,
@@ -306,4 +321,6 @@ def train(
         progress=progress,
     )
     notes = {"seed": seed, "backend": backend, "curriculum": curriculum and curriculum.name}
+    if listed:
+        notes["names"] = listed.record(data, result, unknown)
     return assemble(data, result, notes, earlier)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crfner.crf.design import Design
+from crfner.crf.rows import ranges
 
 USUAL_SHARE = 0.25
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -33,6 +34,12 @@ class Twins(NamedTuple):
     gold: np.ndarray
     originals: np.ndarray
     """The sentence that each twin is of, in rising order."""
+
+    def with_gold(self, gold: np.ndarray) -> "Twins":
+        """Given the labels of the sentences alone."""
+        starts = self.design.starts
+        again = gold[ranges(starts[self.originals], np.diff(starts)[self.originals])]
+        return self._replace(gold=np.concatenate([gold, again]))
 
     def worth_keeping(self) -> np.ndarray:
         """For each attribute, unless its only use is by one twin. Those hardly ever come again, yet

@@ -24,6 +24,9 @@ from crfner.resources.lexicon import read_lexicon
 
 LENGTH_CLASSES = 8  # as in csrc/lookup_module.c
 FOLDS = 10
+NAMES = "names"
+"""The option of a spec that holds, as a Lexicon, the list by which the corpus was labelled."""
+_NAMES_HIDDEN = 0.8
 _TAG_BITS = 26
 
 
@@ -67,6 +70,8 @@ class Phrases(Resource):
             if len(spec.sources) > 1:
                 raise CrfnerError('a lexicon of "training" takes no files; list those apart')
             return cls.from_labels(context.sentences, None)
+        if names := spec.options.get(NAMES):
+            return cls.from_names(context.split_many(names.phrases), names.types, context.sentences)
         phrases: list[Sequence[str]] = []
         types = []
         for source in spec.sources:
@@ -128,6 +133,17 @@ class Phrases(Resource):
             for part in range(FOLDS)
         ]
         return replace(whole, held_out=(folds, without))
+
+    @classmethod
+    def from_names(
+        cls, phrases: Sequence[Sequence[str]], types: Sequence[str], sentences: Sequence[Sentence]
+    ) -> Self:
+        """The list that labelled these sentences. Each fold of them sees only a part of it, so that
+        a model learns both to trust the list and to find names without it."""
+        whole = cls.build(phrases, types)
+        shown = np.random.default_rng(0).random((FOLDS, len(whole.kinds))) >= _NAMES_HIDDEN
+        folds = np.arange(len(sentences)) % FOLDS
+        return replace(whole, held_out=(folds, [whole.kinds * own for own in shown]))
 
     @property
     def hides_labels(self) -> bool:

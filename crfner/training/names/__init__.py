@@ -1,0 +1,1 @@
+"""Training from plain text and a list of names."""
