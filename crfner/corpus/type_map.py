@@ -1,6 +1,5 @@
 """Renaming, merging and dropping types, as `--map` asks."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ from crfner.corpus.incomplete import type_counts, with_unknown_apart
 from crfner.corpus.nesting import in_order, layers
 from crfner.corpus.schemes import OUTSIDE, PLAIN, PREFIXES, spans_from_tags, tags_from_spans
 from crfner.corpus.sentence import UNKNOWN, Sentence, Span
-from crfner.errors import CrfnerError, CrfnerWarning, option
+from crfner.errors import CrfnerError, option, warn
 
 TypeMap = Mapping[str, str]
 """The new name of each type that changes. A type that is renamed O is dropped."""
@@ -83,7 +82,7 @@ def warn_of_slips(names: TypeMap, types: set[str]) -> None:
     if chained := [new for new in names.values() if names.get(new, new) != new]:
         slips.append(f"both gives and takes the name {chained[0]}; each type is renamed just once")
     for slip in slips:
-        warnings.warn(f"{option('map')} {slip}", CrfnerWarning, stacklevel=2)
+        warn(f"{option('map')} {slip}")
 
 
 def with_types_mapped(

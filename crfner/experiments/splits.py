@@ -1,7 +1,6 @@
 """What is trained on and what is scored: held-out parts, folds, and smaller training sets."""
 
 import math
-import warnings
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,7 +15,7 @@ from crfner.corpus.copies import wording
 from crfner.corpus.corpus import Corpus
 from crfner.corpus.parts import FEWEST_DOCUMENTS, Units, counted, items_of, sizes
 from crfner.corpus.sentence import Document, Sentence, Span
-from crfner.errors import CrfnerError, CrfnerWarning, error_at, option
+from crfner.errors import CrfnerError, error_at, option, warn
 from crfner.text.breaks import sentence_starts
 
 CROSS_VALIDATED = "cross-validated"
@@ -76,11 +75,10 @@ def _divisible(
     if units.name != "blocks":
         return list(corpus), list(range(len(corpus))), Units.of(corpus, fewest)
     cause = "has only" if documents < fewest else "lies mostly in one of its"
-    message = (
+    warn(
         f"the corpus {cause} {counted(documents, 'documents')}, so it is divided into long blocks "
         "instead. Blocks of one document share its names, so new documents may score lower"
     )
-    warnings.warn(message, CrfnerWarning, stacklevel=3)
     return sentences, [index for _, index in cut], units
 
 

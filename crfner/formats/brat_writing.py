@@ -3,7 +3,6 @@
 import os
 import re
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import NamedTuple
 
 from crfner.corpus.corpus import Corpus
 from crfner.corpus.sentence import Document, Offsets, Sentence, documents_in
-from crfner.errors import CrfnerError, CrfnerWarning, error_at
+from crfner.errors import CrfnerError, error_at, warn
 from crfner.files import StrPath, make_folder
 from crfner.formats.folders import Skip, stop
 
@@ -150,7 +149,7 @@ class BratFolder:
         elif missing:
             _create(own, "\n".join(["[entities]", *types, _OTHER_SECTIONS]).encode())
         for cause in causes:
-            warnings.warn(str(error_at(self._folder, None, cause)), CrfnerWarning, stacklevel=3)
+            warn(error_at(self._folder, None, cause))
 
 
 def write_brat(corpus: Corpus, path: StrPath, skip: Skip = stop) -> int:

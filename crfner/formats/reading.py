@@ -1,7 +1,6 @@
 """Reading a labelled corpus, in any format."""
 
 import os
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ from crfner.corpus.corpus import Corpus, Prediction, joined
 from crfner.corpus.incomplete import as_complete
 from crfner.corpus.schemes import PLAIN, check_scheme
 from crfner.corpus.sentence import WORD, Document
-from crfner.errors import CrfnerError, CrfnerWarning, error_at, option
+from crfner.errors import CrfnerError, error_at, option, warn
 from crfner.files import StrPath
 from crfner.formats.detection import FORMATS, TEXT, TOKEN_READERS, detect_format, objects_in
 from crfner.formats.objects import records_from_objects
@@ -130,8 +129,7 @@ def looks_like_plain_tags(corpus: Corpus) -> bool:
 def warn_if_plain_tags(corpus: Corpus) -> None:
     if looks_like_plain_tags(corpus):
         cause = "was read for entities, but has a label such as a part of speech on every token"
-        message = f"{corpus.path} {cause}. {plain_hint()}"
-        warnings.warn(message, CrfnerWarning, stacklevel=3)
+        warn(f"{corpus.path} {cause}. {plain_hint()}")
 
 
 def as_segmented(corpus: Corpus) -> Corpus:

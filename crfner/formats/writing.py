@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from crfner.corpus.hyphenation import BROKEN_WORD
 from crfner.corpus.nesting import in_order, layers
 from crfner.corpus.schemes import OUTSIDE, PLAIN, check_scheme, tags_from_spans, with_unknown
 from crfner.corpus.sentence import UNKNOWN, WORD, Document, Sentence, Span, documents_in
-from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.errors import CrfnerError, warn
 from crfner.escapes import one_line, with_formula_guard
 from crfner.formats import names
 from crfner.formats.layout import DOCUMENT_MARKER
@@ -321,13 +320,13 @@ def render(
         yield "\n]\n"
     if format in _FLAT and (lost := sum(len(s.inner + s.crossing) for s in sentences)):
         message = f"{format} has no place for entities within others, and {lost:,} were left out"
-        warnings.warn(f"{message}; conll and jsonl keep them", CrfnerWarning, 2)
+        warn(f"{message}; conll and jsonl keep them")
     if format != "jsonl" and (gapped := sum(len(s.discontinuous) for s in sentences)):
         message = f"{format} has no place for discontinuous entities, of which there are {gapped:,}"
-        warnings.warn(f"{message}; jsonl keeps them", CrfnerWarning, 2)
+        warn(f"{message}; jsonl keeps them")
     if (
         format not in _HOLD_ALL_COLUMNS
         and (lost := most_columns - (format == "conllu" and scheme != PLAIN)) > 0
     ):
         message = f"{format} has no place for {lost} extra input column{'s' * (lost > 1)}"
-        warnings.warn(f"{message}; {', '.join(_HOLD_ALL_COLUMNS)} keep them", CrfnerWarning, 2)
+        warn(f"{message}; {', '.join(_HOLD_ALL_COLUMNS)} keep them")

@@ -5,7 +5,6 @@ import io
 import json
 import re
 import tempfile
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from html import escape
@@ -15,7 +14,7 @@ from typing import Any
 
 from crfner.corpus.schemes import PLAIN, tags_from_spans
 from crfner.corpus.sentence import Document, Sentence
-from crfner.errors import CrfnerError, CrfnerWarning, option
+from crfner.errors import CrfnerError, option, warn
 from crfner.escapes import printable, spreadsheet_cell
 from crfner.files import StrPath
 from crfner.formats.brat_writing import BRAT, Annotated, BratFolder
@@ -238,11 +237,10 @@ class Writer:
             sentences = as_sentences(self.tagger, [tagged for tagged, _ in batch])
             yield "".join(block(*each, own) for each, own in zip(batch, sentences, strict=True))
         if lost:
-            message = (
+            warn(
                 f"beside gold tags, conll holds only the outermost predictions, and {lost:,} inner "
                 f"ones were left out; {option('to', 'jsonl')} keeps them"
             )
-            warnings.warn(message, CrfnerWarning, stacklevel=2)
 
     def html(self, batches: Batches) -> Iterator[str]:
         def paragraph(tagged: Tagged, opened: Document | None) -> str:

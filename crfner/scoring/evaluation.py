@@ -1,6 +1,5 @@
 """Every measure of one system's output on one test set, as the object that `--json` prints."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from crfner.corpus.nesting import is_flat, outermost
 from crfner.corpus.parts import sizes
 from crfner.corpus.sentence import Sentence, Span
-from crfner.errors import CrfnerWarning, option
+from crfner.errors import option, warn
 from crfner.scoring.counts import Counts, Score, count
 from crfner.scoring.mistakes import confusion, count_kinds, find_mistakes
 from crfner.scoring.seen import Seen
@@ -141,4 +140,4 @@ def warn_of_foreign_types(scores: Mapping[str, Any]) -> None:
         return
     if "accuracy" in scores:
         message += f"; is {option('label_column')} right?"
-    warnings.warn(message, CrfnerWarning, stacklevel=2)
+    warn(message)

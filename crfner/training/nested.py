@@ -5,7 +5,6 @@ there is none, the entity itself. That asks much the same of both chains, so the
 from a share of the outer one's weights, and knows names that it has never seen nested.
 """
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -19,7 +18,7 @@ from crfner.crf.design import Design
 from crfner.crf.gold import by_gold
 from crfner.crf.rows import padded, ranges, starts_of
 from crfner.crf.weights import StateWeights
-from crfner.errors import CrfnerWarning
+from crfner.errors import warn
 from crfner.model.inner import InnerChain, context_rows, contexts
 from crfner.model.tasks import Task
 from crfner.text.batch import Batch
@@ -190,8 +189,7 @@ def carried_over(inner: InnerChain, sources: np.ndarray, task: Task) -> InnerCha
 def warn_if_nested(sentences: Sequence[Sentence], trainer: str) -> None:
     """For a trainer that has no inner chain."""
     if inner := sum(len(sentence.inner) for sentence in sentences):
-        message = (
+        warn(
             f"{trainer} learns only the outermost entities, and not the {inner:,} within them. "
             "Scores are over all entities, so they count such entities as misses"
         )
-        warnings.warn(message, CrfnerWarning, stacklevel=3)

@@ -1,6 +1,5 @@
 """From a corpus to a model: choose the features, encode, fit, and assemble."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -17,7 +16,7 @@ from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.online import MAX_KINDS
-from crfner.errors import CrfnerError, CrfnerWarning, error_at
+from crfner.errors import CrfnerError, error_at, warn
 from crfner.features.casing import Casing
 from crfner.features.feature_set import FeatureSet
 from crfner.features.resource import Context, Resource, ResourceSpec, resource_class
@@ -216,8 +215,7 @@ def _carried_over(init: Model, space: FeatureSpace, labels: int) -> Weights:
 def _warn_of_dev_only_types(data: TrainingData) -> None:
     dev = data.dev.split.given if data.dev else ()
     if unknown := {span.type for s in dev for span in s.all_spans}.difference(data.task.types):
-        message = f"the dev corpus has types that training lacks: {', '.join(sorted(unknown))}"
-        warnings.warn(message, CrfnerWarning, stacklevel=3)
+        warn(f"the dev corpus has types that training lacks: {', '.join(sorted(unknown))}")
 
 
 def _check_continuable(init: Model, corpus: TrainingCorpus) -> None:
@@ -228,8 +226,7 @@ def _check_continuable(init: Model, corpus: TrainingCorpus) -> None:
         old, new = (
             ("characters", "words") if init.tokenizer.by_character else ("words", "characters")
         )
-        message = f"the model to continue splits text into {old}, but this corpus is of {new}"
-        warnings.warn(message, CrfnerWarning, stacklevel=3)
+        warn(f"the model to continue splits text into {old}, but this corpus is of {new}")
 
 
 def train(
