@@ -38,16 +38,10 @@ class Corpus(Sequence[Sentence]):
     repairs: tuple[Repair, ...] = ()
     predictions: tuple[Prediction, ...] | None = None
     """One for each sentence, where the file is the output of `crfner tag`."""
-    files: tuple[str, ...] | None = None
-    """The file of each sentence, where `path` names several files or a part of one."""
-
-    def file_of(self, index: int) -> str:
-        return self.files[index] if self.files else self.path
 
     def part(self, indices: Sequence[int], name: str) -> "Corpus":
         """Those sentences, which messages will call `name`."""
-        sentences, files = [self[i] for i in indices], tuple(map(self.file_of, indices))
-        return replace(self, sentences=sentences, path=name, predictions=None, files=files)
+        return replace(self, sentences=[self[i] for i in indices], path=name, predictions=None)
 
     def __len__(self) -> int:
         return len(self.sentences)
@@ -85,5 +79,4 @@ def joined(corpora: Sequence[Corpus]) -> Corpus:
         path=f"{first.path} and {rest}",
         repairs=tuple(repair for corpus in corpora for repair in corpus.repairs),
         predictions=None,
-        files=tuple(corpus.file_of(index) for corpus in corpora for index in range(len(corpus))),
     )

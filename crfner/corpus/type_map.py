@@ -70,10 +70,6 @@ def mapped_corpus(corpus: Corpus, names: TypeMap) -> Corpus:
     return replace(corpus, sentences=sentences, predictions=predictions)
 
 
-def types_in(sentences: Iterable[Sentence]) -> set[str]:
-    return {span.type for sentence in sentences for span in sentence.all_spans}
-
-
 def warn_of_slips(names: TypeMap, types: set[str]) -> None:
     """`types` are all those that the map is about to be used on."""
     slips = []

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from crfner.corpus.corpus import Corpus
+from crfner.corpus.incomplete import type_counts
 from crfner.corpus.parts import items_of
 from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence, Span
-from crfner.corpus.type_map import TypeMap, mapped_corpus, mapped_spans, types_in, with_types_mapped
+from crfner.corpus.type_map import TypeMap, mapped_corpus, mapped_spans, with_types_mapped
 from crfner.errors import error_at, option, warn
 from crfner.model.inspection import top_features
 from crfner.model.predictor import Model
@@ -28,8 +29,6 @@ class ScoredSet(NamedTuple):
     predicted: Sequence[Sequence[Span]]
     scores: dict[str, Any]
     """What the model's task made of them, as `--json` prints it."""
-    files: Sequence[str] = ()
-    """The file of each sentence."""
 
 
 class Suggestion(NamedTuple):
@@ -62,8 +61,7 @@ def score_model(
         answers = answers._replace(predicted=renamed)
     scores = model.scores(answers, subsets=subsets)
     scores["interval"] = f1_interval(answers.gold, answers.predicted)
-    files = list(map(corpus.file_of, range(len(corpus))))
-    return ScoredSet(answers.gold, answers.predicted, scores, files)
+    return ScoredSet(answers.gold, answers.predicted, scores)
 
 
 def remember_map(model: Model, names: TypeMap) -> None:
@@ -88,7 +86,7 @@ def evaluate_model(
     """
     model = model.with_threshold(threshold)
     trained_with, own = dict(model.provenance.get("map", ())), model.labelling.types
-    if types_in(corpus).intersection(trained_with).difference(own, names):
+    if set(type_counts(corpus)).intersection(trained_with).difference(own, names):
         corpus = mapped_corpus(corpus, trained_with)
         pairs = ",".join(map("=".join, trained_with.items()))
         warn(f"the gold types were renamed as in training, by {option('map', pairs)}")

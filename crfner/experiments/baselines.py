@@ -47,8 +47,8 @@ class BaselineData:
         """By set and by file, the line on which each held-out sentence starts."""
         lines: dict[str, dict[str, list[int]]] = {name: {} for name in self.held_out}
         for name, by_file in lines.items():
-            for index, sentence in enumerate(self.corpora[name]):
-                by_file.setdefault(self.corpora[name].file_of(index), []).append(sentence.line)
+            for sentence in self.corpora[name]:
+                by_file.setdefault(sentence.source, []).append(sentence.line)
         return lines
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crfner.corpus.copies import NearCopies, Words, words_of
+from crfner.corpus.incomplete import type_counts
 from crfner.corpus.sentence import Sentence, checksum
-from crfner.corpus.type_map import TypeMap, mapped_spans, types_in
+from crfner.corpus.type_map import TypeMap, mapped_spans
 from crfner.errors import CrfnerError, error_at, option, warn
 from crfner.experiments.relevance import rank
 from crfner.experiments.systems import HUB, Prediction, timed
@@ -136,7 +137,7 @@ def model_labelled(
             plain.texts, label_texts(teacher, plain.texts, progress), strict=True
         )
     ]
-    known = types_in(corpus)
+    known = set(type_counts(corpus))
     _check_types(teacher.name, Counter(span.type for spans in found for span in spans), known)
     labelled = [
         text.with_spans(span for span in spans if span.type in known)
@@ -248,11 +249,10 @@ def judge(
 ) -> Verdict:
     """Speed is taken first, while the models have no words in their caches."""
     texts = (dev or plain.texts)[:_TIMED_TEXTS]
-    models = {
-        name: (_speed(model.find_spans, texts), model_counts(model, dev) if dev else None)
-        for name, model in (("student", student), ("untaught", untaught))
-    }
-    systems = {name: Measured(counts, speed) for name, (speed, counts) in models.items()}
+    systems = {}
+    for name, model in ("student", student), ("untaught", untaught):
+        speed = _speed(model.find_spans, texts)
+        systems[name] = Measured(model_counts(model, dev) if dev else None, speed)
     speed = counts = None
     if teacher.device:
         speed = _speed(teacher.locate, texts, teacher.device == "cpu")

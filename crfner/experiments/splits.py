@@ -61,25 +61,24 @@ def _sentences_of(document: Sentence) -> Iterator[Sentence]:
 
 def _divisible(
     corpus: Sequence[Sentence], fewest: int = FEWEST_DOCUMENTS
-) -> tuple[list[Sentence], list[int], Units]:
-    """The sentences, the index of each in the corpus, and their units. A few raw texts are first
-    cut into their sentences, so that these can make blocks."""
+) -> tuple[list[Sentence], Units]:
+    """The sentences and their units. A few raw texts are first cut into their sentences, so that
+    these can make blocks."""
     documents = sizes(corpus).get("documents", fewest)
-    cut = [
-        (piece, index)
-        for index, each in enumerate(corpus)
+    sentences = [
+        piece
+        for each in corpus
         for piece in (_sentences_of(each) if documents < fewest and each.offsets else [each])
     ]
-    sentences = [piece for piece, _ in cut]
     units = Units.of(sentences, fewest)
     if units.name != "blocks":
-        return list(corpus), list(range(len(corpus))), Units.of(corpus, fewest)
+        return list(corpus), Units.of(corpus, fewest)
     cause = "has only" if documents < fewest else "lies mostly in one of its"
     warn(
         f"the corpus {cause} {counted(documents, 'documents')}, so it is divided into long blocks "
         "instead. Blocks of one document share its names, so new documents may score lower"
     )
-    return sentences, [index for _, index in cut], units
+    return sentences, units
 
 
 def _groups(sentences: Sequence[Sentence], units: Units) -> list[list[int]]:
@@ -118,8 +117,8 @@ def hold_out(corpus: Corpus, names: Sequence[str]) -> dict[str, Corpus]:
     might be a single topic. So each tenth is short runs of units from all through the corpus.
     Units with and without entities are dealt apart, so each part gets both.
     """
-    sentences, origins, units = _divisible(corpus)
-    corpus = replace(corpus.part(origins, corpus.path), sentences=sentences)
+    sentences, units = _divisible(corpus)
+    corpus = replace(corpus, sentences=sentences)
     groups = _groups(sentences, units)
     labelled = [group for group in groups if any(corpus[index].spans for index in group)]
     unlabelled = [group for group in groups if not any(corpus[index].spans for index in group)]
@@ -151,7 +150,7 @@ def _runs(groups: Sequence[Sequence[int]], folds: int) -> list[int]:
 
 def fold_splits(corpus: Sequence[Sentence], folds: int) -> list[Split]:
     """Hold out each of `folds` runs of the corpus in turn, as neighbours share their names."""
-    sentences, _, units = _divisible(corpus, folds)
+    sentences, units = _divisible(corpus, folds)
     groups = _groups(sentences, units)
     if not 2 <= folds <= len(groups):
         found = counted(len(groups), f"distinct {items_of(sentences)}")
@@ -184,7 +183,7 @@ def splits_of(corpora: Mapping[str, Corpus], folds: int | None = None) -> list[S
 
 def samples(corpus: Sequence[Sentence], shares: Sequence[float], seed: int) -> list[list[Sentence]]:
     """Each share of the units with entities, and of the rest. Larger shares hold smaller."""
-    sentences, _, units = _divisible(corpus)
+    sentences, units = _divisible(corpus)
     ranges = units.ranges
     kinds: dict[bool, list[range]] = {True: [], False: []}
     for index in np.random.default_rng(seed).permutation(len(ranges)).tolist():

@@ -12,8 +12,9 @@ from typing import Any, Literal, NamedTuple
 
 from crfner.archive import is_archive
 from crfner.corpus.corpus import Corpus
+from crfner.corpus.incomplete import type_counts
 from crfner.corpus.sentence import Sentence, Span
-from crfner.corpus.type_map import TypeMap, mapped_spans, types_in
+from crfner.corpus.type_map import TypeMap, mapped_spans
 from crfner.errors import CrfnerError, error_at, option, warn
 from crfner.experiments.training_times import recalled_cpu_seconds
 from crfner.features.views import Group
@@ -195,7 +196,7 @@ def on_shared_tokens(
 
 
 def warn_of_unmapped_gold(names: TypeMap, test: Sequence[Sentence]) -> None:
-    gold_types = types_in(test) - set(names.values())
+    gold_types = set(type_counts(test)) - set(names.values())
     if kept := [old for old in names if old in gold_types]:
         warn(
             f"{option('map')} renames only predictions here, so the test set's {', '.join(kept)} "
@@ -206,7 +207,7 @@ def warn_of_unmapped_gold(names: TypeMap, test: Sequence[Sentence]) -> None:
 def map_types(system: System, names: TypeMap, test: Sequence[Sentence]) -> System:
     """Rename predicted types, dropping those renamed O, and warn of any the test set lacks."""
     predictions = [[mapped_spans(spans, names) for spans in run] for run in system.predictions]
-    known = types_in(test)
+    known = set(type_counts(test))
     found = Counter(span.type for spans in predictions[0] for span in spans)
     if strange := [f"{name} ({found[name]:,})" for name in sorted(found.keys() - known)]:
         warn(

@@ -144,8 +144,8 @@ def as_segmented(corpus: Corpus) -> Corpus:
         cause = "has single characters and no word boundaries; give text with spaces between words"
         raise error_at(corpus.path, None, cause)
     sentences = [
-        segmented_sentence(" ".join(its_words).split(), sentence.line, sentence.document)
-        for sentence, its_words in zip(corpus, words, strict=True)
+        replace(segmented_sentence(" ".join(own).split(), s.line, s.document), source=s.source)
+        for s, own in zip(corpus, words, strict=True)
     ]
     sentences = [sentence for sentence in sentences if sentence.tokens]
     return replace(corpus, sentences=sentences, format="segmented", scheme=None)

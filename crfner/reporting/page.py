@@ -100,9 +100,9 @@ def _example(scored: ScoredSet, mistake: Mistake, times: int) -> Example:
     gold, predicted = side(mistake.gold, "gold"), side(mistake.predicted, "predicted")
     document = sentence.document
     place = f"line {sentence.line}" if sentence.line else ""
-    if scored.files:
-        file = (document and document.file) or scored.files[mistake.sentence]
-        several = scored.files[0] != scored.files[-1]  # and they may differ only in their folders
+    if sentence.source:
+        file = (document and document.file) or sentence.source
+        several = scored.gold[0].source != scored.gold[-1].source  # perhaps only in their folders
         place = f"{file if several else os.path.basename(file)}, {place}".removesuffix(", ")
     return Example(gold, predicted, str(document or ""), place, times)
 

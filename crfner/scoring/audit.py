@@ -7,8 +7,9 @@ from itertools import combinations
 from typing import Any
 
 from crfner.corpus.corpus import Corpus
+from crfner.corpus.incomplete import type_counts
 from crfner.corpus.parts import items_of
-from crfner.corpus.sentence import Sentence, Span
+from crfner.corpus.sentence import Span
 from crfner.scoring.seen import Seen
 from crfner.text.located import located_spans
 
@@ -49,17 +50,13 @@ def conflicts(corpora: Sequence[Corpus]) -> list[list[str]]:
     ways: dict[str, dict[tuple[Span, ...], str]] = {}
     by_text = all(sentence.has_text for corpus in corpora for sentence in corpus)
     for corpus in corpora:
-        for index, sentence in enumerate(corpus):
+        for sentence in corpus:
             # The tokens of raw text were cut at its labels, so two labellings may differ in them.
             text = sentence.located[0] if by_text else "\x1f".join(sentence.tokens)
             spans = located_spans(sentence) if by_text else sentence.all_spans
-            place = f"{corpus.file_of(index)}:{sentence.line}"
+            place = f"{sentence.source or corpus.path}:{sentence.line}"
             ways.setdefault(text, {}).setdefault(spans, place)
     return [list(places.values()) for places in ways.values() if len(places) > 1]
-
-
-def _types(sentences: Sequence[Sentence]) -> Counter[str]:
-    return Counter(span.type for sentence in sentences for span in sentence.all_spans)
 
 
 def _listed(types: Counter[str], names: Sequence[str]) -> str:
@@ -67,9 +64,9 @@ def _listed(types: Counter[str], names: Sequence[str]) -> str:
 
 
 def _type_warnings(corpora: Sequence[Corpus]) -> Iterator[str]:
-    train, trained = corpora[0], _types(corpora[0])
+    train, trained = corpora[0], type_counts(corpora[0])
     for corpus in corpora[1:]:
-        types = _types(corpus)
+        types = type_counts(corpus)
         if missing := [name for name in types if name not in trained]:
             yield (
                 f"{corpus.path} has types that {train.path} lacks, so a model cannot learn them: "
