@@ -9,13 +9,11 @@ from crfner.commands.models import groups_option, load_model
 from crfner.commands.options import CorpusReader
 from crfner.commands.scores import mode_option, print_scores, subsets_option
 from crfner.commands.terminal import note, recorded_warnings
-from crfner.corpus.sentence import checksum
 from crfner.corpus.type_map import TypeMap
 from crfner.experiments.assessment import assess, evaluate_model, recipe_of
-from crfner.experiments.signatures import file_checksum
+from crfner.experiments.signatures import file_checksum, sign_score
 from crfner.files import check_writable
 from crfner.formats.corpora import in_mode, read_for_task
-from crfner.version import VERSION
 
 
 @click.command("evaluate")
@@ -77,12 +75,6 @@ def command(
         about += "" if threshold is None else f" It is scored at a threshold of {threshold:g}."
         write_page(report_path, assess(model, title, [about], {"test": scored}, warned))
         note(f"Wrote {report_path}")
-    signature = {
-        "data": checksum(given),
-        "model": file_checksum(model_path),
-        "mode": mode,
-        **({} if threshold is None else {"threshold": threshold}),
-        **({"map": dict(type_names)} if type_names else {}),
-        "version": VERSION,
-    }
+    digest = file_checksum(model_path)
+    signature = sign_score(given, model=digest, mode=mode, threshold=threshold, map=type_names)
     print_scores({**scored.scores, "signature": signature}, as_json, subsets=subsets)

@@ -6,15 +6,14 @@ from crfner.commands.models import task_option
 from crfner.commands.options import CorpusReader, corpus_options, json_option, map_option
 from crfner.commands.scores import mode_option, print_scores, subsets_option
 from crfner.corpus.corpus import joined
-from crfner.corpus.sentence import checksum
 from crfner.corpus.type_map import TypeMap, with_types_mapped
+from crfner.experiments.signatures import sign_score
 from crfner.formats.corpora import in_mode, read_for_task, reading_for, task_as_read
 from crfner.formats.pairing import aligned
 from crfner.model.tasks import TASKS
 from crfner.scoring.evaluation import warn_of_foreign_types
 from crfner.scoring.seen import Seen
 from crfner.scoring.significance import f1_interval
-from crfner.version import VERSION
 
 
 @click.command("score")
@@ -65,10 +64,5 @@ def command(
     scores = TASKS[task].evaluate(gold, found, subsets=subsets, seen=seen)
     scores["interval"] = f1_interval(gold, found)
     warn_of_foreign_types(scores)
-    scores["signature"] = {
-        "data": checksum(given["gold"]),
-        "mode": mode,
-        **({"map": dict(type_names)} if type_names else {}),
-        "version": VERSION,
-    }
+    scores["signature"] = sign_score(given["gold"], mode=mode, map=type_names)
     print_scores(scores, as_json)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -11,11 +10,9 @@ from crfner.commands.options import CorpusReader, corpus_options, json_option
 from crfner.commands.scores import mode_option, print_tables
 from crfner.commands.terminal import note, print_json
 from crfner.corpus.corpus import Corpus
-from crfner.errors import CrfnerError
 from crfner.formats.corpora import in_mode
 from crfner.reporting.tables import Cell, Table, number, percent
-from crfner.scoring.audit import audit, training_first
-from crfner.scoring.statistics import describe_entities, describe_words, only_types, read_vocabulary
+from crfner.scoring.statistics import describe_corpora, read_vocabulary
 
 Statistics = Mapping[str, Any]
 
@@ -104,16 +101,6 @@ def _tables(total: Statistics, names: Mapping[str, str]) -> Iterator[Table]:
         yield Table("", header, rows, text_columns=2)
 
 
-def _keep_types(corpora: Sequence[Corpus], types: Sequence[str]) -> list[Corpus]:
-    present = {
-        span.type for corpus in corpora for sentence in corpus for span in sentence.all_spans
-    }
-    if absent := sorted(set(types) - present):
-        choices = ", ".join(sorted(present)) or "none"
-        raise CrfnerError(f"no entity is of type {absent[0]!r}; the types are: {choices}")
-    return [replace(corpus, sentences=only_types(corpus, types)) for corpus in corpora]
-
-
 @click.command("stats")
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True)
 @click.option("--type", "types", metavar="TYPE", multiple=True, help="Count only these types.")
@@ -139,23 +126,8 @@ def command(
     The training file is the one with "train" in its name, or else the first.
     """
     corpora = [in_mode(read_corpus.predictions(path), mode) for path in paths]
-    segmented = [corpus.path for corpus in corpora if corpus.format == "segmented"]
-    if 0 < len(segmented) < len(corpora):
-        raise CrfnerError(
-            f"{segmented[0]} is segmented text and other files are not; "
-            "describe them apart, or give --format"
-        )
-    if types:
-        corpora = _keep_types(corpora, types)
     vocabulary = None if vocabulary_path is None else read_vocabulary(vocabulary_path)
-    describe = describe_words if segmented else describe_entities
-    each = [describe(corpus, vocabulary) for corpus in corpora]
-    total = each[0] if len(each) == 1 else describe([s for c in corpora for s in c], vocabulary)
-    files = [
-        {"path": corpus.path, "format": corpus.format, "scheme": corpus.scheme, **statistics}
-        for corpus, statistics in zip(corpora, each, strict=True)
-    ]
-    result = {**total, "files": files, **audit(training_first(corpora))}
+    result = describe_corpora(corpora, types, vocabulary)
     if as_json:
         print_json(result)
     else:

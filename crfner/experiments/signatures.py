@@ -3,11 +3,12 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from crfner.corpus.sentence import Sentence, checksum
 from crfner.files import StrPath
 from crfner.version import VERSION
 
@@ -44,3 +45,9 @@ def sign(context: Mapping[str, Any], configuration: Any, seed: int) -> dict[str,
     """Everything that decides a run's result, as JSON values, with a hash of it all as "id"."""
     facts = _as_json({**context, "configuration": configuration, "seed": seed, "version": VERSION})
     return {"id": fingerprint(facts), **facts}
+
+
+def sign_score(gold: Iterable[Sentence], **facts: Any) -> dict[str, Any]:
+    """What one score depends on. A fact that was not given, such as an empty map, is left out."""
+    given = {name: fact for name, fact in facts.items() if fact not in (None, {})}
+    return {"data": checksum(gold), **given, "version": VERSION}

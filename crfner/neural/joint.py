@@ -14,7 +14,7 @@ import torch
 from torch import nn
 
 from crfner.archive import Tree
-from crfner.corpus.sentence import WORD, Sentence, Span
+from crfner.corpus.sentence import WORD, Sentence
 from crfner.errors import CrfnerError
 from crfner.model.tasks import EntityTask, WordTask
 from crfner.neural.layers import CrfLayer, TunedVectors, as_tensor, run_lstm
@@ -101,10 +101,6 @@ class JointTagger(LstmTagger):
     @property
     def entity_layer(self) -> CrfLayer:
         return self.entity_crf
-
-    def find_words(self, sentences: Sequence[Sentence]) -> list[tuple[Span, ...]]:
-        """What the segmentation head makes of sentences of characters."""
-        return self._find(sentences, self.word_scores, self.word_crf, 0.0)
 
     def structure(self) -> Tree:
         vectors = self.characters.vectors

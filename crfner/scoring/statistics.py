@@ -3,13 +3,17 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from crfner.corpus.complexity import CLUES
+from crfner.corpus.corpus import Corpus
+from crfner.corpus.incomplete import type_counts
 from crfner.corpus.sentence import Sentence
-from crfner.errors import error_at
+from crfner.errors import CrfnerError, error_at, option
 from crfner.files import StrPath
 from crfner.formats.lines import read_lines
+from crfner.scoring.audit import audit, training_first
 
 
 def _ratio(part: float, whole: float) -> float | None:
@@ -53,13 +57,18 @@ def _vocabulary_measures(words: Counter[str], known: Collection[str] | None) -> 
     return measures
 
 
-def only_types(sentences: Sequence[Sentence], types: Collection[str]) -> list[Sentence]:
+def _only_types(corpora: Sequence[Corpus], types: Collection[str]) -> list[Corpus]:
+    present = type_counts(chain(*corpora))
+    if absent := sorted(set(types).difference(present)):
+        choices = ", ".join(sorted(present)) or "none"
+        raise CrfnerError(f"no entity is of type {absent[0]!r}; the types are: {choices}")
+
     def kept(sentence: Sentence) -> Sentence:
         gapped = tuple(parts for parts in sentence.discontinuous if parts[0].type in types)
         spans = (span for span in sentence.all_spans if span.type in types)
         return replace(sentence.with_spans(spans), discontinuous=gapped, unknown=sentence.unknown)
 
-    return list(map(kept, sentences))
+    return [replace(corpus, sentences=list(map(kept, corpus))) for corpus in corpora]
 
 
 def describe_entities(
@@ -121,3 +130,22 @@ def describe_words(
         "characters_per_word": _ratio(characters, words.total()),
         "word_lengths": _histogram(lengths),
     }
+
+
+def describe_corpora(
+    corpora: Sequence[Corpus], types: Collection[str], vocabulary: Collection[str] | None
+) -> dict[str, Any]:
+    """All of them together, each under "files", and their audit. Any `types` alone are counted."""
+    segmented = [corpus.path for corpus in corpora if corpus.format == "segmented"]
+    if 0 < len(segmented) < len(corpora):
+        cause = "is segmented text and other files are not; describe them apart"
+        raise CrfnerError(f"{segmented[0]} {cause}, or give {option('format')}")
+    corpora = _only_types(corpora, types) if types else corpora
+    describe = describe_words if segmented else describe_entities
+    each = [describe(corpus, vocabulary) for corpus in corpora]
+    total = each[0] if len(each) == 1 else describe(list(chain(*corpora)), vocabulary)
+    files = [
+        {"path": corpus.path, "format": corpus.format, "scheme": corpus.scheme, **statistics}
+        for corpus, statistics in zip(corpora, each, strict=True)
+    ]
+    return {**total, "files": files, **audit(training_first(corpora))}

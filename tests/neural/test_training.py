@@ -191,7 +191,9 @@ def test_the_segmentation_head_learns_to_segment(messages, words, tmp_path):
     recipe = JointRecipe(6, 4, mode="alternating")
     train_neural(recipe, messages, None, tmp_path, segmented=words)
     one_clause = words[1:]
-    assert load_checkpoint(tmp_path).find_words(one_clause) == [each.spans for each in one_clause]
+    tagger = load_checkpoint(tmp_path)
+    found = tagger._find(one_clause, tagger.word_scores, tagger.word_crf, 0.0)
+    assert found == [each.spans for each in one_clause]
 
 
 def test_segmented_text_is_learnt_a_clause_at_a_time(messages, words):
