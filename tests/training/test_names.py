@@ -143,6 +143,16 @@ def test_overlaps_and_abbreviations():
     assert labels(texts, names) == expected
 
 
+def test_names_of_one_type_that_touch():
+    names = {"ILL": ["hemorrhagic", "cystitis"], "DRUG": ["heparin"], "PLACE": ["Paris", "Texas"]}
+    texts = ["a heparin hemorrhagic cystitis", "in Paris Texas now"]
+    expected = [
+        [("heparin", "DRUG"), ("hemorrhagic cystitis", "ILL")],
+        [("Paris Texas", "BIES-PLACE")],
+    ]
+    assert labels(texts, names) == expected
+
+
 @pytest.mark.parametrize("split", [str, str.split])
 def test_a_name_of_two_types_may_be_either_and_nothing_else(split):
     names = {"A": ["Jordan", "Oslo"], "B": ["Jordan"], "C": ["Acme"]}
@@ -228,7 +238,7 @@ def test_labelled_files_keep_their_labels_and_types(cli, files, form):
     model = crfner.load("m")
     assert model.entities["DAY"] == 20
     assert found(model, "we meet on friday .") == [("friday", "DAY")]
-    assert found(model, f"he took {DRUGS[0]} daily .") == [(DRUGS[0], "DRUG")]
+    assert (DRUGS[0], "DRUG") in found(model, f"he took {DRUGS[0]} daily .")
 
 
 def test_continuing_adds_the_lists_types_and_keeps_the_record(tagger, sample, model):

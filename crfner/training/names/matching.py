@@ -94,7 +94,7 @@ class _Case:
         votes = Counter[str]()
         for entry, capital in written.items():
             votes[entry.type] += 1 if capital else -1
-        self._proper = {kind for kind, vote in votes.items() if vote >= 0}
+        self.proper = {kind for kind, vote in votes.items() if vote >= 0}
         """The types whose names take capitals, as people do and diseases do not."""
 
     def agrees(self, match: Match, tokens: Sequence[str], entry: Entry) -> bool | None:
@@ -103,7 +103,7 @@ class _Case:
         text, listed = "".join(words), "".join(entry.tokens)
         if text != listed and self._shown and _is_acronym(entry.tokens):
             return False if self._cased[match.sentence] or self._small[text] > 5 else None
-        if entry.type not in self._proper:
+        if entry.type not in self.proper:
             return True
         if text.islower() and not listed.islower():  # "reading", or a careless "houston"
             if self._small[text] > 3 * self._capital[text] and len(words) == 1:
@@ -142,6 +142,21 @@ def _without_overlaps(found: Sequence[tuple[Span, bool]]) -> list[tuple[Span, bo
     return kept
 
 
+def _joined(found: Sequence[tuple[Span, bool]], proper: set[str]) -> list[tuple[Span, bool]]:
+    """Two names of one type that touch are one, as "hemorrhagic cystitis" is. Where names have
+    capitals they may be one or two: "Paul Simon", "Paris Texas"."""
+    kept: list[tuple[Span, bool]] = []
+    for span, is_label in found:
+        is_one = span.type not in proper
+        kind = span.type if is_one else any_of([span.type])
+        last = kept[-1][0] if kept else None
+        if is_label and last and last.end == span.start and last.type in (span.type, kind):
+            kept[-1] = Span(last.start, span.end, kind), is_one
+        else:
+            kept.append((span, is_label))
+    return kept
+
+
 def with_matches(sentences: Sequence[Sentence], matcher: Matcher) -> list[Sentence]:
     matches = list(matcher.matches(sentences))
     case, found = _Case(sentences, matches, matcher.shows_case), defaultdict(list)
@@ -150,7 +165,7 @@ def with_matches(sentences: Sequence[Sentence], matcher: Matcher) -> list[Senten
             found[match.sentence].append(span)
     labelled = list(sentences)
     for index, own in found.items():
-        kept = _without_overlaps(own)
+        kept = _joined(_without_overlaps(own), case.proper)
         spans = tuple(span for span, is_label in kept if is_label)
         unknown = tuple(span for span, is_label in kept if not is_label)
         labelled[index] = replace(sentences[index], spans=spans, unknown=unknown)
