@@ -79,6 +79,10 @@ def tune(study: Study, space: Space | None = None, trials: int = 24) -> Tuning:
     space = space or default_space(study)
     if "patience" in space:
         raise CrfnerError("a study never stops early, so search epochs, not patience")
+    if "caseless" in space:
+        raise CrfnerError(
+            "caseless cannot be tuned, as trials score text as written; set it instead"
+        )
     if "split" in space:
         raise CrfnerError("split cannot be tuned, as all trials share their tokens; set it instead")
     for name, values in space.items():

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from numpy import ndarray
 
@@ -28,7 +29,9 @@ def guess_case(
     lengths: Sequence[int],
     ids: ndarray,
     facts: ndarray,
-    find_out: Callable[[int, int], int],
+    owner: Any,
+    words: list[str],
+    find_out: Callable[[Any, int, str], int],
     enough: int,
     forced: int,
     /,

@@ -20,14 +20,14 @@ from crfner.lazy import cached_property
 from crfner.resources.capitalisation import telling_words
 from crfner.resources.spelling import is_link
 
-_LETTERS, _EVIDENCE, _GUESS, _FACTS = range(4)  # these two lines are as in csrc/casing.h
+_LETTERS, _EVIDENCE, _GUESS, _FACTS = range(4)  # these three lines are as in csrc/casing.h
 _HAS_CAPITAL, _HAS_SMALL, _IS_PROSE, _EVIDENCE_ZERO = 2, 4, 8, 128
 _LONGEST_SMALL_WORD = 4  # titles seldom leave a longer one in lower case
-_SMALL_WORDS = 40
+_SMALL_WORDS = 40  # the commonest of the corpus, which a title may leave in lower case
 # Evidence for Title Case is summed over a sentence's words, in tenths of a nat. No one word is
 # enough, since a name may hold any word.
 _ENOUGH, _MOST_FOR_A_CAPITAL = 45, 40
-_AGAINST_SMALL, _AGAINST_SHORT, _AGAINST_LONG = 3, 25, 60
+_AGAINST_SHORT, _AGAINST_LONG = 25, 60
 _FOLDS = 10
 _LEAST_MIXED = 0.1  # the share of sentences with both kinds of letter, below which case is not used
 
@@ -59,9 +59,13 @@ def _letters(word: str) -> int:
 
 
 def _surprise(uses: int, capitalised: int) -> int:
-    """At a capital on this word: -log of its chance, less one nat, as names come in runs."""
-    nats = -math.log((capitalised + 0.5) / (uses + 1)) - 1
+    """At a capital on this word: -log of its chance, less half a nat, as names come in runs."""
+    nats = -math.log((capitalised + 0.5) / (uses + 1)) - 0.5
     return min(_MOST_FOR_A_CAPITAL, max(0, round(10 * nats)))
+
+
+def _no_facts(words: list[str]) -> np.ndarray:
+    return np.zeros((len(words), _FACTS), np.int32)
 
 
 def _is_mixed(tokens: Sequence[str]) -> bool:
@@ -130,10 +134,8 @@ class Casing:
         if word[:1].isupper():
             # "US" and "WHO" are no common words, but a whole sentence may be in capitals but one.
             return 0 if row is None else int(self.surprises[row]) // (1 + word[1:].isupper())
-        if not (word.isalpha() and word.islower()):
+        if not (word.isalpha() and word.islower()) or (row is not None and row < _SMALL_WORDS):
             return 0
-        if row is not None and row < _SMALL_WORDS:
-            return -_AGAINST_SMALL
         return -_AGAINST_LONG if len(word) > _LONGEST_SMALL_WORD else -_AGAINST_SHORT
 
     def guess(self, word: str) -> Guess:
@@ -143,18 +145,16 @@ class Casing:
     def read(self, types: WordTypes, lengths: Sequence[int], ids: np.ndarray, forced: int) -> bool:
         """Replace the ids of the sentences whose case says nothing, and of all from `forced` on, by
         those of their guesses. Returns whether there were any."""
-
-        def find_out(fact: int, number: int) -> int:
-            word = types.words[number]
-            if fact == _LETTERS:
-                return _letters(word)
-            if fact == _EVIDENCE:
-                return _EVIDENCE_ZERO + self._evidence(word)
-            return types.id_of_guess(self.guess(word))
-
         with types.lock:
-            facts = types.tabulated(self, lambda words: np.zeros((len(words), _FACTS), np.int32))
-            return _lookup.guess_case(lengths, ids, facts, find_out, _ENOUGH, forced)
+            facts = types.tabulated(self, _no_facts)
+            return _lookup.guess_case(
+                lengths, ids, facts, types, types.words, self._find_out, _ENOUGH, forced
+            )
+
+    def _find_out(self, types: WordTypes, fact: int, word: str) -> int:
+        if fact == _GUESS:
+            return types.id_of_guess(self.guess(word))
+        return _letters(word) if fact == _LETTERS else _EVIDENCE_ZERO + self._evidence(word)
 
     def to_tree(self) -> Tree:
         return {"words": self.words, "surprises": self.surprises}
