@@ -1,11 +1,21 @@
 """A labelled corpus in another case, to see how a model fares on such text."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from crfner.corpus.sentence import Sentence
 
 Case = Callable[[str], str]
+
+
+def has_case(text: str) -> bool:
+    """Whether most of its letters are of a script that has capitals."""
+    return 2 * sum(c.islower() or c.isupper() for c in text) > sum(map(str.isalpha, text))
+
+
+def is_cased(sentences: Sequence[Sentence]) -> bool:
+    sample = sentences[:: 1 + len(sentences) // 200]
+    return has_case("".join(token for sentence in sample for token in sentence.tokens[:100]))
 
 
 def _in_place(text: str, case: Case) -> str:

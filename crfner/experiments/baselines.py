@@ -10,6 +10,7 @@ from typing import Any
 
 from crfner.corpus.corpus import Corpus
 from crfner.corpus.parts import size_in_words
+from crfner.corpus.recasing import is_cased, recased
 from crfner.corpus.sentence import Sentence, checksum
 from crfner.corpus.type_map import TypeMap
 from crfner.datasets import DATASETS, Notify, is_substitute, load_dataset
@@ -21,6 +22,7 @@ from crfner.features.feature_set import FeatureSet, bundled_sets
 from crfner.files import write_text
 from crfner.formats.lines import STDIN
 from crfner.model.predictor import Model
+from crfner.model.segmenter import Segmenter
 from crfner.scoring.audit import audit
 from crfner.scoring.counts import count
 from crfner.training.corpus import TrainingCorpus
@@ -164,6 +166,16 @@ def _scored(model: Model, corpus: Corpus, jobs: int) -> ScoredSet:
     return scored
 
 
+def _scores_in_other_cases(model: Model, corpus: Corpus, jobs: int) -> dict[str, Any]:
+    if isinstance(model, Segmenter) or not is_cased(corpus):
+        return {}
+    scores = {}
+    for name, case in ("lower_case", str.lower), ("capitals", str.upper):
+        gold, predicted, _ = model.answer(recased(corpus, case), jobs)
+        scores[name] = count(gold, predicted).micro.to_json()
+    return scores
+
+
 def run_baseline(
     data: BaselineData,
     corpus: TrainingCorpus,
@@ -186,4 +198,5 @@ def run_baseline(
     remember_map(model, names)
     model.seen = model.seen.holding_out(scored.get("test", ()))
     sets = {name: _scored(model, each, jobs) for name, each in scored.items()}
+    sets["test"].scores.update(_scores_in_other_cases(model, scored["test"], jobs))
     return Baseline(data, model, sets, *seconds)

@@ -14,6 +14,7 @@ from typing import Self
 import numpy as np
 
 from crfner.archive import Tree
+from crfner.corpus.recasing import has_case
 from crfner.features import _lookup
 from crfner.features.stream import Guess, WordTypes
 from crfner.lazy import cached_property
@@ -71,13 +72,7 @@ def _no_facts(words: list[str]) -> np.ndarray:
 def _is_mixed(tokens: Sequence[str]) -> bool:
     """Whether it has both capitals and small letters, in a script that has them."""
     text = "".join(tokens)
-    return text != text.lower() and text != text.upper() and not _is_mostly_uncased(text[:40])
-
-
-def _is_mostly_uncased(text: str) -> bool:
-    if text.isascii():
-        return False
-    return 2 * sum(c.islower() or c.isupper() for c in text) < sum(map(str.isalpha, text))
+    return text != text.lower() and text != text.upper() and (text.isascii() or has_case(text[:40]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ from crfner.reporting.tables import Cell, Table, percent
 SCORE_HEADER = ("precision", "recall", "F1", "gold", "predicted", "correct")
 _VOCABULARY_RATES = {"oov_rate": "OOV rate", "oov_recall": "OOV recall", "iv_recall": "IV recall"}
 _ACCURACY_ROWS = ("known_words", "unknown_words", "without_copies")
+_CASES = ("lower_case", "capitals")
 _TOTALS = (
     "names",
     "nominals",
@@ -22,12 +23,14 @@ _TOTALS = (
     "untyped",
     "strict",
     "without_copies",
+    *_CASES,
 )
 _TOTAL_NOTES = {
     "outermost": "Outermost leaves out the inner entities, gold and predicted.",
     "overlap": "By overlap, a prediction need only touch an entity of its type.",
     "strict": "Strict counts only the gold entities that open with B-.",
     "without_copies": "Copies are texts that also occur in training.",
+    "capitals": "Lower case and capitals are the same texts, rewritten in that case.",
 }
 BLOCKS_NOTE = (
     "The documents are too few to resample, so intervals are over long blocks of them, and say "
@@ -118,6 +121,9 @@ def accuracy_table(scores: Mapping[str, Any], title: str = "") -> Table:
         [name.replace("_", " "), percent(part["accuracy"]), part["tokens"], part["correct"]]
         for name, part in parts.items()
     ]
+    for name in filter(scores.__contains__, _CASES):
+        own = scores[name]
+        rows.append([name.replace("_", " "), percent(own["recall"]), own["gold"], own["correct"]])
     if own := scores.get("whole_records"):
         rows.append(["whole records", percent(own["accuracy"]), own["records"], own["correct"]])
     note = "A word is known if it occurs in training, in the same case." * ("known_words" in parts)

@@ -98,6 +98,19 @@ def test_suggested_commands_repeat_the_users_options(cli, tmp_path):
     assert crfner.load("out/final.crfner").types == ("LOC",)
 
 
+def test_the_test_set_is_also_scored_in_lower_case_and_in_capitals(cli, tmp_path):
+    output = cli("baseline", "-o", tmp_path).stdout
+    test = json.loads((tmp_path / "scores.json").read_text("utf-8"))["test"]
+    rows = [row.split() for row in TEST.read_text("utf-8").splitlines()]
+    for key, case in ("lower_case", str.lower), ("capitals", str.upper):
+        lines = (f"{case(row[0])} {row[-1]}\n" if row else "\n" for row in rows)
+        (tmp_path / key).write_text("".join(lines), "utf-8")
+        scores = cli("evaluate", tmp_path / "model.crfner", tmp_path / key, "--json").stdout
+        assert test[key] == json.loads(scores)["micro"]
+        assert key.replace("_", " ") in output
+        assert key.replace("_", " ") in (tmp_path / "report.html").read_text("utf-8")
+
+
 def test_segmented_text_gets_a_segmenter(cli):
     scores, page = baseline(cli, SAMPLE_FOLDER / "segmented.txt")
     assert list(scores["types"]) == ["WORD"] and "OOV recall" in page

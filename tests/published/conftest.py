@@ -70,6 +70,11 @@ def write_data(folder):
     for split in "train", "dev", "test":  # with enough longer words to be a corpus of words
         rows = ([("昨天", "O"), *((r[0], r[-1]) for r in own)] for own in sample("chinese.conll"))
         files[f"japanese/{split}.bio"] = conll(own[:1] * 4 + own for own in rows)
+    for relative in (
+        "wikigold/wikigold.conll.txt",
+        *(f"germeval/germ.{s}.iob2.gz" for s in ("train", "test")),
+    ):
+        files[relative] = toy_corpus("harvey", "train")
     for relative, text in files.items():
         (folder / relative).parent.mkdir(parents=True, exist_ok=True)
         compress = gzip.compress if relative.endswith(".gz") else bytes

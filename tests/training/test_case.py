@@ -186,3 +186,10 @@ def test_ordinary_text_and_stored_tokenizers_split_as_before():
     ]
     assert replace(tokenizer, any_case=False).split("main st. and ST.").count(".") == 2
     assert not Breaks(stops=True).find(["it", "rained", ".", "we", "left"], "", ())
+
+
+def test_recasing_raw_text_keeps_its_offsets():
+    text = "Große Straße, İzmir"
+    given = crfner.Sentence(["İzmir"], text=text, offsets=((14, 19),))
+    assert recased([given], str.upper)[0].text == "GROßE STRAßE, İZMIR"
+    assert recased([given], str.lower)[0].text == "große straße, İzmir"
