@@ -13,12 +13,13 @@ from crfner.corpus.sentence import Sentence, checksum
 from crfner.corpus.type_map import TypeMap, mapped_spans
 from crfner.errors import CrfnerError, error_at, option, warn
 from crfner.experiments.relevance import rank
-from crfner.experiments.systems import HUB, Prediction, timed
+from crfner.experiments.systems import Prediction, timed
 from crfner.experiments.teachers import Teacher, label_texts
 from crfner.features.feature_set import FeatureSet
 from crfner.features.workload import workload
 from crfner.formats.streaming import Passage
 from crfner.model.predictor import Model
+from crfner.resources.hub import PREFIX as HUB
 from crfner.scoring.counts import Counts, count
 from crfner.scoring.significance import Difference, paired_test
 from crfner.text.labelled import Labelled

@@ -24,12 +24,12 @@ from crfner.formats.reading import read
 from crfner.model import load
 from crfner.model.predictor import Model
 from crfner.neural.recipes import CHECKPOINT, read_record, require_neural, run_folders
+from crfner.resources.hub import PREFIX as HUB
 from crfner.text.batch import Finder
 from crfner.text.located import Spans, covering_spans, cut_to_fit, located_spans
 from crfner.text.splitter import Splitter, general_splitter
 
 Prediction = Sequence[Sequence[Span]]
-HUB = "hf:"
 _BASELINE_MODEL = "model.crfner"
 
 

@@ -92,15 +92,11 @@ def _reseed(seed: int, *stream: int) -> np.random.Generator:
 
 
 def _check_same_run(folder: Path, stored: dict[str, Any], settings: dict[str, Any]) -> None:
-    changed = [name for name in settings if stored.get(name) != settings[name]]
-    if changed:
-        name = changed[0]
-        raise error_at(
-            folder,
-            None,
-            f"holds a run whose {name} is {stored.get(name)!r}, not {settings[name]!r}; "
-            "repeat its settings to resume it, or choose another folder",
-        )
+    for name, wanted in settings.items():
+        if stored.get(name) != wanted:
+            cause = f"holds a run whose {name} is {stored.get(name)!r}, not {wanted!r}"
+            remedy = "repeat its settings to resume it, or choose another folder"
+            raise error_at(folder, None, f"{cause}; {remedy}")
 
 
 def _resume(path: Path, learner: Learner) -> dict[str, Any]:

@@ -53,10 +53,6 @@ class PhraseTable(NamedTuple):
     """The line and cells of each entry."""
 
 
-def _warn(path: StrPath, line: int, cause: str) -> None:
-    warn(error_at(path, line, cause))
-
-
 def _entry_lines(path: StrPath) -> Lines:
     lines = read_lines(path, ONLY_UTF8)
     return [(n, line) for n, line in lines if line.strip() and not line.startswith("# ")]
@@ -73,7 +69,7 @@ def read_lexicon(path: StrPath) -> Lexicon:
     """Detect the layout and read it. Blank lines and those that open with "# " are skipped."""
     lines = _entry_lines(path)
     if lines and re.fullmatch("(?i)names?|phrases?", lines[0][1].strip(' "')):
-        _warn(path, lines.pop(0)[0], "took this line as a header, and not as an entry")
+        warn(error_at(path, lines.pop(0)[0], "took this line as a header, and not as an entry"))
     sample = [line.strip() for _, line in lines[:: 1 + len(lines) // _SAMPLE_LINES]]
     if delimiter := _delimiter(path, lines):
         lexicon = _read_table(path, lines, delimiter)
@@ -172,7 +168,8 @@ def _columns(
     phrase = int(has_ids and not all(map(str.isupper, columns[1])))
     kind = next((index for index in worded if phrase < index <= phrase + 2), None)
     if kind is not None and len(set(columns[kind])) > 20 and not repeats(kind):
-        _warn(path, line, f"column {kind + 1} is too varied to hold types, and was not read")
+        cause = f"column {kind + 1} is too varied to hold types, and was not read"
+        warn(error_at(path, line, cause))
         return phrase, None
     return phrase, kind
 
@@ -185,11 +182,8 @@ def _open_table(path: StrPath, lines: Lines, delimiter: str) -> PhraseTable:
     if (index := _header_row(sample)) is not None:
         header, line = sample[index], first_rows[index][0]
         if index or _count_headings(header) < 2:
-            _warn(
-                path,
-                line,
-                "took this line as the header" + ", and skipped those above it" * bool(index),
-            )
+            cause = "took this line as the header" + ", and skipped those above it" * bool(index)
+            warn(error_at(path, line, cause))
         sample = sample[index + 1 :]
     phrase_column, type_column = _columns(path, line, header, sample)
     width, entry = len(header), (phrase_column, type_column)
@@ -224,11 +218,8 @@ def _read_table(path: StrPath, lines: Lines, delimiter: str) -> Lexicon:
         lexicon.phrases.append(cells[phrase_column].strip())
         lexicon.types.append(types.setdefault(kind, kind))
     if short and any(types):
-        _warn(
-            path,
-            short[0],
-            f"has no {delimiter!r} and so no type ({len(short):,} such lines in all)",
-        )
+        cause = f"has no {delimiter!r} and so no type ({len(short):,} such lines in all)"
+        warn(error_at(path, short[0], cause))
     return lexicon
 
 

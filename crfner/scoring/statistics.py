@@ -116,9 +116,6 @@ def describe_words(
     """For segmented text, whose tokens are characters and whose spans are words, not entities."""
     words = Counter("".join(s.tokens[start:end]) for s in sentences for start, end, _ in s.spans)
     characters = sum(len(sentence.tokens) for sentence in sentences)
-    lengths: Counter[int] = Counter()
-    for word, times in words.items():
-        lengths[len(word)] += times
     return {
         **_documents(sentences),
         "sentences": len(sentences),
@@ -128,7 +125,7 @@ def describe_words(
         **_vocabulary_measures(words, vocabulary),
         "words_per_sentence": _ratio(words.total(), len(sentences)),
         "characters_per_word": _ratio(characters, words.total()),
-        "word_lengths": _histogram(lengths),
+        "word_lengths": _histogram(Counter(map(len, words.elements()))),
     }
 
 
