@@ -67,6 +67,12 @@ def write_data(folder):
     files["unlabelled/tweets.txt.gz"] += "".join(" ".join(s.tokens) + "\n" for s in unused)
     files["idrisi/train.jsonl"] = "".join(map(idrisi_line, unused[10:]))
     files["idrisi/dev.jsonl"] = "".join(map(idrisi_line, unused[:10]))
+    for name in "bc5cdr/chemicals-only", "bc5cdr/diseases-only", "litbank/train":
+        files[f"{name}.jsonl"] = files["idrisi/train.jsonl"]
+    files["litbank/dev.jsonl"] = files["litbank/test.jsonl"] = files["idrisi/dev.jsonl"]
+    files["bc5cdr/text.txt"] = "".join(" ".join(s.tokens) + "\n" for s in unused)
+    names = (f"{' '.join(s.mention(span))}\t{span.type}\n" for s in unused for span in s.spans)
+    files["bc5cdr/names.tsv"] = "".join(names)
     for split in "train", "dev", "test":  # with enough longer words to be a corpus of words
         rows = ([("昨天", "O"), *((r[0], r[-1]) for r in own)] for own in sample("chinese.conll"))
         files[f"japanese/{split}.bio"] = conll(own[:1] * 4 + own for own in rows)
