@@ -192,7 +192,7 @@ def checksum(sentences: Iterable[Sentence]) -> str:
     """Identifies the tokens, columns and spans, whatever format they were read from."""
     digest = hashlib.sha256()
     for sentence in sentences:
-        known = [list(sentence.tokens), sentence.columns, sentence.all_spans]
+        known: list[Any] = [list(sentence.tokens), sentence.columns, sentence.all_spans]
         if sentence.is_incomplete or sentence.unlabelled_types is not None:
             known += [sentence.gaps, sentence.unlabelled_types]
         digest.update(json.dumps(known).encode())

@@ -271,9 +271,11 @@ class FeatureSpace:
             self.casing,
         )
 
-    def compacted(self, *weights: StateWeights) -> tuple["FeatureSpace", *tuple[StateWeights, ...]]:
+    def compacted(
+        self, first: StateWeights, *others: StateWeights
+    ) -> tuple["FeatureSpace", StateWeights, *tuple[StateWeights, ...]]:
         """A space and weights without the conjunctions whose weights are all zero."""
-        blocks, counts = self.blocks(), np.sum([each.counts() for each in weights], axis=0)
+        blocks, counts = self.blocks(), np.sum([each.counts() for each in (first, *others)], axis=0)
         used = {p: np.zeros(len(tables[-1]), bool) for p, tables in self.conjunctions.items()}
         for block in blocks:
             if block.template.pattern in used:
@@ -289,7 +291,7 @@ class FeatureSpace:
             sources[new.attributes()] = old.attributes()[
                 used.get(old.template.pattern, slice(None))
             ]
-        return smaller, *(each.taken(sources) for each in weights)
+        return smaller, first.taken(sources), *(each.taken(sources) for each in others)
 
 
 def reading_table(readings: Sequence[Sequence[int]]) -> np.ndarray:

@@ -24,6 +24,7 @@ from crfner.model.tasks import Task
 from crfner.text.batch import Found
 
 _LENGTHS = 8  # longer entities are taken as equally long
+_LEAST_THRESHOLD = 0.3  # its probabilities take the outer entity for granted, and so run high
 
 
 def context_rows(task: Task) -> int:
@@ -68,7 +69,8 @@ class InnerChain:
         """
         if not outer.spans:
             return outer
-        decoder = Decoder.of(decoder.task, self.transitions, decoder.threshold)
+        threshold = max(decoder.threshold, _LEAST_THRESHOLD)
+        decoder = Decoder.of(decoder.task, self.transitions, threshold)
         begins, ends = np.array([span[1:3] for span in outer.spans]).T
         covered = ranges(begins, ends - begins)
         of_covered = own_scores(covered) + np.float32(self.share) * outer_scores[covered]

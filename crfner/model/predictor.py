@@ -58,7 +58,9 @@ class Model(StoredModel):
 
     @cached_property
     def compiled(self) -> CompiledFeatures:
-        return CompiledFeatures(self.space, self.weights, self.inner and self.inner.weights)
+        return CompiledFeatures(
+            self.space, self.weights, self.inner.weights if self.inner else None
+        )
 
     @cached_property
     def decoder(self) -> Decoder:

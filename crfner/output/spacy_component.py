@@ -88,7 +88,7 @@ def _set_entities(doc: Doc, entities: Sequence["Entity"], may_nest: bool) -> Non
     """Those of earlier components stay, unless they overlap one of these."""
     _split_tokens(doc, {edge for entity in entities for edge in (entity.start, entity.end)})
     spans: list[Span] = []
-    inner = []
+    inner: list[Span] = []
     for entity in entities:
         span = doc.char_span(entity.start, entity.end, entity.type, alignment_mode="expand")
         assert span is not None  # tokens now start and end where the entity does

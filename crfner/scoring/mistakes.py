@@ -86,7 +86,7 @@ def _apart(
 def find_mistakes(gold: Sequence[Sentence], predicted: Sequence[Sequence[Span]]) -> list[Mistake]:
     mistakes = []
     for index, (sentence, found) in enumerate(zip(gold, predicted, strict=True)):
-        wanted, own = set(sentence.all_spans), []
+        wanted, own = set(sentence.all_spans), list[Mistake]()
         for chain in overlapping(wanted.symmetric_difference(judged(sentence, found))):
             own += (Mistake(index, *sides) for sides in _apart(chain, wanted))
         for parts in sentence.discontinuous:

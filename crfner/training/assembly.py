@@ -18,11 +18,11 @@ def assemble(
     data: TrainingData, result: FitResult, notes: Mapping[str, Any], init: Model | None = None
 ) -> Any:
     """A model of the class that suits the task. `notes` join its provenance."""
-    if inner := result.inner:
-        space, states, added = data.space.compacted(result.weights.states, inner.weights)
-        inner = replace(inner, weights=added)
-    else:
-        space, states = data.space.compacted(result.weights.states)
+    inner = result.inner
+    space, states, *added = data.space.compacted(
+        result.weights.states, *([inner.weights] if inner else [])
+    )
+    inner = inner and replace(inner, weights=added[0])
     seen = Seen.of(data.train.split.gold).holding_out(data.dev.split.given if data.dev else ())
     provenance = {
         "version": VERSION,

@@ -95,7 +95,7 @@ def fit(
     inner = data.start_inner
     if nested := InnerData.of(data, result.weights):
         epochs = min(_INNER_STAGES, result.settings.epochs or 1)
-        own = replace(result.settings, epochs=epochs, patience=0)
+        own = replace(result.settings, epochs=epochs, patience=0, margin=0.0)
         trainer = trainer if trainer is crfsuite_stages else native
         if progress:
             progress(0, 0, "Learning the entities within entities.")
