@@ -176,6 +176,10 @@ def test_scripts_without_spaces(text, name):
     assert found(crfner.train([text] * 5, names={name: "CITY"}), text) == [(name, "CITY")]
 
 
+def test_one_character_may_be_part_of_any_word():
+    assert labels(["北京很美丽"], {"PLACE": ["北京", "美"]}) == [[("北 京", "PLACE"), ("美", "?")]]
+
+
 def test_lists(tmp_path):
     (tmp_path / "drugs.txt").write_text("aspirin\naspirin\n")
     (tmp_path / "more.csv").write_text("name,type\nOslo,CITY\nFoo,\n")

@@ -27,6 +27,7 @@ _FUNCTION_WORD_SHARE, _FUNCTION_WORD_COUNT = 0.001, 20
 _SUSPECT_ODDS, _LIKELY_ODDS = 0.03, 0.15
 _OUT_OF_PLACE = 0.02
 _MOST_UNKNOWN = 0.2  # of the unmatched tokens
+_UNKNOWN_PER_MATCHED = 3  # tokens, at most
 _FEWEST_WORDS = 10  # different ones in matches, from which a judge can tell what names are like
 # Capitals mark names if this share of the matched tokens has one, and this share of those that
 # have one is matched. With a third of the names, that is about 0.45 in English and 0.1 in German.
@@ -154,7 +155,8 @@ class _Text:
 
 def _strongest(text: _Text, odds: np.ndarray, least: float) -> np.ndarray:
     """If too few tokens were left outside, the model would call everything a name."""
-    return odds > max(least, float(np.quantile(odds[text.unmatched], 1 - _MOST_UNKNOWN)))
+    share = min(_MOST_UNKNOWN, _UNKNOWN_PER_MATCHED * text.matched.sum() / text.unmatched.sum())
+    return odds > max(least, float(np.quantile(odds[text.unmatched], 1 - share)))
 
 
 def _judged(text: _Text, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crfner.corpus.incomplete import any_of
-from crfner.corpus.sentence import UNKNOWN, Sentence, Span
+from crfner.corpus.sentence import UNKNOWN, UNSPACED, Sentence, Span
 from crfner.features.handcrafted import bundled_abbreviations
 from crfner.features.kinds.lexicon import LENGTH_CLASSES, Phrases, match_form
 from crfner.features.stream import Stream, WordTypes
@@ -121,6 +121,8 @@ def _span(match: Match, tokens: Sequence[str], case: _Case) -> tuple[Span, bool]
     """The span, and whether it is a label; if not, it is an unknown stretch."""
     verdicts = [(entry, case.agrees(match, tokens, entry)) for entry in match.entries]
     sure = [entry for entry, verdict in verdicts if verdict]
+    if match.end - match.start == 1 and UNSPACED.fullmatch(tokens[match.start]):
+        return Span(match.start, match.end, UNKNOWN), False  # mostly a part of some other word
     if not sure:
         doubtful = any(verdict is None for _, verdict in verdicts)
         return (Span(match.start, match.end, UNKNOWN), False) if doubtful else None

@@ -165,7 +165,8 @@ def read_listed(
     dev: str | None,
 ) -> tuple[ListedCorpus, Corpus | None]:
     """The corpus of files that may be text or labelled, and the dev corpus."""
-    names, given, corpora = NameList.of(lists), [], {}
+    names, corpora = NameList.of(lists), {}
+    given: list[Sentence] = []
     for path in paths:
         if (plain := texts.read_text(path, read_corpus.options)) is None:
             corpora[f"train {path}"] = read_for_task(read_corpus, path, EntityTask.name)

@@ -59,10 +59,13 @@ def texts_and_labelled(given: Iterable[Input] | StrPath) -> tuple[list[Sentence]
         for each in given
     ]
     sources = {each.source for each in items if isinstance(each, Sentence) and type_counts([each])}
-    texts, labelled = [], []
+    labelled: list[Sentence] = []
+    texts = []
     for each in items:
-        has_labels = isinstance(each, Sentence) and each.source in sources
-        (labelled if has_labels else texts).append(as_sentence(each))
+        if isinstance(each, Sentence) and each.source in sources:
+            labelled.append(each)
+        else:
+            texts.append(as_sentence(each))
     return texts, labelled
 
 
