@@ -25,6 +25,7 @@ FEATURES = """
 epochs = 6
 rate = 0.5
 dropout = 0.0
+caseless = 0  # without capitals, nothing in this corpus shows an entity
 [groups.words]
 templates = ["bias", "lower"]
 [groups.shapes]
@@ -187,7 +188,7 @@ def test_tune_writes_a_set_that_train_takes(run, cli, files, tmp_path):
     result = run("tune", "-o", tmp_path / "tuned.toml", *search)
     assert result["best"] == {"rate": 0.5}
     training = tomllib.loads((tmp_path / "tuned.toml").read_text())["training"]
-    assert training == {"epochs": 6, "rate": 0.5, "dropout": 0}
+    assert training == {"epochs": 6, "rate": 0.5, "dropout": 0, "caseless": 0}
     cli("train", files / "train", "-o", tmp_path / "model", "--features", tmp_path / "tuned.toml")
     scores = json.loads(cli("evaluate", tmp_path / "model", files / "dev", "--json").stdout)
     assert scores["micro"] == result["configurations"][0]["runs"][0]["scores"]["dev"]["micro"]
