@@ -1,7 +1,8 @@
 """The online trainer: AdaGrad with feature dropout and a softmax margin, an epoch at a time."""
 
+import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from crfner.crf.weights import Layout, StateWeights, rows_in_budget
 
 MAX_KINDS = 256
 _TOKENS_PER_CALL = 100_000  # so that Ctrl-C is heard
+_CORRECTING_SHARE = 0.5  # of an epoch's sentences; more gains nothing
 _LABELS_PER_USE = 2
 _COPIES = 3  # of the weights: the latest, their mean, and the best mean or the finished model
 
@@ -34,6 +36,9 @@ class Rules(NamedTuple):
     """Where AdaGrad's sums start. Without it, a first gradient takes a full step however small."""
     frozen: np.ndarray | None = None
     """A mask of the labels whose weights, and the transitions among which, stay as they are."""
+    optional: np.ndarray | None = None
+    """A mask of the kinds that a sentence may lack in tagging. The other kinds are learnt as if
+    these did not exist. These then learn to correct them, in a pass that changes nothing else."""
 
 
 def starting_weights(
@@ -109,11 +114,24 @@ class OnlineTrainer:
             self._squares[1][:, :labels][np.outer(rules.frozen, rules.frozen)] = np.inf
         tying = padded(tying, labels)
         self._rules = rules.kinds, paces, costs, tying, rules.transition_rate
+        self._correcting = None
+        if rules.optional is not None and rules.optional.any():
+            optional, own = np.resize(rules.optional, MAX_KINDS), paces.copy()
+            paces[optional, 0] = own[~optional, 1] = 0  # never kept; never moved
+            squares = tuple(each.copy() for each in self._squares)
+            self._correcting = squares, (rules.kinds, own, costs, tying, 0.0)
 
     def epoch(self, sentences: np.ndarray) -> float:
         """One shuffled pass. Returns the loss summed as it went, under dropout and margin."""
-        design = self._design
         order = self._random.permutation(sentences).astype(np.int32)
+        loss = self._pass(order, self._squares, self._rules)
+        if self._correcting:
+            # The trainer has just been through the last sentences, and errs less on them.
+            self._pass(order[: math.ceil(_CORRECTING_SHARE * len(order))], *self._correcting)
+        return loss
+
+    def _pass(self, order: np.ndarray, squares: tuple[Any, ...], rules: tuple[Any, ...]) -> float:
+        design = self._design
         calls = 1 + int(np.diff(design.starts)[order].sum()) // _TOKENS_PER_CALL
         return sum(
             _core.online_pass(
@@ -123,8 +141,8 @@ class OnlineTrainer:
                 (*design.sparse, self._blocks),
                 self._gold,
                 self.weights,
-                self._squares,
-                self._rules,
+                squares,
+                rules,
                 int(self._random.integers(2**63)),
             )
             for chosen in np.array_split(order, calls)

@@ -56,7 +56,9 @@ def _train(data: _Data, configuration: Configuration, seed: int) -> Run:
         groups=configuration.groups,
     )
     counts = {
-        name: encoded.counts(corpus, fitted.weights, fitted.threshold, fitted.inner)
+        name: encoded.counts(
+            corpus, fitted.weights, fitted.threshold, fitted.inner, fitted.settings
+        )
         for name, corpus in data.scored.items()
     }
     groups = list(encoded.space.groups)

@@ -19,6 +19,7 @@ from crfner.crf.rows import aligned_zeros
 from crfner.crf.weights import StateWeights
 from crfner.errors import CrfnerError
 from crfner.features import _lookup
+from crfner.features.repeats import other_occurrences
 from crfner.features.space import Block, FeatureSpace, Reading, reading_table
 from crfner.features.stream import Stream
 from crfner.features.templates import Pattern
@@ -65,9 +66,15 @@ class CompiledFeatures:
     ) -> None:
         self._space, self._stride = space, weights.layout.stride
         of_words = [name for name, view in space.views.items() if isinstance(view, WordView)]
-        blocks = space.blocks()
+        blocks = [block for block in space.blocks() if not block.template.elsewhere]
+        elsewhere = [
+            (block.template.pattern, reading)
+            for block in space.blocks()
+            if block.template.elsewhere
+            for reading in block.readings()
+        ]
         by_word, by_key = _divided(blocks, of_words)
-        views = dict.fromkeys(name for pattern, _ in by_key for name, _ in pattern)
+        views = dict.fromkeys(name for pattern, _ in by_key + elsewhere for name, _ in pattern)
         keyed = [name for name in views if name in of_words]
 
         def arranged(weights: StateWeights) -> _Arranged:
@@ -85,7 +92,8 @@ class CompiledFeatures:
         self._place_views = dict(
             zip((name for name in views if name not in of_words), count(len(keyed)))
         )
-        self._plan_keys(by_key)
+        self._plan_keys(by_key + elsewhere)
+        self._readings, self._elsewhere = np.split(self._readings, [len(by_key)])
         offsets = self._words.offsets
         readings = [(0, offset, len(offsets), row) for row, offset in enumerate(offsets)]
         self._word_readings = reading_table(readings)
@@ -126,12 +134,24 @@ class CompiledFeatures:
             self.forget()
 
     def stream(
-        self, sentences: Sequence[Sequence[str]], columns: Sequence[Sequence[Sequence[str]]] = ()
+        self,
+        sentences: Sequence[Sequence[str]],
+        columns: Sequence[Sequence[Sequence[str]]] = (),
+        documents: np.ndarray | None = None,
     ) -> Stream:
         types = self._types
         if len(types.words) * self._type_bytes + types.characters > _CACHE_BYTES:
             self.forget()
-        return Stream(sentences, self._types, self._space.gap, columns, self._space.casing)
+        return self._stream(sentences, self._types, columns, documents)
+
+    def _stream(
+        self,
+        sentences: Sequence[Sequence[str]],
+        types: WordCache,
+        columns: Sequence[Sequence[Sequence[str]]],
+        documents: np.ndarray | None,
+    ) -> Stream:
+        return Stream(sentences, types, self._space.gap, columns, self._space.casing, (), documents)
 
     def scores(self, stream: Stream) -> np.ndarray:
         """A padded row of scores for each token of a stream from `self.stream`."""
@@ -141,8 +161,7 @@ class CompiledFeatures:
             # The cache may hold a word that a user's group fails on, brought by this call or by
             # another thread's. It must not fail the sentences that lack it, now or later.
             self.forget()
-            space = self._space
-            own = Stream(stream.given, self._new_cache(), space.gap, stream.columns, space.casing)
+            own = self._stream(stream.given, self._new_cache(), stream.columns, stream.documents)
             if len(own.types.words) == len(stream.types.words):
                 raise
         scores = self._scores(own)
@@ -155,7 +174,9 @@ class CompiledFeatures:
         words = self._other.words
         rows = stream.types.tabulated(words, words.rows).reshape(-1, self._stride)
         word_rows = StateWeights.whole(rows, words.weights.layout.labels)
-        return self._summed(self._other, word_rows, stream, stream.positions[tokens])
+        scores = self._summed(self._other, word_rows, stream, stream.positions[tokens])
+        self._add_from_elsewhere(words.weights, stream, tokens, scores)
+        return scores
 
     def _coded(self, name: str, stream: Stream) -> tuple[np.ndarray, np.ndarray]:
         """The codes along the stream of a view that is not of words, and the codes' numbers."""
@@ -207,7 +228,25 @@ class CompiledFeatures:
 
     def _scores(self, stream: Stream) -> np.ndarray:
         assert isinstance(stream.types, WordCache)
-        return self._summed(self._own, stream.types.rows_and_keys()[0], stream, stream.positions)
+        scores = self._summed(self._own, stream.types.rows_and_keys()[0], stream, stream.positions)
+        self._add_from_elsewhere(self._words.weights, stream, slice(None), scores)
+        return scores
+
+    def _add_from_elsewhere(
+        self, weights: StateWeights, stream: Stream, tokens: np.ndarray | slice, scores: np.ndarray
+    ) -> None:
+        """Each token's readings are summed once, into a row that its other occurrences add."""
+        if stream.documents is None or not len(self._elsewhere):
+            return
+        keys, _ = stream.once(self, lambda: self._keys(stream))[-1]
+        rows = aligned_zeros(len(stream.positions), self._stride)
+        _core.add_readings(stream.positions, keys, self._elsewhere, weights, rows)
+        others = other_occurrences(stream)
+        each = reading_table([(row, 0, 1, 0) for row in range(len(others))])
+        places = np.arange(len(rows), dtype=np.int32)[tokens]
+        _core.add_readings(
+            places, others, each, StateWeights.whole(rows, weights.layout.labels), scores
+        )
 
 
 _IN_USE: weakref.WeakSet[CompiledFeatures] = weakref.WeakSet()

@@ -19,6 +19,8 @@ from crfner.files import StrPath
 from crfner.formats.lines import read_lines
 
 ENCODER = "encoder"
+DOCUMENT_GROUP = "context"
+"""To leave this group out is also to make no second pass."""
 _CONTENTS = ("without", "inherited_rate", "training", "resources", "groups")
 
 
@@ -51,6 +53,10 @@ class GroupSpec:
     @property
     def views(self) -> set[str]:
         return {name for template in self.templates for name, _ in template.pattern}
+
+    @property
+    def reads_document(self) -> bool:
+        return "recurrence" in self.views or any(each.elsewhere for each in self.templates)
 
     @property
     def reads_columns(self) -> bool:
@@ -241,4 +247,6 @@ def _extended(base: FeatureSet, tables: dict[str, Any], path: Path) -> FeatureSe
     resources = dict(base.resources)
     for name, table in tables["resources"].items():
         resources[name] = _resource_from_table(name, table, path.parent)
-    return FeatureSet(path.stem, groups, resources, {**base.training, **tables["training"]})
+    one_pass = {"votes": 0} if DOCUMENT_GROUP in base.groups.keys() - groups else {}
+    training = {**base.training, **one_pass, **tables["training"]}
+    return FeatureSet(path.stem, groups, resources, training)

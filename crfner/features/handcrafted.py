@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from crfner.bundled import bundled_folder
 from crfner.features import _views
+from crfner.features.repeats import recurrence
 from crfner.features.stream import Guess
 from crfner.features.views import ColumnView, View, WordView
 
@@ -190,6 +191,8 @@ def listed_view(lists_of: Mapping[str, list[str]]) -> BuiltInView:
 
 
 def built_in_view(name: str) -> View | None:
+    if name == "recurrence":
+        return recurrence
     if name in _PER_WORD:
         rule = Rule(_RULE_NAMES.index(name), 0, _PER_WORD[name])
     elif sized := _SIZED.fullmatch(name):
@@ -202,4 +205,4 @@ def built_in_view(name: str) -> View | None:
     return BuiltInView(lambda words: _views.describe(rule, lower, tuple(words)), rule)
 
 
-BUILT_IN_NAMES = (*_PER_WORD, "prefixN", "suffixN", "gramsN", "columnN")
+BUILT_IN_NAMES = (*_PER_WORD, "recurrence", "prefixN", "suffixN", "gramsN", "columnN")

@@ -21,6 +21,7 @@ from crfner.features.casing import Casing
 from crfner.features.feature_set import GroupSpec
 from crfner.features.handcrafted import BUILT_IN_NAMES, built_in_view
 from crfner.features.pairs import PairTable, shifted
+from crfner.features.repeats import other_occurrences
 from crfner.features.resource import Resource
 from crfner.features.stream import EDGE, Stream, WordTypes
 from crfner.features.templates import MAX_OFFSET, Pattern, Template
@@ -95,6 +96,10 @@ class FeatureSpace:
     @property
     def templates(self) -> list[tuple[str, Template]]:
         return [(name, t) for name, group in self.groups.items() for t in group.templates]
+
+    @cached_property
+    def reads_document(self) -> bool:
+        return any(group.reads_document for group in self.groups.values())
 
     @cached_property
     def gap(self) -> int:
@@ -173,7 +178,9 @@ class FeatureSpace:
     def single(self, name: str, table: np.ndarray) -> np.ndarray:
         """The one column of a view's numbers, as a conjunction needs."""
         if name in self.dimensions or table.shape[1] > 1:
-            raise CrfnerError(f"view {name!r} must give one string for each token to be joined")
+            raise CrfnerError(
+                f"view {name!r} must give one string for each token to be joined, or read elsewhere"
+            )
         return table[:, 0]
 
     def joined(
@@ -195,12 +202,14 @@ class FeatureSpace:
         columns: Sequence[Sequence[Sequence[str]]] = (),
         learn: bool = False,
         twinned: Sequence[int] = (),
+        documents: np.ndarray | None = None,
     ) -> Design:
         """With `learn`, new values become new attributes, which moves the later blocks along.
 
         The sentences at the indices `twinned` follow once more, read without their case.
+        `documents` are as in a Stream.
         """
-        stream = Stream(sentences, WordTypes(), self.gap, columns, self.casing, twinned)
+        stream = Stream(sentences, WordTypes(), self.gap, columns, self.casing, twinned, documents)
         coded = {}
         for name, view in self.views.items():
             codes, values = view(stream)
@@ -217,7 +226,13 @@ class FeatureSpace:
         dense: list[DenseBlock] = []
         sources: list[np.ndarray] = []
         readings: list[tuple[int, ...]] = []
+        elsewhere: list[tuple[np.ndarray, Reading]] = []
         for block in self.blocks():
+            if block.template.elsewhere:
+                self.single(block.view, coded[block.view][1])
+                if documents is not None:
+                    elsewhere += [(keys[block.template.pattern][0], r) for r in block.readings()]
+                continue
             for offset, first in block.vector_readings():
                 codes, table = coded[block.view]
                 rows = np.where(table.any(axis=1), np.arange(len(table), dtype=np.int32), -1)
@@ -231,7 +246,7 @@ class FeatureSpace:
             raise CrfnerError(f"vectors are read at more than {MAX_DENSE_BLOCKS} offsets in all")
         if self.attributes >= 2**31:
             raise CrfnerError("the features make more than two billion attributes")
-        offsets, ids = _listed(stream, sources, reading_table(readings))
+        offsets, ids = _listed(stream, sources, reading_table(readings), elsewhere)
         return Design(self.attributes, stream.starts, offsets, ids, None, tuple(dense))
 
     def names(self, attributes: Iterable[int]) -> list[str]:
@@ -300,14 +315,34 @@ def reading_table(readings: Sequence[Sequence[int]]) -> np.ndarray:
 
 
 def _listed(
-    stream: Stream, sources: list[np.ndarray], readings: np.ndarray
+    stream: Stream,
+    sources: list[np.ndarray],
+    readings: np.ndarray,
+    elsewhere: list[tuple[np.ndarray, Reading]],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each token's attributes, as a Design holds them. A source has a key for each place."""
+    """Each token's attributes, as a Design holds them. A source has a key for each place.
+
+    A reading `elsewhere` becomes a source for each other occurrence, with the keys found there.
+    """
+    others = other_occurrences(stream) if elsewhere else np.zeros((0, 0), np.int32)
+    moved = [(0, slots, first) for _ in others for _, (_, slots, first) in elsewhere]
+    readings = np.vstack(
+        [readings, reading_table([(n, *r) for n, r in enumerate(moved, len(sources))])]
+    )
     offsets, parts = np.zeros(len(stream.positions) + 1, np.int64), [np.zeros(0, np.int32)]
-    for start in range(0, len(stream.positions) if sources else 0, _TOKENS_AT_ONCE):
+    for start in range(0, len(stream.positions) if len(readings) else 0, _TOKENS_AT_ONCE):
         places = stream.positions[start : start + _TOKENS_AT_ONCE]
         near = slice(max(0, places[0] - MAX_OFFSET), places[-1] + MAX_OFFSET + 1)
-        keys = np.array([source[near] for source in sources], np.int32)
+        keys = np.full(
+            (len(sources) + len(moved), min(near.stop, stream.size) - near.start), -1, np.int32
+        )
+        rows = iter(keys)
+        for source in sources:
+            next(rows)[:] = source[near]
+        for other in others[:, start : start + _TOKENS_AT_ONCE]:
+            here, there = places[other >= 0] - near.start, stream.positions[other[other >= 0]]
+            for source, reading in elsewhere:
+                next(rows)[here] = source.take(there + reading.offset)
         own, before = offsets[start : start + len(places) + 1], offsets[start]
         ids = np.empty(len(places) * len(readings), np.int32)
         _core.list_readings(places - near.start, keys, readings, own, ids)

@@ -127,7 +127,8 @@ class Stream:
     phrase reaches from one sentence into the next. Token t is at `padded[positions[t]]`.
 
     `casing` guesses the case of the sentences that need it. In training, the sentences at the
-    indices `twinned` follow the others once more, each with its case guessed.
+    indices `twinned` follow the others once more, each with its case guessed. `documents`
+    has a number for each given sentence, which those of one document share; -1 if it is alone.
     """
 
     def __init__(
@@ -138,7 +139,9 @@ class Stream:
         columns: Sequence[Sequence[Sequence[str]]] = (),
         casing: Guesser | None = None,
         twinned: Sequence[int] = (),
+        documents: np.ndarray | None = None,
     ) -> None:
+        self.documents = documents
         self.twinned, written = twinned, len(sentences)
         if len(twinned):
             sentences = [*sentences, *map(sentences.__getitem__, twinned)]

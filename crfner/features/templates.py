@@ -5,6 +5,7 @@ lower lower @ -1 0     two words in a row, starting one back, and starting here
 lower _ lower @ -1     the words on either side; _ skips a token
 lower+shape            two views of one token; without @ the offset is 0
 lower @ any 1..4       a bag: the word at any of these offsets, with one set of weights
+lower @ elsewhere -1   the word before, wherever else this token's word stands in its document
 """
 
 import re
@@ -25,6 +26,7 @@ class Template:
     pattern: Pattern
     offsets: tuple[int, ...]
     pooled: bool
+    elsewhere: bool = False
 
     @classmethod
     def parse(cls, text: str) -> "Template":
@@ -35,7 +37,9 @@ class Template:
             for name in token.split("+")
             if token != "_"
         )
-        words = where.replace(",", " ").split() or ["0"]
+        words = where.replace(",", " ").split()
+        elsewhere = words[:1] == ["elsewhere"]
+        words = words[elsewhere:] or ["0"]
         pooled = words[0] == "any"
         spans = [_OFFSETS.fullmatch(word) for word in words[pooled:]]
         if not pattern or pattern[0][1] or not spans or not all(spans):
@@ -44,7 +48,7 @@ class Template:
         if any(not -MAX_OFFSET <= low <= high <= MAX_OFFSET - pattern[-1][1] for low, high in ends):
             raise CrfnerError(f"the offsets of {text!r} must rise, and stay within ±{MAX_OFFSET}")
         offsets = sorted({offset for low, high in ends for offset in range(low, high + 1)})
-        return cls(text, pattern, tuple(offsets), pooled)
+        return cls(text, pattern, tuple(offsets), pooled, elsewhere)
 
     @property
     def slots(self) -> int:
@@ -60,7 +64,7 @@ class Template:
         first, last = (
             (self.offsets[0], self.offsets[-1]) if self.pooled else (self.offsets[slot],) * 2
         )
-        return "|".join(
+        return "elsewhere:" * self.elsewhere + "|".join(
             f"{name}[{first + distance}{f'..{last + distance}' if self.pooled else ''}]"
             for name, distance in self.pattern
         )

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from crfner.crf import lattice
+from crfner.features.repeats import Repeats
 from crfner.model.tasks import Task
+from crfner.model.votes import add_votes
 from crfner.text.batch import Found
 
 
@@ -34,6 +36,13 @@ class Decoder:
 
     def marginals(self, scores: np.ndarray, starts: np.ndarray) -> np.ndarray:
         return lattice.marginals(scores, starts, self.chain)[0]
+
+    def revise(
+        self, scores: np.ndarray, starts: np.ndarray, repeats: Repeats, votes: float
+    ) -> None:
+        """Make a first pass, and add its votes to the scores in place."""
+        if votes and len(scores):
+            add_votes(scores, self.marginals(scores, starts), repeats, votes)
 
     def find(self, scores: np.ndarray, starts: np.ndarray) -> Found:
         """The spans of `labels`. Without an outside label, each is as sure as its first label."""

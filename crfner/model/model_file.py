@@ -20,6 +20,7 @@ from crfner.features.views import Group, checked_groups
 from crfner.files import StrPath
 from crfner.model.inner import InnerChain
 from crfner.model.tasks import TASKS, Task, WordTask
+from crfner.model.votes import MOST_VOTES
 from crfner.scoring.seen import Seen
 from crfner.text.breaks import Breaks
 from crfner.text.unspaced import Words
@@ -49,6 +50,8 @@ class StoredModel:
     """Both as in `Splitter`."""
     inner: InnerChain | None = None
     """Of a model of nested entities."""
+    votes: float = 0.0
+    """The weight of the first pass's votes in a document. With 0 there is one pass."""
 
     def __init_subclass__(cls) -> None:
         if "task" in vars(cls):
@@ -93,6 +96,7 @@ class StoredModel:
             "weights": weights,
             "transitions": self.transitions,
             "threshold": self.threshold,
+            "votes": self.votes,
             "tokenizer": self.tokenizer.to_json(),
             "breaks": asdict(self.breaks),
             "words": self.words and _words_to_tree(self.words),
@@ -111,6 +115,8 @@ class StoredModel:
             raise ValueError("its transitions do not fit its labels")
         if not 0 <= tree["threshold"] < 1:
             raise ValueError("its threshold is no probability")
+        if not 0 <= (votes := tree.get("votes", 0)) <= MOST_VOTES * labelling.has_outside:
+            raise ValueError("its weight of votes is out of range")
         if inner := tree.get("inner"):
             weights = _weights(inner, space.attributes, len(labelling))
             inner = InnerChain.from_tree(inner, weights, labelling)
@@ -127,6 +133,7 @@ class StoredModel:
             words=_words(tree["words"]) if tree.get("words") else None,
             long_tokens=None if tree.get("long_tokens") is None else frozenset(tree["long_tokens"]),
             inner=inner or None,
+            votes=float(votes),
         )
 
 

@@ -13,6 +13,7 @@ from crfner.crf.threads import Threads, thread_count
 from crfner.errors import CrfnerError, option
 from crfner.features.compiled import CompiledFeatures
 from crfner.features.feature_set import GroupSpec
+from crfner.features.repeats import repeats_in
 from crfner.features.stream import Stream
 from crfner.features.workload import workload
 from crfner.lazy import cached_property
@@ -20,8 +21,9 @@ from crfner.model.arguments import checked_sentences
 from crfner.model.decoder import Decoder, joined
 from crfner.model.model_file import StoredModel
 from crfner.model.tasks import Task
-from crfner.text.batch import Batch, Columns, Found, Input, as_sentence, lengths_of, runs_of
+from crfner.text.batch import Batch, Columns, Found, Input, as_sentence, lengths_of
 from crfner.text.breaks import Breaks
+from crfner.text.documents import document_numbers, runs_of_inputs, runs_of_sentences
 from crfner.text.labelled import Labelled
 from crfner.text.located import covering_spans
 from crfner.text.splitter import Splitter
@@ -90,12 +92,23 @@ class Model(StoredModel):
             raise CrfnerError(f"{option('threshold')} must be at least 0 and below 1")
         return replace(self, threshold=threshold)
 
+    def documents(self, batch: Batch) -> np.ndarray | None:
+        """Its `document_numbers`, if the model has any use for them."""
+        learnt = self.space.reads_document
+        return document_numbers(batch, learnt) if learnt or self.votes else None
+
     def scored(
-        self, sentences: Sequence[Sequence[str]], columns: Sequence[Columns] = ()
+        self,
+        sentences: Sequence[Sequence[str]],
+        columns: Sequence[Columns] = (),
+        documents: np.ndarray | None = None,
     ) -> tuple[np.ndarray, Stream]:
         """Each token's scores, as the decoder takes them, and the stream that they are of."""
-        stream = self.compiled.stream(sentences, columns)
-        return self.compiled.scores(stream), stream
+        stream = self.compiled.stream(sentences, columns, documents)
+        scores = self.compiled.scores(stream)
+        if documents is not None:
+            self.decoder.revise(scores, stream.starts, repeats_in(stream), self.votes)
+        return scores, stream
 
     def _decoded(self, scores: np.ndarray, stream: Stream) -> Found:
         found = self.decoder.find(scores, stream.starts)
@@ -105,15 +118,16 @@ class Model(StoredModel):
         return self.inner.find(self.decoder, found, scores, own_scores)
 
     def find(self, batch: Batch, n_jobs: int | None = 1) -> Found:
-        sentences, columns = batch.sentences, batch.columns
+        sentences, columns, documents = batch.sentences, batch.columns, self.documents(batch)
         if n_jobs == 1 and sum(lengths_of(sentences)) <= 2 * self._batch_tokens:
-            return self._decoded(*self.scored(sentences, columns))
+            return self._decoded(*self.scored(sentences, columns, documents))
 
         def part(run: slice) -> list[tuple[Found, np.ndarray]]:
-            scores, stream = self.scored(sentences[run], columns[run])
+            own = None if documents is None or documents[run].max() < 0 else documents[run]
+            scores, stream = self.scored(sentences[run], columns[run], own)
             return [(self._decoded(scores, stream), stream.starts)]
 
-        runs = runs_of(lengths_of(sentences), self._batch_tokens)
+        runs = runs_of_sentences(lengths_of(sentences), self._batch_tokens, documents)
         return joined(self._in_runs(runs, part, n_jobs), self.labelling.types)
 
     def find_spans(
@@ -151,7 +165,7 @@ class Model(StoredModel):
             lengths = map(len, (s.tokens if isinstance(s, Sentence) else s for s in inputs))
         if inputs and isinstance(inputs[0], str) and not self.tokenizer.by_character:
             most *= _CHARACTERS_PER_WORD
-        runs = runs_of(lengths, most)
+        runs = runs_of_inputs(inputs, lengths, most)
         return self._in_runs(runs, lambda run: work(self.splitter.batch(inputs[run])), jobs)
 
     def _in_runs(

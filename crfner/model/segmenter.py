@@ -50,7 +50,10 @@ class Segmenter(Model):
         return other
 
     def scored(
-        self, sentences: Sequence[Sequence[str]], columns: Sequence[Columns] = ()
+        self,
+        sentences: Sequence[Sequence[str]],
+        columns: Sequence[Columns] = (),
+        documents: np.ndarray | None = None,
     ) -> tuple[np.ndarray, Stream]:
         """No label is left that would cut a run that must stay whole, or defy the dictionary."""
         pieces = WordTask.units(sentences)

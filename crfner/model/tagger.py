@@ -92,7 +92,7 @@ class Tagger(Model):
             return list(
                 map(tags_from_spans, map(outermost, self._own_spans(batch)), lengths, schemes)
             )
-        scores, stream = self.scored(batch.sentences, batch.columns)
+        scores, stream = self.scored(batch.sentences, batch.columns, self.documents(batch))
         labels = self.decoder.labels(scores, stream.starts)
         return _lookup.name_lists(stream.starts, labels, self.labelling.bio_names)
 
@@ -107,7 +107,7 @@ class Tagger(Model):
         Where entities nest, they are the tags of the outermost.
 
         `fixed` gives, for each sentence, the tags that some tokens must get, such as {2: "B-ROAD"}.
-        Such a sentence gets the best path that has them.
+        Such a sentence is read alone, and gets the best path that has them.
         """
         given = checked_sentences(sentences, self.tokenizer.by_character)
         if fixed is None:
@@ -115,7 +115,8 @@ class Tagger(Model):
         if isinstance(fixed, Mapping) or len(fixed := list(fixed)) != len(given):
             raise CrfnerError(f"fixed must list a dict or None for each of {len(given)} sentences")
         pinned = {index: own for index, own in enumerate(fixed) if own is not None and own != {}}
-        tags = self.predict([() if i in pinned else s for i, s in enumerate(given)], n_jobs)
+        idle = {index for index in pinned if not as_sentence(given[index]).document}
+        tags = self.predict([() if i in idle else s for i, s in enumerate(given)], n_jobs)
         for index, own in pinned.items():
             scores, rows = self._scores_under(given[index], own)
             path = replace(self.decoder, threshold=0).labels(scores, starts_of([len(scores)]))

@@ -39,7 +39,7 @@ class Task(ABC):
     """What to call its main score. With a span for every token, F1 is the same as accuracy."""
     scheme: ClassVar[str] = "iob2"
     """In which its spans are written as tags."""
-    idle_settings: ClassVar[tuple[str, ...]] = ("margin", "threshold")
+    idle_settings: ClassVar[tuple[str, ...]] = ("margin", "threshold", "votes")
     """The training settings that it has no use for."""
     has_outside: ClassVar[bool] = False
     """Whether label 0 is for tokens in no span. Only then can there be a threshold."""
@@ -284,7 +284,7 @@ class TagTask(Task):
     name = "tags"
     measure = "accuracy"
     scheme = PLAIN
-    idle_settings = ("margin", "threshold", "tying")
+    idle_settings = ("margin", "threshold", "tying", "votes")
     evaluate = staticmethod(evaluate_tags)
 
     @cached_property

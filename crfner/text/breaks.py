@@ -57,6 +57,10 @@ def _stops(tokens: Sequence[str], any_case: bool = False) -> list[int]:
     return [gap for gap in gaps if _ends_sentence(tokens, gap, any_case)]
 
 
+def has_several_sentences(tokens: Sequence[str]) -> bool:
+    return bool(_stops(tokens, any_case=True))
+
+
 def _paragraphs(text: str, offsets: Offsets) -> Iterator[list[int]]:
     """For each paragraph, where each of its lines starts, and then where it ends."""
     lines = [0]

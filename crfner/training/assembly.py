@@ -55,5 +55,8 @@ def assemble(
         data.task, space, *weights, tokenizer, seen, provenance, breaks, inner=inner
     )
     return replace(
-        model, words=finished(data.splitter.words), long_tokens=data.splitter.long_tokens
+        model,
+        words=finished(data.splitter.words),
+        long_tokens=data.splitter.long_tokens,
+        votes=data.votes(result.settings),
     )

@@ -11,12 +11,16 @@ from crfner.corpus.sentence import Sentence
 from crfner.crf.design import Design
 from crfner.crf.weights import StateWeights
 from crfner.features.feature_set import FeatureSet
+from crfner.features.repeats import Repeats, repeats_in
 from crfner.features.space import FeatureSpace
+from crfner.features.stream import Stream, WordTypes
 from crfner.model.allowed import Allowed
 from crfner.model.decoder import Decoder, joined
 from crfner.model.inner import InnerChain
 from crfner.model.tasks import Task
+from crfner.model.votes import USUAL_VOTES
 from crfner.scoring.counts import Counts, count
+from crfner.text.documents import document_numbers, runs_of_sentences
 from crfner.text.labelled import Labelled
 from crfner.text.splitter import Splitter
 from crfner.training.settings import Settings
@@ -39,11 +43,23 @@ class EncodedCorpus(NamedTuple):
     design: Design
     allowed: Allowed | None = None
     """The task's own rules, which bind a trained model too."""
+    documents: np.ndarray | None = None
+    """Of each sentence, as `document_numbers` gives them."""
+    repeats: Repeats | None = None
 
     @classmethod
     def of(cls, space: FeatureSpace, task: Task, split: Labelled) -> "EncodedCorpus":
         tokens, columns = split.batch.sentences, split.batch.columns
-        return cls(split, space.encode(tokens, columns), task.allowed(tokens))
+        documents = document_numbers(split.batch, space.reads_document)
+        design = space.encode(tokens, columns, documents=documents)
+        return cls(split, design, task.allowed(tokens)).in_documents(space, documents)
+
+    def in_documents(self, space: FeatureSpace, documents: np.ndarray | None) -> "EncodedCorpus":
+        """With what a second pass needs."""
+        if documents is None:
+            return self
+        stream = Stream(self.split.batch.sentences, WordTypes(), 1, (), space.casing, (), documents)
+        return self._replace(documents=documents, repeats=repeats_in(stream))
 
     @property
     def sentences(self) -> Sequence[Sentence]:
@@ -51,16 +67,34 @@ class EncodedCorpus(NamedTuple):
         return self.split.pieces
 
     def part(self, first: int, last: int) -> "EncodedCorpus":
-        allowed = self.allowed and self.allowed.part(*self.design.starts[[first, last]])
-        return EncodedCorpus(self.split.part(first, last), self.design.part(first, last), allowed)
+        tokens = self.design.starts[[first, last]]
+        return EncodedCorpus(
+            self.split.part(first, last),
+            self.design.part(first, last),
+            self.allowed and self.allowed.part(*tokens),
+            None if self.documents is None else self.documents[first:last],
+            self.repeats and self.repeats.part(*tokens),
+        )
 
-    def scored_parts(self, weights: Weights) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The scores and sentence starts of one run of sentences after another."""
+    def _parts(self, tokens: int) -> list[Design]:
+        if self.documents is None:
+            return self.design.parts(tokens)
+        runs = runs_of_sentences(np.diff(self.design.starts).tolist(), tokens, self.documents)
+        return [self.design.part(run.start, run.stop) for run in runs]
+
+    def scored_parts(
+        self, weights: Weights, decoder: Decoder | None = None, votes: float = 0.0
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The scores and sentence starts of one run of sentences after another. With a decoder,
+        the scores have the votes of its first pass."""
         done = 0
-        for part in self.design.parts(_SCORES_AT_ONCE // weights.states.layout.stride):
+        for part in self._parts(_SCORES_AT_ONCE // weights.states.layout.stride):
             scores = part.scores(weights.states)
             if self.allowed:
                 self.allowed.part(done, done + part.tokens).impose(scores)
+            if decoder and self.repeats:
+                repeats = self.repeats.part(done, done + part.tokens)
+                decoder.revise(scores, part.starts, repeats, votes)
             done += part.tokens
             yield scores, part.starts
 
@@ -99,6 +133,13 @@ class TrainingData:
             return None
         return np.array([kind < 0 or self.task.types[kind] in types for kind in self.task.type_of])
 
+    def votes(self, settings: Settings) -> float:
+        """A character recurs in unrelated names, so a model of those makes no second pass."""
+        if "votes" in self.task.idle_settings:
+            return 0.0
+        usual = 0.0 if self.splitter.tokenizer.by_character else USUAL_VOTES
+        return usual if settings.votes is None else settings.votes
+
     def encode(self, sentences: Sequence[Sentence], role: str = "test") -> EncodedCorpus:
         """Other sentences, split as the model will split them, with the attributes it knows."""
         split = Labelled.of(self.task.for_scoring(sentences, self.entities), self.splitter)
@@ -129,13 +170,17 @@ class TrainingData:
         weights: Weights,
         threshold: float,
         inner: InnerChain | None = None,
+        settings: Settings | None = None,
     ) -> Counts:
-        """For each sentence that was given."""
+        """For each sentence that was given. `settings` are the fit's, if it had its own."""
         decoder, split = Decoder.of(self.task, weights.transitions, threshold), corpus.split
-        parts = [(decoder.find(*part), part[1]) for part in corpus.scored_parts(weights)]
+        scored = partial(
+            corpus.scored_parts, weights, decoder, self.votes(settings or self.settings)
+        )
+        parts = [(decoder.find(*part), part[1]) for part in scored()]
         if inner:
             own = corpus.scored_parts(Weights(inner.weights, inner.transitions))
-            each = zip(parts, corpus.scored_parts(weights), own, strict=True)
+            each = zip(parts, scored(), own, strict=True)
             parts = [
                 (inner.find(decoder, found, scores, partial(np.take, added, axis=0)), starts)
                 for (found, starts), (scores, _), (added, _) in each

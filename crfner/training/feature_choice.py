@@ -7,12 +7,13 @@ from crfner.corpus.language import language_of
 from crfner.corpus.sentence import Sentence
 from crfner.datasets import prepared_file
 from crfner.errors import CrfnerError, warn
-from crfner.features.feature_set import FeatureSet, read_feature_set
+from crfner.features.feature_set import DOCUMENT_GROUP, FeatureSet, read_feature_set
 from crfner.features.resource import ResourceSpec, resource_class
 from crfner.features.sources import PREPARED
 from crfner.features.views import Group
 from crfner.files import StrPath
 from crfner.model.predictor import Model
+from crfner.text.documents import has_documents
 from crfner.training.corpus import training_corpus
 
 
@@ -31,6 +32,9 @@ def choose_features(
         default = corpus.task.default_features(corpus.tokenizer)
         name = features or ("contextual" if encoder else "default")
         features = read_feature_set(name, default, language_of(corpus.sentences))
+        context = features.groups.get(DOCUMENT_GROUP)
+        if context and context.reads_document and not has_documents(corpus.sentences):
+            features = features.without([DOCUMENT_GROUP])
     if encoder:
         features = features.with_encoder(encoder)
     return available(features.with_custom(groups))

@@ -11,6 +11,7 @@ import numpy as np
 
 from crfner.corpus.parts import Units
 from crfner.errors import CrfnerError
+from crfner.features.feature_set import DOCUMENT_GROUP
 from crfner.model.inner import InnerChain
 from crfner.training.curriculum import Curriculum, schedule
 from crfner.training.data import TrainingData, Weights
@@ -53,6 +54,7 @@ def adapted(settings: Settings, data: TrainingData) -> Settings:
         chosen["epochs"] = passes if settings.algorithm == "adagrad" else 40
     if data.twins is None or settings.caseless is None:
         chosen["caseless"] = USUAL_SHARE if data.twins else 0.0
+    chosen["votes"] = data.votes(settings)
     if settings.margin is None:
         chosen["margin"] = task.usual_margin(data.gold, data.sets)
     if "threshold" in task.idle_settings:
@@ -85,13 +87,17 @@ def fit(
 
     Where entities nest, the inner chain is trained next. It follows no curriculum.
     """
+    settings = settings or data.settings
+    if DOCUMENT_GROUP in data.space.groups and data.space.reads_document:
+        if groups is not None and DOCUMENT_GROUP not in groups:
+            settings = replace(settings, votes=0.0)
+        elif settings.algorithm == "lbfgs":  # it would lean on the group, and fail lone sentences
+            groups = set(groups or data.space.groups) - {DOCUMENT_GROUP}
     data, native = (
         data if groups is None else data.keeping(groups),
         partial(native_stages, jobs=jobs),
     )
-    result = _fit_chain(
-        data, settings or data.settings, seed, curriculum, trainer or native, progress
-    )
+    result = _fit_chain(data, settings, seed, curriculum, trainer or native, progress)
     inner = data.start_inner
     if nested := InnerData.of(data, result.weights):
         epochs = min(_INNER_STAGES, result.settings.epochs or 1)
@@ -103,7 +109,7 @@ def fit(
         inner = nested.chain(trained, result.weights)
         prune(Weights(inner.weights, inner.transitions), data, own)
     if inner and data.dev:
-        counts = data.counts(data.dev, result.weights, result.threshold, inner)
+        counts = data.counts(data.dev, result.weights, result.threshold, inner, result.settings)
         result = replace(result, dev_f1=counts.micro.f1)
     return replace(result, inner=inner)
 
@@ -116,7 +122,7 @@ def _fit_chain(
     trainer: Trainer,
     progress: Progress | None,
 ) -> FitResult:
-    dev = HeldOut(data.dev, data.task) if data.dev else None
+    dev = HeldOut(data.dev, data.task, data.votes(asked)) if data.dev else None
     settings = adapted(asked, data)
     tunes = (
         asked.threshold is None and asked.patience and "threshold" not in data.task.idle_settings
@@ -160,7 +166,7 @@ def _pilot_threshold(trainer: Trainer, data: TrainingData, settings: Settings, s
     stages = trainer(data.with_twins(), settings, plan_with_twins(plan, data, settings), seed)
     (last,) = deque(stages, maxlen=1)
     rest = data.train.part(cut, design.sentences)
-    return HeldOut(rest, data.task).better_threshold(last.weights, guess)
+    return HeldOut(rest, data.task, data.votes(settings)).better_threshold(last.weights, guess)
 
 
 def prune(weights: Weights, data: TrainingData, settings: Settings) -> None:

@@ -31,6 +31,7 @@ from crfner.model.predictor import Model, text_splitter
 from crfner.model.segmenter import Segmenter, SegmenterViews
 from crfner.model.tagger import Tagger
 from crfner.model.tasks import Task
+from crfner.text.documents import document_numbers
 from crfner.text.labelled import Labelled
 from crfner.text.splitter import Splitter
 from crfner.training.assembly import assemble
@@ -117,8 +118,10 @@ def _learnt(
     fixed = settings.algorithm == "lbfgs" or any(each.is_slow for each in space.resources.values())
     share, count = settings.caseless or USUAL_SHARE, len(tokens) if space.casing else 0
     twinned = twinned_sentences(count, share, fixed)
-    design = space.encode(tokens, columns, learn=True, twinned=twinned.tolist())
+    documents = document_numbers(split.batch, True) if space.reads_document else None
+    design = space.encode(tokens, columns, True, twinned.tolist(), documents)
     encoded = EncodedCorpus(split, design.part(0, len(tokens)), task.allowed(tokens))
+    encoded = encoded.in_documents(space, documents)
     return encoded, Twins(design, gold, twinned).with_gold(gold) if count else None
 
 

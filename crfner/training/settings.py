@@ -8,6 +8,7 @@ from typing import Any
 
 from crfner.errors import CrfnerError, warn
 from crfner.model.tasks import Task
+from crfner.model.votes import MOST_VOTES
 
 ALGORITHMS = ("adagrad", "lbfgs")
 SPLITS = ("spaces", "punctuation")
@@ -35,6 +36,8 @@ class Settings:
     """Entities likelier than this are found; 0 takes the single best path."""
     caseless: float | None = None
     """The share of sentences that a stage reads without their case; 0 trusts case everywhere."""
+    votes: float | None = None
+    """How much a word's labels elsewhere in its document count; 0 makes no second pass."""
     # AdaGrad
     rate: float = 0.15
     dropout: float = 0.4
@@ -74,6 +77,9 @@ class Settings:
                 raise CrfnerError(f"{name} must be at least 0 and {limit}, not {value}")
             if name in ("epochs", "iterations") and value > _MOST_STEPS:
                 raise CrfnerError(f"{name} must be at most {_MOST_STEPS:,}, not {value}")
+
+        if self.votes is not None and self.votes > MOST_VOTES:
+            raise CrfnerError(f"votes must be at most {MOST_VOTES}, not {self.votes}")
 
     def updated(self, changes: Mapping[str, Any]) -> "Settings":
         names = [field.name for field in fields(self)]

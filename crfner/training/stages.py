@@ -71,6 +71,7 @@ def online_trainer(
         _tying(task, settings.tying),
         settings.damping,
         data.frozen,
+        np.array([group.reads_document for group in groups]),
     )
     # A rare attribute has weights for the types that it is seen with, and for being in no span.
     related = np.equal.outer(task.type_of, task.type_of) | (task.type_of < 0)

@@ -31,8 +31,8 @@ def better_threshold(f1_at: Callable[[float], float], threshold: float, entities
 class HeldOut:
     """F1 without leaving arrays, since it is wanted after every stage."""
 
-    def __init__(self, corpus: EncodedCorpus, task: Task) -> None:
-        self._corpus, self._task = corpus, task
+    def __init__(self, corpus: EncodedCorpus, task: Task, votes: float = 0.0) -> None:
+        self._corpus, self._task, self._votes = corpus, task, votes
         type_of = {name: index for index, name in enumerate(task.types)}
         spans = [
             (first + start, first + end, type_of.get(name, -1))
@@ -55,9 +55,8 @@ class HeldOut:
 
     def f1(self, weights: Weights, threshold: float) -> float:
         decoder = Decoder.of(self._task, weights.transitions, threshold)
-        return self._f1_of(
-            np.hstack([decoder.labels(*p) for p in self._corpus.scored_parts(weights)])
-        )
+        parts = self._corpus.scored_parts(weights, decoder, self._votes)
+        return self._f1_of(np.hstack([decoder.labels(*part) for part in parts]))
 
     def _f1_of(self, labels: np.ndarray) -> float:
         begins, ends = self._task.extents(labels)
@@ -81,7 +80,7 @@ class HeldOut:
 
     def better_threshold(self, weights: Weights, threshold: float) -> float:
         decoder = Decoder.of(self._task, weights.transitions, threshold)
-        parts = self._corpus.scored_parts(weights)
+        parts = self._corpus.scored_parts(weights, decoder, self._votes)
         labels = np.hstack([decoder.labels_at(*part, THRESHOLDS) for part in parts])
         f1_at = dict(zip(THRESHOLDS, map(self._f1_of, labels), strict=True))
         return better_threshold(f1_at.__getitem__, threshold, self._count)

@@ -12,7 +12,7 @@ from crfner.features import _views
 from crfner.features.handcrafted import BUILT_IN_NAMES, built_in_view, listed_view, lower, shape
 
 SIZED = [name[:-1] for name in BUILT_IN_NAMES if name.endswith("N") and name != "columnN"]
-NAMES = [name for name in BUILT_IN_NAMES if not name.endswith("N")]
+NAMES = [name for name in BUILT_IN_NAMES if not name.endswith("N") and name != "recurrence"]
 NAMES += [f"{name}{size}" for name in SIZED for size in (1, 3, 9)]
 PIECES = [
     *"aazZAAxXd019@#^`-. \t\x1c\0\x7féİſßǅＡﷺ①٣…北\u0301\ud800👍",
