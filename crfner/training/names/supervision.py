@@ -102,7 +102,8 @@ def _new_names(
 ) -> Counter[tuple[str, str]]:
     """What the model finds in the text and the list lacks, each under its commonest form."""
     decoder = Decoder.of(data.task, result.weights.transitions, result.threshold)
-    parts = [(decoder.find(*part), part[1]) for part in data.train.scored_parts(result.weights)]
+    scored = data.train.scored_parts(result.weights, decoder, data.votes(result.settings))
+    parts = [(decoder.find(*part), part[1]) for part in scored]
     pieces, starts, found = data.train.sentences, data.train.design.starts, Counter[Any]()
     for index, begin, end, kind, _ in joined(parts, data.task.types).spans:
         if (piece := pieces[index]).source == corpus.source:
