@@ -230,7 +230,7 @@ def load_dataset(name: str, notify: Notify | None = None) -> dict[str, Corpus]:
     """The corpus of each split. Its `.path` tells which file was read."""
     dataset = _dataset(name)
     if "train" not in dataset.files:
-        raise CrfnerError(f"{name} is a resource, not a corpus; give its file to crfner embed")
+        raise CrfnerError(f"{name} is a resource, not a corpus; its source is data:{name}")
     files = dataset_files(name, notify)
     return {
         split: mapped_corpus(read(path, format=dataset.format), dataset.types)

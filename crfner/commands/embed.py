@@ -43,10 +43,11 @@ def _summary(embedding: Embedding) -> dict[str, Any]:
     return {
         "source": embedding.description,
         "unit": embedding.unit,
-        "words": len(vectors or clusters or ()),
+        "words": len(vectors or clusters or embedding.cased or ()),
         "dimensions": vectors.dim if vectors else 0,
         "clusters": clusters.granularities if clusters else [],
         "capitalisation": len(embedding.capitalisation or ()),
+        "cased": len(embedding.cased or ()),
     }
 
 

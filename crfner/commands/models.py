@@ -134,10 +134,12 @@ def with_sources(
     features: FeatureSet, lexicons: Iterable[str], embeddings: Iterable[str]
 ) -> FeatureSet:
     """With what --lexicon and --embedding gave."""
+    from crfner.features.sources import source_path  # tagging must start quickly
+
     for lexicon in lexicons:
         features = features.with_source("lexicon", lexicon)
     for embedding in embeddings:
-        features = features.with_source("embedding", embedding)
+        features = features.with_source("embedding", source_path(embedding, note))
     return features
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from crfner.bundled import bundled_folder
-from crfner.corpus.language import ENGLISH, LANGUAGES
+from crfner.corpus.language import CHINESE, ENGLISH, LANGUAGES, OTHER
 from crfner.errors import CrfnerError, error_at
 from crfner.features.handcrafted import built_in_view
 from crfner.features.resource import ResourceSpec, resource_class, resource_kinds
@@ -223,6 +223,8 @@ def read_feature_set(
         _check_keys("language", by_language := tables.get("language", {}), LANGUAGES)
         for key, own in by_language.items():
             _check_keys(f"language.{key}", own, _CONTENTS)
+        if language not in (ENGLISH, CHINESE, *by_language):
+            language = OTHER
         features = _extended(_extended(base, tables, path), by_language.get(language, {}), path)
         if not features.groups:
             raise CrfnerError('has no groups; add [groups.NAME] tables, or extends = "default"')

@@ -8,7 +8,7 @@ import os
 import re
 from pathlib import Path
 
-from crfner.datasets import Notify, dataset_files, prepared_file
+from crfner.datasets import DATASETS, Notify, dataset_files, prepared_file
 from crfner.files import note_input
 
 TRAINING, DATA, PREPARED = "training", "data:", "prepared:"
@@ -22,10 +22,20 @@ def absolute(source: str, folder: Path) -> str:
     return os.path.abspath(folder / os.path.expanduser(source))
 
 
+def _data_file(name: str, notify: Notify) -> Path:
+    files, dataset = dataset_files(name, notify), DATASETS[name]
+    if dataset.format != "lexemes":
+        return next(iter(files.values()))
+    from crfner.resources.embedding import lexemes_file
+
+    notify(f"Using {DATA}{name}: {dataset.description}.")
+    return lexemes_file(files["clusters"], files["probabilities"], dataset.description)
+
+
 def source_path(source: str, notify: Notify) -> str:
     """The file that a source stands for, downloaded if need be."""
     if source.startswith(DATA):
-        source = str(next(iter(dataset_files(source.removeprefix(DATA), notify).values())))
+        source = str(_data_file(source.removeprefix(DATA), notify))
     elif source.startswith(PREPARED):
         source = str(prepared_file(source.removeprefix(PREPARED)))
     note_input(source)

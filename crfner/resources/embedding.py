@@ -8,11 +8,12 @@ from itertools import islice
 from pathlib import Path
 
 from crfner.archive import Tree, is_archive, opening_archive, write_archive
-from crfner.cache import built_name, cached
+from crfner.cache import built_name, cached, cached_file
 from crfner.errors import error_at
 from crfner.files import StrPath
 from crfner.formats.lines import read_lines
 from crfner.resources.capitalisation import Capitalisation
+from crfner.resources.cased import CasedWords, read_lexemes
 from crfner.resources.clusters import (
     CLUSTER_COUNTS,
     Clusters,
@@ -41,13 +42,14 @@ class Embedding:
     """Where it came from."""
     unit: str = "word"
     """What it is to be asked about: one of UNITS."""
+    cased: CasedWords | None = None
 
     def save(self, path: StrPath) -> None:
         write_archive(path, _KIND, self.to_tree())
 
     def to_tree(self) -> Tree:
         tree: Tree = {"description": self.description, "unit": self.unit}
-        for name in ("vectors", "clusters", "capitalisation"):
+        for name in ("vectors", "clusters", "capitalisation", "cased"):
             if (part := getattr(self, name)) is not None:
                 tree[name] = part.to_tree()
         return tree
@@ -57,13 +59,14 @@ class Embedding:
         if tree["unit"] not in UNITS:
             raise ValueError(f"unknown unit {tree['unit']!r}")
         vectors, clusters = tree.get("vectors"), tree.get("clusters")
-        capitalisation = tree.get("capitalisation")
+        capitalisation, cased = tree.get("capitalisation"), tree.get("cased")
         return cls(
             None if vectors is None else Vectors.from_tree(vectors),
             None if clusters is None else Clusters.from_tree(clusters),
             None if capitalisation is None else Capitalisation.from_tree(capitalisation),
             str(tree["description"]),
             tree["unit"],
+            None if cased is None else CasedWords.from_tree(cased),
         )
 
 
@@ -124,6 +127,16 @@ def build_embedding(
         vectors, description = read_vectors(source, encoding, max_words), f"vectors from {name}"
     vectors = vectors.reduced(dimensions)
     return Embedding(vectors, cluster_vectors(vectors, clusters, seed), None, description)
+
+
+def lexemes_file(clusters: Path, probabilities: Path, description: str) -> Path:
+    """An embedding file in the cache, made once from these two tables of spaCy's."""
+    name = built_name(clusters, [built_name(probabilities, _RECIPE, ""), description], ".emb")
+
+    def build() -> Embedding:
+        return Embedding(description=description, cased=read_lexemes(clusters, probabilities))
+
+    return cached_file(name, read_embedding, build)
 
 
 def _cache_name(source: str) -> str:

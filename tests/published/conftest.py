@@ -28,6 +28,9 @@ def conll(sentences):
 def toy_corpus(name, split):
     if name == "twitter-clusters":
         return "00\tthe\t9\n01\twater\t5\n10\tstreet\t4\n"
+    if DATASETS[name].format == "lexemes":
+        values = (5, 6, 7) if split == "clusters" else (-3.0, -8.0, -9.0)
+        return json.dumps(dict(zip(["the", "water", "Street"], values, strict=True)))
     if name == "pku":
         lines = (SAMPLE_FOLDER / "segmented.txt").read_text("utf-8").splitlines(keepends=True)
         return "".join(lines[:SENTENCES]) if split == "train" else "".join(lines[-20:]) + "甲 乙\n"

@@ -21,7 +21,17 @@ TRAIN, DEV = SAMPLE_FOLDER / "dev.conll", SAMPLE_FOLDER / "test.conll"
 TEXTS = {
     "english": ["The water is over the road at Sable Creek"],
     "chinese": ["林晓舟在云溪镇开了一家书店ok", "我们 明天 去 上海"],
+    "german": ["Das Wasser steht auf der Straße und steigt", "DIE STRASSE IST NICHT FREI"],
+    "spanish": ["El agua cubre las calles y los campos de la ciudad"],
     "other": [
+        "A água cobre as ruas e os campos da cidade que se vê",  # Portuguese
+        "A auga cobre as rúas e os campos por unha semana",  # Galician
+        "L' aigua cobreix els carrers de la ciutat i les places",  # Catalan
+        "L' acqua copre la strada con un metro di fango",  # Italian
+        "L' agua tapa los campos y les cais pa siempre",  # Asturian
+        "Il y a de la pluie sur les routes",
+        "Dat Water steiht op de Straat und geiht nich weg",  # Low German
+        "S Wasser isch uf de Strass und das gaht nöd weg",  # Swiss German
         "Het water is over de weg of in de sloot",
         "Das Wasser steht was höher",
         "東京の道路は水に沈んだ",
@@ -55,7 +65,10 @@ def test_the_corpus_chooses_the_model(language, text):
     assert language_of(corpus) == language
     model = {"english": "/roberta-base", "chinese": "-chinese", "other": "/xlm-roberta-base"}
     (source,) = choose_features("contextual", corpus).resources["encoder"].sources
-    assert source.endswith(model[language])
+    assert source.endswith(model.get(language, model["other"]))
+    needed = read_feature_set("vectors", "words", language).needed_resources()
+    tables = needed["forms"].sources if "forms" in needed else ()
+    assert tables == (() if language in ("chinese", "other") else (f"data:{language}-clusters",))
 
 
 def test_the_public_corpora_are_recognised(data):
@@ -63,6 +76,7 @@ def test_the_public_corpora_are_recognised(data):
         ("wnut17/wnut17train.conll", "english"),
         ("harvey/tweets.dev.bio", "english"),
         ("formats/en_ewt-ud-dev.iob2", "english"),
+        ("germeval/germ.dev.iob2.gz", "german"),
         ("weibo/weiboNER_2nd_conll.dev", "chinese"),
     ]:
         assert language_of(crfner.read(data / name)) == language
@@ -72,10 +86,11 @@ def test_a_set_may_differ_by_language(tmp_path):
     path = tmp_path / "set.toml"
     path.write_text('extends = "words"\ninherited_rate = 0.5\nlanguage.other.without = ["bag"]')
     english, other = (read_feature_set(path, "", language) for language in ("english", "other"))
+    assert read_feature_set(path, "", "german") == other
     assert english.groups.keys() - other.groups.keys() == {"bag"}
     assert {group.rate for group in other.groups.values()} == {0.5}
     path.write_text('extends = "words"\nlanguage.french.without = ["bag"]')
-    with pytest.raises(crfner.CrfnerError, match="'french'; it takes english, chinese, other"):
+    with pytest.raises(crfner.CrfnerError, match="'french'; it takes english, german, spanish"):
         read_feature_set(path, "")
 
 

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -14,15 +15,17 @@ from crfner.cache import built_name, cached
 from crfner.errors import CrfnerError
 from crfner.features.resource import Context, Resource, ResourceSpec, Units
 from crfner.features.sources import source_path
-from crfner.features.stream import Stream
+from crfner.features.stream import Guess, Stream
 from crfner.features.views import Coded, Group, Values, View, WordView
 from crfner.formats.detection import TEXT
 from crfner.formats.source import Options
 from crfner.formats.streaming import read_texts
+from crfner.resources.cased import CASE, CASES, FREQUENCY, LOWER, TITLE, USUAL, CasedWords, form_of
 from crfner.resources.embedding import Embedding, load_embedding, read_embedding, source_kind
 from crfner.resources.unlabelled import train_embedding
 
 _LINES_AT_ONCE = 2000  # a segmenter is ten times quicker on batches than on single lines
+_CASED = "cased_"  # opens the name of each view of CasedWords
 
 
 def _units_of(view: str, context: Context) -> Units:
@@ -54,7 +57,7 @@ def _trained_on(path: str, of: str | None, context: Context) -> Embedding:
             return _train_on_units(path, units)
         return train_embedding([path], tokenizer.split, unit=unit)
 
-    recipe = units.recipe if units else tokenizer.to_json()
+    recipe = units.recipe if units else [tokenizer.to_json(), _CASED]
     return cached(built_name(path, recipe, ".emb"), read_embedding, train)
 
 
@@ -63,6 +66,39 @@ def _signs(vectors: np.ndarray) -> list[list[str]]:
     cutoff = 1.5 * np.sqrt((vectors**2).mean(axis=1, keepdims=True))
     names = np.array([f"{sign}{d}" for sign in "+-" for d in range(vectors.shape[1])], object)
     return [names[row].tolist() for row in np.hstack([vectors > cutoff, vectors < -cutoff])]
+
+
+def _cased_lookups(cased: CasedWords) -> dict[str, Callable[[list[str]], Values]]:
+    # The views are asked about the same words in turn, and share one look-up.
+    rows_of = lru_cache(maxsize=1)(cased.rows)
+
+    def column(index: int, name: Callable[[int], object]) -> Callable[[list[str]], Values]:
+        return lambda words: list(map(name, rows_of(tuple(words))[:, index].tolist()))
+
+    def clusters(words: list[str], rows: np.ndarray) -> list[list[str]]:
+        """Those of the word's usual form, if its case was guessed or this form has none."""
+        forms = [USUAL if isinstance(word, Guess) else form_of(word) for word in words]
+        own = rows[range(len(words)), forms]
+        return [cased.clusters[n] for n in np.where(own > 0, own, rows[:, USUAL]).tolist()]
+
+    def parts(words: list[str]) -> Values:
+        split = {i: w.strip("-").split("-") for i, w in enumerate(words) if "-" in w.strip("-")}
+        ends = [own[end] for own in split.values() for end in (0, -1)]
+        found = clusters(ends, cased.rows(ends))
+        values: list[list[str] | None] = [None] * len(words)
+        for index, first, last in zip(split, found[::2], found[1::2], strict=True):
+            values[index] = [*first, *(f"-{name}" for name in last[1::2])]
+        return values
+
+    lookups = {
+        "clusters": lambda words: clusters(words, rows_of(tuple(words))),
+        "lower": column(LOWER, cased.clusters.__getitem__),
+        "title": column(TITLE, cased.clusters.__getitem__),
+        "parts": parts,
+        "odds": column(CASE, CASES.__getitem__),
+        "rarity": column(FREQUENCY, str),
+    }
+    return {_CASED + name: lookup for name, lookup in lookups.items()}
 
 
 @dataclass(frozen=True)
@@ -98,6 +134,9 @@ class EmbeddingViews(Resource):
             groups[f"{name}_vectors"] = [f"{name}.vector @ -1..1"]
         if known is not None and known.capitalisation is not None:
             groups[f"{name}_capitals"] = [f"{name}.capitals+case @ -1..1"]
+        if known is not None and known.cased is not None:
+            views = "cased_clusters", "cased_odds+case"
+            groups[f"{name}_cased"] = [f"{name}.{view} @ -1..1" for view in views]
         return groups
 
     def _lookups(self) -> dict[str, Callable[[list[str]], Values]]:
@@ -115,6 +154,8 @@ class EmbeddingViews(Resource):
                 lookups[f"cluster{level + 1}"] = one_granularity(level)
         if (capitalisation := self.embedding.capitalisation) is not None:
             lookups["capitals"] = lambda words: [b or "?" for b in capitalisation.lookup(words)]
+        if self.embedding.cased is not None:
+            lookups |= _cased_lookups(self.embedding.cased)
         return lookups
 
     def views(self, others: Mapping[str, View]) -> dict[str, View]:
@@ -147,6 +188,8 @@ class EmbeddingViews(Resource):
             needed = replace(needed, clusters=None)
         if "capitals" not in used:
             needed = replace(needed, capitalisation=None)
+        if not any(name.startswith(_CASED) for name in used):
+            needed = replace(needed, cased=None)
         return {"embedding": needed.to_tree(), "of": self.of}
 
     @classmethod
