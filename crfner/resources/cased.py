@@ -62,7 +62,7 @@ class CasedWords:
         words = sorted(log_shares, key=log_shares.__getitem__, reverse=True)
         keys = list(map(_key, words))
         hashes, first, rows = np.unique(_hashes(keys), return_index=True, return_inverse=True)
-        numbers = {("?",): 0}
+        numbers: dict[tuple[str, ...], int] = {("?",): 0}
         own = np.array([numbers.setdefault(clusters.get(w, ("?",)), len(numbers)) for w in words])
         # Of the spellings that share a cell, such as McKay and Mckay, the commonest speaks for it.
         cells = 3 * rows + np.array(list(map(form_of, words)))
