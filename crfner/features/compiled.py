@@ -92,8 +92,8 @@ class CompiledFeatures:
         self._place_views = dict(
             zip((name for name in views if name not in of_words), count(len(keyed)))
         )
-        self._plan_keys(by_key + elsewhere)
-        self._readings, self._elsewhere = np.split(self._readings, [len(by_key)])
+        planned = self._plan_keys(by_key + elsewhere)
+        self._readings, self._elsewhere = planned[: len(by_key)], planned[len(by_key) :]
         offsets = self._words.offsets
         readings = [(0, offset, len(offsets), row) for row, offset in enumerate(offsets)]
         self._word_readings = reading_table(readings)
@@ -102,8 +102,9 @@ class CompiledFeatures:
         self.forget()
         _IN_USE.add(self)
 
-    def _plan_keys(self, readings: list[tuple[Pattern, Reading]]) -> None:
-        """A row of keys for each view, and then one for each step of each conjunction."""
+    def _plan_keys(self, readings: list[tuple[Pattern, Reading]]) -> np.ndarray:
+        """A row of keys for each view, and then one for each step of each conjunction. Returns the
+        readings of those rows."""
         views = [*self._words.keyed, *self._place_views]
         rows: dict[Pattern, int] = {}
         joins = []
@@ -117,7 +118,7 @@ class CompiledFeatures:
                 self._joined |= {pattern[0][0], name}
             rows[pattern] = left
         self._joins, self._key_rows = tuple(joins), len(views) + len(joins)
-        self._readings = reading_table([(rows[pattern], *each) for pattern, each in readings])
+        return reading_table([(rows[pattern], *each) for pattern, each in readings])
 
     def _new_cache(self) -> WordCache:
         return WordCache(self._words, 5 * _CACHE_BYTES // (4 * self._type_bytes) + 1)

@@ -48,6 +48,11 @@ class Passage(NamedTuple):
             return False
         return self.origin.name != str((self.fields or {}).get("id")).strip()
 
+    @property
+    def is_part(self) -> bool:
+        """Whether it is a record of raw text that other records may share a document with."""
+        return self.sentence is None and self.fields is not None and self.may_continue
+
     def continues(self, earlier: "Passage") -> bool:
         return self.origin == earlier.origin and earlier.may_continue
 
@@ -145,6 +150,11 @@ class Documents:
                 yield Passage(sentence.line, None, sentence, tags, None, sentence.document)
         source.warn_of_repairs()
 
+    @property
+    def is_live(self) -> bool:
+        """Then each raw text is answered at once, without waiting for more of its document."""
+        return self._source.live
+
     def may_wait(self) -> bool:
         """Whether the next passage has yet to come through a pipe."""
         return self._source.live and not _has_more(self._source.path)
@@ -164,7 +174,7 @@ class Documents:
             batch.append(passage)
             sentence = passage.sentence
             size += 20 + (5 * len(sentence.tokens) if sentence else len(passage.text or ""))
-            unfinished = sentence is not None and passage.may_continue
+            unfinished = passage.may_continue if sentence else passage.is_part and not live
             if not unfinished and (size >= _BATCH_SIZE or (live and self.may_wait())):
                 yield batch
                 batch, size = [], 0

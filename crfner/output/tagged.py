@@ -40,8 +40,15 @@ def as_sentences(tagger: Tagger, batch: Sequence[Tagged]) -> list[Sentence]:
     return sentences
 
 
-def tag_documents(tagger: Tagger, documents: Sequence[Passage], jobs: int = 1) -> list[Tagged]:
+def tag_documents(
+    tagger: Tagger, documents: Sequence[Passage], jobs: int = 1, joins: bool = True
+) -> list[Tagged]:
+    """With `joins`, records of raw text that name one document are tagged as one."""
     inputs = [each.sentence or each.text or "" for each in documents]
+    if joins and not tagger.splitter.keeps_tokens:
+        for index, each in enumerate(documents):
+            if each.origin and each.is_part:
+                inputs[index] = Sentence((), text=each.text or "", offsets=(), document=each.origin)
     texts = [each if isinstance(each, str) else each.located[0] for each in inputs]
     return list(map(Tagged, documents, texts, tagger.find_entities(inputs, jobs)))
 
@@ -50,7 +57,7 @@ def tagged_batches(tagger: Tagger, documents: Documents, jobs: int) -> Iterator[
     """In order. Only a few batches are held at a time. Warns of an unfamiliar script."""
     inner, outer = (jobs, 1) if tagger.has_own_threads else (1, min(jobs, _MOST_THREADS))
     tagger.compiled  # noqa: B018 (built here, not by each thread)
-    tag = partial(tag_documents, tagger, jobs=inner)
+    tag = partial(tag_documents, tagger, jobs=inner, joins=not documents.is_live)
     known = tagger.space.vocabularies
     vocabulary = known.get("lower") or known.get("word") or ()
     watch = ScriptWatch(seen_scripts(vocabulary, tagger.tokenizer.by_character))

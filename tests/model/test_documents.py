@@ -1,5 +1,6 @@
 """A word's other occurrences in its document inform its label."""
 
+import json
 import random
 from dataclasses import replace
 
@@ -213,3 +214,14 @@ def test_the_command_uses_marked_documents(learnt, cli, tmp_path):
     rows = [line.split() for line in (tmp_path / "out").read_text().splitlines()]
     tags = [row[-1] for row in rows if row and row[0] != "-DOCSTART-"]
     assert tags == [tag for own in learnt.predict(test) for tag in own]
+
+
+def test_records_of_raw_text_share_their_document(learnt, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("crfner.formats.streaming._BATCH_SIZE", 50)
+    test = stories(20, 1)
+    records = [{"doc_id": s.document.number, "text": " ".join(s.tokens)} for s in test]
+    (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, records)))
+    learnt.save(tmp_path / "model")
+    lines = cli("tag", tmp_path / "model", tmp_path / "in.jsonl").stdout.splitlines()
+    found = [[entity["type"] for entity in json.loads(line)["entities"]] for line in lines]
+    assert found == [[span.type for span in own] for own in learnt.find_spans(test)]
