@@ -3,7 +3,7 @@
 import csv
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
@@ -29,6 +29,7 @@ from results.remaking import Remake, note, start
 
 TITLES = {"harvey": "HarveyNER", "wnut17": "WNUT-17", "weibo": "Weibo"}
 LEVELS = ("default", "vectors", "contextual")
+LARGER = {"ncbi": "NCBI Disease", "bc5cdr": "BC5CDR", "germeval": "GermEval"}
 _ONE_IN = 10  # the test sentences on which tagging with an encoder is timed
 
 
@@ -38,20 +39,30 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def scores(remake: Remake) -> None:
+def _score_table(
+    remake: Remake, titles: Mapping[str, str], levels: Sequence[str], runs: str
+) -> Table:
     outcomes, rows = {}, list[list[Cell]]()
-    for name, title in TITLES.items():
+    for name, title in titles.items():
         corpora = load_dataset(name, note)
-        for level in LEVELS:
+        for level in levels:
             outcome = measure(remake, remake.features(level, corpora["train"]), corpora)
             outcomes[f"{title}: {level}"] = outcome
             dev, test, new = (mean_and_spread(outcome.f1s(part)) for part in ("dev", "test", NEW))
             bounds = estimate(outcome.counts("test"))
             rows.append([title, level, dev, test, interval(bounds.low, bounds.high), new])
     header = ["corpus", "features", "dev F1", "test F1", "95% interval", NEW]
-    table = Table("Entity F1", header, rows, text_columns=2)
+    remake.write_runs(outcomes, runs)
+    return Table("Entity F1", header, rows, text_columns=2)
+
+
+def scores(remake: Remake) -> None:
+    table = _score_table(remake, TITLES, LEVELS, "runs")
     remake.fill({"scores": table, "method": f"{len(remake.seeds)} seeds"})
-    remake.write_runs(outcomes)
+
+
+def larger(remake: Remake) -> None:
+    remake.fill({"larger": _score_table(remake, LARGER, LEVELS[:2], "larger-runs")})
 
 
 def _cpu_seconds(work: Callable[[], object]) -> float:
@@ -152,7 +163,7 @@ def precision(remake: Remake) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (scores, costs, precision)}
+    parts = {part.__name__: part for part in (scores, larger, costs, precision)}
     remake = start(__file__, list(parts))
     for name, part in parts.items():
         if name in remake.parts:

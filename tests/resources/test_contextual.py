@@ -122,10 +122,16 @@ def test_the_encoder_alone_can_learn_to_tag(cli, option, tmp_path):
     assert with_it > without + 0.1
 
 
+def assert_encoded_once(encoded):
+    """The training sentences, and about a quarter of them again without their case."""
+    sentences = len({sentence.tokens for sentence in crfner.read(TRAIN)})
+    assert sentences <= len(encoded) == len(set(map(repr, encoded))) < 1.35 * sentences
+
+
 def test_neither_threads_nor_the_cache_change_a_model(cli, option, encoded, tmp_path):
     arguments = "train", TRAIN, *option, "--set", "epochs=2"
     cli(*arguments, "--jobs", 3, "-o", tmp_path / "first")
-    assert len(encoded) == len({sentence.tokens for sentence in crfner.read(TRAIN)})
+    assert_encoded_once(encoded)
     encoded.clear()
     cli(*arguments, "--jobs", 1, "-o", tmp_path / "again")
     assert not encoded
@@ -138,7 +144,7 @@ def test_a_study_encodes_once_and_has_a_row_for_each_source(cli, option, encoded
     sources = *option, "--lexicon", tmp_path / "names.txt", "--embedding", tmp_path / "paths"
     table = cli("ablate", TRAIN, *sources, "--folds", 2, "--jobs", 1, "--set", "epochs=1").stdout
     assert [table.count(row) for row in ("encoder", "lexicon", "embedding_clusters")] == [1, 1, 1]
-    assert len(encoded) == len({sentence.tokens for sentence in crfner.read(TRAIN)})
+    assert_encoded_once(encoded)
 
 
 def test_a_study_is_not_resumed_with_an_altered_encoder(cli, tiny_encoder, tmp_path):
