@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from crfner.corpus.incomplete import judged
-from crfner.corpus.sentence import Span
+from crfner.corpus.sentence import UNKNOWN, Span
 from crfner.model.decoder import Decoder
 from crfner.model.tasks import Task
 from crfner.scoring.counts import Score
@@ -79,6 +79,11 @@ class HeldOut:
         return len(begins) - sum(len(judged(sentences[s], own)) for s, own in by_sentence.items())
 
     def better_threshold(self, weights: Weights, threshold: float) -> float:
+        # Where unknown tokens cut many entities, those that stay whole are the short ones, and a
+        # right guess at a cut one looks like a false alarm. The best threshold would be far off.
+        known_parts = (what for s in self._corpus.sentences for *_, what in s.unknown)
+        if sum(what != UNKNOWN for what in known_parts) > self._count:
+            return threshold
         decoder = Decoder.of(self._task, weights.transitions, threshold)
         parts = self._corpus.scored_parts(weights, decoder, self._votes)
         labels = np.hstack([decoder.labels_at(*part, THRESHOLDS) for part in parts])

@@ -36,7 +36,7 @@ def types() -> Iterator[System]:
     files = [prepared(f"bc5cdr/{name}-only.jsonl") for name in ("chemicals", "diseases")]
     halves, test = crfner.read(files), load_dataset("bc5cdr", note)["test"]
     yield System("The two files", lambda train, _: train(halves), test)
-    yield System("The same with `--complete`", lambda train, _: train(halves, complete=True), test)
+    yield System("The same with --complete", lambda train, _: train(halves, complete=True), test)
 
 
 def continuing() -> Iterator[System]:
@@ -49,7 +49,7 @@ def continuing() -> Iterator[System]:
 
     yield System("The first model", lambda train, _: train(corpus[:cut]), dev)
     yield System("Continued", continued, dev)
-    yield System("Continued with `--complete`", partial(continued, complete=True), dev)
+    yield System("Continued with --complete", partial(continued, complete=True), dev)
 
 
 def tokens() -> Iterator[System]:

@@ -145,3 +145,13 @@ def test_plain_tags_may_be_unknown(tmp_path):
     tagger = crfner.train(crfner.read(tmp_path / "in", scheme="plain"), settings=QUICK)
     assert tagger.types == ("NOUN", "VERB")
     assert tagger.predict([["dogs", "sleep"]]) == [["NOUN", "VERB"]]
+
+
+def test_entities_that_are_mostly_cut_do_not_choose_the_threshold(sample):
+    def cut(sentence):
+        tags = tags_from_spans(sentence.spans, len(sentence.tokens))
+        spans, unknown = partly_known(["?" if i % 2 else t for i, t in enumerate(tags)], "iob2")
+        return Sentence(sentence.tokens, spans, unknown=unknown)
+
+    corpus = list(map(cut, sample["train"]))
+    assert crfner.train(corpus, settings=QUICK).threshold == TASK.usual_threshold(corpus)
