@@ -11,15 +11,20 @@ import pickle
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import crfner
+from crfner.corpus.sentence import Document
 from crfner.datasets import SAMPLE_FOLDER
 from crfner.formats.writing import render
 
 ENGLISH = [
     "Water is over Corliss Rd. at Sable Creek, #EastMoor!",
     "@boats FM1960 http://a.b/c é 北",
+    "water is over corliss road",
+    "Avoid Sable\u200b Creek and Cor-\nliss Road.\n\nSable Creek is rising. Corliss is shut.",
+    "ฉันไปหนองฟ้าใสเมื่อวาน",
 ]
 CHINESE = ["林晓舟在云溪镇开了一家书店。v2.0", "我们明天去上海看朋友 好吗"]
 EVERY_VIEW = """
@@ -68,6 +73,10 @@ def with_inner(sentence):
     return sentence.with_spans([*sentence.spans, *names])
 
 
+def in_documents(sentences):
+    return [replace(s, document=Document("", number=1 + i // 5)) for i, s in enumerate(sentences)]
+
+
 def train_all(scratch):
     for name in ("dev.conll", "chinese.conll", "segmented.txt"):
         (scratch / name).write_bytes((SAMPLE_FOLDER / name).read_bytes())
@@ -77,6 +86,12 @@ def train_all(scratch):
         "nested.conll": "".join(
             render(map(with_inner, crfner.read(scratch / "dev.conll")), "conll")
         ),
+        "documents.conll": "".join(
+            render(in_documents(crfner.read(scratch / "dev.conll")), "conll")
+        ),
+        "thai.conll": (
+            Path(__file__).parents[2] / "tests/text/cases/unspaced-thai.conll"
+        ).read_text("utf-8"),
         "names.tsv": "Corliss Road\troad\nSable Creek\triver\n",
         "paths": "0110\tcreek\t9\n0111\troad\t7\n1\twater\t5\n",
         "every.toml": EVERY_VIEW,
@@ -90,6 +105,8 @@ def train_all(scratch):
         f"embed segmented.txt --characters -o characters.emb {small}",
         "train dev.conll --features every.toml -o tagger.crfner",
         "train nested.conll --set pruning=0.02 -o nested.crfner",
+        "train documents.conll --set pruning=0.02 -o documents.crfner",
+        "train thai.conll --set pruning=0.02 -o thai.crfner",
         "train segmented.txt --task segment -o segmenter.crfner",
         "train chinese.conll --features pipeline.toml -o pipeline.crfner",
         "joint chinese.conll --segmented segmented.txt --embedding characters.emb "

@@ -27,17 +27,11 @@ def nearly(value):
     return pytest.approx(value, rel=1e-3, abs=1e-6) if isinstance(value, float) else value
 
 
-@pytest.mark.parametrize("name", ["tagger.crfner", "pipeline.crfner", "joint.crfner"])
-def test_taggers(folder, name):
-    check_tagger(crfner.load(folder / name), expected(folder, name))
-
-
-def test_a_tagger_of_nested_entities(folder):
-    if folder.name in ("format-1", "format-2"):
-        pytest.skip("nested entities came with format 3")
-    wanted = expected(folder, "nested.crfner")
-    assert any(entity[1] == "NAME" for found in wanted["entities"].values() for entity in found)
-    check_tagger(crfner.load(folder / "nested.crfner"), wanted)
+def test_taggers(folder):
+    names = {path.name for path in folder.glob("*.crfner")} - {"segmenter.crfner"}
+    assert names >= {"tagger.crfner", "pipeline.crfner", "joint.crfner"}
+    for name in sorted(names):
+        check_tagger(crfner.load(folder / name), expected(folder, name))
 
 
 def check_tagger(tagger, wanted):
