@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -63,6 +63,7 @@ class Dataset:
     """Repository, commit and folder."""
     files: dict[str, RemoteFile]
     format: str | None = None
+    label_column: str | None = None
     broken_emoji: bool = False
     """Whether its files hold halves of surrogate pairs, which no UTF-8 text may."""
     types: TypeMap = field(default_factory=dict)
@@ -232,7 +233,5 @@ def load_dataset(name: str, notify: Notify | None = None) -> dict[str, Corpus]:
     if "train" not in dataset.files:
         raise CrfnerError(f"{name} is a resource, not a corpus; its source is data:{name}")
     files = dataset_files(name, notify)
-    return {
-        split: mapped_corpus(read(path, format=dataset.format), dataset.types)
-        for split, path in files.items()
-    }
+    reader = partial(read, format=dataset.format, label_column=dataset.label_column)
+    return {split: mapped_corpus(reader(path), dataset.types) for split, path in files.items()}

@@ -14,12 +14,7 @@ from crfner.corpus.corpus import joined
 from crfner.corpus.type_map import TypeMap
 from crfner.experiments.comparison import compare
 from crfner.experiments.folders import claim_folder
-from crfner.experiments.systems import (
-    map_types,
-    on_shared_tokens,
-    open_system,
-    warn_of_unmapped_gold,
-)
+from crfner.experiments.systems import open_system, with_shared_types
 from crfner.reporting.comparison import comparison_tables, write_comparison
 from crfner.scoring.seen import Seen
 
@@ -88,7 +83,6 @@ def command(
     LABEL is its name in the tables.
     """
     test = read_corpus.gold(test_path)
-    warn_of_unmapped_gold(type_names, test)
     seen = Seen.of(joined(list(map(read_corpus, train_paths)))) if train_paths else None
     labels, names = zip(*map(_label_and_system, arguments), strict=True)
     groups, read = own_groups(), read_corpus.predictions
@@ -99,8 +93,7 @@ def command(
         for done, (label, run) in enumerate(zip(labels, pending, strict=True)):
             progress(done, len(labels), label)
             systems.append(replace(run(), name=label))
-    gold, systems = on_shared_tokens(test, systems)
-    results = compare(gold, [map_types(system, type_names, gold) for system in systems], seen)
+    results = compare(*with_shared_types(test, systems, type_names), seen)
     if folder:
         write_comparison(folder, results, published)
         note(f"Wrote the comparison to {folder}")

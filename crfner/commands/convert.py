@@ -5,6 +5,7 @@ import click
 from crfner.commands import results
 from crfner.commands.options import CorpusReader, corpus_options, map_option
 from crfner.commands.terminal import note
+from crfner.corpus.parts import size_in_words
 from crfner.corpus.schemes import PLAIN, SCHEMES
 from crfner.corpus.type_map import TypeMap, with_types_mapped
 from crfner.formats.brat_writing import BRAT, write_brat
@@ -54,4 +55,4 @@ def command(
     to_scheme = to_scheme or (PLAIN if corpus.scheme == PLAIN else "iob2")
     results.deliver(["".join(render(corpus, to, to_scheme, corpus.predictions))], output)
     if output:
-        note(f"Wrote {len(corpus):,} sentence{'s' * (len(corpus) > 1)} to {output} as {to}")
+        note(f"Wrote {size_in_words(corpus)} to {output} as {to}")

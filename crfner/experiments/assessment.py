@@ -1,7 +1,7 @@
 """Scoring one model on labelled sets, for `evaluate`, `baseline` and their report."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -70,6 +70,17 @@ def remember_map(model: Model, names: TypeMap) -> None:
         model.provenance = {**model.provenance, "map": list(map(list, names.items()))}
 
 
+def stored_map(model: Model, corpus: Corpus, spared: Iterable[str] = ()) -> TypeMap:
+    """The map that it was trained with, if the corpus still has old types other than `spared`."""
+    names = dict(model.provenance.get("map", ()))
+    old = set(type_counts(corpus)).intersection(names).difference(model.labelling.types, spared)
+    return names if old else {}
+
+
+def map_option(names: TypeMap) -> str:
+    return option("map", ",".join(map("=".join, names.items())))
+
+
 def evaluate_model(
     model: Model,
     corpus: Corpus,
@@ -85,11 +96,10 @@ def evaluate_model(
     Labels that seem to be the model's own are refused, unless they are `vouched_for`.
     """
     model = model.with_threshold(threshold)
-    trained_with, own = dict(model.provenance.get("map", ())), model.labelling.types
-    if set(type_counts(corpus)).intersection(trained_with).difference(own, names):
+    own = model.labelling.types
+    if trained_with := stored_map(model, corpus, names):
         corpus = mapped_corpus(corpus, trained_with)
-        pairs = ",".join(map("=".join, trained_with.items()))
-        warn(f"the gold types were renamed as in training, by {option('map', pairs)}")
+        warn(f"the gold types were renamed as in training, by {map_option(trained_with)}")
     corpus = with_types_mapped({"test": corpus}, names, own)["test"]
     scored = score_model(model, corpus, jobs, subsets, names)
     scores, known = scored.scores, {names.get(name, name) for name in own}

@@ -13,9 +13,11 @@ from typing import Any, Literal, NamedTuple
 from crfner.archive import is_archive
 from crfner.corpus.corpus import Corpus
 from crfner.corpus.incomplete import type_counts
+from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence, Span
-from crfner.corpus.type_map import TypeMap, mapped_spans
+from crfner.corpus.type_map import TypeMap, mapped_corpus, mapped_spans
 from crfner.errors import CrfnerError, error_at, option, warn
+from crfner.experiments.assessment import map_option, stored_map
 from crfner.experiments.training_times import recalled_cpu_seconds
 from crfner.features.views import Group
 from crfner.files import StrPath
@@ -44,6 +46,8 @@ class System:
     size_bytes: int | None = None
     training: Mapping[str, Any] = field(default_factory=dict)
     """Where the system records them: epochs, seconds, vectors, hardware."""
+    trained_with: TypeMap = field(default_factory=dict)
+    """A model's stored map, where the test set still has the old types."""
 
     @property
     def megabytes(self) -> float | None:
@@ -137,7 +141,9 @@ def _run(
             found, speed = timed(loaded.locate, test, loaded.device == "cpu")
             predictions.append(found)
             speeds += [speed] if speed else []
-    return System(name, predictions, fmean(speeds) if speeds else None, *_costs(loaded, place))
+    names = stored_map(loaded.finder, test) if isinstance(loaded.finder, Model) else {}
+    speed = fmean(speeds) if speeds else None
+    return System(name, predictions, speed, *_costs(loaded, place), names)
 
 
 def locate_system(name: str) -> tuple[Literal["model", "neural", "predictions"], str]:
@@ -195,6 +201,38 @@ def on_shared_tokens(
     ]
 
 
+def _renamed(system: System, names: TypeMap, plain: bool = False) -> System:
+    runs = [[mapped_spans(spans, names, plain) for spans in run] for run in system.predictions]
+    return replace(system, predictions=runs)
+
+
+def with_shared_types(
+    test: Corpus, systems: Sequence[System], names: TypeMap
+) -> tuple[list[Sentence], list[System]]:
+    """As `on_shared_tokens`, with predicted types renamed by `names`.
+
+    If a model was trained on renamed types, the test set and the other systems get those too,
+    unless `names` renames them again.
+    """
+    gold, systems = on_shared_tokens(test, systems)
+    mapped = [s for s in systems if s.trained_with and not names.keys() & s.trained_with.values()]
+    if not mapped:
+        warn_of_unmapped_gold(names, test)
+        return gold, [map_types(system, names, gold) for system in systems]
+    first, shared = mapped[0].name, mapped[0].trained_with
+    if other := next((s.name for s in mapped if s.trained_with != shared), None):
+        raise CrfnerError(
+            f"{first} and {other} were trained with different {option('map')}s; first give the "
+            "test set the types to compare them on, with `crfner convert --map`"
+        )
+    warn(f"all types were renamed as in the training of {first}, by {map_option(shared)}")
+    gold = mapped_corpus(replace(test, sentences=gold), shared).sentences
+    warn_of_unmapped_gold(names, gold)
+    given = (_renamed(system, names) for system in systems)
+    alike = (s if s.trained_with else _renamed(s, shared, test.scheme == PLAIN) for s in given)
+    return gold, [map_types(system, {}, gold) for system in alike]
+
+
 def warn_of_unmapped_gold(names: TypeMap, test: Sequence[Sentence]) -> None:
     gold_types = set(type_counts(test)) - set(names.values())
     if kept := [old for old in names if old in gold_types]:
@@ -206,13 +244,12 @@ def warn_of_unmapped_gold(names: TypeMap, test: Sequence[Sentence]) -> None:
 
 def map_types(system: System, names: TypeMap, test: Sequence[Sentence]) -> System:
     """Rename predicted types, dropping those renamed O, and warn of any the test set lacks."""
-    predictions = [[mapped_spans(spans, names) for spans in run] for run in system.predictions]
-    known = set(type_counts(test))
-    found = Counter(span.type for spans in predictions[0] for span in spans)
+    system, known = _renamed(system, names), set(type_counts(test))
+    found = Counter(span.type for spans in system.predictions[0] for span in spans)
     if strange := [f"{name} ({found[name]:,})" for name in sorted(found.keys() - known)]:
         warn(
             f"{system.name} predicts types that the test set lacks, which count as errors: "
             f"{', '.join(strange)}. Rename one with {option('map', 'FROM=TO')}, or drop it with "
             f"{option('map', 'FROM=O')}; the test set has {', '.join(sorted(known)) or 'none'}"
         )
-    return replace(system, predictions=predictions)
+    return system

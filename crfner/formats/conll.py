@@ -85,7 +85,7 @@ class _Splitter:
         """None for a comment."""
         fields = _split_loosely(line.rstrip(" \t"), self.separator)
         if is_break(line) and (self.width > 1 or is_blank(line) or "DOCSTART" in line):
-            if "<" in line:
+            if line.lstrip().startswith("<"):
                 self.source.repair(number, f"the marker {quoted(fields[0])} was left out")
             mark_document(self.source, number, line)
             return []

@@ -61,6 +61,16 @@ def text_files(folder: StrPath, skip: Skip = stop, output: StrPath | None = None
     return names
 
 
+def annotation_files(folder: StrPath) -> list[Path]:
+    """The .ann files, in the order in which `text_files` gives their texts."""
+    return [
+        Path(parent, name)
+        for parent, _, files in _walk(folder, stop)
+        for name in sorted(files, key=lambda name: name.removesuffix(".ann") + ".txt")
+        if name.endswith(".ann")
+    ]
+
+
 def files_behind(path: str) -> Iterator[str]:
     """Every file that reading `path` may open, and that an output must therefore not replace."""
     if os.path.isdir(path):

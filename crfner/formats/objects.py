@@ -90,7 +90,8 @@ def _items(
         if (marks is None and not omits) or (has_tags and not marks and fields.tokens()):
             unlabelled.append(fields)
         elif not marks and (fields.tokens() == [] or (text is not None and not text.strip())):
-            source.repair(fields.line, "a record with no text was left out")
+            if not source.is_predicted:  # tag answers an empty line or file too
+                source.repair(fields.line, "a record with no text was left out")
         else:
             yield fields.marked_text(marks or []), fields.document()
     if len(unlabelled) == len(versions) > 0:

@@ -62,12 +62,17 @@ class MarkedText(NamedTuple):
         return cls(line, " ".join(tokens), marks, tokens, offsets, is_raw=False)
 
 
+def _without_bom(text: str) -> str:
+    """brat's offsets count a byte-order mark, but it is no token."""
+    return f" {text[1:]}" if text.startswith("\ufeff") else text
+
+
 def locate(tokens: Iterable[str], text: str) -> Offsets | None:
     """Where the tokens lie in the text, if they and white space are all of it."""
     offsets, end = [], 0
     for token in tokens:
         start = text.find(token, end)
-        if start < 0 or text[end:start].strip():
+        if start < 0 or _without_bom(text[end:start]).strip():
             return None
         end = start + len(token)
         offsets.append((start, end))
@@ -259,7 +264,7 @@ def _sentence(source: Source, marked: MarkedText, tokenizer: Tokenizer) -> Sente
     offsets: list[tuple[int, int]] = []
     if len(text) > MAX_SENTENCE_TOKENS and not marked.offsets:
         source.check_length(marked.line, tokenizer.cut([text], MAX_SENTENCE_TOKENS + 1).lengths[0])
-    for start, end in marked.offsets or tokenizer.offsets(text):
+    for start, end in marked.offsets or tokenizer.offsets(_without_bom(text)):
         cuts = edges[bisect_left(edges, start + 1) : bisect_left(edges, end)]
         if any(_inside_word(text, cut) for cut in cuts):
             source.repair(marked.line, "an entity's boundary is inside a word, and was kept there")

@@ -1,13 +1,15 @@
 """Gold and predicted corpora side by side."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, chain, pairwise
 
 from crfner.corpus.corpus import Corpus
+from crfner.corpus.nesting import divided
 from crfner.corpus.schemes import PLAIN, spans_from_tags, tags_from_spans
 from crfner.corpus.sentence import Sentence, Span
-from crfner.errors import error_at
+from crfner.errors import error_at, option
 from crfner.files import StrPath
 from crfner.formats.conll import read_conll, sample_shape
 from crfner.formats.offsets import locate
@@ -16,27 +18,46 @@ from crfner.formats.source import Options, Source, plain_hint, quoted
 from crfner.formats.tags import are_tags, is_integer
 
 _ROW_FORMATS = ("conll", "csv", "tsv")
+_MANY_PARTS = 10
 
 
 def read_conlleval(path: StrPath, options: Options | None = None) -> tuple[Corpus, Corpus]:
     """(gold, predicted) from the last two columns of one file, as conlleval takes them."""
+    is_vouched_for = bool(options and options.label_column)
     options = replace(options or Options(), label_column=-2)
     check_options(options)
     source = Source(path, options)
+    two_files = "give the gold file and the predicted file"
+    if os.path.isdir(path):
+        raise source.error(None, f"is a folder, which has one set of labels; {two_files}")
     rows = sample_shape(source).rows
     golds = [row[-2] for row in rows if len(row) > 2]
     named = golds and (options.scheme == PLAIN or (options.labels and is_integer(golds[0])))
     if rows and not (named or are_tags(golds)):
-        cause = "needs gold and predicted tags as its last two columns"
-        raise source.error(
-            None, f"{cause}; or give the gold file and the predicted file. {plain_hint()}"
-        )
+        cause = f"needs gold and predicted tags as its last two columns; or {two_files}"
+        if source.first_line()[1].startswith('{"'):
+            raise source.error(None, f"{cause}. If it has both in JSON, give it twice")
+        raise source.error(None, f"{cause}. {plain_hint()}")
     records = list(read_conll(source, with_predictions=True))
     gold = corpus_from_records(source, "conll", [r._replace(layers=()) for r in records])
     source.repairs = {}
     guesses = [r._replace(tags=r.layers[0], layers=()) for r in records]
     predicted = corpus_from_records(source, "conll", guesses)
+    if not is_vouched_for and _are_layers(gold, predicted):
+        cause = "has layers of nested entities in its last two columns"
+        remedy = f"if they are gold tags and predictions, give {option('label_column', -2)}"
+        raise source.error(None, f"{cause}; {two_files}, or {remedy}")
     return gold, _in_scheme_of(gold, predicted)
+
+
+def _are_layers(outer: Corpus, inner: Corpus) -> bool:
+    """Whether all of many entities are mere parts of others, as no system's predictions are."""
+    parts = 0
+    for around, within in zip(outer, inner, strict=True):
+        if set(divided((*around.spans, *within.spans))[1]) != set(within.spans):
+            return False
+        parts += len({span[:2] for span in within.spans} - {span[:2] for span in around.spans})
+    return parts >= _MANY_PARTS and 2 * parts > sum(len(sentence.spans) for sentence in inner)
 
 
 def _in_scheme_of(gold: Corpus, predicted: Corpus) -> Corpus:
@@ -124,6 +145,9 @@ def check_same_tokens(expected: Corpus, other: Corpus) -> None:
         ended = index == len(sentence.tokens)
         return "the end of the sentence" if ended else quoted(sentence.tokens[index])
 
+    def named(sentence: Sentence) -> str:
+        return f" in {quoted(name)}" if (name := getattr(sentence.document, "name", "")) else ""
+
     remedy = "both files must hold the same tokens in the same order"
     for wanted, found in zip(expected, other, strict=False):
         if wanted.tokens == found.tokens or tuple(wanted.tokens) == tuple(found.tokens):
@@ -134,8 +158,9 @@ def check_same_tokens(expected: Corpus, other: Corpus) -> None:
         raise error_at(
             other.path,
             line(other, found, index),
-            f"has {token_at(found, index)} where {expected.path}:{line(expected, wanted, index)} "
-            f"has {token_at(wanted, index)}; {remedy}",
+            f"has {token_at(found, index)}{named(found)} where {expected.path}:"
+            f"{line(expected, wanted, index)} has {token_at(wanted, index)}{named(wanted)}; "
+            f"{remedy}",
         )
     if len(expected) != len(other):
         short, long = sorted((expected, other), key=len)

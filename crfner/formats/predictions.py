@@ -16,6 +16,7 @@ from crfner.formats.source import Source, Use
 
 _PREFIX = "predicted_"
 _ENTITY_FIELDS = {"text", "type", "start", "end", "confidence"}
+_ROW_FIELDS = {"entity", "type", "start", "end", "confidence"}
 # They speak of the labels, and mislead once those are left out.
 _ABOUT_LABELS = ("answer", "annotation_id", "_view_id", "_input_hash", "predictions", names.UNIT)
 
@@ -76,6 +77,9 @@ def labels_or_predictions(
     source: Source, numbered: list[tuple[int, Object]]
 ) -> list[tuple[int, Object]]:
     lines, objects = [line for line, _ in numbered], [given for _, given in numbered]
+    if objects and {key.replace(_PREFIX, "") for key in objects[0]} >= _ROW_FIELDS:
+        cause = "has a row for each entity, as in the CSV of crfner tag, and is no corpus"
+        raise source.error(None, f"{cause}; tag with {option('to', 'jsonl')} for one")
     if source.options.label_column is not None or not _are_tagged(objects):
         return numbered
     inputs = list(zip(lines, _as_given(objects), strict=True))

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from crfner.corpus.nesting import in_order
+from crfner.corpus.nesting import divided, in_order
 from crfner.corpus.parts import in_words
 from crfner.corpus.sentence import WORD, Offsets, Span, is_by_character
 from crfner.escapes import one_line
@@ -31,10 +31,11 @@ _CONTEXT_TOKENS = 25
 
 
 class Piece(NamedTuple):
-    """Of a sentence: plain text, or a span with the style in which it is marked."""
+    """Text of a sentence, after which a mark of some style may open, or one of some type close."""
 
     text: str
-    style: str = ""
+    opens: str = ""
+    closes: bool = False
     type: str = ""
 
 
@@ -60,18 +61,22 @@ def _pieces(
 ) -> Iterator[Piece]:
     """The text of the tokens in `window`, with those spans of `styles` marked that lie within.
 
-    `whole` is the sentence that the window is part of.
+    `whole` is the sentence that the window is part of. A span that runs past another ends with it.
     """
-    position = offsets[window.start][0]
+    position, around = offsets[window.start][0], list[Span]()
     if window.start > whole.start:
         yield Piece("… ")
-    for span in in_order(styles):
-        style = styles[span]
-        start, end = offsets[span.start][0], offsets[span.end - 1][1]
-        if position <= start and span.end <= window.stop:
-            yield Piece(text[position:start])
-            yield Piece(text[start:end], style, "" if span.type == WORD else span.type)
+    shown = (s for s in in_order(styles) if window.start <= s.start and s.end <= window.stop)
+    for span in [*shown, None]:
+        while around and (span is None or around[-1].end <= span.start):
+            _, last, name = around.pop()
+            end = offsets[last - 1][1]
+            yield Piece(text[position:end], closes=True, type="" if name == WORD else name)
             position = end
+        if span:
+            yield Piece(text[position : offsets[span.start][0]], opens=styles[span])
+            position = offsets[span.start][0]
+            around.append(span._replace(end=min(span.end, around[-1].end)) if around else span)
     yield Piece(text[position : offsets[window.stop - 1][1]])
     if window.stop < whole.stop:
         yield Piece(" …")
@@ -88,12 +93,12 @@ def _example(scored: ScoredSet, mistake: Mistake, times: int) -> Example:
     )
     text, offsets = sentence.located
     # Where spans cover every token, as words do, marking the right ones would hide the wrong.
-    covered = sum(span.end - span.start for span in sentence.spans) == length
+    covered = not sentence.inner and sum(end - start for start, end, _ in sentence.spans) == length
     agreed = set() if covered else set(sentence.all_spans) & set(scored.predicted[mistake.sentence])
 
     def side(spans: Sequence[Span], style: str) -> list[Piece]:
-        # Marks do not nest, so a right entity gives way to a wrong one that it overlaps.
-        clear = [a for a in agreed if all(a.end <= b.start or b.end <= a.start for b in spans)]
+        # Marks cannot cross, so a right entity gives way to a wrong one that it crosses.
+        clear = [a for a in agreed if not any(divided((a, b))[2] for b in spans)]
         styles = dict.fromkeys(sorted(clear), "agreed") | dict.fromkeys(spans, style)
         return list(_pieces(text, offsets, window, whole, styles))
 

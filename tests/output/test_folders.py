@@ -56,6 +56,7 @@ def test_a_byte_order_mark_moves_entities_and_changes_nothing_else(
     ]
 
 
+@pytest.mark.filterwarnings("error::crfner.CrfnerWarning")
 def test_every_format_names_the_file(cli, tagger_file, folder, tmp_path):
     a, b, _, c = TEXTS
     (tmp_path / "places.csv").write_text("name,lat,lon\nCorliss Rd,1,2\n")
