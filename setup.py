@@ -44,6 +44,7 @@ setup(
         extension("crfner.corpus._tokenizer", "tokenizer_module.c"),
         extension("crfner.features._lookup", "lookup_module.c"),
         extension("crfner.features._views", "views_module.c"),
+        extension("crfner.features._scorer", "scorer_module.c"),
         extension("crfner.estimator._dicts", "dicts_module.c"),
     ],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},

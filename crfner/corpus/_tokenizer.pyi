@@ -10,9 +10,6 @@ def cut(
 def tokens(
     texts: tuple[str, ...], lengths: Sequence[int], edges: Sequence[int], /
 ) -> list[list[str]]: ...
-def distinct(
-    texts: tuple[str, ...], lengths: Sequence[int], edges: Sequence[int], /
-) -> tuple[list[str], bytes]: ...
 def within_runs(texts: tuple[str, ...], classify: Callable[[str], int], /) -> bytes: ...
 def plain(
     texts: tuple[str, ...],

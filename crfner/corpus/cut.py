@@ -1,4 +1,4 @@
-"""Texts cut into tokens, held as numbers. Tagging needs a string only for each distinct token."""
+"""Texts cut into tokens, held as numbers. Tagging needs a string only for a rare token."""
 
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,10 +29,6 @@ class Cut(Sequence[Sequence[str]]):
 
     def tokens(self) -> list[list[str]]:
         return _tokenizer.tokens(self.texts, self.lengths, self.edges)
-
-    def distinct(self) -> tuple[list[str], bytes]:
-        """The different tokens, and each token's index among them as an int32."""
-        return _tokenizer.distinct(self.texts, self.lengths, self.edges)
 
     @cached_property
     def starts(self) -> list[int]:

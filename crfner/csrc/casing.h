@@ -1,54 +1,165 @@
-/* Finding the sentences whose case says nothing. Part of lookup_module.c; see features/casing.py. */
+/* Finding the sentences whose case says nothing, and the guesses that they are read as. Part of
+ * lookup_module.c; see features/casing.py. */
 
-/* What is known of each word type, in this order. 0 means that Python has not been asked yet. */
-enum { LETTERS, EVIDENCE, GUESS, FACTS };
-/* The bits of LETTERS, and what makes an EVIDENCE positive. As in casing.py. */
-enum { HAS_CAPITAL = 2, HAS_SMALL = 4, IS_PROSE = 8, EVIDENCE_ZERO = 128, LONGEST_SMALL_WORD = 4 };
+/* The bits of a word's letters. As in casing.py. */
+enum {
+    KNOWN = 1, HAS_CAPITAL = 2, HAS_SMALL = 4, IS_PROSE = 8,
+    ALL_SMALL = 16, OPENS_WITH_CAPITAL = 32, GOES_ON_IN_CAPITALS = 64,
+};
+
+enum {
+    LONGEST_SMALL_WORD = 4, /* as in casing.py */
+    SMALL_WORDS = 40,       /* the corpus's commonest, which a title may leave in lower case */
+    /* Evidence for Title Case is summed over a sentence's words, in tenths of a nat. No one word is
+     * enough, since a name may hold any word. */
+    ENOUGH = 45, AGAINST_SHORT = 25, AGAINST_LONG = 60,
+    LONGEST_PLAIN = 64, /* bytes; a longer word is left to Python */
+};
+
+/* What has been worked out about a word type. It starts as zeros. */
+typedef struct {
+    int32_t guess; /* the id of the type that it is read as */
+    uint8_t letters, is_weighed;
+    int16_t evidence;
+} Facts;
 
 typedef struct {
-    int32_t *facts;
-    PyObject *owner, *words; /* the WordTypes, and its list of them */
-    PyObject *find_out; /* (owner, which fact, the word) gives the fact */
+    Types types;
+    Facts *facts;
+    PyObject *forms, *rows; /* the list of usual forms, and a dict of their rows by key */
+    const uint8_t *surprises;
+    Py_ssize_t row_count;
+    PyObject *usual, *unseen;      /* the two kinds of Guess */
+    PyObject *key_of, *letters_of; /* Python's functions, for the words beyond ASCII */
     int failed;
-} Types;
+} Guesser;
 
-/* As _letters, for the usual word: one of ASCII with no : or . that could make it a link. Otherwise 0. */
-static int32_t plain_letters(PyObject *word) {
-    Py_ssize_t size, smalls = 0;
-    const char *text = short_utf8(word, 64, &size);
-    int32_t letters = 1;
-    for (Py_ssize_t k = 0; text && k < size; k++) {
-        if ((text[k] & 0x80) || (k > 2 && (text[k] == ':' || text[k] == '.'))) return 0;
-        smalls += text[k] >= 'a' && text[k] <= 'z';
-        letters |= text[k] >= 'A' && text[k] <= 'Z' ? HAS_CAPITAL : 0;
+/* A short word of ASCII, in lower case too. */
+typedef struct {
+    const char *text;
+    Py_ssize_t size;
+    char lower[LONGEST_PLAIN];
+} Plain;
+
+static inline int is_capital(char c) { return c >= 'A' && c <= 'Z'; }
+static inline int is_small(char c) { return c >= 'a' && c <= 'z'; }
+
+/* Returns 0 for any other word. */
+static int read_plain(Plain *plain, PyObject *word) {
+    plain->text = short_utf8(word, LONGEST_PLAIN, &plain->size);
+    if (!plain->text || plain->size != PyUnicode_GetLength(word)) return 0;
+    for (Py_ssize_t k = 0; k < plain->size; k++)
+        plain->lower[k] = (char)(plain->text[k] + is_capital(plain->text[k]) * ('a' - 'A'));
+    return 1;
+}
+
+static inline int opens_with(const Plain *word, const char *opening) {
+    const size_t size = strlen(opening);
+    return (size_t)word->size >= size && !memcmp(word->lower, opening, size);
+}
+
+/* As _letters in casing.py. */
+static int plain_letters(const Plain *word) {
+    Py_ssize_t capitals = 0, smalls = 0;
+    for (Py_ssize_t k = 0; k < word->size; k++) {
+        capitals += is_capital(word->text[k]);
+        smalls += is_small(word->text[k]);
     }
-    return text ? letters | (smalls ? HAS_SMALL : 0) | (smalls == size && size > LONGEST_SMALL_WORD ? IS_PROSE : 0) : 0;
+    if (smalls && smalls == word->size)
+        return KNOWN | HAS_SMALL | ALL_SMALL | IS_PROSE * (word->size > LONGEST_SMALL_WORD);
+    int letters = KNOWN;
+    if (is_capital(word->text[0]))
+        letters |= OPENS_WITH_CAPITAL | GOES_ON_IN_CAPITALS * (capitals > 1 && !smalls);
+    const int is_link = opens_with(word, "http://") || opens_with(word, "https://") ||
+                        (opens_with(word, "www.") && word->size > 4);
+    return is_link ? letters : letters | HAS_CAPITAL * (capitals > 0) | HAS_SMALL * (smalls > 0);
 }
 
-static int32_t found_out(Types *types, int which, int32_t id) {
-    PyObject *word = types->failed ? NULL : PyList_GetItem(types->words, id);
-    const int32_t letters = word && which == LETTERS && PyUnicode_Check(word) ? plain_letters(word) : 0;
-    if (letters) return letters;
-    PyObject *found = word ? PyObject_CallFunction(types->find_out, "OiO", types->owner, which, word) : NULL;
-    const long value = found ? PyLong_AsLong(found) : -1;
-    Py_XDECREF(found);
-    types->failed = value == -1 && PyErr_Occurred();
-    return types->failed ? 0 : (int32_t)value;
+/* NULL after any error, now or earlier. */
+static PyObject *word_of(Guesser *guesser, int32_t id) {
+    PyObject *word = guesser->failed ? NULL : PyList_GetItem(guesser->types.words, id);
+    guesser->failed = !word || PyUnicode_GetLength(word) < 0;
+    return guesser->failed ? NULL : word;
 }
 
-static inline int32_t fact(Types *types, int which, int32_t id) {
-    int32_t *known = types->facts + (Py_ssize_t)id * FACTS + which;
-    return *known ? *known : (*known = found_out(types, which, id));
+static int letters_of(Guesser *guesser, int32_t id) {
+    Facts *facts = guesser->facts + id;
+    PyObject *word = facts->letters ? NULL : word_of(guesser, id);
+    if (!word) return facts->letters;
+    Plain plain;
+    if (read_plain(&plain, word)) return facts->letters = (uint8_t)plain_letters(&plain);
+    PyObject *answer = PyObject_CallFunctionObjArgs(guesser->letters_of, word, NULL);
+    const long letters = answer ? PyLong_AsLong(answer) : -1;
+    Py_XDECREF(answer);
+    guesser->failed = letters == -1 && PyErr_Occurred();
+    return facts->letters = guesser->failed ? 0 : (uint8_t)letters;
+}
+
+/* The row of the word's usual form, or -1 if it has none. */
+static Py_ssize_t row_of(Guesser *guesser, int32_t id) {
+    PyObject *word = word_of(guesser, id);
+    if (!word) return -1;
+    Plain plain;
+    PyObject *key = read_plain(&plain, word)
+                        ? PyUnicode_FromStringAndSize(plain.lower, plain.size)
+                        : PyObject_CallFunctionObjArgs(guesser->key_of, word, NULL);
+    PyObject *found = key ? PyDict_GetItemWithError(guesser->rows, key) : NULL;
+    const Py_ssize_t row = found ? PyLong_AsSsize_t(found) : -1;
+    Py_XDECREF(key);
+    guesser->failed = PyErr_Occurred() != NULL;
+    return row >= 0 && row < guesser->row_count ? row : -1;
+}
+
+/* That a sentence which has this word after its first is in Title Case. */
+static int evidence_of(Guesser *guesser, int32_t id) {
+    Facts *facts = guesser->facts + id;
+    if (facts->is_weighed) return facts->evidence;
+    const int letters = letters_of(guesser, id);
+    const Py_ssize_t row = letters & (OPENS_WITH_CAPITAL | ALL_SMALL) ? row_of(guesser, id) : -1;
+    /* "US" and "WHO" are no common words, but a whole sentence may be in capitals but one. */
+    if ((letters & OPENS_WITH_CAPITAL) && row >= 0)
+        facts->evidence = guesser->surprises[row] / (letters & GOES_ON_IN_CAPITALS ? 2 : 1);
+    else if ((letters & ALL_SMALL) && (row < 0 || row >= SMALL_WORDS))
+        facts->evidence = letters & IS_PROSE ? -AGAINST_LONG : -AGAINST_SHORT;
+    facts->is_weighed = !guesser->failed;
+    return facts->evidence;
+}
+
+/* A word is read in its usual form if it has one, and otherwise in lower case. The guess is known
+ * by that form's row or by those letters as bytes, since neither can equal a written word. */
+static int32_t guess_of(Guesser *guesser, int32_t id) {
+    Facts *facts = guesser->facts + id;
+    if (facts->guess) return facts->guess;
+    const Py_ssize_t row = row_of(guesser, id);
+    PyObject *word = word_of(guesser, id);
+    if (!word) return 0;
+    PyObject *form = row < 0 ? PyObject_CallMethod(word, "lower", NULL)
+                             : Py_XNewRef(PyList_GetItem(guesser->forms, row));
+    PyObject *key = !form     ? NULL
+                    : row < 0 ? PyUnicode_AsEncodedString(form, "utf-8", "surrogatepass")
+                              : PyLong_FromSsize_t(row);
+    int32_t found = key ? known_id(&guesser->types, key) : -1;
+    if (!found) {
+        PyObject *kind = row < 0 ? guesser->unseen : guesser->usual;
+        PyObject *guess = PyObject_CallFunctionObjArgs(kind, form, NULL);
+        const int made = guess && PyUnicode_GetLength(guess) >= 0;
+        found = made ? add_type(&guesser->types, key, guess) : -1;
+        Py_XDECREF(guess);
+    }
+    Py_XDECREF(key);
+    Py_XDECREF(form);
+    guesser->failed = found < 0;
+    return facts->guess = guesser->failed ? 0 : found;
 }
 
 /* A capital and two long words in lower case settle that a sentence is ordinary. Types that were
- * met before are tried first, since they nearly always settle it without a call into Python. */
-static int is_caseless(Types *types, const int32_t *ids, int32_t length, int enough) {
+ * met before are tried first, since they nearly always settle it without a look at any string. */
+static int is_caseless(Guesser *guesser, const int32_t *ids, int32_t length) {
     int capitals = 0, smalls = 0;
     for (int asks = 0; asks < 2; asks++) {
         capitals = smalls = 0;
         for (int32_t t = 0, prose = 0; t < length; t++) {
-            const int32_t letters = asks ? fact(types, LETTERS, ids[t]) : types->facts[(Py_ssize_t)ids[t] * FACTS + LETTERS];
+            const int letters = asks ? letters_of(guesser, ids[t]) : guesser->facts[ids[t]].letters;
             capitals += !!(letters & HAS_CAPITAL);
             smalls += !!(letters & HAS_SMALL);
             prose += !!(letters & IS_PROSE);
@@ -59,40 +170,60 @@ static int is_caseless(Types *types, const int32_t *ids, int32_t length, int eno
     if (capitals == 1) return 0; /* IBM, or Paris, may well be spelt so */
     if (!smalls) return 1;
     int32_t first = 0;
-    while (first < length && !(fact(types, LETTERS, ids[first]) & (HAS_CAPITAL | HAS_SMALL))) first++;
+    while (first < length && !(letters_of(guesser, ids[first]) & (HAS_CAPITAL | HAS_SMALL)))
+        first++;
     int64_t evidence = 0;
+    for (int32_t t = first + 1; t < length; t++)
+        if (letters_of(guesser, ids[t]) & HAS_CAPITAL) evidence += evidence_of(guesser, ids[t]);
     /* Only capitals speak for Title Case, so the other words matter only if those are enough. */
-    for (int wanted = HAS_CAPITAL; wanted >= 0 && (wanted || evidence >= enough); wanted -= HAS_CAPITAL)
-        for (int32_t t = first + 1; t < length; t++)
-            if ((fact(types, LETTERS, ids[t]) & HAS_CAPITAL) == wanted) evidence += fact(types, EVIDENCE, ids[t]) - EVIDENCE_ZERO;
-    return evidence >= enough;
+    if (evidence < ENOUGH) return 0;
+    for (int32_t t = first + 1; t < length; t++)
+        if (!(letters_of(guesser, ids[t]) & HAS_CAPITAL)) evidence += evidence_of(guesser, ids[t]);
+    return evidence >= ENOUGH;
+}
+
+/* A bytearray, which first grows to hold the facts of that many types. */
+static Facts *borrow_facts(Loans *loans, PyObject *object, Py_ssize_t count) {
+    const Py_ssize_t size = PyByteArray_Size(object), needed = count * (Py_ssize_t)sizeof(Facts);
+    if (size < needed && !loans->failed) {
+        loans->failed = PyByteArray_Resize(object, 2 * needed) < 0;
+        if (!loans->failed) memset(PyByteArray_AsString(object) + size, 0, 2 * needed - size);
+    }
+    Facts *facts = borrow(loans, object, U8 | WRITABLE).data;
+    require(loans, (uintptr_t)facts % sizeof(int32_t) == 0, "the facts are not aligned");
+    return facts;
 }
 
 /* Replace the ids of each such sentence, and of all from `forced` on, by those of their guesses.
- * Returns whether there were any. */
+ * Returns how many characters the new words have, or None if no sentence was replaced. */
 static PyObject *guess_case(PyObject *self, PyObject *args) {
-    PyObject *in[3];
-    Types types = {0};
-    int enough, any = 0;
+    PyObject *length_object, *id_object, *fact_object;
+    Guesser guesser = {0};
     Py_ssize_t forced;
-    if (!PyArg_ParseTuple(args, "OOOOO!Oin", in, in + 1, in + 2, &types.owner, &PyList_Type, &types.words, &types.find_out, &enough, &forced)) return NULL;
+    if (!PyArg_ParseTuple(args, "(O!O!y#OOOO)O!O!YOOn", &PyList_Type, &guesser.forms, &PyDict_Type,
+                          &guesser.rows, &guesser.surprises, &guesser.row_count, &guesser.usual,
+                          &guesser.unseen, &guesser.key_of, &guesser.letters_of, &PyDict_Type,
+                          &guesser.types.known, &PyList_Type, &guesser.types.words, &fact_object,
+                          &length_object, &id_object, &forced))
+        return NULL;
     OPEN_LOANS(loans);
-    const Array lengths = borrow(&loans, in[0], I32), tokens = borrow(&loans, in[1], I32 | WRITABLE), facts = borrow(&loans, in[2], I32 | WRITABLE);
-    const int32_t *length = lengths.data;
+    const Py_ssize_t type_count = PyList_Size(guesser.types.words);
+    guesser.facts = borrow_facts(&loans, fact_object, type_count);
+    const Array lengths = borrow(&loans, length_object, I32);
+    const Array tokens = borrow(&loans, id_object, I32 | WRITABLE);
     int32_t *ids = tokens.data;
-    types.facts = facts.data;
-    require(&loans, facts.data != tokens.data, "the facts must be apart from the ids");
+    int any = 0;
     for (Py_ssize_t s = 0, left = tokens.size; !loans.failed && s < lengths.size; s++) {
-        const int32_t count = length[s];
+        const int32_t count = ((const int32_t *)lengths.data)[s];
         if (!require(&loans, count >= 0 && count <= left, "more tokens than ids")) break;
-        require_below(&loans, ids, count, facts.size / FACTS, "no such word");
-        if (!loans.failed && (s >= forced || is_caseless(&types, ids, count, enough))) {
+        require_below(&loans, ids, count, type_count, "no such word");
+        if (!loans.failed && (s >= forced || is_caseless(&guesser, ids, count))) {
             any = 1;
-            for (int32_t t = 0; t < count; t++) ids[t] = fact(&types, GUESS, ids[t]);
+            for (int32_t t = 0; t < count; t++) ids[t] = guess_of(&guesser, ids[t]);
         }
-        loans.failed |= types.failed;
+        loans.failed |= guesser.failed;
         ids += count;
         left -= count;
     }
-    return repay(&loans, PyBool_FromLong(any));
+    return repay(&loans, any ? PyLong_FromSsize_t(guesser.types.characters) : Py_NewRef(Py_None));
 }

@@ -404,4 +404,11 @@ static PyMethodDef functions[] = {
 
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_core", .m_size = -1, .m_methods = functions};
 
-PyMODINIT_FUNC PyInit__core(void) { return PyModule_Create(&module); }
+PyMODINIT_FUNC PyInit__core(void) {
+    static KernelChoice choice = {.for_stride = kernels_for};
+    PyObject *core = PyModule_Create(&module);
+    PyObject *capsule = core ? PyCapsule_New(&choice, "kernel_choice", NULL) : NULL;
+    if (!capsule || PyModule_AddObjectRef(core, "kernel_choice", capsule) < 0) Py_CLEAR(core);
+    Py_XDECREF(capsule);
+    return core;
+}

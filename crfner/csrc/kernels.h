@@ -185,6 +185,11 @@ typedef struct {
                            const float *descent, ptrdiff_t n);
 } Kernels;
 
+/* How other extensions reach the kernels: _core has one in its capsule `kernel_choice`. */
+typedef struct {
+    const Kernels *(*for_stride)(int stride);
+} KernelChoice;
+
 extern const Kernels baseline_kernels;
 #if defined(CRFNER_X86)
 extern const Kernels avx2_kernels;

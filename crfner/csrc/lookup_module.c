@@ -2,29 +2,9 @@
  * _lookup.pyi has the signatures. */
 #include "buffers.h"
 
+#include "pairs.h"
 #include "short_strings.h"
-
-/* An open-addressing table that keeps both halves of each key, so no two keys are ever confused. */
-typedef struct {
-    int32_t left, right, id; /* id -1: empty */
-} Slot;
-
-typedef struct {
-    Slot *slots;
-    size_t mask;
-} Table;
-
-static Table borrow_table(Loans *loans, PyObject *object, int access) {
-    const Array array = borrow(loans, object, I32 | access);
-    const size_t capacity = (size_t)array.size / 3;
-    require(loans, array.columns == 3 && capacity > 0 && !(capacity & (capacity - 1)), "a table has a power of two of slots");
-    return (Table){array.data, capacity - 1};
-}
-
-/* Multiply-add-shift. The two products are independent, so they overlap. */
-static inline size_t home(const Table *table, int32_t left, int32_t right) {
-    return (size_t)(((uint32_t)left * 0x9E3779B97F4A7C15u + (uint32_t)right * 0xC2B2AE3D27D4EB4Fu) >> 32) & table->mask;
-}
+#include "texts.h"
 
 /* The key's slot, or the empty one where it belongs; NULL only in a full table. */
 static inline Slot *probe(const Table *table, int32_t left, int32_t right) {
@@ -34,36 +14,6 @@ static inline Slot *probe(const Table *table, int32_t left, int32_t right) {
         if ((slot->id < 0) | ((slot->left == left) & (slot->right == right))) return slot;
     }
     return NULL;
-}
-
-static inline int32_t find(const Table *table, int32_t left, int32_t right) {
-    const Slot *slot = (left | right) < 0 ? NULL : probe(table, left, right);
-    return slot ? slot->id : -1;
-}
-
-#define PAIRS_AT_ONCE 256
-
-/* Every pair tries its first slot, with no branch on what is there, so the processor reads many
- * slots at once. The few that met another key then probe on. `ids` may be `left`. */
-static void look_up(const Table *shared, const int32_t *left, const int32_t *right, int32_t *ids, Py_ssize_t n) {
-    const Table table = *shared;
-    int32_t found[PAIRS_AT_ONCE];
-    uint8_t collided[PAIRS_AT_ONCE], again[PAIRS_AT_ONCE];
-    for (int size; n > 0; n -= size, left += size, right += size, ids += size) {
-        size = n < PAIRS_AT_ONCE ? (int)n : PAIRS_AT_ONCE;
-        int count = 0;
-        for (int k = 0; table.mask >> 14 && k < size; k++) PREFETCH(table.slots + (home(&table, left[k], right[k]) & -(size_t)((left[k] | right[k]) >= 0)));
-        for (int k = 0; k < size; k++) {
-            const int possible = (left[k] | right[k]) >= 0;
-            const Slot slot = table.slots[home(&table, left[k], right[k]) & -(size_t)possible];
-            const int differs = ((slot.left ^ left[k]) | (slot.right ^ right[k])) != 0;
-            found[k] = slot.id | -differs;
-            collided[k] = (uint8_t)(possible & differs & (slot.id >= 0));
-        }
-        for (int k = 0; k < size; k++) again[count] = (uint8_t)k, count += collided[k];
-        while (count--) found[again[count]] = find(&table, left[again[count]], right[again[count]]);
-        memcpy(ids, found, size * sizeof *ids);
-    }
 }
 
 /* Unknown pairs get the ids from `count` on. Returns the new count. */
@@ -145,93 +95,6 @@ static PyObject *match_phrases(PyObject *self, PyObject *args) {
     return repay_none(&loans);
 }
 
-/* The token's id in `known`. A new token gets the next id, counting from 1, and joins `fresh`. */
-static long token_id(PyObject *known, PyObject *fresh, PyObject *token) {
-    if (!PyUnicode_CheckExact(token) && !PyUnicode_Check(token)) {
-        PyErr_SetString(PyExc_TypeError, "a token is not a string");
-        return -1;
-    }
-    PyObject *id = PyDict_GetItemWithError(known, token);
-    if (id) return PyLong_AsLong(id);
-    if (PyErr_Occurred()) return -1;
-    const long next = (long)PyDict_Size(known) + 1;
-    if (!(id = PyLong_FromLong(next))) return -1;
-    const int failed = PyList_Append(fresh, token) < 0 || PyDict_SetItem(known, token, id) < 0;
-    Py_DECREF(id);
-    return failed ? -1 : next;
-}
-
-#define TOKENS_AT_ONCE 32
-
-/* As `token_id`, for `count` tokens of a tuple. Each slot of `recent` keeps the last short token
- * that hashed to it, and is asked for ahead of its use. Returns 0 after an error. */
-static inline int token_ids(const ShortTable *recent, PyObject *known, PyObject *fresh, PyObject *tuple, Py_ssize_t from, int count, int32_t *ids) {
-    PyObject *tokens[TOKENS_AT_ONCE];
-    ShortSlot keys[TOKENS_AT_ONCE], *slots[TOKENS_AT_ONCE], spare = {0, 0, 0};
-    for (int k = 0; k < count; k++) {
-        Py_ssize_t size;
-        tokens[k] = PyTuple_GetItem(tuple, from + k);
-        const char *bytes = PyUnicode_CheckExact(tokens[k]) ? short_utf8(tokens[k], SHORT_BYTES, &size) : NULL;
-        keys[k] = bytes ? short_key(bytes, size) : spare;
-        PREFETCH(slots[k] = bytes ? recent->slots + short_home(recent, keys[k]) : &spare);
-    }
-    for (int k = 0; k < count; k++) {
-        if (!keys[k].tail || !same_key(*slots[k], keys[k])) {
-            if ((keys[k].number = (int32_t)token_id(known, fresh, tokens[k])) < 0) return 0;
-            *slots[k] = keys[k];
-        }
-        ids[k] = slots[k]->number;
-    }
-    return 1;
-}
-
-/* Returns how many characters the new tokens have. */
-static PyObject *intern(PyObject *self, PyObject *args) {
-    PyObject *sentences, *known, *fresh, *recent_object, *out;
-    if (!PyArg_ParseTuple(args, "O!O!O!OO", &PyList_Type, &sentences, &PyDict_Type, &known, &PyList_Type, &fresh, &recent_object, &out)) return NULL;
-    OPEN_LOANS(loans);
-    const Array array = borrow(&loans, out, I32 | WRITABLE), slots = borrow(&loans, recent_object, I64 | WRITABLE);
-    ShortTable recent = {slots.data, 1};
-    require(&loans, slots.size >= 4, "too few slots");
-    while ((Py_ssize_t)4 << recent.bits <= slots.size) recent.bits++; /* a slot takes two int64 */
-    Py_ssize_t filled = 0, characters = 0, next_fresh = PyList_Size(fresh);
-    for (Py_ssize_t s = 0; !loans.failed && s < PyList_Size(sentences); s++) {
-        PyObject *tokens = PySequence_Tuple(PyList_GetItem(sentences, s));
-        if ((loans.failed = !tokens)) break;
-        const Py_ssize_t length = PyTuple_Size(tokens);
-        require(&loans, length <= array.size - filled, "more tokens than room for their ids");
-        for (Py_ssize_t t = 0; !loans.failed && t < length; t += TOKENS_AT_ONCE) {
-            const int count = length - t < TOKENS_AT_ONCE ? (int)(length - t) : TOKENS_AT_ONCE;
-            loans.failed = !token_ids(&recent, known, fresh, tokens, t, count, (int32_t *)array.data + filled + t);
-        }
-        filled += length;
-        Py_DECREF(tokens);
-    }
-    require(&loans, filled == array.size, "fewer tokens than ids");
-    while (!loans.failed && next_fresh < PyList_Size(fresh)) characters += PyUnicode_GetLength(PyList_GetItem(fresh, next_fresh++));
-    return repay(&loans, PyLong_FromSsize_t(characters));
-}
-
-/* As `intern`, with each character a token. `by_code_point` keeps the ids of those that were met. */
-static PyObject *intern_characters(PyObject *self, PyObject *args) {
-    PyObject *text, *known, *fresh, *out[2];
-    if (!PyArg_ParseTuple(args, "UO!O!OO", &text, &PyDict_Type, &known, &PyList_Type, &fresh, out, out + 1)) return NULL;
-    OPEN_LOANS(loans);
-    const Py_ssize_t length = PyUnicode_GetLength(text), before = PyList_Size(fresh);
-    int32_t *by_code_point = borrow_sized(&loans, out[0], I32 | WRITABLE, 0x110000), *ids = borrow_sized(&loans, out[1], I32 | WRITABLE, length);
-    loans.failed = loans.failed || (length && !PyUnicode_AsUCS4(text, (Py_UCS4 *)ids, length, 0));
-    for (Py_ssize_t t = 0; !loans.failed && t < length; t++) {
-        int32_t *id = by_code_point + ids[t];
-        if (*id <= 0) {
-            PyObject *character = PyUnicode_FromOrdinal(ids[t]);
-            loans.failed = !character || (*id = (int32_t)token_id(known, fresh, character)) < 0;
-            Py_XDECREF(character);
-        }
-        ids[t] = *id;
-    }
-    return repay(&loans, PyLong_FromSsize_t(PyList_Size(fresh) - before));
-}
-
 static PyObject *name_lists(PyObject *self, PyObject *args) {
     PyObject *start_object, *id_object, *names;
     if (!PyArg_ParseTuple(args, "OOO!", &start_object, &id_object, &PyTuple_Type, &names)) return NULL;
@@ -284,13 +147,14 @@ static PyObject *word_lists(PyObject *self, PyObject *args) {
     return repay(&loans, lists);
 }
 
-#include "casing.h"
 #include "stream.h"
+
+#include "casing.h"
 
 #define FUNCTION(name) {#name, name, METH_VARARGS, NULL}
 static PyMethodDef functions[] = {
-    FUNCTION(pair_ids), FUNCTION(match_phrases), FUNCTION(intern), FUNCTION(intern_characters),
-    FUNCTION(name_lists), FUNCTION(lay_out), FUNCTION(fill_keys), FUNCTION(word_lists),
+    FUNCTION(pair_ids), FUNCTION(match_phrases), FUNCTION(intern), FUNCTION(intern_cut),
+    FUNCTION(intern_characters), FUNCTION(name_lists), FUNCTION(lay_out), FUNCTION(word_lists),
     FUNCTION(guess_case), {NULL, NULL, 0, NULL},
 };
 

@@ -1,9 +1,21 @@
-/* The built-in views, as UTF-8. Part of views_module.c.
+/* The built-in views, as UTF-8.
  *
  * handcrafted.py defines each view. What is not worked out here is left to its function there. */
 
 /* In the order of _RULE_NAMES in handcrafted.py. */
 enum { BIAS, WORD, LOWER, SHAPE, LONG_SHAPE, DIGITS, LENGTH, CASE, TWEET, HUMPS, TOKEN_KIND, PREFIX, SUFFIX, GRAMS, LISTED };
+
+/* A Rule of handcrafted.py. */
+typedef struct {
+    int view;
+    Py_ssize_t size;
+    PyObject *function, *listed;
+} Rule;
+
+static int read_rule(PyObject *given, Rule *rule) {
+    if (!PyTuple_Check(given)) return PyErr_SetString(PyExc_TypeError, "a rule must be a tuple"), 0;
+    return PyArg_ParseTuple(given, "inOO!", &rule->view, &rule->size, &rule->function, &PyDict_Type, &rule->listed);
+}
 
 #define LONGEST 128 /* bytes */
 #define MOST_HUMPS 6
@@ -141,12 +153,22 @@ static inline const char *tweet(const Word *word) {
     return is_url(word) ? "url" : word->size == 2 && !memcmp(word->text, "RT", 2) ? "retweet" : NULL;
 }
 
-/* Only a number, or a word with a full stop or a colon inside it, can. */
+/* Whether it has what one of the _KINDS in handcrafted.py cannot do without. */
 static inline int may_have_kind(const Word *word) {
-    if (word->size < 3) return 0;
-    const char first = word->text[0];
-    if ((word->kinds & DIGIT) && (KIND(first) == DIGIT || first == '+' || first == '(')) return 1;
-    return memchr(word->text, '.', word->size - 1) || memchr(word->text, ':', word->size - 1);
+    const char *text = word->text;
+    const Py_ssize_t size = word->size;
+    if (size < 3) return 0;
+    if ((word->kinds & BEYOND_ASCII) && (memchr(text, '.', size) || memchr(text, ':', size)))
+        return 1;
+    const int has_ending = size > 4 && text[size - 4] == '.'; /* such as .com */
+    if (has_ending) return 1;
+    if (memchr(text, '.', size) && (memchr(text, '@', size) || memchr(text, '/', size))) return 1;
+    if (KIND(text[0]) != DIGIT && text[0] != '+' && text[0] != '(') return 0;
+    int digits = 0;
+    for (Py_ssize_t k = 0; k < size; k++) digits += KIND(text[k]) == DIGIT;
+    if (digits >= 7) return 1; /* a telephone number */
+    const int is_time = LOWERED(text[size - 1]) == 'm' || memchr(text, ':', size);
+    return is_time || (digits >= 4 && size - digits >= 2);
 }
 
 static inline int humps(const Word *word, Value *value) {

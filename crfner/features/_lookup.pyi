@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from numpy import ndarray
@@ -7,6 +7,16 @@ def pair_ids(table: ndarray, left: ndarray, right: ndarray, ids: ndarray, count:
 def match_phrases(trie: ndarray, kinds: ndarray, symbols: ndarray, marks: ndarray, /) -> None: ...
 def intern(
     sentences: list[Sequence[str]],
+    known: dict[str, int],
+    fresh: list[str],
+    recent: ndarray,
+    ids: ndarray,
+    /,
+) -> int: ...
+def intern_cut(
+    texts: tuple[str, ...],
+    lengths: Sequence[int],
+    edges: Sequence[int],
     known: dict[str, int],
     fresh: list[str],
     recent: ndarray,
@@ -26,23 +36,15 @@ def lay_out(
     /,
 ) -> None: ...
 def guess_case(
+    guesser: tuple[Any, ...],
+    known: dict[Any, int],
+    words: list[str],
+    facts: bytearray,
     lengths: Sequence[int],
     ids: ndarray,
-    facts: ndarray,
-    owner: Any,
-    words: list[str],
-    find_out: Callable[[Any, int, str], int],
-    enough: int,
     forced: int,
     /,
-) -> bool: ...
-def fill_keys(
-    stream: ndarray,
-    word_keys: ndarray,
-    joins: tuple[tuple[memoryview, int, int, int], ...],
-    keys: ndarray,
-    /,
-) -> None: ...
+) -> int | None: ...
 def name_lists(starts: ndarray, ids: ndarray, names: tuple[str, ...], /) -> list[list[str]]: ...
 def word_lists(
     text: str, starts: ndarray, ends: ndarray, ids: ndarray, singles: list[str], /

@@ -2,33 +2,28 @@
 
 Each word of such a sentence is read as the training corpus usually writes it, so the three are one
 problem. That is only a guess, so the views of case give it values, and thus weights, of its own.
-The weights of all other views are shared with ordinary text.
+The weights of all other views are shared with ordinary text. csrc/casing.h finds such sentences.
 """
 
 import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from crfner.archive import Tree
 from crfner.corpus.recasing import has_case
-from crfner.features import _lookup
-from crfner.features.stream import Guess, WordTypes
+from crfner.features.stream import Guess
 from crfner.lazy import cached_property
 from crfner.resources.capitalisation import telling_words
 from crfner.resources.spelling import is_link
 
-_LETTERS, _EVIDENCE, _GUESS, _FACTS = range(4)  # these three lines are as in csrc/casing.h
-_HAS_CAPITAL, _HAS_SMALL, _IS_PROSE, _EVIDENCE_ZERO = 2, 4, 8, 128
+_KNOWN, _HAS_CAPITAL, _HAS_SMALL, _IS_PROSE = 1, 2, 4, 8  # these three lines are as in casing.h
+_ALL_SMALL, _OPENS_WITH_CAPITAL, _GOES_ON_IN_CAPITALS = 16, 32, 64
 _LONGEST_SMALL_WORD = 4  # titles seldom leave a longer one in lower case
-_SMALL_WORDS = 40  # the commonest of the corpus, which a title may leave in lower case
-# Evidence for Title Case is summed over a sentence's words, in tenths of a nat. No one word is
-# enough, since a name may hold any word.
-_ENOUGH, _MOST_FOR_A_CAPITAL = 45, 40
-_AGAINST_SHORT, _AGAINST_LONG = 25, 60
+_MOST_FOR_A_CAPITAL = 40  # tenths of a nat, and less than ENOUGH
 _FOLDS = 10
 _LEAST_MIXED = 0.1  # the share of sentences with both kinds of letter, below which case is not used
 
@@ -51,22 +46,22 @@ def _key(word: str) -> str:
 
 
 def _letters(word: str) -> int:
-    if word.isalpha() and word.islower() and word != "ß":
-        return _HAS_SMALL | _IS_PROSE * (len(word) > _LONGEST_SMALL_WORD)
+    bits = _KNOWN
+    if word.isalpha() and word.islower():
+        bits |= _ALL_SMALL | _IS_PROSE * (len(word) > _LONGEST_SMALL_WORD)
+        return bits | _HAS_SMALL * (word != "ß")
+    if word[:1].isupper():
+        bits |= _OPENS_WITH_CAPITAL | _GOES_ON_IN_CAPITALS * word[1:].isupper()
     if len(word) > 4 and is_link(word):
-        return 1
+        return bits
     word = word.replace("ß", "")  # which is often kept among capitals
-    return 1 | _HAS_CAPITAL * (word != word.lower()) | _HAS_SMALL * (word != word.upper())
+    return bits | _HAS_CAPITAL * (word != word.lower()) | _HAS_SMALL * (word != word.upper())
 
 
 def _surprise(uses: int, capitalised: int) -> int:
     """At a capital on this word: -log of its chance, less half a nat, as names come in runs."""
     nats = -math.log((capitalised + 0.5) / (uses + 1)) - 0.5
     return min(_MOST_FOR_A_CAPITAL, max(0, round(10 * nats)))
-
-
-def _no_facts(words: list[str]) -> np.ndarray:
-    return np.zeros((len(words), _FACTS), np.int32)
 
 
 def _is_mixed(tokens: Sequence[str]) -> bool:
@@ -123,33 +118,10 @@ class Casing:
     def _rows(self) -> dict[str, int]:
         return dict(zip(map(_key, self.words), range(len(self.words)), strict=True))
 
-    def _evidence(self, word: str) -> int:
-        """That a sentence which has this word after its first is in Title Case."""
-        row = self._rows.get(_key(word))
-        if word[:1].isupper():
-            # "US" and "WHO" are no common words, but a whole sentence may be in capitals but one.
-            return 0 if row is None else int(self.surprises[row]) // (1 + word[1:].isupper())
-        if not (word.isalpha() and word.islower()) or (row is not None and row < _SMALL_WORDS):
-            return 0
-        return -_AGAINST_LONG if len(word) > _LONGEST_SMALL_WORD else -_AGAINST_SHORT
-
-    def guess(self, word: str) -> Guess:
-        row = self._rows.get(_key(word))
-        return _New(word.lower()) if row is None else _Usual(self.words[row])
-
-    def read(self, types: WordTypes, lengths: Sequence[int], ids: np.ndarray, forced: int) -> bool:
-        """Replace the ids of the sentences whose case says nothing, and of all from `forced` on, by
-        those of their guesses. Returns whether there were any."""
-        with types.lock:
-            facts = types.tabulated(self, _no_facts)
-            return _lookup.guess_case(
-                lengths, ids, facts, types, types.words, self._find_out, _ENOUGH, forced
-            )
-
-    def _find_out(self, types: WordTypes, fact: int, word: str) -> int:
-        if fact == _GUESS:
-            return types.id_of_guess(self.guess(word))
-        return _letters(word) if fact == _LETTERS else _EVIDENCE_ZERO + self._evidence(word)
+    @cached_property
+    def tables(self) -> tuple[Any, ...]:
+        """As csrc/casing.h takes them."""
+        return self.words, self._rows, self.surprises.tobytes(), _Usual, _New, _key, _letters
 
     def to_tree(self) -> Tree:
         return {"words": self.words, "surprises": self.surprises}

@@ -18,7 +18,7 @@ from crfner.crf import _core
 from crfner.crf.rows import aligned_zeros
 from crfner.crf.weights import StateWeights
 from crfner.errors import CrfnerError
-from crfner.features import _lookup
+from crfner.features import _scorer
 from crfner.features.repeats import other_occurrences
 from crfner.features.space import Block, FeatureSpace, Reading, reading_table
 from crfner.features.stream import Stream
@@ -29,6 +29,8 @@ from crfner.features.word_rows import VectorReading, WordCache, WordScorer
 # The word types' cache starts afresh at this size, so that memory stays flat on any input.
 _CACHE_BYTES = 96 * 2**20
 _BYTES_PER_WORD = 200
+_Join = tuple[np.ndarray, int, int, int]
+"""A table of pairs, the rows of keys that it joins, and how far on the second is read."""
 
 
 def _divided(
@@ -56,6 +58,18 @@ class _Arranged(NamedTuple):
     words: WordScorer
     vectors: list[VectorReading]
     """Those that depend on more than a token's own text."""
+    places: object
+    """The joins and readings, as csrc/place_scores.h holds them."""
+
+
+class ScoredStream(Stream):
+    """With what `CompiledFeatures` has worked out along it, for any further weights to read."""
+
+    types: WordCache
+    keys: np.ndarray
+    """A row for each view that is read by key, and then one for each step of each conjunction."""
+    further: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
+    """Where a view gives several strings: the keys of each after the first, with its readings."""
 
 
 class CompiledFeatures:
@@ -76,6 +90,12 @@ class CompiledFeatures:
         by_word, by_key = _divided(blocks, of_words)
         views = dict.fromkeys(name for pattern, _ in by_key + elsewhere for name, _ in pattern)
         keyed = [name for name in views if name in of_words]
+        self._place_views = dict(
+            zip((name for name in views if name not in of_words), count(len(keyed)))
+        )
+        joins, planned = self._plan_keys([*keyed, *self._place_views], by_key + elsewhere)
+        self._readings, self._elsewhere = planned[: len(by_key)], planned[len(by_key) :]
+        self._key_rows = len(views) + len(joins)
 
         def arranged(weights: StateWeights) -> _Arranged:
             vectors = [
@@ -85,27 +105,24 @@ class CompiledFeatures:
             ]
             word_vectors = [each for each in vectors if each.view in of_words]
             words = WordScorer(space, weights, by_word, word_vectors, keyed)
-            return _Arranged(words, [each for each in vectors if each.view not in of_words])
+            rows = [(0, at, len(words.offsets), row) for row, at in enumerate(words.offsets)]
+            places = _scorer.open_places(
+                len(views), joins, reading_table(rows), self._readings, weights
+            )
+            return _Arranged(words, [each for each in vectors if each.view not in of_words], places)
 
         self._own, self._other = arranged(weights), other and arranged(other)
         self._words = self._own.words
-        self._place_views = dict(
-            zip((name for name in views if name not in of_words), count(len(keyed)))
-        )
-        planned = self._plan_keys(by_key + elsewhere)
-        self._readings, self._elsewhere = planned[: len(by_key)], planned[len(by_key) :]
         offsets = self._words.offsets
-        readings = [(0, offset, len(offsets), row) for row, offset in enumerate(offsets)]
-        self._word_readings = reading_table(readings)
         self._type_bytes = 4 * self._stride * len(offsets) * (2 if other else 1) + _BYTES_PER_WORD
         self._fixed_tables: dict[str, np.ndarray] = {}
         self.forget()
         _IN_USE.add(self)
 
-    def _plan_keys(self, readings: list[tuple[Pattern, Reading]]) -> np.ndarray:
-        """A row of keys for each view, and then one for each step of each conjunction. Returns the
-        readings of those rows."""
-        views = [*self._words.keyed, *self._place_views]
+    def _plan_keys(
+        self, views: list[str], readings: list[tuple[Pattern, Reading]]
+    ) -> tuple[tuple[_Join, ...], np.ndarray]:
+        """The joins that fill the rows of a stream's `keys` after the views', and the readings."""
         rows: dict[Pattern, int] = {}
         joins = []
         self._joined: set[str] = set()
@@ -113,12 +130,11 @@ class CompiledFeatures:
             left = views.index(pattern[0][0])
             tables = self._space.conjunctions.get(pattern, ())
             for table, (name, distance) in zip(tables, pattern[1:], strict=True):
-                joins.append((table.slots.data, left, views.index(name), distance))
+                joins.append((table.slots, left, views.index(name), distance))
                 left = len(views) + len(joins) - 1
                 self._joined |= {pattern[0][0], name}
             rows[pattern] = left
-        self._joins, self._key_rows = tuple(joins), len(views) + len(joins)
-        return reading_table([(rows[pattern], *each) for pattern, each in readings])
+        return tuple(joins), reading_table([(rows[pattern], *each) for pattern, each in readings])
 
     def _new_cache(self) -> WordCache:
         return WordCache(self._words, 5 * _CACHE_BYTES // (4 * self._type_bytes) + 1)
@@ -139,22 +155,13 @@ class CompiledFeatures:
         sentences: Sequence[Sequence[str]],
         columns: Sequence[Sequence[Sequence[str]]] = (),
         documents: np.ndarray | None = None,
-    ) -> Stream:
-        types = self._types
+    ) -> ScoredStream:
+        types, space = self._types, self._space
         if len(types.words) * self._type_bytes + types.characters > _CACHE_BYTES:
             self.forget()
-        return self._stream(sentences, self._types, columns, documents)
+        return ScoredStream(sentences, self._types, space.gap, columns, space.casing, (), documents)
 
-    def _stream(
-        self,
-        sentences: Sequence[Sequence[str]],
-        types: WordCache,
-        columns: Sequence[Sequence[Sequence[str]]],
-        documents: np.ndarray | None,
-    ) -> Stream:
-        return Stream(sentences, types, self._space.gap, columns, self._space.casing, (), documents)
-
-    def scores(self, stream: Stream) -> np.ndarray:
+    def scores(self, stream: ScoredStream) -> np.ndarray:
         """A padded row of scores for each token of a stream from `self.stream`."""
         try:
             return self._scores(stream)
@@ -162,21 +169,34 @@ class CompiledFeatures:
             # The cache may hold a word that a user's group fails on, brought by this call or by
             # another thread's. It must not fail the sentences that lack it, now or later.
             self.forget()
-            own = self._stream(stream.given, self._new_cache(), stream.columns, stream.documents)
-            if len(own.types.words) == len(stream.types.words):
+            space, types = self._space, self._new_cache()
+            own = ScoredStream(
+                stream.given, types, space.gap, stream.columns, space.casing, (), stream.documents
+            )
+            if len(types.words) == len(stream.types.words):
                 raise
         scores = self._scores(own)
         vars(stream).update(vars(own))  # for `other_scores`
         return scores
 
-    def other_scores(self, stream: Stream, tokens: np.ndarray) -> np.ndarray:
+    def _scores(self, stream: ScoredStream) -> np.ndarray:
+        word_rows, word_keys = stream.types.rows_and_keys()
+        stream.keys = np.empty((self._key_rows, stream.size), np.int32)
+        if self._place_views:
+            self._fill_place_keys(stream)
+        scores = self._summed(self._own, word_rows, word_keys, stream, stream.positions)
+        if stream.documents is not None:
+            self._add_from_elsewhere(self._words.weights, stream, slice(None), scores)
+        return scores
+
+    def other_scores(self, stream: ScoredStream, tokens: np.ndarray) -> np.ndarray:
         """Those of some tokens of a stream that has been scored. No view is asked again."""
         assert self._other is not None
         words = self._other.words
-        rows = stream.types.tabulated(words, words.rows).reshape(-1, self._stride)
-        word_rows = StateWeights.whole(rows, words.weights.layout.labels)
-        scores = self._summed(self._other, word_rows, stream, stream.positions[tokens])
-        self._add_from_elsewhere(words.weights, stream, tokens, scores)
+        word_rows = stream.types.tabulated(words, words.rows)
+        scores = self._summed(self._other, word_rows, None, stream, stream.positions[tokens])
+        if stream.documents is not None:
+            self._add_from_elsewhere(words.weights, stream, tokens, scores)
         return scores
 
     def _coded(self, name: str, stream: Stream) -> tuple[np.ndarray, np.ndarray]:
@@ -200,48 +220,47 @@ class CompiledFeatures:
         _core.emissions(*no_attributes, blocks, by.words.weights, scores)
         return scores[:-1]
 
-    def _keys(self, stream: Stream) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Rows of keys along the stream, each lot with its readings."""
-        assert isinstance(stream.types, WordCache)
-        keys, lots = np.empty((self._key_rows, stream.size), np.int32), []
+    def _fill_place_keys(self, stream: ScoredStream) -> None:
         for name, row in self._place_views.items():
             codes, numbers = self._coded(name, stream)
             first = self._space.single(name, numbers) if name in self._joined else numbers[:, 0]
-            keys[row] = first.take(codes)
-            for further in numbers.T[1:]:  # a view that gives several strings
+            stream.keys[row] = first.take(codes)
+            for further in numbers.T[1:]:
                 own = self._readings[self._readings[:, 0] == row]
                 own[:, 0] = 0
-                lots.append((further.take(codes), own))
-        _lookup.fill_keys(stream.padded, stream.types.rows_and_keys()[1], self._joins, keys)
-        return [*lots, (keys, self._readings)]
+                stream.further += ((further.take(codes), own),)
 
     def _summed(
-        self, by: _Arranged, word_rows: StateWeights, stream: Stream, positions: np.ndarray
+        self,
+        by: _Arranged,
+        word_rows: np.ndarray,
+        word_keys: np.ndarray | None,
+        stream: ScoredStream,
+        positions: np.ndarray,
     ) -> np.ndarray:
+        """With `word_keys`, this also fills the rest of the stream's keys."""
         if by.vectors:
             scores = self._vector_scores(by, stream, positions)
         else:
             scores = aligned_zeros(len(positions), self._stride)
-        _core.add_readings(positions, stream.padded, self._word_readings, word_rows, scores)
-        for keys, readings in stream.once(self, lambda: self._keys(stream)):
-            _core.add_readings(positions, keys, readings, by.words.weights, scores)
-        return scores
-
-    def _scores(self, stream: Stream) -> np.ndarray:
-        assert isinstance(stream.types, WordCache)
-        scores = self._summed(self._own, stream.types.rows_and_keys()[0], stream, stream.positions)
-        self._add_from_elsewhere(self._words.weights, stream, slice(None), scores)
+        keys, further = stream.keys, stream.further
+        _scorer.add_scores(
+            by.places, stream.padded, positions, word_rows, word_keys, keys, further, scores
+        )
         return scores
 
     def _add_from_elsewhere(
-        self, weights: StateWeights, stream: Stream, tokens: np.ndarray | slice, scores: np.ndarray
+        self,
+        weights: StateWeights,
+        stream: ScoredStream,
+        tokens: np.ndarray | slice,
+        scores: np.ndarray,
     ) -> None:
         """Each token's readings are summed once, into a row that its other occurrences add."""
-        if stream.documents is None or not len(self._elsewhere):
+        if not len(self._elsewhere):
             return
-        keys, _ = stream.once(self, lambda: self._keys(stream))[-1]
         rows = aligned_zeros(len(stream.positions), self._stride)
-        _core.add_readings(stream.positions, keys, self._elsewhere, weights, rows)
+        _core.add_readings(stream.positions, stream.keys, self._elsewhere, weights, rows)
         others = other_occurrences(stream)
         each = reading_table([(row, 0, 1, 0) for row in range(len(others))])
         places = np.arange(len(rows), dtype=np.int32)[tokens]

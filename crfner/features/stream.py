@@ -17,7 +17,7 @@ from crfner.lazy import cached_property
 EDGE = "⟨edge⟩"  # what a view sees beyond either end of a sentence
 # A table of short tokens in front of the dict grows with the number of types, up to 2 MB.
 _RECENT_SLOTS = 2**17
-_MOSTLY_REPEATS = 1000  # tokens
+_INT32 = np.dtype(np.int32)
 Result = TypeVar("Result")
 Tabulator = Callable[[list[str]], np.ndarray]
 
@@ -33,6 +33,13 @@ class Guess(str):
     case_mark: ClassVar[str]
 
 
+class Guesser(Protocol):
+    """The Casing of casing.py."""
+
+    @property
+    def tables(self) -> tuple[Any, ...]: ...
+
+
 class WordTypes:
     """Numbers the distinct tokens from 1, and keeps what has been worked out about each.
 
@@ -45,42 +52,41 @@ class WordTypes:
         self._ids: dict[Any, int] = {}
         self._recent = np.zeros((2, 2), np.int64)
         self._by_code_point: np.ndarray | None = None
+        self._case_facts = bytearray()
         self._tables: dict[Hashable, tuple[np.ndarray, int]] = {}
         self.lock = threading.RLock()
 
     def ids_of(self, sentences: Sequence[Sequence[str]], tokens: int) -> np.ndarray:
-        if type(sentences) is Cut:
-            if tokens < _MOSTLY_REPEATS:
-                return self._interned(sentences.tokens(), tokens)
-            words, indices = sentences.distinct()
-            return self._interned([words], len(words)).take(np.frombuffer(indices, np.int32))
-        if sentences and all(map(isinstance, sentences, repeat(str))):
-            with self.lock:
-                return self._character_ids("".join(sentences))  # type: ignore[arg-type]
-        return self._interned(list(sentences), tokens)
-
-    def _interned(self, sentences: list[Any], tokens: int) -> np.ndarray:
-        ids = np.empty(tokens, np.int32)
         with self.lock:
+            cut = sentences if type(sentences) is Cut else None
+            if cut is None and sentences and all(map(isinstance, sentences, repeat(str))):
+                return self._character_ids("".join(sentences))  # type: ignore[arg-type]
             if len(self._recent) < min(2 * len(self.words) + tokens // 2, _RECENT_SLOTS):
                 slots = 1 << (8 * len(self.words) + tokens).bit_length()
                 self._recent = np.full((min(slots, _RECENT_SLOTS), 2), 0, np.int64)
+            ids = np.empty(tokens, _INT32)
+            tables = self._ids, self.words, self._recent, ids
+            if cut is not None:
+                self.characters += _lookup.intern_cut(cut.texts, cut.lengths, cut.edges, *tables)
+                return ids
             try:
-                self.characters += _lookup.intern(
-                    sentences, self._ids, self.words, self._recent, ids
-                )
+                self.characters += _lookup.intern(list(sentences), *tables)
             except TypeError:
                 odd = next(t for sentence in sentences for t in sentence if not isinstance(t, str))
                 raise CrfnerError(f"tokens must be strings, and {odd!r} is not") from None
-        return ids
+            return ids
 
-    def id_of_guess(self, word: Guess) -> int:
-        """The caller holds the lock."""
-        number = self._ids.setdefault((word.case_mark, word), len(self.words))
-        if number == len(self.words):
-            self.words.append(word)
-            self.characters += len(word)
-        return number
+    def guess_case(
+        self, casing: Guesser, lengths: Sequence[int], ids: np.ndarray, forced: int
+    ) -> bool:
+        """Replace the ids of the sentences whose case says nothing, and of all from `forced` on, by
+        those of their guesses. Returns whether there were any. The casing must never change."""
+        with self.lock:
+            characters = _lookup.guess_case(
+                casing.tables, self._ids, self.words, self._case_facts, lengths, ids, forced
+            )
+            self.characters += characters or 0
+        return characters is not None
 
     def _character_ids(self, text: str) -> np.ndarray:
         """Through a table by code point, which spares making a string of each character."""
@@ -112,14 +118,6 @@ class WordTypes:
             table[done:count] = rows
             self._tables[key] = table, count
             return table
-
-
-class Guesser(Protocol):
-    """The Casing of casing.py."""
-
-    def read(
-        self, types: WordTypes, lengths: Sequence[int], ids: np.ndarray, forced: int
-    ) -> bool: ...
 
 
 class Stream:
@@ -154,9 +152,9 @@ class Stream:
             tokens = sum(lengths)
         self.size = tokens + gap * (len(lengths) + 1)
         self.ids = types.ids_of(sentences, tokens)
-        self._has_guesses = casing is not None and casing.read(types, lengths, self.ids, written)
-        self.starts = np.empty(len(lengths) + 1, np.int32)
-        self.positions, self.padded = np.empty(tokens, np.int32), np.empty(self.size, np.int32)
+        self._has_guesses = casing and types.guess_case(casing, lengths, self.ids, written)
+        self.starts = np.empty(len(lengths) + 1, _INT32)
+        self.positions, self.padded = np.empty(tokens, _INT32), np.empty(self.size, _INT32)
         _lookup.lay_out(lengths, self.ids, gap, self.starts, self.positions, self.padded)
         self._remembered: dict[Hashable, Any] = {}
 

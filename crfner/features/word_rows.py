@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crfner.crf import _core
 from crfner.crf.rows import aligned_zeros
 from crfner.crf.weights import StateWeights
-from crfner.features import _views
+from crfner.features import _scorer
 from crfner.features.handcrafted import BuiltInView, Rule, lower
 from crfner.features.space import FeatureSpace, Reading, reading_table
 from crfner.features.stream import EDGE, WordTypes
@@ -48,7 +47,7 @@ class WordScorer:
         self._space, self.weights, self.keyed = space, weights, keyed
         self.offsets = sorted({0, *(r.offset for _, r in readings), *(v.offset for v in vectors)})
         self._names = list(dict.fromkeys([*keyed, *(name for name, _ in readings)]))
-        self._readings = reading_table(
+        table = reading_table(
             [
                 (self._names.index(name), self.offsets.index(offset), slots, first)
                 for name, (offset, slots, first) in sorted(readings, key=lambda r: r[1].offset)
@@ -58,7 +57,8 @@ class WordScorer:
         rules = [self._rule(name) for name in self._names]
         self._in_python = [index for index, rule in enumerate(rules) if rule is None]
         vocabularies = [space.vocabularies.get(name, {}) for name in self._names]
-        self._views = _views.open_views(tuple(zip(rules, vocabularies, strict=True)), lower)
+        views = tuple(zip(rules, vocabularies, strict=True))
+        self._scorer = _scorer.open_words(views, lower, table, len(self.offsets), weights)
 
     def _rule(self, name: str) -> Rule | None:
         """None for a view whose values must pass through Python, to be worked out or checked."""
@@ -96,12 +96,8 @@ class WordScorer:
         """Write the words' rows and keys. `words` may be just the edge. The last row is spare."""
         edge = words[0] is EDGE
         values: list[Any] = [words] * len(self._names) if edge else self._strings(words)
-        offsets = np.empty(len(rows), np.int64)
-        ids = _views.word_attributes(
-            self._views, tuple(words), values, self._readings, len(self.offsets), offsets, keys
-        )
         dense = () if edge or not self._vectors else self._dense_blocks(words)
-        _core.emissions(offsets, np.frombuffer(ids, np.int32), None, dense, self.weights, rows)
+        _scorer.fill_words(self._scorer, tuple(words), values, dense, rows, keys)
 
     def rows(self, words: list[str]) -> np.ndarray:
         """Each word's rows side by side. The first word may be the edge."""
@@ -122,13 +118,12 @@ class WordCache(WordTypes):
         self._allocate(room)
 
     def _allocate(self, room: int) -> None:
-        scorer, layout = self._scorer, self._scorer.weights.layout
-        self._rows = aligned_zeros(room * len(scorer.offsets) + 1, layout.stride)
+        scorer = self._scorer
+        self._rows = aligned_zeros(room * len(scorer.offsets) + 1, scorer.weights.layout.stride)
         self._keys = np.zeros((room, len(scorer.keyed)), np.int32)
-        self._tables_now = StateWeights.whole(self._rows, layout.labels), self._keys
 
-    def rows_and_keys(self) -> tuple[StateWeights, np.ndarray]:
-        """Of all the types so far. Type w's rows are the weights from `w * len(offsets)` on."""
+    def rows_and_keys(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of all the types so far. Type w's rows are those from `w * len(offsets)` on."""
         with self.lock:
             count, each = len(self.words), len(self._scorer.offsets)
             if count > len(self._keys):
@@ -140,4 +135,4 @@ class WordCache(WordTypes):
                 rows = self._rows[first * each : last * each + 1]
                 self._scorer.fill(self.words[first:last], rows, self._keys[first:last])
                 self._filled = last
-            return self._tables_now
+            return self._rows, self._keys

@@ -11,10 +11,9 @@ from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.threads import Threads, thread_count
 from crfner.errors import CrfnerError, option
-from crfner.features.compiled import CompiledFeatures
+from crfner.features.compiled import CompiledFeatures, ScoredStream
 from crfner.features.feature_set import GroupSpec
 from crfner.features.repeats import repeats_in
-from crfner.features.stream import Stream
 from crfner.features.workload import workload
 from crfner.lazy import cached_property
 from crfner.model.arguments import checked_sentences
@@ -102,7 +101,7 @@ class Model(StoredModel):
         sentences: Sequence[Sequence[str]],
         columns: Sequence[Columns] = (),
         documents: np.ndarray | None = None,
-    ) -> tuple[np.ndarray, Stream]:
+    ) -> tuple[np.ndarray, ScoredStream]:
         """Each token's scores, as the decoder takes them, and the stream that they are of."""
         stream = self.compiled.stream(sentences, columns, documents)
         scores = self.compiled.scores(stream)
@@ -110,7 +109,7 @@ class Model(StoredModel):
             self.decoder.revise(scores, stream.starts, repeats_in(stream), self.votes)
         return scores, stream
 
-    def _decoded(self, scores: np.ndarray, stream: Stream) -> Found:
+    def _decoded(self, scores: np.ndarray, stream: ScoredStream) -> Found:
         found = self.decoder.find(scores, stream.starts)
         if self.inner is None:
             return found

@@ -13,6 +13,7 @@ from crfner.corpus.marks import Cleaned, cleaned
 from crfner.crf.rows import starts_of
 from crfner.errors import CrfnerError, error_at
 from crfner.features import _lookup
+from crfner.features.compiled import ScoredStream
 from crfner.features.kinds.lexicon import LENGTH_CLASSES, Phrases
 from crfner.features.resource import Context, Resource, ResourceSpec, Units
 from crfner.features.sources import source_path
@@ -54,7 +55,7 @@ class Segmenter(Model):
         sentences: Sequence[Sequence[str]],
         columns: Sequence[Columns] = (),
         documents: np.ndarray | None = None,
-    ) -> tuple[np.ndarray, Stream]:
+    ) -> tuple[np.ndarray, ScoredStream]:
         """No label is left that would cut a run that must stay whole, or defy the dictionary."""
         pieces = WordTask.units(sentences)
         (scores, stream), allowed = super().scored(pieces), word_places(pieces)

@@ -149,7 +149,8 @@ class Tagger(Model):
         """
         if not isinstance(text, str):
             raise CrfnerError("extract takes one string; for lists of tokens, use predict")
-        return self._entities(self.splitter.batch((text,)))[0]
+        batch = self.splitter.of_texts((text,))
+        return batch.entities(self.find(batch))[0]
 
     def extract_many(self, texts: Iterable[str], n_jobs: int | None = 1) -> list[list[Entity]]:
         """The entities of each text. None crosses a paragraph break."""

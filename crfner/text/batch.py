@@ -104,7 +104,7 @@ class Batch:
         return [*(self.firsts[document.start] for document in documents), len(self.sentences)]
 
     @cached_property
-    def texts(self) -> list[str]:
+    def texts(self) -> Sequence[str]:
         """What each input's offsets count: its raw text, or else its tokens joined."""
         return [
             each if isinstance(each, str) else as_sentence(each).located[0] for each in self.inputs
@@ -151,8 +151,6 @@ class Batch:
         return found
 
     def _trimmed(self, found: Found) -> Found:
-        if not self.trims_spaces:
-            return found
         edges, spans = self.edges, dict[tuple[int, int, int], tuple[int, int, int, int, float]]()
         for sentence, first, last, kind, chance in found.spans:
             if self.raw[owner := self.owners[sentence]]:
@@ -164,8 +162,6 @@ class Batch:
 
     def _on_given_tokens(self, found: Found) -> Found:
         """A span that has part of a given word takes all of it, unless the span before has."""
-        if not self.regrouped:
-            return found
         given = self.given_tokens
 
         def widened() -> Iterator[tuple[int, int, tuple[int, int, int, int, float]]]:
@@ -181,13 +177,16 @@ class Batch:
         spans = [(own, a, b, kind, chance) for a, b, kind, own, chance in still_apart(widened())]
         return Found(spans, found.types)
 
+    def _fitted(self, found: Found) -> Found:
+        """To the inputs, where those differ from what was read."""
+        found = self._trimmed(found) if self.trims_spaces else found
+        return self._on_given_tokens(found) if self.regrouped else found
+
     def entities(self, found: Found) -> list[list[Entity]]:
         """Those of each input."""
         edges, owners, texts, types = self.edges, self.owners, self.texts, found.types
         entities: list[list[Entity]] = [[] for _ in texts]
-        for sentence, first, last, kind, chance in self._on_given_tokens(
-            self._trimmed(found)
-        ).spans:
+        for sentence, first, last, kind, chance in self._fitted(found).spans:
             owner, start, end = owners[sentence], edges[2 * first], edges[2 * last - 1]
             entities[owner].append(Entity(texts[owner][start:end], types[kind], start, end, chance))
         return entities
@@ -195,7 +194,7 @@ class Batch:
     def spans(self, found: Found) -> list[Spans]:
         """Those of each input. They count characters if it is raw, and its own tokens if not."""
         spans: list[list[Span]] = [[] for _ in self.inputs]
-        for sentence, first, last, kind, _ in self._on_given_tokens(self._trimmed(found)).spans:
+        for sentence, first, last, kind, _ in self._fitted(found).spans:
             owner = self.owners[sentence]
             if self.raw[owner]:
                 start, end = self.edges[2 * first], self.edges[2 * last - 1]

@@ -47,13 +47,21 @@ class Splitter:
     def _spelt(self, sentences: Sentences) -> Sentences:
         return self.words.spelt(sentences) if self.words else sentences
 
-    def _of_texts(self, texts: Sequence[str]) -> Batch:
+    def of_texts(self, texts: Sequence[str]) -> Batch:
+        """As `batch`, for inputs that are all strings."""
         cut, written = self._cut(texts)
         cut, owners = self.breaks.sentences(cut, written)
-        return Batch(texts, self._spelt(cut), owners, [True] * len(texts), (), written.edges)
+        batch = Batch(texts, self._spelt(cut), owners, [True] * len(texts), (), written.edges)
+        batch.texts, batch.edges = texts, written.edges
+        if self.words and not self.keeps_tokens:
+            batch.trims_spaces = bool(self.words.space)
+        return batch
 
     def batch(self, inputs: Sequence[Input]) -> Batch:
-        batch, regrouped = self._as_given(inputs), Regrouped()
+        kinds = set(map(type, inputs))
+        if kinds == {str}:
+            return self.of_texts(inputs)  # type: ignore[arg-type]
+        batch, regrouped = self._as_given(inputs, kinds), Regrouped()
         if self.long_tokens is not None:
             regrouped = finer(batch, self._cut, self.long_tokens)
         if self.words and not self.keeps_tokens:
@@ -61,15 +69,12 @@ class Splitter:
             batch.trims_spaces = bool(self.words.space)
         return read_as(batch, regrouped, lambda own: self._spelt(self.tokenizer.clean_tokens(own)))
 
-    def _as_given(self, inputs: Sequence[Input]) -> Batch:
-        kinds = set(map(type, inputs))
-        if kinds == {str}:
-            return self._of_texts(inputs)  # type: ignore[arg-type]
+    def _as_given(self, inputs: Sequence[Input], kinds: set[type]) -> Batch:
         if kinds <= {list, tuple}:
             read = self.tokenizer.clean_tokens(inputs)  # type: ignore[arg-type]
             return Batch(inputs, read, range(len(inputs)), [False] * len(inputs))
         given, raw = list(map(as_sentence, inputs)), list(map(self.is_raw, inputs))
-        cut = self._of_texts([s.located[0] for s, is_raw in zip(given, raw, strict=True) if is_raw])
+        cut = self.of_texts([s.located[0] for s, is_raw in zip(given, raw, strict=True) if is_raw])
         if all(raw):
             return Batch(inputs, cut.sentences, cut.owners, raw, (), cut.edges)
         sentences: list[Sequence[str]] = []
@@ -88,7 +93,7 @@ class Splitter:
 
     def split(self, texts: Sequence[str]) -> list[list[str]]:
         """The tokens of each text, as features read them."""
-        batch = self._of_texts(texts)
+        batch = self.of_texts(texts)
         sentences = list(batch.sentences)
         return [list(chain(*sentences[first:last])) for first, last in pairwise(batch.firsts)]
 

@@ -116,9 +116,6 @@ HABITS = [
 
 def assert_same_tokens(tokenizer, texts):
     cut = tokenizer.cut(texts)
-    words, indices = cut.distinct()
-    assert words == list(dict.fromkeys(token for tokens in cut for token in tokens))
-    assert [words[i] for i in memoryview(indices).cast("i")] == [t for own in cut for t in own]
     for index, (text, tokens) in enumerate(zip(texts, cut, strict=True)):
         matches = list(token_pattern(tokenizer, text.isascii()).finditer(text))
         assert tokens == [match[0] for match in matches], text

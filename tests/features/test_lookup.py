@@ -1,6 +1,7 @@
 """The integer machinery against dictionaries and brute force."""
 
 import random
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crfner import Sentence, Span
+from crfner.corpus.cut import Cut
 from crfner.features.kinds.lexicon import Phrases
 from crfner.features.pairs import PairTable
 from crfner.features.stream import Stream, WordTypes
@@ -78,10 +80,13 @@ def test_a_lexicon_of_labels_never_matches_a_sentence_with_its_own_mentions():
 def test_tokens_are_numbered_as_a_dictionary_would():
     """Enough of them that many share a slot in the table of short tokens."""
     chance, types, known = random.Random(0), WordTypes(), {}
-    words = ["".join(chance.choices("ab\0é\ud800", k=n % 15)) for n in range(40_000)]
-    for _ in range(2):
+    words = ["".join(chance.choices("ab\0é\ud800北😀", k=n % 15)) for n in range(40_000)]
+    for as_cut in (False, True, False):
         sentences = [chance.choices(words, k=chance.randrange(80)) for _ in range(1500)]
         wanted = [known.setdefault(token, len(known) + 1) for own in sentences for token in own]
+        if as_cut:
+            edges = (accumulate(map(len, own), initial=0) for own in sentences)
+            sentences = Cut.at(map("".join, sentences), [list(pairwise(own)) for own in edges])
         assert types.ids_of(sentences, len(wanted)).tolist() == wanted
     assert types.words[1:] == list(known) and types.characters == sum(map(len, known))
 

@@ -2,13 +2,13 @@
 
 import random
 import unicodedata
-from itertools import pairwise
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crfner.features import _views
+from crfner.crf.weights import Layout
+from crfner.features import _scorer
 from crfner.features.handcrafted import BUILT_IN_NAMES, built_in_view, listed_view, lower, shape
 
 SIZED = [name[:-1] for name in BUILT_IN_NAMES if name.endswith("N") and name != "columnN"]
@@ -33,13 +33,16 @@ def assert_same_values(words):
         rows = [own if isinstance(own, list) else [own] for own in wanted]
         known = dict.fromkeys(each for row in rows[::2] for each in row if each is not None)
         known = {value: number for number, value in enumerate(known)}
-        opened = _views.open_views(((view.rule, known),), lower)
-        offsets, keys = np.empty(len(words) + 1, np.int64), np.empty((len(words), 1), np.int32)
+        # Each value weighs a random whole number, so a row's sum shows which values it had.
+        weights = Layout.whole(len(known), 4).zeros()
+        weights.whole_rows[:] = np.random.default_rng(0).integers(2**18, size=(len(known), 4))
         reading = np.array([[0, 0, 1, 0]], np.int32)
-        found = _views.word_attributes(opened, tuple(words), [None], reading, 1, offsets, keys)
-        ids = np.frombuffer(found, np.int32).tolist()
+        scorer = _scorer.open_words(((view.rule, known),), lower, reading, 1, weights)
+        sums, keys = np.empty((len(words) + 1, 4), np.float32), np.empty((len(words), 1), np.int32)
+        _scorer.fill_words(scorer, tuple(words), [None], (), sums, keys)
         numbers = [[known[value] for value in row if value in known] for row in rows]
-        assert [ids[first:last] for first, last in pairwise(offsets)] == numbers, name
+        firsts = weights.whole_rows[:, 0].tolist()
+        assert sums[:-1, 0].tolist() == [sum(firsts[n] for n in row) for row in numbers], name
         assert keys[:, 0].tolist() == [[*row, -1][0] for row in numbers]
 
 
@@ -73,3 +76,14 @@ def test_any_words(words):
 
 def test_values_made_from_a_numpy_string_are_plain_strings():
     assert type(built_in_view("lower").describe([np.str_("oak")])[0]) is str
+
+
+def test_words_that_nearly_have_a_kind():
+    chance, words = random.Random(0), []
+    parts = [*"1111.:-/+()@", "20", "555", "8/", "2-", "2017", "pm", "AM", "ab", ".com", ".ORG", "é"]
+    for _ in range(20_000):
+        words.append("".join(chance.choices(parts, k=chance.randint(1, 7))))
+    view = built_in_view("tokenkind")
+    wanted = list(map(view.rule.function, words))
+    assert view.describe(words) == wanted
+    assert set(wanted) >= {"email", "link", "date", "time", "phone"}

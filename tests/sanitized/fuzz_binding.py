@@ -22,7 +22,7 @@ from crfner.crf.threads import Threads
 from crfner.crf.usage import usage_of
 from crfner.datasets import SAMPLE_FOLDER
 from crfner.estimator import _dicts
-from crfner.features import _lookup, _views, stream
+from crfner.features import _lookup, _scorer, _views, stream
 from crfner.features.feature_set import FeatureSet
 from crfner.features.resource import ResourceSpec
 from crfner.features.space import FeatureSpace
@@ -35,6 +35,8 @@ TEXTS = [
     "",
     "\u200b“Zoe\u0308’s” ﬁne… Tarn-\nwick\u0323",
     "x",
+    "all in one case: é ß",
+    "Water Is Rising In The Streets Of Évry",
 ]
 
 
@@ -44,7 +46,7 @@ def copied(value):
         return tuple(map(copied, value))
     if isinstance(value, memoryview | array):
         return np.array(value)
-    return value.copy() if isinstance(value, np.ndarray | list | dict) else value
+    return value.copy() if isinstance(value, np.ndarray | list | dict | bytearray) else value
 
 
 def train_on_sets(types):
@@ -75,7 +77,7 @@ def recorded_calls():
 
         return record
 
-    for module in (_core, _lookup, _views, _tokenizer, _dicts):
+    for module in (_core, _lookup, _scorer, _views, _tokenizer, _dicts):
         for name, function in list(vars(module).items()):
             if callable(function) and name != "select_kernels":
                 originals[module, name] = function
@@ -86,10 +88,11 @@ def recorded_calls():
         "l": ResourceSpec("lists", ("bundled",)),
     }
     features = FeatureSet("fuzz", {}, resources)
-    templates = "lower @ -1..1", "shape shape", "m.tag", "l.name", "size", "half"
+    templates = "lower @ -1..1", "shape shape", "m.tag", "l.name", "size", "half", "ends"
     features = features.with_group("all", *templates, "humps", "suffix3", "digits", "tweet")
     size = crfner.Group("size", token=lambda word: [len(word) / 9] * 11)
     half = crfner.Group("half", sentence=lambda tokens: np.ones((len(tokens), 260)))
+    ends = crfner.Group("ends", sentence=lambda tokens: [[t[0], t[-1]] for t in tokens])
     numbered = FeatureSpace.numbered
 
     def in_halves(space, name, *arguments):
@@ -101,9 +104,9 @@ def recorded_calls():
         for more in ({}, {"algorithm": "lbfgs", "l1": 0.1, "threshold": 0}):
             settings = {"epochs": 1, **more}
             tagger = crfner.train(
-                corpus, corpus, features=features, groups=[size, half], settings=settings
+                corpus, corpus, features=features, groups=[size, half, ends], settings=settings
             )
-            with mock.patch.multiple(stream, _MOSTLY_REPEATS=0, _RECENT_SLOTS=8):
+            with mock.patch.object(stream, "_RECENT_SLOTS", 8):
                 tagger.extract_many(TEXTS)
             tagger.predict(corpus)
             tagger.extract(TEXTS[0])
@@ -147,7 +150,7 @@ def spoiled(value, chance):
         return (*value[:index], spoiled(value[index], chance), *value[index + 1 :])
     if isinstance(value, list) and value and chance.random() < 0.5:
         return list(spoiled(tuple(value), chance))
-    if isinstance(value, str | bytes) and chance.random() < 0.7:
+    if isinstance(value, str | bytes | bytearray) and chance.random() < 0.7:
         return chance.choice([value[:-1], value[1:], value[:0], value * 40])
     if not isinstance(value, np.ndarray) or not value.size:
         return chance.choice([*ODD_INTEGERS, *ODD_FLOATS, None, "x", [], [[1]], np.zeros(3, "i4")])

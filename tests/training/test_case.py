@@ -145,7 +145,7 @@ def test_a_twin_sees_neither_its_own_labels_nor_its_own_case(sample, tmp_path):
     token = design.starts[len(corpus)] + 2
     names = data.space.names(design.ids[design.offsets[token] : design.offsets[token + 1]])
     assert {"lower[0]=zwolle", "known.tag[0]=none", "word[0]=(new)"} <= set(names)
-    assert data.space.casing.guess("ZWOLLE") == "Zwolle"
+    assert "Zwolle" in data.space.casing.words
 
 
 def test_a_continued_model_keeps_its_way_with_case(sample, tagger):
