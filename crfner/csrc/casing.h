@@ -16,16 +16,8 @@ enum {
     LONGEST_PLAIN = 64, /* bytes; a longer word is left to Python */
 };
 
-/* What has been worked out about a word type. It starts as zeros. */
 typedef struct {
-    int32_t guess; /* the id of the type that it is read as */
-    uint8_t letters, is_weighed;
-    int16_t evidence;
-} Facts;
-
-typedef struct {
-    Types types;
-    Facts *facts;
+    Types *types;
     PyObject *forms, *rows; /* the list of usual forms, and a dict of their rows by key */
     const uint8_t *surprises;
     Py_ssize_t row_count;
@@ -77,13 +69,13 @@ static int plain_letters(const Plain *word) {
 
 /* NULL after any error, now or earlier. */
 static PyObject *word_of(Guesser *guesser, int32_t id) {
-    PyObject *word = guesser->failed ? NULL : PyList_GetItem(guesser->types.words, id);
+    PyObject *word = guesser->failed ? NULL : PyList_GetItem(guesser->types->words, id);
     guesser->failed = !word || PyUnicode_GetLength(word) < 0;
     return guesser->failed ? NULL : word;
 }
 
 static int letters_of(Guesser *guesser, int32_t id) {
-    Facts *facts = guesser->facts + id;
+    Facts *facts = guesser->types->facts + id;
     PyObject *word = facts->letters ? NULL : word_of(guesser, id);
     if (!word) return facts->letters;
     Plain plain;
@@ -112,7 +104,7 @@ static Py_ssize_t row_of(Guesser *guesser, int32_t id) {
 
 /* That a sentence which has this word after its first is in Title Case. */
 static int evidence_of(Guesser *guesser, int32_t id) {
-    Facts *facts = guesser->facts + id;
+    Facts *facts = guesser->types->facts + id;
     if (facts->is_weighed) return facts->evidence;
     const int letters = letters_of(guesser, id);
     const Py_ssize_t row = letters & (OPENS_WITH_CAPITAL | ALL_SMALL) ? row_of(guesser, id) : -1;
@@ -128,8 +120,7 @@ static int evidence_of(Guesser *guesser, int32_t id) {
 /* A word is read in its usual form if it has one, and otherwise in lower case. The guess is known
  * by that form's row or by those letters as bytes, since neither can equal a written word. */
 static int32_t guess_of(Guesser *guesser, int32_t id) {
-    Facts *facts = guesser->facts + id;
-    if (facts->guess) return facts->guess;
+    if (guesser->types->facts[id].guess) return guesser->types->facts[id].guess;
     const Py_ssize_t row = row_of(guesser, id);
     PyObject *word = word_of(guesser, id);
     if (!word) return 0;
@@ -138,28 +129,28 @@ static int32_t guess_of(Guesser *guesser, int32_t id) {
     PyObject *key = !form     ? NULL
                     : row < 0 ? PyUnicode_AsEncodedString(form, "utf-8", "surrogatepass")
                               : PyLong_FromSsize_t(row);
-    int32_t found = key ? known_id(&guesser->types, key) : -1;
+    int32_t found = key ? other_id(guesser->types, key) : -1;
     if (!found) {
         PyObject *kind = row < 0 ? guesser->unseen : guesser->usual;
         PyObject *guess = PyObject_CallFunctionObjArgs(kind, form, NULL);
-        const int made = guess && PyUnicode_GetLength(guess) >= 0;
-        found = made ? add_type(&guesser->types, key, guess) : -1;
+        found = guess ? add_other_type(guesser->types, key, guess) : -1;
         Py_XDECREF(guess);
     }
     Py_XDECREF(key);
     Py_XDECREF(form);
     guesser->failed = found < 0;
-    return facts->guess = guesser->failed ? 0 : found;
+    return guesser->types->facts[id].guess = guesser->failed ? 0 : found;
 }
 
 /* A capital and two long words in lower case settle that a sentence is ordinary. Types that were
  * met before are tried first, since they nearly always settle it without a look at any string. */
 static int is_caseless(Guesser *guesser, const int32_t *ids, int32_t length) {
+    const Facts *facts = guesser->types->facts;
     int capitals = 0, smalls = 0;
     for (int asks = 0; asks < 2; asks++) {
         capitals = smalls = 0;
         for (int32_t t = 0, prose = 0; t < length; t++) {
-            const int letters = asks ? letters_of(guesser, ids[t]) : guesser->facts[ids[t]].letters;
+            const int letters = asks ? letters_of(guesser, ids[t]) : facts[ids[t]].letters;
             capitals += !!(letters & HAS_CAPITAL);
             smalls += !!(letters & HAS_SMALL);
             prose += !!(letters & IS_PROSE);
@@ -182,33 +173,18 @@ static int is_caseless(Guesser *guesser, const int32_t *ids, int32_t length) {
     return evidence >= ENOUGH;
 }
 
-/* A bytearray, which first grows to hold the facts of that many types. */
-static Facts *borrow_facts(Loans *loans, PyObject *object, Py_ssize_t count) {
-    const Py_ssize_t size = PyByteArray_Size(object), needed = count * (Py_ssize_t)sizeof(Facts);
-    if (size < needed && !loans->failed) {
-        loans->failed = PyByteArray_Resize(object, 2 * needed) < 0;
-        if (!loans->failed) memset(PyByteArray_AsString(object) + size, 0, 2 * needed - size);
-    }
-    Facts *facts = borrow(loans, object, U8 | WRITABLE).data;
-    require(loans, (uintptr_t)facts % sizeof(int32_t) == 0, "the facts are not aligned");
-    return facts;
-}
-
 /* Replace the ids of each such sentence, and of all from `forced` on, by those of their guesses.
- * Returns how many characters the new words have, or None if no sentence was replaced. */
+ * Returns how many characters all the words have, or None if no sentence was replaced. */
 static PyObject *guess_case(PyObject *self, PyObject *args) {
-    PyObject *length_object, *id_object, *fact_object;
+    PyObject *length_object, *id_object;
     Guesser guesser = {0};
     Py_ssize_t forced;
-    if (!PyArg_ParseTuple(args, "(O!O!y#OOOO)O!O!YOOn", &PyList_Type, &guesser.forms, &PyDict_Type,
-                          &guesser.rows, &guesser.surprises, &guesser.row_count, &guesser.usual,
-                          &guesser.unseen, &guesser.key_of, &guesser.letters_of, &PyDict_Type,
-                          &guesser.types.known, &PyList_Type, &guesser.types.words, &fact_object,
-                          &length_object, &id_object, &forced))
+    if (!PyArg_ParseTuple(args, "O&(O!O!y#OOOO)OOn", read_types, &guesser.types, &PyList_Type,
+                          &guesser.forms, &PyDict_Type, &guesser.rows, &guesser.surprises,
+                          &guesser.row_count, &guesser.usual, &guesser.unseen, &guesser.key_of,
+                          &guesser.letters_of, &length_object, &id_object, &forced))
         return NULL;
     OPEN_LOANS(loans);
-    const Py_ssize_t type_count = PyList_Size(guesser.types.words);
-    guesser.facts = borrow_facts(&loans, fact_object, type_count);
     const Array lengths = borrow(&loans, length_object, I32);
     const Array tokens = borrow(&loans, id_object, I32 | WRITABLE);
     int32_t *ids = tokens.data;
@@ -216,7 +192,7 @@ static PyObject *guess_case(PyObject *self, PyObject *args) {
     for (Py_ssize_t s = 0, left = tokens.size; !loans.failed && s < lengths.size; s++) {
         const int32_t count = ((const int32_t *)lengths.data)[s];
         if (!require(&loans, count >= 0 && count <= left, "more tokens than ids")) break;
-        require_below(&loans, ids, count, type_count, "no such word");
+        require_below(&loans, ids, count, guesser.types->count, "no such word");
         if (!loans.failed && (s >= forced || is_caseless(&guesser, ids, count))) {
             any = 1;
             for (int32_t t = 0; t < count; t++) ids[t] = guess_of(&guesser, ids[t]);
@@ -225,5 +201,6 @@ static PyObject *guess_case(PyObject *self, PyObject *args) {
         ids += count;
         left -= count;
     }
-    return repay(&loans, any ? PyLong_FromSsize_t(guesser.types.characters) : Py_NewRef(Py_None));
+    if (!any) return repay_none(&loans);
+    return repay(&loans, PyLong_FromSsize_t(guesser.types->characters));
 }

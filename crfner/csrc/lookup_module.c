@@ -155,7 +155,7 @@ static PyObject *word_lists(PyObject *self, PyObject *args) {
 static PyMethodDef functions[] = {
     FUNCTION(pair_ids), FUNCTION(match_phrases), FUNCTION(intern), FUNCTION(intern_cut),
     FUNCTION(intern_characters), FUNCTION(name_lists), FUNCTION(lay_out), FUNCTION(word_lists),
-    FUNCTION(guess_case), {NULL, NULL, 0, NULL},
+    FUNCTION(open_types), FUNCTION(guess_case), {NULL, NULL, 0, NULL},
 };
 
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_lookup", .m_size = -1, .m_methods = functions};

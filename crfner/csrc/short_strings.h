@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
     ShortSlot *slots;
     int bits;
+    uint64_t salt; /* unforeseeable, where the text being tagged chooses the keys */
 } ShortTable;
 
 /* With room for `count` strings. Returns 0 after an error. */
@@ -42,7 +43,8 @@ static inline ShortSlot short_key(const char *bytes, Py_ssize_t size) {
 static inline int same_key(ShortSlot a, ShortSlot b) { return (a.head == b.head) & (a.tail == b.tail); }
 
 static inline size_t short_home(const ShortTable *table, ShortSlot key) {
-    return (size_t)((key.head * 0x9E3779B97F4A7C15u + key.tail * 0xC2B2AE3D27D4EB4Fu) >> (64 - table->bits));
+    const uint64_t head = (key.head ^ table->salt) * 0x9E3779B97F4A7C15u;
+    return (size_t)((head + key.tail * 0xC2B2AE3D27D4EB4Fu) >> (64 - table->bits));
 }
 
 /* The key's slot, or the empty one where it belongs. */

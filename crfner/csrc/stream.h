@@ -1,58 +1,115 @@
 /* From tokens to a stream of word-type ids. Part of lookup_module.c; see features/stream.py. */
 
-/* The tables of a WordTypes. */
+/* What has been worked out about a word type's case (casing.h). It starts as zeros. */
 typedef struct {
-    PyObject *known, *words; /* a dict of ids, and the list of words by id */
-    ShortTable recent;       /* each slot keeps the last short token that hashed to it */
-    Py_ssize_t characters;   /* of the words that this call has added */
+    int32_t guess; /* the id of the type that it is read as */
+    uint8_t letters, is_weighed;
+    int16_t evidence;
+} Facts;
+
+/* The tables of a WordTypes, whose lock is held while they are used. */
+typedef struct {
+    PyObject *words; /* the list of them by id, which opens with the edge */
+    ShortTable short_ids;
+    PyObject *other_ids; /* a dict */
+    Facts *facts;
+    Py_ssize_t count, room; /* of the types, and for them in `short_ids` and `facts` */
+    Py_ssize_t characters;
 } Types;
 
-static void borrow_recent(Loans *loans, Types *types, PyObject *object) {
-    const Array slots = borrow(loans, object, I64 | WRITABLE);
-    require(loans, slots.size >= 4, "too few slots");
-    types->recent = (ShortTable){.slots = slots.data, .bits = 1};
-    while ((Py_ssize_t)4 << types->recent.bits <= slots.size) types->recent.bits++; /* two a slot */
+static void close_types(PyObject *capsule) {
+    Types *types = PyCapsule_GetPointer(capsule, "types");
+    Py_XDECREF(types->words);
+    Py_XDECREF(types->other_ids);
+    PyMem_Free(types->short_ids.slots);
+    PyMem_Free(types->facts);
+    PyMem_Free(types);
 }
 
-/* Give a string the next id, counting from 1, under that key. Returns -1 after an error. */
-static int32_t add_type(Types *types, PyObject *key, PyObject *word) {
-    const long next = (long)PyDict_Size(types->known) + 1;
-    PyObject *id = PyLong_FromLong(next);
-    const int failed =
-        !id || PyList_Append(types->words, word) < 0 || PyDict_SetItem(types->known, key, id) < 0;
-    Py_XDECREF(id);
-    if (failed) return -1;
-    types->characters += PyUnicode_GetLength(word);
-    return (int32_t)next;
+/* Double the room, and keep the table at most five eighths full. Returns 0 after an error. */
+static int grow_types(Types *types) {
+    const Py_ssize_t room = types->room ? 2 * types->room : 40;
+    Facts *facts = room < INT32_MAX ? PyMem_Realloc(types->facts, room * sizeof *facts) : NULL;
+    if (!facts) return PyErr_NoMemory(), 0;
+    memset(facts + types->room, 0, (room - types->room) * sizeof *facts);
+    types->facts = facts;
+    const ShortTable old = types->short_ids;
+    ShortTable larger = {.salt = old.salt};
+    if (!open_short_table(&larger, room)) return 0;
+    for (size_t at = 0; old.slots && at < (size_t)1 << old.bits; at++)
+        if (old.slots[at].tail) *short_slot(&larger, old.slots[at]) = old.slots[at];
+    PyMem_Free(old.slots);
+    types->short_ids = larger;
+    types->room = room;
+    return 1;
 }
 
-/* The id under that key; 0 if there is none, and -1 after an error. */
-static int32_t known_id(const Types *types, PyObject *key) {
-    PyObject *id = PyDict_GetItemWithError(types->known, key);
-    const long number = id ? PyLong_AsLong(id) : 0;
-    if (number > 0 && number <= INT32_MAX) return (int32_t)number;
-    if (id && !PyErr_Occurred()) PyErr_SetString(PyExc_ValueError, "ids count from 1");
-    return PyErr_Occurred() ? -1 : 0;
+/* From a list that has just the edge, and to which new words will be added. */
+static PyObject *open_types(PyObject *self, PyObject *args) {
+    PyObject *words;
+    long long salt;
+    if (!PyArg_ParseTuple(args, "O!L", &PyList_Type, &words, &salt)) return NULL;
+    Types *types = PyMem_Calloc(1, sizeof *types);
+    if (!types) return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(types, "types", close_types);
+    if (!capsule) return PyMem_Free(types), NULL;
+    types->words = Py_NewRef(words);
+    types->short_ids.salt = (uint64_t)salt;
+    types->count = 1;
+    if (!(types->other_ids = PyDict_New()) || !grow_types(types)) Py_CLEAR(capsule);
+    return capsule;
 }
 
-/* Of a new reference, which is NULL after an error. Returns -1 after any error. */
-static int32_t token_id(Types *types, PyObject *token) {
-    if (!token) return -1;
+static int read_types(PyObject *capsule, Types **types) {
+    return (*types = PyCapsule_GetPointer(capsule, "types")) != NULL;
+}
+
+/* Give a string the next id. This may move the tables. Returns -1 after an error. */
+static int32_t add_type(Types *types, PyObject *word) {
+    const Py_ssize_t length = PyUnicode_GetLength(word);
+    if (length < 0 || (types->count == types->room && !grow_types(types))) return -1;
+    if (PyList_Append(types->words, word) < 0) return -1;
+    types->characters += length;
+    return (int32_t)types->count++;
+}
+
+/* The id under a key of the dict; 0 if there is none, and -1 after an error. */
+static int32_t other_id(const Types *types, PyObject *key) {
+    PyObject *id = PyDict_GetItemWithError(types->other_ids, key);
+    return id ? (int32_t)PyLong_AsLong(id) : PyErr_Occurred() ? -1 : 0;
+}
+
+/* As `add_type`, under such a key. */
+static int32_t add_other_type(Types *types, PyObject *key, PyObject *word) {
+    const int32_t id = add_type(types, word);
+    PyObject *number = id < 0 ? NULL : PyLong_FromLong(id);
+    const int failed = !number || PyDict_SetItem(types->other_ids, key, number) < 0;
+    Py_XDECREF(number);
+    return failed ? -1 : id;
+}
+
+/* A token that is long, or holds a lone surrogate, has no key and is left to the dict. */
+static const ShortSlot NO_KEY = {.tail = 0};
+
+/* Of a token that `short_ids` lacks: a new reference, or NULL after an error. Returns -1 after any
+ * error. */
+static int32_t rare_id(Types *types, ShortSlot key, PyObject *token) {
     int32_t id = -1;
-    if (!PyUnicode_CheckExact(token) && !PyUnicode_Check(token))
+    if (token && !PyUnicode_Check(token)) {
         PyErr_SetString(PyExc_TypeError, "a token is not a string");
-    else if (!(id = known_id(types, token)))
-        id = add_type(types, token, token);
-    Py_DECREF(token);
+    } else if (token && key.tail) {
+        key.number = id = add_type(types, token);
+        if (id > 0) *short_slot(&types->short_ids, key) = key;
+    } else if (token && !(id = other_id(types, token))) {
+        id = add_other_type(types, token, token);
+    }
+    Py_XDECREF(token);
     return id;
 }
 
-/* A token that is long, or odd in some other way, has no key and is always left to the dict. */
-static const ShortSlot NO_KEY = {.tail = 0};
-
 static inline ShortSlot key_of_string(PyObject *token) {
     Py_ssize_t size;
-    const char *bytes = PyUnicode_CheckExact(token) ? short_utf8(token, SHORT_BYTES, &size) : NULL;
+    const char *bytes = short_utf8(token, SHORT_BYTES, &size);
     return bytes ? short_key(bytes, size) : NO_KEY;
 }
 
@@ -66,6 +123,7 @@ static inline ShortSlot key_of_characters(const Py_UCS4 *at, int64_t length) {
             bytes[size++] = (char)*at;
             continue;
         }
+        if (*at >= 0xD800 && *at <= 0xDFFF) return NO_KEY;
         int more = *at < 0x800 ? 1 : *at < 0x10000 ? 2 : 3; /* bytes of six bits, after the first */
         bytes[size++] = (char)(0xFF80 >> more | *at >> 6 * more);
         while (more--) bytes[size++] = (char)(0x80 | (*at >> 6 * more & 0x3F));
@@ -94,37 +152,33 @@ static inline PyObject *string_at(const Tokens *tokens, Py_ssize_t t) {
     return token_at(tokens->cut, tokens->text, tokens->first + t);
 }
 
-/* Slots are asked for ahead of their use. Only a token that its slot lacks needs a string and the
- * dict. Returns 0 after an error. */
+/* Slots are asked for ahead of their use. Only a token that they lack needs a string. Returns 0
+ * after an error. */
 static int token_ids(Types *types, const Tokens *tokens, int32_t *ids) {
-    ShortSlot keys[TOKENS_AT_ONCE], *slots[TOKENS_AT_ONCE], spare = NO_KEY;
+    const ShortTable *table = &types->short_ids;
+    ShortSlot keys[TOKENS_AT_ONCE];
     for (Py_ssize_t from = 0, left; (left = tokens->count - from) > 0; from += TOKENS_AT_ONCE) {
         const int count = left < TOKENS_AT_ONCE ? (int)left : TOKENS_AT_ONCE;
         for (int k = 0; k < count; k++) {
             keys[k] = key_at(tokens, from + k);
-            ShortSlot *slot = types->recent.slots + short_home(&types->recent, keys[k]);
-            PREFETCH(slots[k] = keys[k].tail ? slot : &spare);
+            PREFETCH(table->slots + short_home(table, keys[k]));
         }
         for (int k = 0; k < count; k++) {
-            if (!keys[k].tail || !same_key(*slots[k], keys[k])) {
-                if ((keys[k].number = token_id(types, string_at(tokens, from + k))) < 0) return 0;
-                *slots[k] = keys[k];
-            }
-            ids[from + k] = slots[k]->number;
+            int32_t id = keys[k].tail ? short_slot(table, keys[k])->number : 0;
+            if (!id && (id = rare_id(types, keys[k], string_at(tokens, from + k))) < 0) return 0;
+            ids[from + k] = id;
         }
     }
     return 1;
 }
 
-/* Write the id of each token of the sentences. Returns how many characters the new words have. */
+/* Write the id of each token of the sentences. Returns how many characters all the words have. */
 static PyObject *intern(PyObject *self, PyObject *args) {
-    PyObject *sentences, *recent, *out;
-    Types types = {0};
-    if (!PyArg_ParseTuple(args, "O!O!O!OO", &PyList_Type, &sentences, &PyDict_Type, &types.known,
-                          &PyList_Type, &types.words, &recent, &out))
+    PyObject *sentences, *out;
+    Types *types;
+    if (!PyArg_ParseTuple(args, "O&O!O", read_types, &types, &PyList_Type, &sentences, &out))
         return NULL;
     OPEN_LOANS(loans);
-    borrow_recent(&loans, &types, recent);
     const Array ids = borrow(&loans, out, I32 | WRITABLE);
     Py_ssize_t filled = 0;
     for (Py_ssize_t s = 0; !loans.failed && s < PyList_Size(sentences); s++) {
@@ -132,55 +186,58 @@ static PyObject *intern(PyObject *self, PyObject *args) {
         if ((loans.failed = !tokens.tuple)) break;
         tokens.count = PyTuple_Size(tokens.tuple);
         if (require(&loans, tokens.count <= ids.size - filled, "more tokens than ids"))
-            loans.failed = !token_ids(&types, &tokens, (int32_t *)ids.data + filled);
+            loans.failed = !token_ids(types, &tokens, (int32_t *)ids.data + filled);
         filled += tokens.count;
         Py_DECREF(tokens.tuple);
     }
     require(&loans, filled == ids.size, "fewer tokens than ids");
-    return repay(&loans, PyLong_FromSsize_t(types.characters));
+    return repay(&loans, PyLong_FromSsize_t(types->characters));
 }
 
 /* As `intern`, for a Cut. */
 static PyObject *intern_cut(PyObject *self, PyObject *args) {
-    PyObject *strings, *counts, *edges, *recent, *out;
-    Types types = {0};
-    if (!PyArg_ParseTuple(args, "O!OOO!O!OO", &PyTuple_Type, &strings, &counts, &edges,
-                          &PyDict_Type, &types.known, &PyList_Type, &types.words, &recent, &out))
+    PyObject *strings, *counts, *edges, *out;
+    Types *types;
+    if (!PyArg_ParseTuple(args, "O&O!OOO", read_types, &types, &PyTuple_Type, &strings, &counts,
+                          &edges, &out))
         return NULL;
     OPEN_LOANS(loans);
     const Cut cut = borrow_cut(&loans, strings, counts, edges);
-    borrow_recent(&loans, &types, recent);
     int32_t *ids = borrow_sized(&loans, out, I32 | WRITABLE, cut.tokens);
     Texts texts = {0};
     loans.failed = loans.failed || !open_texts(&texts, strings);
     for (Tokens own = {.cut = &cut}; !loans.failed && own.text < texts.count; own.text++) {
         own.characters = texts.at + texts.firsts[own.text];
         own.count = cut.counts[own.text];
-        loans.failed = !token_ids(&types, &own, ids + own.first);
+        loans.failed = !token_ids(types, &own, ids + own.first);
         own.first += own.count;
     }
     close_texts(&texts);
-    return repay(&loans, PyLong_FromSsize_t(types.characters));
+    return repay(&loans, PyLong_FromSsize_t(types->characters));
 }
 
 /* As `intern`, with each character a token. `by_code_point` keeps the ids of those met so far. */
 static PyObject *intern_characters(PyObject *self, PyObject *args) {
     PyObject *text, *table, *out;
-    Types types = {0};
-    if (!PyArg_ParseTuple(args, "UO!O!OO", &text, &PyDict_Type, &types.known, &PyList_Type,
-                          &types.words, &table, &out))
-        return NULL;
+    Types *types;
+    if (!PyArg_ParseTuple(args, "O&UOO", read_types, &types, &text, &table, &out)) return NULL;
     OPEN_LOANS(loans);
     const Py_ssize_t length = PyUnicode_GetLength(text);
     int32_t *by_code_point = borrow_sized(&loans, table, I32 | WRITABLE, 0x110000);
     int32_t *ids = borrow_sized(&loans, out, I32 | WRITABLE, length);
     loans.failed = loans.failed || (length && !PyUnicode_AsUCS4(text, (Py_UCS4 *)ids, length, 0));
     for (Py_ssize_t t = 0; !loans.failed && t < length; t++) {
-        int32_t *id = by_code_point + ids[t];
-        if (*id <= 0) loans.failed = (*id = token_id(&types, PyUnicode_FromOrdinal(ids[t]))) < 0;
+        const Py_UCS4 character = (Py_UCS4)ids[t];
+        int32_t *id = by_code_point + character;
+        if (*id <= 0) {
+            const ShortSlot key = key_of_characters(&character, 1);
+            *id = key.tail ? short_slot(&types->short_ids, key)->number : 0;
+            if (!*id) *id = rare_id(types, key, PyUnicode_FromOrdinal((int)character));
+            loans.failed = *id < 0;
+        }
         ids[t] = *id;
     }
-    return repay(&loans, PyLong_FromSsize_t(types.characters));
+    return repay(&loans, PyLong_FromSsize_t(types->characters));
 }
 
 /* Sentences end to end, with `gap` zeros around each: where each starts among the tokens, each

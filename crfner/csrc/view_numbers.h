@@ -8,15 +8,24 @@ typedef struct {
     ShortTable table;
 } View;
 
+#define AHEAD 16 /* strings, whose slots are being fetched */
+
 static int copy_vocabulary(View *view) {
-    PyObject *name, *number, *numbers = view->rule.view == LISTED ? view->rule.listed : view->vocabulary;
+    PyObject *numbers = view->rule.view == LISTED ? view->rule.listed : view->vocabulary;
     if (!open_short_table(&view->table, PyDict_Size(numbers))) return 0;
-    for (Py_ssize_t at = 0, size; PyDict_Next(numbers, &at, &name, &number);) {
-        const char *bytes = short_utf8(name, SHORT_BYTES, &size);
-        if (!bytes) continue;
-        ShortSlot key = short_key(bytes, size);
-        if ((key.number = (int32_t)PyLong_AsLong(number)) == -1 && PyErr_Occurred()) return 0;
-        *short_slot(&view->table, key) = key;
+    PyObject *name, *number;
+    ShortSlot keys[AHEAD];
+    Py_ssize_t at = 0, size;
+    for (int count = AHEAD; count == AHEAD;) {
+        for (count = 0; count < AHEAD && PyDict_Next(numbers, &at, &name, &number);) {
+            const char *bytes = short_utf8(name, SHORT_BYTES, &size);
+            if (!bytes) continue;
+            ShortSlot key = short_key(bytes, size);
+            if ((key.number = (int32_t)PyLong_AsLong(number)) == -1 && PyErr_Occurred()) return 0;
+            PREFETCH(view->table.slots + short_home(&view->table, key));
+            keys[count++] = key;
+        }
+        for (int k = 0; k < count; k++) *short_slot(&view->table, keys[k]) = keys[k];
     }
     return 1;
 }
@@ -88,8 +97,6 @@ static inline int finish_look_up(const Pending *own, const View *view, const Wor
     }
     return 1;
 }
-
-#define AHEAD 16 /* words, whose slots are being fetched */
 
 static int number_built_in(const View *view, const Word *words, Py_ssize_t count, Numbers *numbers, Numbers *ends) {
     Pending pending[AHEAD];

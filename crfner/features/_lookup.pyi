@@ -5,27 +5,17 @@ from numpy import ndarray
 
 def pair_ids(table: ndarray, left: ndarray, right: ndarray, ids: ndarray, count: int, /) -> int: ...
 def match_phrases(trie: ndarray, kinds: ndarray, symbols: ndarray, marks: ndarray, /) -> None: ...
-def intern(
-    sentences: list[Sequence[str]],
-    known: dict[str, int],
-    fresh: list[str],
-    recent: ndarray,
-    ids: ndarray,
-    /,
-) -> int: ...
+def open_types(words: list[str], salt: int, /) -> object: ...
+def intern(types: object, sentences: list[Sequence[str]], ids: ndarray, /) -> int: ...
 def intern_cut(
+    types: object,
     texts: tuple[str, ...],
     lengths: Sequence[int],
     edges: Sequence[int],
-    known: dict[str, int],
-    fresh: list[str],
-    recent: ndarray,
     ids: ndarray,
     /,
 ) -> int: ...
-def intern_characters(
-    text: str, known: dict[str, int], fresh: list[str], by_code_point: ndarray, ids: ndarray, /
-) -> int: ...
+def intern_characters(types: object, text: str, by_code_point: ndarray, ids: ndarray, /) -> int: ...
 def lay_out(
     lengths: Sequence[int],
     ids: ndarray,
@@ -36,10 +26,8 @@ def lay_out(
     /,
 ) -> None: ...
 def guess_case(
-    guesser: tuple[Any, ...],
-    known: dict[Any, int],
-    words: list[str],
-    facts: bytearray,
+    types: object,
+    casing: tuple[Any, ...],
     lengths: Sequence[int],
     ids: ndarray,
     forced: int,

@@ -27,13 +27,17 @@ def _abbreviates(short: str, before: Sequence[str]) -> bool:
     return bool(found) and all(letter in letters for letter in rest)
 
 
-def _brackets(words: list[str]) -> np.ndarray:
-    return np.array([[word == "(", word in (")", ",", ";")] for word in words], np.int32)
+def _brackets(word: str) -> tuple[bool, bool]:
+    return word == "(", word in (")", ",", ";")
 
 
-def definitions_in(stream: Stream) -> np.ndarray:
-    """For each token, whether it abbreviates the words that end just before its bracket."""
-    marks, words = stream.by_type(_brackets, _brackets), stream.types.words
+def definitions_in(stream: Stream, ids: np.ndarray) -> np.ndarray:
+    """For each token, whether it abbreviates the words that end just before its bracket.
+
+    `ids` are the stream's, or 0 where there is no need to look.
+    """
+    marks = stream.types.facts(_brackets, stream.spread(ids))
+    words = stream.types.words
     places = stream.positions
     tokens = np.flatnonzero(marks[:, 0].take(places - 1) & marks[:, 1].take(places + 1))
     firsts = stream.starts[stream.starts.searchsorted(tokens, "right") - 1]

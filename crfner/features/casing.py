@@ -116,7 +116,8 @@ class Casing:
 
     @cached_property
     def _rows(self) -> dict[str, int]:
-        return dict(zip(map(_key, self.words), range(len(self.words)), strict=True))
+        keys = [word.lower() if word.isascii() else _key(word) for word in self.words]
+        return dict(zip(keys, range(len(keys)), strict=True))
 
     @cached_property
     def tables(self) -> tuple[Any, ...]:

@@ -65,11 +65,11 @@ def repeats_in(stream: Stream) -> Repeats:
 
     def work() -> Repeats:
         documents = _documents(stream)
+        ids = np.where(documents < 0, 0, stream.ids)  # the words of lone sentences cost nothing
         documents[len(documents) - len(_originals(stream)) :] = -1
-        table = stream.types.tabulated(_facts, lambda w: np.array(list(map(_facts, w)), np.int32))
-        low, high, cases, telling = np.ascontiguousarray(table.take(stream.ids, 0).T)
+        low, high, cases, telling = np.ascontiguousarray(stream.types.facts(_facts, ids).T)
         words = PairTable().add(documents, PairTable().add(low, high))
-        return Repeats(words, cases, telling > 0, definitions_in(stream))
+        return Repeats(words, cases, telling > 0, definitions_in(stream, ids))
 
     return stream.once(repeats_in, work)
 

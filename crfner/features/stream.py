@@ -15,8 +15,6 @@ from crfner.features import _lookup
 from crfner.lazy import cached_property
 
 EDGE = "⟨edge⟩"  # what a view sees beyond either end of a sentence
-# A table of short tokens in front of the dict grows with the number of types, up to 2 MB.
-_RECENT_SLOTS = 2**17
 _INT32 = np.dtype(np.int32)
 Result = TypeVar("Result")
 Tabulator = Callable[[list[str]], np.ndarray]
@@ -49,28 +47,22 @@ class WordTypes:
     def __init__(self) -> None:
         self.words: list[str] = [EDGE]
         self.characters = 0
-        self._ids: dict[Any, int] = {}
-        self._recent = np.zeros((2, 2), np.int64)
+        self._ids = _lookup.open_types(self.words, hash(EDGE))  # a hash differs in each process
         self._by_code_point: np.ndarray | None = None
-        self._case_facts = bytearray()
         self._tables: dict[Hashable, tuple[np.ndarray, int]] = {}
         self.lock = threading.RLock()
 
     def ids_of(self, sentences: Sequence[Sequence[str]], tokens: int) -> np.ndarray:
+        ids = np.empty(tokens, _INT32)
         with self.lock:
-            cut = sentences if type(sentences) is Cut else None
-            if cut is None and sentences and all(map(isinstance, sentences, repeat(str))):
-                return self._character_ids("".join(sentences))  # type: ignore[arg-type]
-            if len(self._recent) < min(2 * len(self.words) + tokens // 2, _RECENT_SLOTS):
-                slots = 1 << (8 * len(self.words) + tokens).bit_length()
-                self._recent = np.full((min(slots, _RECENT_SLOTS), 2), 0, np.int64)
-            ids = np.empty(tokens, _INT32)
-            tables = self._ids, self.words, self._recent, ids
-            if cut is not None:
-                self.characters += _lookup.intern_cut(cut.texts, cut.lengths, cut.edges, *tables)
+            if type(sentences) is Cut:
+                cut = sentences.texts, sentences.lengths, sentences.edges
+                self.characters = _lookup.intern_cut(self._ids, *cut, ids)
                 return ids
+            if sentences and all(map(isinstance, sentences, repeat(str))):
+                return self._character_ids("".join(sentences))  # type: ignore[arg-type]
             try:
-                self.characters += _lookup.intern(list(sentences), *tables)
+                self.characters = _lookup.intern(self._ids, list(sentences), ids)
             except TypeError:
                 odd = next(t for sentence in sentences for t in sentence if not isinstance(t, str))
                 raise CrfnerError(f"tokens must be strings, and {odd!r} is not") from None
@@ -82,10 +74,8 @@ class WordTypes:
         """Replace the ids of the sentences whose case says nothing, and of all from `forced` on, by
         those of their guesses. Returns whether there were any. The casing must never change."""
         with self.lock:
-            characters = _lookup.guess_case(
-                casing.tables, self._ids, self.words, self._case_facts, lengths, ids, forced
-            )
-            self.characters += characters or 0
+            characters = _lookup.guess_case(self._ids, casing.tables, lengths, ids, forced)
+            self.characters = characters or self.characters
         return characters is not None
 
     def _character_ids(self, text: str) -> np.ndarray:
@@ -93,9 +83,7 @@ class WordTypes:
         if self._by_code_point is None:
             self._by_code_point = np.zeros(0x110000, np.int32)
         ids = np.empty(len(text), np.int32)
-        self.characters += _lookup.intern_characters(
-            text, self._ids, self.words, self._by_code_point, ids
-        )
+        self.characters = _lookup.intern_characters(self._ids, text, self._by_code_point, ids)
         return ids
 
     def tabulated(self, key: Hashable, tabulate: Tabulator) -> np.ndarray:
@@ -118,6 +106,16 @@ class WordTypes:
             table[done:count] = rows
             self._tables[key] = table, count
             return table
+
+    def facts(self, function: Callable[[str], tuple[int, ...]], ids: np.ndarray) -> np.ndarray:
+        """A row of int32 for each of these ids. `function` is asked about no other type, and about
+        none twice."""
+        width = 1 + len(function(EDGE))  # the first number says that the rest are there
+        with self.lock:
+            table = self.tabulated(function, lambda words: np.zeros((len(words), width), np.int32))
+            if new := list(set(ids[table[:, 0].take(ids) == 0].tolist())):
+                table[new] = [(1, *function(self.words[number])) for number in new]
+            return table.take(ids, 0)[:, 1:]
 
 
 class Stream:

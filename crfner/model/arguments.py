@@ -45,6 +45,8 @@ def checked_texts(texts: Iterable[str]) -> list[str]:
     if getattr(texts, "ndim", 1) != 1:  # a data frame would give the names of its columns
         raise CrfnerError('give one column of the table, such as table["text"]')
     given = list(texts)
+    if set(map(type, given)) <= {str}:
+        return given
     for index, text in enumerate(given):
         if not isinstance(text, str):
             if str(text) not in ("None", "nan", "<NA>"):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crfner.crf import lattice
+from crfner.crf.rows import starts_of
 from crfner.features.repeats import Repeats
 from crfner.model.tasks import Task
 from crfner.model.votes import add_votes
@@ -41,8 +42,16 @@ class Decoder:
         self, scores: np.ndarray, starts: np.ndarray, repeats: Repeats, votes: float
     ) -> None:
         """Make a first pass, and add its votes to the scores in place."""
-        if votes and len(scores):
-            add_votes(scores, self.marginals(scores, starts), repeats, votes)
+        if not votes or not len(scores):
+            return
+        # Only the sentences that are in documents need that pass.
+        wanted, lengths = np.diff(starts_of(repeats.words >= 0)[starts]) > 0, np.diff(starts)
+        if wanted.all():
+            marginals = self.marginals(scores, starts)
+        else:
+            marginals, tokens = np.zeros_like(scores[:, : len(self.task)]), wanted.repeat(lengths)
+            marginals[tokens] = self.marginals(scores[tokens], starts_of(lengths[wanted]))
+        add_votes(scores, marginals, repeats, votes)
 
     def find(self, scores: np.ndarray, starts: np.ndarray) -> Found:
         """The spans of `labels`. Without an outside label, each is as sure as its first label."""

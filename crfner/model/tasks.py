@@ -165,11 +165,11 @@ class _SpanTask(Task):
 
     @cached_property
     def opens(self) -> np.ndarray:
-        return np.isin(self.place_of, (BEGIN, SINGLE))
+        return (self.place_of == BEGIN) | (self.place_of == SINGLE)
 
     @cached_property
     def closes(self) -> np.ndarray:
-        return np.isin(self.place_of, (END, SINGLE))
+        return (self.place_of == END) | (self.place_of == SINGLE)
 
     @cached_property
     def legal(self) -> np.ndarray:

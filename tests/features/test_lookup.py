@@ -78,7 +78,7 @@ def test_a_lexicon_of_labels_never_matches_a_sentence_with_its_own_mentions():
 
 
 def test_tokens_are_numbered_as_a_dictionary_would():
-    """Enough of them that many share a slot in the table of short tokens."""
+    """Enough of them that the table of short tokens grows many times."""
     chance, types, known = random.Random(0), WordTypes(), {}
     words = ["".join(chance.choices("ab\0é\ud800北😀", k=n % 15)) for n in range(40_000)]
     for as_cut in (False, True, False):

@@ -80,7 +80,20 @@ def test_values_made_from_a_numpy_string_are_plain_strings():
 
 def test_words_that_nearly_have_a_kind():
     chance, words = random.Random(0), []
-    parts = [*"1111.:-/+()@", "20", "555", "8/", "2-", "2017", "pm", "AM", "ab", ".com", ".ORG", "é"]
+    parts = [
+        *"1111.:-/+()@",
+        "20",
+        "555",
+        "8/",
+        "2-",
+        "2017",
+        "pm",
+        "AM",
+        "ab",
+        ".com",
+        ".ORG",
+        "é",
+    ]
     for _ in range(20_000):
         words.append("".join(chance.choices(parts, k=chance.randint(1, 7))))
     view = built_in_view("tokenkind")

@@ -22,7 +22,7 @@ from crfner.crf.threads import Threads
 from crfner.crf.usage import usage_of
 from crfner.datasets import SAMPLE_FOLDER
 from crfner.estimator import _dicts
-from crfner.features import _lookup, _scorer, _views, stream
+from crfner.features import _lookup, _scorer, _views
 from crfner.features.feature_set import FeatureSet
 from crfner.features.resource import ResourceSpec
 from crfner.features.space import FeatureSpace
@@ -46,7 +46,7 @@ def copied(value):
         return tuple(map(copied, value))
     if isinstance(value, memoryview | array):
         return np.array(value)
-    return value.copy() if isinstance(value, np.ndarray | list | dict | bytearray) else value
+    return value.copy() if isinstance(value, np.ndarray | list | dict) else value
 
 
 def train_on_sets(types):
@@ -106,8 +106,7 @@ def recorded_calls():
             tagger = crfner.train(
                 corpus, corpus, features=features, groups=[size, half, ends], settings=settings
             )
-            with mock.patch.object(stream, "_RECENT_SLOTS", 8):
-                tagger.extract_many(TEXTS)
+            tagger.extract_many(TEXTS)
             tagger.predict(corpus)
             tagger.extract(TEXTS[0])
             tagger.predict_nbest(corpus[0])
@@ -150,7 +149,7 @@ def spoiled(value, chance):
         return (*value[:index], spoiled(value[index], chance), *value[index + 1 :])
     if isinstance(value, list) and value and chance.random() < 0.5:
         return list(spoiled(tuple(value), chance))
-    if isinstance(value, str | bytes | bytearray) and chance.random() < 0.7:
+    if isinstance(value, str | bytes) and chance.random() < 0.7:
         return chance.choice([value[:-1], value[1:], value[:0], value * 40])
     if not isinstance(value, np.ndarray) or not value.size:
         return chance.choice([*ODD_INTEGERS, *ODD_FLOATS, None, "x", [], [[1]], np.zeros(3, "i4")])
