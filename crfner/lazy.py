@@ -6,14 +6,15 @@ property out, the child waits for that lock for ever. So what tagging uses is de
 
 import functools
 import sys
-from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING or sys.version_info >= (3, 12):
     from functools import cached_property as cached_property
 else:
 
-    def cached_property(function):
-        described = functools.cached_property(function)
-        described.lock = nullcontext()
-        return described
+    class cached_property(functools.cached_property):
+        def __get__(self, instance, owner=None):
+            if instance is None:
+                return self
+            value = instance.__dict__[self.attrname] = self.func(instance)
+            return value

@@ -93,8 +93,5 @@ def _mended(text: str, forms: Collection[str]) -> Iterator[Change]:
 
 def mended_words(texts: Sequence[str], forms: Collection[str]) -> Changes:
     """The changes that make each broken word whole again."""
-    everything = "".join(texts)
-    if "\n" not in everything and "\r" not in everything:
-        return {}
     found = ((index, text) for index, text in enumerate(texts) if BROKEN_WORD.search(text))
     return {index: own for index, text in found if (own := list(_mended(text, forms)))}

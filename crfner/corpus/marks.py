@@ -69,9 +69,9 @@ def _pattern(name: str) -> re.Pattern[str]:
 def _plain(character: str) -> str:
     """Its plain form, which for a ligature is several characters."""
     name = unicodedata.name(character, "")
-    if _pattern("hyphen").match(character) and "SCRIPT" not in name:
+    if not character.isalpha() and _pattern("hyphen").match(character) and "SCRIPT" not in name:
         return "-"
-    if _pattern("quote").match(character) and "QUOTATION MARK" in name:
+    if "QUOTATION MARK" in name and _pattern("quote").match(character):
         return "'" if "SINGLE" in name else '"'
     if character == "\N{MODIFIER LETTER APOSTROPHE}":
         return "'"

@@ -188,10 +188,12 @@ class Tokenizer:
 
     def clean(self, texts: Sequence[str]) -> Cleaned:
         """Raw texts as they are to be cut."""
-        whole = "".join(texts)
-        if not self.cleans or (whole.isascii() and "\n" not in whole and "\r" not in whole):
+        if not self.cleans:
             return Cleaned(texts, texts)
-        plain = cleaned(texts, expands=not self.by_character)
+        whole = "".join(texts)
+        plain = Cleaned(texts, texts) if whole.isascii() else cleaned(texts, not self.by_character)
+        if "\n" not in whole and "\r" not in whole:
+            return plain
         return plain.then(mended_words(plain.texts, self._hyphenated))
 
     def clean_tokens(self, sentences: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:

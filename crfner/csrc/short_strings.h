@@ -31,7 +31,8 @@ static inline uint64_t four_bytes(const char *bytes) {
     return value;
 }
 
-/* Reads overlap, and so cover every byte without a loop or a read beyond the end. */
+/* Reads overlap, and so cover every byte without a loop or a read beyond the end. Of a string that
+ * is longer, but under 255 bytes, the key leaves out the middle. */
 static inline ShortSlot short_key(const char *bytes, Py_ssize_t size) {
     const unsigned char *at = (const unsigned char *)bytes;
     ShortSlot key = {0, (uint32_t)(size + 1) << 24, -1};

@@ -1,6 +1,7 @@
 /* From words to the numbers that a model has for their values. Part of scorer_module.c. */
 
-/* A built-in view also has the short values of its vocabulary in `table`, to spare making strings.
+/* A built-in view also has the values of its vocabulary in `table`, to spare making strings. A long
+ * value's key has only its size and its ends, so it shows only that the vocabulary is worth asking.
  * A LISTED view has its listed words there instead, and its function is called only for those. */
 typedef struct {
     Rule rule; /* without a function if the view's values are given */
@@ -18,7 +19,7 @@ static int copy_vocabulary(View *view) {
     Py_ssize_t at = 0, size;
     for (int count = AHEAD; count == AHEAD;) {
         for (count = 0; count < AHEAD && PyDict_Next(numbers, &at, &name, &number);) {
-            const char *bytes = short_utf8(name, SHORT_BYTES, &size);
+            const char *bytes = short_utf8(name, LONGEST, &size);
             if (!bytes) continue;
             ShortSlot key = short_key(bytes, size);
             if ((key.number = (int32_t)PyLong_AsLong(number)) == -1 && PyErr_Occurred()) return 0;
@@ -74,26 +75,35 @@ static int push_made(Numbers *numbers, PyObject *vocabulary, PyObject *value) {
 typedef struct {
     Value value;
     int in_c;
-    ShortSlot keys[MOST_HUMPS]; /* of the pieces that are short */
+    ShortSlot keys[MOST_HUMPS]; /* of the pieces */
 } Pending;
 
-static inline void start_look_up(Pending *own, const View *view, const Word *word) {
+INLINE void start_look_up(Pending *own, const View *view, const Word *word) {
     own->in_c = work_out(word, view->rule.view, view->rule.size, &own->value);
     for (int k = 0; k < own->value.count; k++) {
         const Piece piece = own->value.pieces[k];
-        if (piece.size <= SHORT_BYTES) PREFETCH(view->table.slots + short_home(&view->table, own->keys[k] = short_key(piece.bytes, piece.size)));
+        own->keys[k] = short_key(piece.bytes, piece.size);
+        PREFETCH(view->table.slots + short_home(&view->table, own->keys[k]));
     }
 }
 
-static inline int finish_look_up(const Pending *own, const View *view, const Word *word, Numbers *numbers) {
+static inline int finish_look_up(const Pending *own, const View *view, const Word *word,
+                                 Numbers *numbers) {
     const int may_be_listed = view->rule.view == LISTED && own->value.count;
-    if (may_be_listed && own->value.pieces->size <= SHORT_BYTES && !short_slot(&view->table, *own->keys)->tail) return 1;
-    if (!own->in_c || may_be_listed) return push_made(numbers, view->vocabulary, PyObject_CallFunctionObjArgs(view->rule.function, word->string, NULL));
+    if (may_be_listed && !short_slot(&view->table, *own->keys)->tail) return 1;
+    if (!own->in_c || may_be_listed) {
+        PyObject *value = PyObject_CallFunctionObjArgs(view->rule.function, word->string, NULL);
+        return push_made(numbers, view->vocabulary, value);
+    }
     for (int k = 0; k < own->value.count; k++) {
         const Piece piece = own->value.pieces[k];
-        const ShortSlot *slot = piece.size <= SHORT_BYTES ? short_slot(&view->table, own->keys[k]) : NULL;
-        if (!(slot ? push_if(numbers, slot->number, slot->tail != 0)
-                   : push_made(numbers, view->vocabulary, PyUnicode_FromStringAndSize(piece.bytes, piece.size)))) return 0;
+        const ShortSlot *slot = short_slot(&view->table, own->keys[k]);
+        if (piece.size > SHORT_BYTES && slot->tail) {
+            PyObject *value = PyUnicode_FromStringAndSize(piece.bytes, piece.size);
+            if (!push_made(numbers, view->vocabulary, value)) return 0;
+        } else if (!push_if(numbers, slot->number, slot->tail != 0)) {
+            return 0;
+        }
     }
     return 1;
 }

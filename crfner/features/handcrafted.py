@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 from crfner.bundled import bundled_folder
@@ -44,6 +44,9 @@ def plain_lower(word: str) -> str:
 
 def lower(word: str) -> str:
     return "http://" if len(word) > 8 and _URL.match(word) else plain_lower(word)
+
+
+_recent_lower = lru_cache(2**14)(lower)  # each view asks about the same words beyond ASCII
 
 
 class _Classes(dict[int, str]):
@@ -202,7 +205,7 @@ def built_in_view(name: str) -> View | None:
         rule = Rule(_RULE_NAMES.index(kind), size, partial(_OF_SIZE[kind], size))
     else:
         return None
-    return BuiltInView(lambda words: _views.describe(rule, lower, tuple(words)), rule)
+    return BuiltInView(lambda words: _views.describe(rule, _recent_lower, tuple(words)), rule)
 
 
 BUILT_IN_NAMES = (*_PER_WORD, "recurrence", "prefixN", "suffixN", "gramsN", "columnN")

@@ -72,14 +72,11 @@ class WordScorer:
         assert isinstance(view, WordView)
         return view.describe(words)
 
-    def _strings(self, words: list[str]) -> list[Sequence[Any] | None]:
+    def _strings(self, name: str, words: list[str]) -> Values:
         """Values of the wrong kind are refused, as they are in training."""
-        values: list[Any] = [None] * len(self._names)
-        for index in self._in_python:
-            name = self._names[index]
-            own = values[index] = self._described(name, words)
-            if isinstance(own, np.ndarray) or (name in self.keyed and list in map(type, own)):
-                self._space.single(name, self._space.numbered(name, own))
+        values = self._described(name, words)
+        if isinstance(values, np.ndarray) or (name in self.keyed and list in map(type, values)):
+            self._space.single(name, self._space.numbered(name, values))
         return values
 
     def _dense_blocks(self, words: list[str]) -> tuple[Any, ...]:
@@ -95,7 +92,9 @@ class WordScorer:
     def fill(self, words: list[str], rows: np.ndarray, keys: np.ndarray) -> None:
         """Write the words' rows and keys. `words` may be just the edge. The last row is spare."""
         edge = words[0] is EDGE
-        values: list[Any] = [words] * len(self._names) if edge else self._strings(words)
+        values: list[Any] = [words if edge else None] * len(self._names)
+        for index in () if edge else self._in_python:
+            values[index] = self._strings(self._names[index], words)
         dense = () if edge or not self._vectors else self._dense_blocks(words)
         _scorer.fill_words(self._scorer, tuple(words), values, dense, rows, keys)
 

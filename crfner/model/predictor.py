@@ -159,12 +159,10 @@ class Model(StoredModel):
         self, inputs: Sequence[Input], work: Callable[[Batch], list[Result]], jobs: int | None
     ) -> list[Result]:
         """The results of `work` on a batch of each run of the inputs, joined in order."""
-        most, lengths = self._batch_tokens, map(len, inputs)  # type: ignore[arg-type]
-        if not set(map(type, inputs)) <= {str, list, tuple}:
-            lengths = map(len, (s.tokens if isinstance(s, Sentence) else s for s in inputs))
+        most = self._batch_tokens
         if inputs and isinstance(inputs[0], str) and not self.tokenizer.by_character:
             most *= _CHARACTERS_PER_WORD
-        runs = runs_of_inputs(inputs, lengths, most)
+        runs = runs_of_inputs(inputs, most)
         return self._in_runs(runs, lambda run: work(self.splitter.batch(inputs[run])), jobs)
 
     def _in_runs(

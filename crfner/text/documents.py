@@ -1,6 +1,7 @@
 """Which sentences of a batch inform each other's labels."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -36,7 +37,7 @@ def document_numbers(batch: Batch, learnt: bool) -> np.ndarray | None:
     """
     message = 0 if learnt else LONGEST_MESSAGE
     sentences, marked = batch.sentences, _marks_documents(batch.inputs)
-    unbroken = not marked and len(sentences) == len(batch.inputs)
+    unbroken = not marked and len(batch.owners) == len(batch.inputs)
     if unbroken and (not any(batch.raw) or max(lengths_of(sentences)) <= message):
         return None
     owners = np.array(batch.owners)
@@ -76,8 +77,12 @@ def runs_of_sentences(
     return _runs_between([*firsts.tolist(), len(documents)], lengths, most)
 
 
-def runs_of_inputs(inputs: Sequence[Input], lengths: Iterable[int], most: int) -> Iterator[slice]:
-    """As `runs_of`, but no run ends inside a document."""
+def runs_of_inputs(inputs: Sequence[Input], most: int) -> Iterator[slice]:
+    """As `runs_of`, by characters or tokens, but no run ends inside a document."""
+    # Each pass over a long list of inputs fetches them all from memory, so most get just one.
+    with suppress(TypeError):  # a Sentence has no length
+        return runs_of(list(map(len, inputs)), most)  # type: ignore[arg-type]
+    lengths = (len(each.tokens if isinstance(each, Sentence) else each) for each in inputs)
     if not _marks_documents(inputs):
         return runs_of(lengths, most)
     firsts = [document.start for document in documents_in(list(map(as_sentence, inputs)))]
