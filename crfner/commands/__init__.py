@@ -1,9 +1,11 @@
 """The `crfner` command. Each subcommand is a module of its name, imported only when it is run."""
 
+import gc
 import importlib
 import os
 import sys
 import warnings
+from types import ModuleType
 from typing import Any
 
 import click
@@ -44,6 +46,19 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     note(f"Warning: {message}")
 
 
+def _imported(module: str) -> ModuleType:
+    """What an import makes lives until the end, so it is never worth searching for cycles. Those
+    searches, during the import and at exit, would take a fifth of a short command's time."""
+    if module in sys.modules or not gc.isenabled():
+        return importlib.import_module(module)
+    gc.disable()
+    try:
+        return importlib.import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_SUBCOMMANDS)
@@ -51,7 +66,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         if name not in _SUBCOMMANDS:
             return None
-        return importlib.import_module(f"{__name__}.{name}").command
+        return _imported(f"{__name__}.{name}").command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         try:

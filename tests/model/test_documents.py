@@ -191,7 +191,7 @@ def test_other_occurrences_against_a_search():
 )
 def test_definitions(text, defined):
     stream = stream_of([["Wilson", "disease"], text.split()], [0, 0])
-    assert definitions_in(stream).sum() == defined
+    assert definitions_in(stream, stream.ids).sum() == defined
 
 
 def test_votes_by_hand():

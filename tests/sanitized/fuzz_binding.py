@@ -29,6 +29,7 @@ from crfner.features.space import FeatureSpace
 from crfner.model.tasks import EntityTask
 
 ODD_INTEGERS = [-1, 0, 1, 7, 2**15, 2**31 - 1, -(2**31)]
+USERS = {_scorer.open_words: _scorer.fill_words, _scorer.open_places: _scorer.add_scores}
 ODD_FLOATS = [np.nan, np.inf, -np.inf, 3e38, -3e38, 0.0]
 TEXTS = [
     "RT @a_b: St. Mary's #HighWater I-10, 9pm http://t.co/x é北👍🏽\n\nU.S. " + "a" * 200,
@@ -90,6 +91,7 @@ def recorded_calls():
     features = FeatureSet("fuzz", {}, resources)
     templates = "lower @ -1..1", "shape shape", "m.tag", "l.name", "size", "half", "ends"
     features = features.with_group("all", *templates, "humps", "suffix3", "digits", "tweet")
+    features = features.with_group("others", "lower @ elsewhere -1")
     size = crfner.Group("size", token=lambda word: [len(word) / 9] * 11)
     half = crfner.Group("half", sentence=lambda tokens: np.ones((len(tokens), 260)))
     ends = crfner.Group("ends", sentence=lambda tokens: [[t[0], t[-1]] for t in tokens])
@@ -183,7 +185,9 @@ def main(seed=0, count=9000):
         function = chance.choice(list(calls))
         arguments = spoiled(copied(chance.choice(calls[function])), chance)
         try:
-            function(*arguments)
+            result = function(*arguments)
+            if user := USERS.get(function):  # what was opened wrongly may fail only in use
+                user(result, *copied(chance.choice(calls[user]))[1:])
         except (AttributeError, ValueError, TypeError, OverflowError, BufferError, IndexError):
             refused += 1
     print(f"{refused} of {count} calls refused by {_core.__file__}")
