@@ -21,6 +21,7 @@ from crfner.experiments.assessment import map_option, stored_map
 from crfner.experiments.training_times import recalled_cpu_seconds
 from crfner.features.views import Group
 from crfner.files import StrPath
+from crfner.formats.folders import annotation_files
 from crfner.formats.pairing import in_text_of
 from crfner.formats.reading import read
 from crfner.model import load
@@ -149,13 +150,13 @@ def _run(
 def locate_system(name: str) -> tuple[Literal["model", "neural", "predictions"], str]:
     """What kind of system a name stands for, and its file, folder or name on the hub.
 
-    `name` is a crfner model, a file of predictions, a folder from `crfner baseline` or
-    `crfner neural`, or hf:NAME_OR_DIR.
+    `name` is a crfner model, a file or brat folder of predictions, a folder from
+    `crfner baseline` or `crfner neural`, or hf:NAME_OR_DIR.
     """
     path = Path(name)
     if (path / _BASELINE_MODEL).is_file() and not name.startswith(HUB):
         return "model", os.fspath(path / _BASELINE_MODEL)
-    if name.startswith(HUB) or path.is_dir():
+    if name.startswith(HUB) or (path.is_dir() and not annotation_files(path)):
         marks = (CHECKPOINT, "config.json")
         for folder in run_folders(path) if path.is_dir() else ():
             if not any((folder / mark).is_file() for mark in marks):

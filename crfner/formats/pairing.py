@@ -96,12 +96,24 @@ def _recut(sentence: Sentence, cuts: Sequence[int]) -> Sentence:
     return replace(sentence.mapped(moved), tokens=tokens, columns=(), text=None, offsets=None)
 
 
+def _in_order_of(reference: Corpus, other: Corpus) -> Corpus:
+    """A brat folder has no order of its own, so its texts are paired by their characters."""
+    if "brat" not in (reference.format, other.format):
+        return other
+    places = {"".join(sentence.tokens): index for index, sentence in enumerate(reference)}
+    texts = ["".join(sentence.tokens) for sentence in other]
+    if len(places) < len(reference) or sorted(texts) != sorted(places):
+        return other
+    return other.part(sorted(range(len(other)), key=lambda i: places[texts[i]]), other.path)
+
+
 def aligned(*corpora: Corpus) -> list[Corpus]:
     """Annotations of one text with the same tokens, or a refusal. The first is the reference.
 
     Span exports have no tokens of their own and are cut at their entities' edges, so where any
     corpus is one, all are cut wherever any is. Others must already agree.
     """
+    corpora = (corpora[0], *(_in_order_of(corpora[0], other) for other in corpora[1:]))
     if any(corpus.scheme is None and corpus.format != "segmented" for corpus in corpora):
         sentences = [list(corpus) for corpus in corpora]
         for number, versions in enumerate(zip(*corpora, strict=False)):
@@ -124,6 +136,7 @@ def in_text_of(gold: Corpus, predicted: Corpus) -> list[Sentence]:
 
     Without such text, both corpora must have the same tokens.
     """
+    predicted = _in_order_of(gold, predicted)
     pairs = list(zip(gold, predicted, strict=False))
     offsets = [locate(ours.tokens, s.located[0]) if s.has_text else None for s, ours in pairs]
     if len(gold) != len(predicted) or None in offsets:

@@ -38,6 +38,11 @@ def _are_tagged(objects: list[Object]) -> bool:
     )
 
 
+def _found_nothing(objects: list[Object]) -> bool:
+    """Whether each ends with no entities, as it would if it were tagged and none were found."""
+    return all(list(o.items())[-1:] == [(_newest(o, "entities"), [])] for o in objects)
+
+
 def _our_keys(given: Object) -> dict[str, str]:
     """The field in which `tag` wrote each of its entities and tags."""
     has_tags = isinstance(given.get("tokens"), list) and isinstance(given.get("tags"), list)
@@ -56,10 +61,9 @@ def without_labels(given: Object) -> Object:
 
 def _as_given(objects: list[Object]) -> list[Object]:
     """Before they were tagged, however often that was."""
-    while _are_tagged(objects):
-        pairs = zip(objects, map(_our_keys, objects), strict=True)
-        objects = [{k: v for k, v in o.items() if k not in ours.values()} for o, ours in pairs]
-    return objects
+    pairs = zip(objects, map(_our_keys, objects), strict=True)
+    objects = [{k: v for k, v in o.items() if k not in ours.values()} for o, ours in pairs]
+    return _as_given(objects) if _are_tagged(objects) else objects
 
 
 def _predictions(source: Source, line: int, given: Object) -> Object:
@@ -80,7 +84,8 @@ def labels_or_predictions(
     if objects and {key.replace(_PREFIX, "") for key in objects[0]} >= _ROW_FIELDS:
         cause = "has a row for each entity, as in the CSV of crfner tag, and is no corpus"
         raise source.error(None, f"{cause}; tag with {option('to', 'jsonl')} for one")
-    if source.options.label_column is not None or not _are_tagged(objects):
+    are_tagged = _are_tagged(objects)
+    if source.options.label_column is not None or not (are_tagged or _found_nothing(objects)):
         return numbered
     inputs = list(zip(lines, _as_given(objects), strict=True))
     if any(
@@ -92,6 +97,8 @@ def labels_or_predictions(
             return inputs
         cause = "the predictions were read, not the labels beside them"
         source.note(lines[0], f"{cause}; {option('label_column')} chooses")
+    elif not are_tagged:  # people also label texts as having no entities
+        return numbered
     source.take_predictions(_newest(objects[0], "entities"))
     if source.options.scheme == PLAIN:  # or a field such as upos would be taken first
         source.options = replace(source.options, label_column="tags")

@@ -238,8 +238,8 @@ class Writer:
             yield "".join(block(*each, own) for each, own in zip(batch, sentences, strict=True))
         if lost:
             warn(
-                f"beside gold tags, conll holds only the outermost predictions, and {lost:,} inner "
-                f"ones were left out; {option('to', 'jsonl')} keeps them"
+                f"beside gold tags, conll holds only the outermost of both, and {lost:,} predicted "
+                f"inner ones were left out; {option('to', 'jsonl')} keeps them"
             )
 
     def html(self, batches: Batches) -> Iterator[str]:

@@ -41,6 +41,40 @@ def test_a_byte_order_mark_is_counted_but_is_no_token(cli, tmp_path, form):
         assert sentence.text.endswith("Road!") and sentence.spans == ((3, 5, "ROAD"),)
 
 
+def test_a_brat_folder_is_paired_with_records_in_another_order(cli, tagger_file, tmp_path):
+    gold, out = tmp_path / "gold.jsonl", tmp_path / "out"
+    records = [{"id": n, "text": f"{LINE} {n}", "label": [[14, 26, "ROAD"]]} for n in (9, 10, 11)]
+    gold.write_text("\n".join(map(json.dumps, records)))
+    cli("tag", tagger_file, gold, "--to", "brat", "-o", out)
+    assert json.loads(cli("score", gold, out, "--json").stdout)["micro"]["correct"] == 3
+    (system,) = json.loads(cli("compare", gold, out, "--json").stdout)["systems"]
+    assert system["micro"]["correct"] == 3
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"text": "stay at home", "label": [[8, 12, "AREA"]]},
+        {"text": "stay at home", "entities": [[8, 12, "AREA"]]},
+        {"tokens": ["stay", "at", "home"], "tags": ["O", "O", "B-AREA"]},
+    ],
+)
+def test_a_model_that_found_nothing_is_not_given_the_labels(cli, tagger_file, tmp_path, record):
+    gold, out = tmp_path / "gold.jsonl", tmp_path / "out.jsonl"
+    gold.write_text(json.dumps(record))
+    cli("tag", tagger_file, gold, "--threshold", "0.999", "-o", out)
+    for labels in (gold, out):
+        micro = json.loads(cli("score", labels, out, "--json").stdout)["micro"]
+        assert (micro["gold"], micro["predicted"]) == (1, 0)
+
+
+def test_texts_labelled_as_having_no_entities_are_gold(cli, tagger_file, tmp_path):
+    (gold := tmp_path / "gold.jsonl").write_text(json.dumps({"text": LINE, "entities": []}))
+    assert (
+        json.loads(cli("evaluate", tagger_file, gold, "--json").stdout)["micro"]["predicted"] == 1
+    )
+
+
 def test_a_mismatch_names_the_documents(cli, tmp_path):
     first = brat(tmp_path / "1", {"monday": (LINE, ROAD)})
     second = brat(tmp_path / "2", {"tuesday": (LINE.upper(), ROAD.upper())})
