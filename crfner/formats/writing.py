@@ -11,9 +11,16 @@ from typing import Any, NamedTuple
 from crfner.corpus.corpus import Prediction
 from crfner.corpus.hyphenation import BROKEN_WORD
 from crfner.corpus.nesting import in_order, layers
-from crfner.corpus.schemes import OUTSIDE, PLAIN, check_scheme, tags_from_spans, with_unknown
+from crfner.corpus.schemes import (
+    OUTSIDE,
+    PLAIN,
+    check_scheme,
+    partly_known,
+    tags_from_spans,
+    with_unknown,
+)
 from crfner.corpus.sentence import UNKNOWN, WORD, Document, Sentence, Span, documents_in
-from crfner.errors import CrfnerError, warn
+from crfner.errors import CrfnerError, option, warn
 from crfner.escapes import one_line, with_formula_guard
 from crfner.formats import names
 from crfner.formats.layout import DOCUMENT_MARKER
@@ -51,6 +58,11 @@ def _check(sentence: Sentence, format: str, values: Iterable[str], bad: re.Patte
 def _tags(sentence: Sentence, scheme: str) -> list[str]:
     """Of the outermost entities."""
     return with_unknown(_layer(sentence, sentence.spans, scheme), sentence.gaps, scheme)
+
+
+def _blurred(sentence: Sentence, scheme: str) -> int:
+    """How many of its entities could, going by their tags, go on into an unknown token."""
+    return len(set(sentence.spans).difference(partly_known(_tags(sentence, scheme), scheme)[0]))
 
 
 def _layer(sentence: Sentence, spans: Sequence[Span], scheme: str) -> list[str]:
@@ -287,6 +299,7 @@ _WRITERS: dict[str, Callable[[_Item], str]] = {
 WRITTEN_FORMATS = tuple(_WRITERS)
 _HOLD_ALL_COLUMNS = ("conll", "jsonl", "csv", "tsv")
 _FLAT = ("conllu", "uner", "slash")
+_OF_TAGS = (*_HOLD_ALL_COLUMNS, *_FLAT)
 
 
 def render(
@@ -321,6 +334,9 @@ def render(
     if format in _FLAT and (lost := sum(len(s.inner + s.crossing) for s in sentences)):
         message = f"{format} has no place for entities within others, and {lost:,} were left out"
         warn(f"{message}; conll and jsonl keep them")
+    if format in _OF_TAGS and (blurred := sum(_blurred(s, scheme) for s in sentences if s.gaps)):
+        message = f"{scheme} tags cannot show the extent of an entity beside a ?"
+        warn(f"{message}, of which there are {blurred:,}; {option('to_scheme', 'bioes')} can")
     if format != "jsonl" and (gapped := sum(len(s.discontinuous) for s in sentences)):
         message = f"{format} has no place for discontinuous entities, of which there are {gapped:,}"
         warn(f"{message}; jsonl keeps them")

@@ -207,3 +207,30 @@ def test_questions_are_no_corpus(text, tmp_path):
 def test_tag_copies_unknown_gold_tags(cli, tagger_file):
     rows = cli("tag", tagger_file, "-", "--to", "conll", stdin="at\tO\nSable\t?\nCreek\t?\n").stdout
     assert [row.split("\t")[1] for row in rows.strip().splitlines()] == ["O", "?", "?"]
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [
+        ("<{}>", "</{}>"),
+        ("[{}]", "[/{}]"),
+        ('<ENAMEX TYPE="{}">', "</ENAMEX>"),
+        ("<START:{}> ", " <END>"),
+    ],
+)
+def test_inline_tags_may_nest(opening, closing, tmp_path):
+    spans, words = [s for s in NESTED.all_spans if s not in NESTED.crossing], list(WORDS)
+    for start, end, name in reversed(spans):
+        words[start] = opening.format(name) + words[start]
+        words[end - 1] += closing.format(name)
+    (path := tmp_path / "marked.txt").write_text(" ".join(words) + "\n")
+    (sentence,) = read(path)
+    assert (sentence.text, list(sentence.all_spans)) == (" ".join(WORDS), spans)
+
+
+def test_a_scheme_that_cannot_end_an_entity_beside_an_unknown_token_says_so(tmp_path):
+    sentence = Sentence(WORDS, (Span(0, 1, "PER"),), unknown=(Span(1, 2, "?"),))
+    with pytest.warns(CrfnerWarning, match="entity beside a .*bioes"):
+        list(render([sentence], "conll"))
+    (path := tmp_path / "whole.conll").write_text("".join(render([sentence], "conll", "bioes")))
+    assert read(path)[0].spans == sentence.spans

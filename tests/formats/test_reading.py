@@ -178,7 +178,7 @@ REFUSED = {
     "is XML, which": '<?xml version="1.0"?>\n<collection/>\n',
     "is UIMA XMI": '<?xml version="1.0"?><xmi:XMI/>\n',
     "inline tags of a kind": "Rain hit [Port Ansel](place) today\n",
-    ":2: the inline tag": "<PER>Odo</PER> left\n<ORG>Bank of <LOC>Esk</LOC></ORG>\n",
+    ":2: the inline tag": "<PER>Odo</PER> left\n<ORG>Bank of <LOC>Esk</ORG></LOC>\n",
     "CRFsuite": "O\tword=Rain\tpos=N\nB-LOC\tword=Esk\tpos=N\n",
     "file of attributes": "PER\tbias\tU00:Odo\nO\tbias\tU00:left\n",
     "text alone, add": lines({"input": ONE, "output": {"places": ["Port Ansel"]}}),
