@@ -213,13 +213,13 @@ class Tokenizer:
         finer = (_cut_within(text, whole.offsets(s), self._inner) for s, text in enumerate(texts))
         return Cut.at(texts, [list(islice(offsets, most)) for offsets in finer])
 
-    def _read(self, text: str) -> tuple[Cut, Cut]:
+    def read(self, text: str) -> tuple[Cut, Cut]:
         clean = self.clean([text])
         return clean.located(self.cut(clean.texts))
 
     def offsets(self, text: str) -> list[tuple[int, int]]:
         """Where the tokens start and end in the text as it was written."""
-        return self._read(text)[1].offsets(0)
+        return self.read(text)[1].offsets(0)
 
     def characters(self, text: str) -> str:
         """Those that are read, less the white space."""
@@ -227,7 +227,7 @@ class Tokenizer:
 
     def split(self, text: str) -> list[str]:
         """The tokens as they are read."""
-        return list(self.characters(text)) if self.by_character else self._read(text)[0].tokens()[0]
+        return list(self.characters(text)) if self.by_character else self.read(text)[0].tokens()[0]
 
     @classmethod
     def fit(cls, sentences: Iterable[Sentence]) -> "Tokenizer":

@@ -256,3 +256,11 @@ def test_continuing_adds_the_lists_types_and_keeps_the_record(tagger, sample, mo
     assert again.provenance["names"] == model.provenance["names"]
     twice = crfner.train(TEXT[:60], names=NAMES, init=model, settings={"epochs": 1})
     assert twice.provenance["names"]["matches"] < model.provenance["names"]["matches"]
+
+
+@pytest.mark.parametrize("given", [str, str.split])
+def test_marks_change_neither_the_matches_nor_the_new_names(given):
+    marked = [text.replace("a", "a\u00ad") for text in TEXT[::2]]
+    texts = [each for pair in zip(marked, TEXT[1::2], strict=True) for each in pair]
+    models = [crfner.train(list(map(given, own)), names=NAMES) for own in (texts, TEXT)]
+    assert models[0].provenance["names"] == models[1].provenance["names"]

@@ -105,13 +105,14 @@ def _new_names(
     scored = data.train.scored_parts(result.weights, decoder, data.votes(result.settings))
     parts = [(decoder.find(*part), part[1]) for part in scored]
     pieces, starts, found = data.train.sentences, data.train.design.starts, Counter[Any]()
+    clean = data.splitter.tokenizer.clean
     for index, begin, end, kind, _ in joined(parts, data.task.types).spans:
         if (piece := pieces[index]).source == corpus.source:
             text, offsets = piece.located
             name = text[offsets[begin - starts[index]][0] : offsets[end - starts[index] - 1][1]]
-            found[" ".join(name.split()), data.task.types[kind]] += 1
+            found[" ".join(clean([name]).texts[0].split()), data.task.types[kind]] += 1
     types = set(corpus.names.types)
-    listed = {"".join(name.lower().split()) for name in corpus.names.phrases}
+    listed = {"".join(name.lower().split()) for name in clean(list(corpus.names.phrases)).texts}
     usual: dict[str, tuple[str, str]] = {}
     new = Counter[tuple[str, str]]()
     for (name, kind), count in found.most_common():

@@ -71,14 +71,21 @@ def texts_and_labelled(given: Iterable[Input] | StrPath) -> tuple[list[Sentence]
 
 def _resplit(sentence: Sentence, tokenizer: Tokenizer) -> Sentence:
     text = sentence.located[0]
-    offsets = tuple(tokenizer.offsets(text))
-    tokens = tuple(text[start:end] for start, end in offsets)
-    return replace(sentence, tokens=tokens, text=text, offsets=offsets, columns=())
+    read, written = tokenizer.read(text)
+    offsets = tuple(written.offsets(0))
+    return replace(sentence, tokens=tuple(read[0]), text=text, offsets=offsets, columns=())
+
+
+def _cleaned(sentence: Sentence, tokenizer: Tokenizer) -> Sentence:
+    return replace(sentence, tokens=tokenizer.clean_tokens([sentence.tokens])[0])
 
 
 def split(texts: Sequence[Sentence], tokenizer: Tokenizer) -> list[Sentence]:
-    """Given tokens are kept, unless the text is read by character."""
-    afresh = (_resplit(s, tokenizer) if s.has_text or tokenizer.by_character else s for s in texts)
+    """Given tokens are kept, unless the text is read by character. All are without their marks."""
+    afresh = (
+        (_resplit if s.has_text or tokenizer.by_character else _cleaned)(s, tokenizer)
+        for s in texts
+    )
     return [sentence for sentence in afresh if sentence.tokens]
 
 
