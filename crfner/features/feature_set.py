@@ -169,6 +169,10 @@ class FeatureSet:
         result = replace(self, custom=(*self.custom, *groups))
         used = {view for spec in self.groups.values() for view in spec.views}
         for group in result.custom[len(self.custom) :]:
+            if built_in_view(group.name):
+                raise CrfnerError(
+                    f"there is a built-in view called {group.name!r}; rename your group"
+                )
             if group.name in used:
                 continue
             if group.name in result.groups:

@@ -107,10 +107,8 @@ class FeatureSpace:
 
     @cached_property
     def views(self) -> dict[str, View]:
-        """Those that the templates use."""
+        """Those that the templates use. A stored model's own group hides a newer built-in view."""
         offered = {group.name: view_of(group) for group in self.custom}
-        if taken := [name for name in offered if built_in_view(name)]:
-            raise CrfnerError(f"there is a built-in view called {taken[0]!r}; rename your group")
         for name, resource in self.resources.items():
             offered |= {f"{name}.{key}": view for key, view in resource.views(offered).items()}
         views = {}

@@ -3,6 +3,7 @@ import pytest
 
 import crfner
 from crfner.crf.lattice import lattice_gradient, make_chain
+from crfner.features.feature_set import FeatureSet
 from crfner.scoring.counts import count
 from crfner.training.feature_choice import choose_features, features_to_continue
 from crfner.training.loop import fit
@@ -165,3 +166,16 @@ def test_crfsuite_refuses_a_warm_start(sample, tagger):
     for options in ({"init": tagger}, {"curriculum": "max"}):
         with pytest.raises(crfner.CrfnerError, match="cannot start from given weights"):
             crfner.train(sample["dev"], backend="crfsuite", **options)
+
+
+@pytest.mark.parametrize("name", ["tokenkind", "recurrence"])
+def test_a_stored_group_outlives_a_new_built_in_view_of_its_name(name, sample, tmp_path):
+    groups = (crfner.Group(name, token=str.lower),)
+    sentence = next(each for each in sample["dev"] if each.spans)
+    # The group is added as it was in a release that had no such view.
+    own = FeatureSet("own", {}, {}, {}, groups).with_group("own", f"{name} @ -1..1")
+    crfner.train(sample["dev"], features=own).save(tmp_path / "model")
+    stored = crfner.load(tmp_path / "model", groups=groups)
+    assert stored.find_spans([sentence]) == [sentence.spans]
+    with pytest.raises(crfner.CrfnerError, match=f"built-in view called '{name}'"):
+        crfner.train(sample["dev"], groups=[crfner.Group(name, token=str.lower)])
