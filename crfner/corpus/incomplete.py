@@ -116,9 +116,17 @@ def judged(sentence: Sentence, predicted: Sequence[Span]) -> Sequence[Span]:
     ]
 
 
-def assumptions(sentences: Sequence[Sentence]) -> list[str]:
+def _unknown_tokens(sentences: Iterable[Sentence]) -> str:
+    tokens = sum(end - start for s in sentences for start, end, _ in s.gaps)
+    return f"{counted(tokens, 'tokens')} with unknown labels" if tokens else ""
+
+
+def assumptions(sentences: Sequence[Sentence], of_entities: bool = True) -> list[str]:
     """What was assumed of each file, in words. Nothing, for a lone file that labels everything."""
     files, alike = _by_source(sentences), defaultdict(list)
+    if not of_entities:
+        claims = {source: _unknown_tokens(own) for source, own in files.items()}
+        return [f"{source or 'the corpus'}: {claim}" for source, claim in claims.items() if claim]
     nesting = files if is_complete(sentences) else labelling_nesting(sentences)
     for source, own in files.items():
         claim = f"labels {', '.join(sorted(type_counts(own)))}"
@@ -128,8 +136,8 @@ def assumptions(sentences: Sequence[Sentence]) -> list[str]:
             claim += f"; whether its other words are {', '.join(unlabelled)} is taken as unknown"
         if source not in nesting:
             claim += "; whether its entities have others within them is taken as unknown"
-        if tokens := sum(end - start for s in own for start, end, _ in s.gaps):
-            claim += f"; {counted(tokens, 'tokens')} with unknown labels"
+        if tokens := _unknown_tokens(own):
+            claim += f"; {tokens}"
         alike[claim].append(source or "the corpus")
     if len(alike) == 1 and not any(sentence.is_incomplete for sentence in sentences):
         return []

@@ -45,6 +45,8 @@ class PlainText(NamedTuple):
     over_limit: int
     by_nearness: bool
     """Whether the limit kept those most like the labelled sentences, or else a random sample."""
+    splitter: Splitter
+    """The student's."""
 
     def describe(self) -> str:
         tokens = sum(len(text.tokens) for text in self.texts)
@@ -58,10 +60,18 @@ class PlainText(NamedTuple):
         return f"Chose {len(self.texts):,} new texts ({tokens:,} tokens).{''.join(said)}"
 
 
-def _split(corpus: TrainingCorpus, sentences: Sequence[Sentence]) -> list[Sentence]:
+def _split(
+    corpus: TrainingCorpus, splitter: Splitter, sentences: Sequence[Sentence]
+) -> list[Sentence]:
     """As training would split them. Sentences with columns keep the tokens that those fit."""
-    splitter = Splitter(corpus.tokenizer, corpus.breaks, any(each.columns for each in sentences))
+    splitter = replace(splitter, keeps_tokens=any(each.columns for each in sentences))
     return Labelled.of(sentences, splitter, corpus.task.longest_sentence).pieces
+
+
+def _unlabelled(document: Passage, splitter: Splitter) -> Sentence:
+    """The tokenizer alone leaves a phrase of Thai whole, so an entity would take all of it."""
+    text = document.unlabelled(splitter.tokenizer)
+    return Labelled.of([text], splitter).gold[0] if splitter.words else text
 
 
 def choose_text(
@@ -70,17 +80,20 @@ def choose_text(
     dev: Sequence[Sentence],
     limit: int,
     progress: Progress | None = None,
+    splitter: Splitter | None = None,
 ) -> PlainText:
-    """Up to `limit` tokens of new documents, in the order that they came in."""
-    held_out = NearCopies(words_of(each.tokens) for each in (*dev, *_split(corpus, dev)))
-    labelled = [words_of(each.tokens) for each in _split(corpus, corpus.sentences)]
+    """Up to `limit` tokens of new documents, in the order that they came in. `splitter` is that of
+    a model of the corpus, which knows more than the corpus's tokenizer does."""
+    splitter = splitter or Splitter(corpus.tokenizer, corpus.breaks)
+    held_out = NearCopies(words_of(each.tokens) for each in (*dev, *_split(corpus, splitter, dev)))
+    labelled = [words_of(each.tokens) for each in _split(corpus, splitter, corpus.sentences)]
     known = {*labelled, *(words_of(each.tokens) for each in corpus)}
     read: list[Passage] = []
 
     def reading() -> Iterator[Words]:
         tokens, most = 0, _READ_PER_CHOSEN * limit
         for document in documents:
-            text = document.unlabelled(corpus.tokenizer)
+            text = _unlabelled(document, splitter)
             if words := words_of(text.tokens):
                 read.append(Passage(document.line, document.text, document.sentence))
                 yield words
@@ -94,7 +107,7 @@ def choose_text(
     repeats = dev_copies = too_many = 0
     room = limit
     for place, index in enumerate(order):
-        text = read[index].unlabelled(corpus.tokenizer)
+        text = _unlabelled(read[index], splitter)
         if (words := words_of(text.tokens)) in known:
             repeats += 1
         elif words in held_out:
@@ -108,7 +121,7 @@ def choose_text(
             known.add(words)
             chosen[index] = text
     texts = [chosen[index] for index in sorted(chosen)]
-    return PlainText(texts, held_out, repeats, dev_copies, too_many, by_nearness)
+    return PlainText(texts, held_out, repeats, dev_copies, too_many, by_nearness, splitter)
 
 
 def _check_types(name: str, found: Counter[str], known: set[str]) -> None:
@@ -145,7 +158,8 @@ def model_labelled(
         for text, spans in zip(plain.texts, found, strict=True)
     ]
     # A dev sentence may be only a part of a document, so each part is checked too.
-    pieces = (p for p in _split(corpus, labelled) if words_of(p.tokens) not in plain.held_out)
+    pieces = _split(corpus, plain.splitter, labelled)
+    pieces = [piece for piece in pieces if words_of(piece.tokens) not in plain.held_out]
     return [replace(piece, text=None, offsets=None) for piece in pieces]
 
 
@@ -183,14 +197,14 @@ def distil(
 ) -> Taught:
     """`map` renames the teacher's types. Near copies of `dev` and `exclude` are not taught."""
     check_student_features(features)
-    held_out = [*(dev or ()), *(text.unlabelled(corpus.tokenizer) for text in exclude)]
-    plain = choose_text(documents, corpus, held_out, limit, progress)
+    # This is quick, and finds any fault in the features before the teacher's long work.
+    untaught = train(corpus, dev, features=features, seed=seed, n_jobs=jobs, progress=progress)
+    held_out = [*(dev or ()), *(text.unlabelled(untaught.tokenizer) for text in exclude)]
+    plain = choose_text(documents, corpus, held_out, limit, progress, untaught.splitter)
     if not plain.texts:
         raise CrfnerError(f"there is no new text for the teacher to label. {plain.describe()}")
     if progress:
         progress(0, 0, plain.describe())
-    # This is quick, and finds any fault in the features before the teacher's long work.
-    untaught = train(corpus, dev, features=features, seed=seed, n_jobs=jobs, progress=progress)
     with workload(progress=None):  # a teacher's encoder would restart the count for each batch
         taught = model_labelled(teacher, plain, corpus, map, progress)
     record = teaching_record(teacher, taught)

@@ -133,8 +133,12 @@ def encode_corpora(
     init: Model | None = None,
     tokenizer: Tokenizer | None = None,
     notify: Notify | None = None,
+    words_from: TrainingCorpus | None = None,
 ) -> TrainingData:
-    """Open the resources and encode the corpora. With `init`, its features grow to fit."""
+    """Open the resources and encode the corpora. With `init`, its features grow to fit.
+
+    `words_from` is the part of the corpus that shows where words begin, if not all of it does.
+    """
     corpus = training_corpus(corpus, tokenizer)
     if not 0 < len(features.groups) <= MAX_KINDS:
         raise CrfnerError(f"a feature set needs between 1 and {MAX_KINDS} groups")
@@ -150,12 +154,12 @@ def encode_corpora(
         tokenizer = replace(tokenizer, by_space=settings.split == "spaces")
     splitter = text_splitter(task, features.groups, tokenizer, breaks)
     if settings.split != "spaces":
-        splitter = with_units(splitter, corpus, init, _train_segmenter)
+        splitter = with_units(splitter, words_from or corpus, init, _train_segmenter)
     given = for_training(corpus.sentences, task.types) if task.has_outside else corpus.sentences
     split = Labelled.of(given, splitter, task.longest_sentence)
     split.warn_if_unreachable("training")
     notify = notify or (lambda _: None)
-    for assumption in assumptions(given) if task.has_outside else ():
+    for assumption in assumptions(given, task.has_outside):
         notify(f"{assumption}.")
     sentences = split.pieces
     resources = _open_resources(features, sentences, splitter, init, notify)

@@ -57,7 +57,8 @@ def train_student(
     progress: Progress | None = None,
 ) -> Tagger:
     """`record` goes into its provenance. It counts only `corpus` as what it was trained on."""
-    both = encode_corpora(replace(corpus, sentences=[*corpus, *taught]), features, dev)
+    together = replace(corpus, sentences=[*corpus, *taught])
+    both = encode_corpora(together, features, dev, words_from=corpus)
     design, own = (
         both.train.design,
         Labelled.of(corpus.sentences, both.splitter, both.task.longest_sentence),

@@ -15,9 +15,16 @@ import crfner
 from crfner import Sentence, Span
 from crfner.corpus.schemes import spans_from_tags
 from crfner.corpus.tokenizer import Tokenizer
+from crfner.experiments.distillation import choose_text, model_labelled
+from crfner.experiments.systems import Loaded
+from crfner.experiments.teachers import teacher_of
+from crfner.formats.streaming import Passage
 from crfner.model.segmenter import Segmenter
 from crfner.text.unspaced import Words
 from crfner.training import pipeline
+from crfner.training.corpus import training_corpus
+from crfner.training.feature_choice import choose_features
+from crfner.training.student import train_student
 
 THAI = Path(__file__).parent / "cases" / "unspaced-thai.conll"
 TEXT, PLACE = "ฉันไปหนองฟ้าใสเมื่อวาน", (5, 14, "LOC")
@@ -238,3 +245,15 @@ def test_plain_tags_of_characters_give_a_word_that_of_its_first(chinese):
     tagged = [s.with_tags(["ab"[ord(c) % 2] for c in s.tokens]) for s in chinese[0]]
     model, words = crfner.train(tagged), in_words(chinese[0][0]).tokens
     assert model.predict([words]) == [["ab"[ord(word[0]) % 2] for word in words]]
+
+
+@pytest.mark.parametrize("as_raw", [False, True])
+def test_a_student_is_taught_the_words_of_raw_text(as_raw, thai, corpus, tmp_path):
+    few = training_corpus(export(corpus, tmp_path / "raw.jsonl") if as_raw else corpus)
+    untaught, text = crfner.train(few), "".join(WORDS) + "ฉันไปตลาดฝนตกหนักมากที่นี่"
+    plain = choose_text([Passage(1, text)], few, (), 100, splitter=untaught.splitter)
+    teacher = teacher_of("teacher", Loaded(thai, thai.splitter), "thai")
+    (taught,) = model_labelled(teacher, plain, few, {})
+    assert ["".join(taught.mention(span)) for span in taught.spans] == [WORDS[2]]
+    student = train_student(few, [taught], None, choose_features(None, few), {})
+    assert student.splitter.split([text]) == [list(taught.tokens)]
