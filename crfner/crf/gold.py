@@ -13,16 +13,15 @@ from crfner.errors import CrfnerError
 class NoPathError(CrfnerError):
     """The labels that a sentence allows cannot be joined by legal moves."""
 
+    cause = "its labels contradict each other, as no legal sequence of labels fits them all"
+
     def __init__(self, sentence: int) -> None:
         super().__init__(sentence)
         self.sentence = sentence
         """Counting from 0."""
 
     def __str__(self) -> str:
-        return (
-            f"sentence {self.sentence + 1}: its labels contradict each other, as no legal "
-            "sequence of labels fits them all"
-        )
+        return f"sentence {self.sentence + 1}: {self.cause}"
 
 
 def by_gold(of_labels: np.ndarray, of_sets: np.ndarray) -> np.ndarray:

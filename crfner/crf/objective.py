@@ -136,6 +136,13 @@ class Objective:
         self.scale /= 1 + 2 * stiffness * self.scale
         return np.zeros_like(earlier) if l1_on_change else earlier
 
+    def freeze(self, labels: np.ndarray) -> None:
+        """Keep the weights of the labels in this mask, and the transitions among them, fixed."""
+        states, transitions = self.unflatten(self.scale)
+        states.whole_rows[:, np.flatnonzero(labels)] = 0
+        states.pairs[labels[self.layout.pair_labels]] = 0
+        transitions[np.outer(labels, labels)] = 0
+
     def longest_step(self, direction: np.ndarray) -> float:
         """The loss is nearly linear wherever the model is sure, so curvature measured there can
         propose steps a thousand times too long. No weight may move a score by more than a little.

@@ -127,6 +127,7 @@ def accuracy_table(scores: Mapping[str, Any], title: str = "") -> Table:
     if own := scores.get("whole_records"):
         rows.append(["whole records", percent(own["accuracy"]), own["records"], own["correct"]])
     note = "A word is known if it occurs in training, in the same case." * ("known_words" in parts)
+    note = f"{note} {_unknown_note(scores)}".strip()
     return Table(title, ["", "accuracy", "total", "correct"], rows, note)
 
 

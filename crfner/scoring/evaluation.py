@@ -61,9 +61,7 @@ def evaluate(
     if discontinuous := sum(len(sentence.discontinuous) for sentence in gold):
         scores["discontinuous"] = discontinuous
     scores |= _of_nesting(gold, predicted)
-    if any(sentence.is_incomplete for sentence in gold):
-        scores["left_out"] = sum(map(len, predicted)) - counts.micro.predicted
-        scores["unlabelled_types"] = sorted({t for s in gold for t in s.unlabelled_types or ()})
+    scores |= _left_out(gold, predicted, counts)
     if subsets:
         scores["subsets"] = score_subsets(gold, predicted, counts, seen)
     return scores
@@ -107,6 +105,7 @@ def evaluate_tags(
     counts = count(gold, predicted)
     scores = {"accuracy": counts.micro.recall, **_of_any_task(gold, counts, None)}
     scores["confusion"] = confusion(counts, find_mistakes(gold, predicted))
+    scores |= _left_out(gold, predicted, counts)
     right = [set(s.spans) <= set(own) for s, own in zip(gold, predicted, strict=True) if s.spans]
     share = sum(right) / len(right) if right else None
     scores["whole_records"] = {"accuracy": share, "records": len(right), "correct": sum(right)}
@@ -118,6 +117,17 @@ def evaluate_tags(
             scores["copies"] = int(copies.sum())
             scores["without_copies"] = _accuracy(counts.select(~copies).micro)
     return scores
+
+
+def _left_out(
+    gold: Sequence[Sentence], predicted: Sequence[Sequence[Span]], counts: Counts
+) -> dict[str, Any]:
+    if not any(sentence.is_incomplete for sentence in gold):
+        return {}
+    return {
+        "left_out": sum(map(len, predicted)) - counts.micro.predicted,
+        "unlabelled_types": sorted({t for s in gold for t in s.unlabelled_types or ()}),
+    }
 
 
 def _accuracy(score: Score) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from crfner.corpus.parts import Units
-from crfner.errors import CrfnerError
+from crfner.crf.gold import NoPathError
+from crfner.errors import CrfnerError, error_at
 from crfner.features.feature_set import DOCUMENT_GROUP
 from crfner.model.inner import InnerChain
 from crfner.training.curriculum import Curriculum, schedule
@@ -136,6 +137,10 @@ def _fit_chain(
         result = _best_of(stages, plan, data, dev, settings, progress)
     except MemoryError as error:
         raise _memory_error(error, data, settings) from error
+    except NoPathError as error:
+        if not (piece := data.train.sentences[error.sentence]).source:
+            raise
+        raise error_at(piece.source, piece.line or None, error.cause) from error
     prune(result.weights, data, settings)
     if dev is None:
         return result

@@ -22,6 +22,9 @@ from crfner.training.gold import refuse_incomplete
 from crfner.training.settings import Settings
 
 _CONVERGED = 1e-6  # the share of the loss that a stage must remove for another to be worth it
+# Added to l2 where only some of a continued model's types are labelled. Those compete with the
+# fixed ones, and would outgrow them on the few new sentences.
+_STIFFNESS = 3.0
 
 
 class Stage(NamedTuple):
@@ -135,8 +138,11 @@ def _lbfgs_stages(
         sets=data.sets,
     )
     x, size = aligned_zeros(objective.size), 0
+    if (frozen := data.frozen) is not None:
+        objective.freeze(frozen)
     if start:
-        x = objective.anchor(objective.flatten(*start), l1_on_change=False)
+        stiffness = 0.0 if frozen is None else _STIFFNESS
+        x = objective.anchor(objective.flatten(*start), stiffness, l1_on_change=False)
     del usage
     for sentences in plan:
         if len(sentences) != size:  # subsets only grow; the same one keeps its curvature history

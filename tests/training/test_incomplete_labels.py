@@ -92,9 +92,12 @@ def test_a_file_without_entities_is_negatives():
     assert [s.unlabelled_types for s in assumed] == [("Y",), ("Y",), (), ("X",)]
 
 
-def test_continuing_keeps_the_other_types(tagger, sample):
+@pytest.mark.parametrize(
+    "settings", [{}, {"algorithm": "lbfgs"}, {"algorithm": "lbfgs", "l1": 0.01}]
+)
+def test_continuing_keeps_the_other_types(tagger, sample, settings):
     roads, test = only(sample["dev"], "ROAD"), sample["test"]
-    kept, before = crfner.train(roads, init=tagger), by_type(tagger, test)
+    kept, before = crfner.train(roads, init=tagger, settings=settings), by_type(tagger, test)
     assert all(f1 > before[name] - 0.05 for name, f1 in by_type(kept, test).items())
     others = np.flatnonzero(tagger.labelling.type_of != tagger.types.index("ROAD"))
     among = np.ix_(others, others)
@@ -155,3 +158,20 @@ def test_entities_that_are_mostly_cut_do_not_choose_the_threshold(sample):
 
     corpus = list(map(cut, sample["train"]))
     assert crfner.train(corpus, settings=QUICK).threshold == TASK.usual_threshold(corpus)
+
+
+@pytest.mark.parametrize("algorithm", ["adagrad", "lbfgs"])
+def test_labels_that_contradict_each_other_are_refused_with_their_place(algorithm):
+    fine = Sentence(["Odo", "left"], (Span(0, 1, "X"),), source="a.conll", line=1)
+    never_ends = replace(fine, spans=(), unknown=(Span(1, 2, "B-X"),), line=4)
+    with pytest.raises(CrfnerError, match=r"a\.conll:4: its labels contradict"):
+        crfner.train([fine, never_ends], settings={"algorithm": algorithm})
+
+
+def test_unknown_plain_tags_are_reported_in_training_and_in_scores(cli, tmp_path):
+    (path := tmp_path / "a.conll").write_text("the DT\ndog ?\n\nsome ?\ncats NN\n")
+    said = cli("train", path, "--task", "tags", "-o", tmp_path / "model").stderr
+    assert "a.conll: 2 tokens with unknown labels" in said
+    assert "Left out 2 predictions" in " ".join(
+        cli("evaluate", tmp_path / "model", path).stdout.split()
+    )
