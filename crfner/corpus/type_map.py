@@ -36,8 +36,21 @@ def mapped_spans(spans: Sequence[Span], names: TypeMap, plain: bool = False) -> 
     return tuple(dict.fromkeys(s._replace(type=names.get(s.type, s.type)) for s in kept))
 
 
+def _closed(sentence: Sentence) -> Sentence:
+    """With "?" taken as outside, so that an entity beside one ends where its tags do."""
+    tags = [OUTSIDE] * len(sentence.tokens)
+    for start, end, what in sentence.unknown:
+        places, _, name = what.partition("-")
+        if name:
+            tags[start:end] = [f"{'I' if set(places) - set('BS') else 'B'}-{name}"] * (end - start)
+    whole = sentence.with_spans([*spans_from_tags(tags), *sentence.all_spans])
+    return replace(whole, malformed=sentence.malformed, discontinuous=sentence.discontinuous)
+
+
 def _mapped_sentence(sentence: Sentence, names: TypeMap, plain: bool) -> Sentence:
     """A type that is renamed "?" becomes unknown, and "?" that is renamed O becomes outside."""
+    if sentence.unknown and names.get(UNKNOWN) == OUTSIDE and not plain:
+        sentence = _closed(sentence)
     mapped = sentence.mapped(lambda own: mapped_spans(own, names, plain))
     if sentence.unknown or sentence.unlabelled_types:
         unknown = []

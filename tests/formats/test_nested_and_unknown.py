@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from crfner import Sentence, Span, read
 from crfner.corpus.corpus import Corpus
 from crfner.corpus.nesting import divided, layers
+from crfner.corpus.schemes import partly_known, spans_from_tags
 from crfner.corpus.type_map import mapped_corpus
 from crfner.errors import CrfnerError, CrfnerWarning
 from crfner.formats.brat_writing import write_brat
@@ -136,7 +137,17 @@ def test_a_map_promotes_merges_and_renames_what_is_unknown():
     new = mapped(partial, A="C", B="O")
     assert (new.unknown, new.unlabelled_types) == (((0, 1, "BS-C"), (1, 2, "?")), ("C",))
     assert new.discontinuous == (((4, 5, "C"), (6, 7, "C")),)
-    assert unknown_tokens(mapped(partial, **{"?": "O"})) == {0, 2}
+    closed = mapped(partial, **{"?": "O"})
+    assert (closed.spans, closed.unknown) == (((0, 1, "A"), (2, 3, "B")), ())
+
+
+@given(st.lists(st.sampled_from(["?", "O", "B-A", "I-A", "I-B"]), min_size=1, max_size=6))
+def test_unknown_tokens_that_are_mapped_to_outside_are_as_if_tagged_so(tags):
+    spans, unknown = partly_known(tags, "iob2")
+    corpus = Corpus([Sentence(WORDS[: len(tags)], spans, unknown=unknown)], "a", "conll")
+    (closed,) = mapped_corpus(corpus, {"?": "O"})
+    outside = spans_from_tags([tag.replace("?", "O") for tag in tags])
+    assert (closed.all_spans, closed.unknown) == (outside, ())
 
 
 def mostly_unknown(share, inner=()):
