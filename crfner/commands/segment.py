@@ -39,7 +39,9 @@ def command(model: str, file: str, dictionaries: tuple[str, ...], encoding: str 
     """
     segmenter = segmenter_in(load_model(model))
     if segmenter is None:
-        raise error_at(model, None, "holds no segmenter; train one with --task segment")
+        raise error_at(
+            model, None, "holds no segmenter that works alone; train one with --task segment"
+        )
     if dictionaries:
         segmenter = segmenter.with_words(
             w for path in dictionaries for w in read_lexicon(path).phrases
