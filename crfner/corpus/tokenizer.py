@@ -213,13 +213,14 @@ class Tokenizer:
         finer = (_cut_within(text, whole.offsets(s), self._inner) for s, text in enumerate(texts))
         return Cut.at(texts, [list(islice(offsets, most)) for offsets in finer])
 
-    def read(self, text: str) -> tuple[Cut, Cut]:
-        clean = self.clean([text])
+    def read(self, texts: Sequence[str]) -> tuple[Cut, Cut]:
+        """The tokens as they are read, and where they lie in the texts as they were written."""
+        clean = self.clean(texts)
         return clean.located(self.cut(clean.texts))
 
     def offsets(self, text: str) -> list[tuple[int, int]]:
         """Where the tokens start and end in the text as it was written."""
-        return self.read(text)[1].offsets(0)
+        return self.read([text])[1].offsets(0)
 
     def characters(self, text: str) -> str:
         """Those that are read, less the white space."""
@@ -227,7 +228,9 @@ class Tokenizer:
 
     def split(self, text: str) -> list[str]:
         """The tokens as they are read."""
-        return list(self.characters(text)) if self.by_character else self.read(text)[0].tokens()[0]
+        if self.by_character:
+            return list(self.characters(text))
+        return self.read([text])[0].tokens()[0]
 
     @classmethod
     def fit(cls, sentences: Iterable[Sentence]) -> "Tokenizer":

@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 from numpy import ndarray
 
 from crfner.crf.weights import Cells, Layout, StateWeights
@@ -94,6 +96,15 @@ def online_pass(
     /,
 ) -> float: ...
 def blend(mean: ndarray, before: float, latest: ndarray, after: float, /) -> None: ...
+def mean_vectors(
+    codes: ndarray,
+    in_bytes: bool,
+    scales: ndarray,
+    starts: Sequence[int],
+    rows: Sequence[int],
+    means: ndarray,
+    /,
+) -> None: ...
 def add_then_dot(x: ndarray, factor: float, y: ndarray | None, z: ndarray, /) -> float: ...
 def gather_gradient(
     gradient: ndarray, parts: ndarray, x: ndarray, l1: float, l2: float, /

@@ -31,7 +31,7 @@ typedef struct {
     int in_halves; /* float16, where OR_F16 allows that */
 } Array;
 
-typedef enum { U8, U16, I32, I64, F32, F64, WRITABLE = 8, OPTIONAL_ARRAY = 16, OR_F16 = 32 } Element;
+typedef enum { U8, U16, I32, I64, F32, F64, I8, WRITABLE = 8, OPTIONAL_ARRAY = 16, OR_F16 = 32 } Element;
 
 #define OPEN_LOANS(name) \
     Loans name;          \
@@ -46,7 +46,9 @@ static inline int require(Loans *loans, int holds, const char *complaint) {
 }
 
 static inline Array borrow(Loans *loans, PyObject *object, int element) {
-    static const struct { const char *codes; Py_ssize_t bytes; } types[] = {{"B?", 1}, {"H", 2}, {"il", 4}, {"lq", 8}, {"f", 4}, {"d", 8}};
+    static const struct { const char *codes; Py_ssize_t bytes; } types[] = {
+        {"B?", 1}, {"H", 2}, {"il", 4}, {"lq", 8}, {"f", 4}, {"d", 8}, {"b", 1},
+    };
     const Array nothing = {NULL, 0, 0, 0};
     if (!require(loans, loans->count < MAX_LOANS, "too many arrays")) return nothing;
     if (object == Py_None && (element & OPTIONAL_ARRAY)) return nothing;

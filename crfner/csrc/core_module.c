@@ -336,6 +336,52 @@ static PyObject *blend(PyObject *self, PyObject *args) {
     return repay_none(&loans);
 }
 
+/* A table of vectors, each of which is a row of codes times a scale. */
+typedef struct {
+    Array codes; /* int8 or float32 */
+    const float *scales;
+    int in_bytes;
+} ScaledTable;
+
+/* mean = sum over k of codes[rows[k]] * scales[rows[k]] / count, added in that order */
+static void mean_of(const ScaledTable *table, const int32_t *rows, int32_t count, float *mean) {
+    const Py_ssize_t n = table->codes.columns;
+    for (Py_ssize_t d = 0; d < n; d++) mean[d] = 0;
+    for (int32_t k = 0; k < count; k++) {
+        const float scale = table->scales[rows[k]];
+        if (table->in_bytes) {
+            const int8_t *codes = (const int8_t *)table->codes.data + rows[k] * n;
+            for (Py_ssize_t d = 0; d < n; d++) mean[d] += codes[d] * scale;
+        } else {
+            const float *codes = (const float *)table->codes.data + rows[k] * n;
+            for (Py_ssize_t d = 0; d < n; d++) mean[d] += codes[d] * scale;
+        }
+    }
+    for (Py_ssize_t d = 0; count > 1 && d < n; d++) mean[d] /= (float)count;
+}
+
+/* Mean m is of the table's rows[starts[m]] up to rows[starts[m + 1]], or zeros if it has none. */
+static PyObject *mean_vectors(PyObject *self, PyObject *args) {
+    PyObject *codes, *scales, *start_object, *row_object, *out;
+    ScaledTable table;
+    if (!PyArg_ParseTuple(args, "OpOOOO", &codes, &table.in_bytes, &scales, &start_object,
+                          &row_object, &out))
+        return NULL;
+    OPEN_LOANS(loans);
+    table.codes = borrow(&loans, codes, table.in_bytes ? I8 : F32);
+    const Py_ssize_t n = table.codes.columns;
+    if (!require(&loans, n > 0, "a vector needs components")) return repay_none(&loans);
+    table.scales = borrow_sized(&loans, scales, F32, table.codes.size / n);
+    Py_ssize_t count, listed;
+    const int32_t *starts = borrow_starts(&loans, start_object, &count, &listed);
+    const int32_t *rows = borrow_sized(&loans, row_object, I32, listed);
+    require_below(&loans, rows, listed, table.codes.size / n, "no such vector");
+    float *means = borrow_sized(&loans, out, F32 | WRITABLE, count * n);
+    for (Py_ssize_t m = 0; !loans.failed && m < count; m++)
+        mean_of(&table, rows + starts[m], starts[m + 1] - starts[m], means + m * n);
+    return repay_none(&loans);
+}
+
 /* The vector that an optimiser's pass writes, which sets the size of the others. */
 static Array borrow_parameters(Loans *loans, PyObject *object) {
     const Array array = borrow(loans, object, F32 | WRITABLE);
@@ -398,6 +444,7 @@ static PyMethodDef functions[] = {
     FUNCTION(confident_spans), FUNCTION(emissions), FUNCTION(add_readings), FUNCTION(list_readings),
     FUNCTION(count_cells), FUNCTION(list_cells), FUNCTION(take_cells), FUNCTION(put_cells),
     FUNCTION(count_uses), FUNCTION(pack), FUNCTION(packed_gradient), FUNCTION(online_pass), FUNCTION(blend),
+    FUNCTION(mean_vectors),
     FUNCTION(add_then_dot), FUNCTION(gather_gradient), FUNCTION(steepest_descent), FUNCTION(orthant_step),
     {NULL, NULL, 0, NULL},
 };

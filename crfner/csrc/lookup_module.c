@@ -95,6 +95,45 @@ static PyObject *match_phrases(PyObject *self, PyObject *args) {
     return repay_none(&loans);
 }
 
+/* A value's number, or -1 if it has none. With `learn`, any new value but None gets the next. */
+static int32_t number_of(Loans *loans, PyObject *known, PyObject *value, int learn) {
+    if (value == Py_None) return -1;
+    PyObject *found = PyDict_GetItemWithError(known, value);
+    long number = found ? PyLong_AsLong(found) : -1;
+    if (!found && learn && !PyErr_Occurred()) {
+        PyObject *next = PyLong_FromLong(number = (long)PyDict_Size(known));
+        if (!next || PyDict_SetItem(known, value, next) < 0) number = -1;
+        Py_XDECREF(next);
+    }
+    loans->failed = number == -1 && PyErr_Occurred();
+    return (int32_t)number;
+}
+
+/* Write a row of `table` for each value or list of values: their numbers, and then -1. */
+static PyObject *number_values(PyObject *self, PyObject *args) {
+    PyObject *known, *values, *out;
+    int learn;
+    if (!PyArg_ParseTuple(args, "O!O!pO", &PyDict_Type, &known, &PyTuple_Type, &values, &learn,
+                          &out))
+        return NULL;
+    OPEN_LOANS(loans);
+    const Array table = borrow(&loans, out, I32 | WRITABLE);
+    const Py_ssize_t count = PyTuple_Size(values), width = table.columns;
+    require(&loans, width > 0 && table.size == count * width, "each value needs a row");
+    for (Py_ssize_t v = 0; !loans.failed && v < count; v++) {
+        int32_t *row = (int32_t *)table.data + v * width;
+        PyObject *value = PyTuple_GetItem(values, v);
+        const int several = PyList_CheckExact(value);
+        const Py_ssize_t size = several ? PyList_Size(value) : 1;
+        require(&loans, size <= width, "a list is longer than its row");
+        for (Py_ssize_t k = 0; !loans.failed && k < width; k++) {
+            PyObject *own = k >= size ? Py_None : several ? PyList_GetItem(value, k) : value;
+            if (!(loans.failed = !own)) row[k] = number_of(&loans, known, own, learn);
+        }
+    }
+    return repay_none(&loans);
+}
+
 static PyObject *name_lists(PyObject *self, PyObject *args) {
     PyObject *start_object, *id_object, *names;
     if (!PyArg_ParseTuple(args, "OOO!", &start_object, &id_object, &PyTuple_Type, &names)) return NULL;
@@ -155,7 +194,7 @@ static PyObject *word_lists(PyObject *self, PyObject *args) {
 static PyMethodDef functions[] = {
     FUNCTION(pair_ids), FUNCTION(match_phrases), FUNCTION(intern), FUNCTION(intern_cut),
     FUNCTION(intern_characters), FUNCTION(name_lists), FUNCTION(lay_out), FUNCTION(word_lists),
-    FUNCTION(open_types), FUNCTION(guess_case), {NULL, NULL, 0, NULL},
+    FUNCTION(number_values), FUNCTION(open_types), FUNCTION(guess_case), {NULL, NULL, 0, NULL},
 };
 
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_lookup", .m_size = -1, .m_methods = functions};

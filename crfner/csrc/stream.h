@@ -243,22 +243,29 @@ static PyObject *intern_characters(PyObject *self, PyObject *args) {
 /* Sentences end to end, with `gap` zeros around each: where each starts among the tokens, each
  * token's place in the stream, and the stream. */
 static PyObject *lay_out(PyObject *self, PyObject *args) {
-    PyObject *in[2], *out[3];
+    struct {
+        PyObject *lengths, *ids, *starts, *positions, *stream;
+    } given;
     int gap;
-    if (!PyArg_ParseTuple(args, "OOiOOO", in, in + 1, &gap, out, out + 1, out + 2)) return NULL;
+    if (!PyArg_ParseTuple(args, "OOiOOO", &given.lengths, &given.ids, &gap, &given.starts,
+                          &given.positions, &given.stream))
+        return NULL;
     OPEN_LOANS(loans);
-    const Array lengths = borrow(&loans, in[0], I32), ids = borrow(&loans, in[1], I32);
-    const int32_t *length = lengths.data;
+    const Array lengths = borrow(&loans, given.lengths, I32), ids = borrow(&loans, given.ids, I32);
     const int64_t size = ids.size + (int64_t)gap * (lengths.size + 1);
     require(&loans, gap >= 0 && size <= INT32_MAX, "the stream is too long");
-    int32_t *starts = borrow_sized(&loans, out[0], I32 | WRITABLE, lengths.size + 1);
-    int32_t *positions = borrow_sized(&loans, out[1], I32 | WRITABLE, ids.size), *stream = borrow_sized(&loans, out[2], I32 | WRITABLE, size);
+    int32_t *starts = borrow_sized(&loans, given.starts, I32 | WRITABLE, lengths.size + 1);
+    int32_t *positions = borrow_sized(&loans, given.positions, I32 | WRITABLE, ids.size);
+    int32_t *stream = borrow_sized(&loans, given.stream, I32 | WRITABLE, size);
     if (loans.failed) return repay_none(&loans);
     memset(stream, 0, size * sizeof *stream);
     int32_t token = starts[0] = 0, place = 0;
-    for (Py_ssize_t s = 0; s < lengths.size && require(&loans, length[s] >= 0 && length[s] <= ids.size - token, "more tokens than ids"); s++) {
+    for (Py_ssize_t s = 0; s < lengths.size; s++) {
+        const int32_t length = ((const int32_t *)lengths.data)[s];
+        if (!require(&loans, length >= 0 && length <= ids.size - token, "more tokens than ids"))
+            break;
         place += gap;
-        for (const int32_t end = starts[s + 1] = token + length[s]; token < end; token++, place++)
+        for (const int32_t end = starts[s + 1] = token + length; token < end; token++, place++)
             stream[positions[token] = place] = ((int32_t *)ids.data)[token];
     }
     require(&loans, token == ids.size, "fewer tokens than ids");

@@ -57,7 +57,8 @@ static inline int push(Numbers *numbers, int32_t number) { return push_if(number
 static int push_known(Numbers *numbers, PyObject *vocabulary, PyObject *value) {
     const int several = PyList_CheckExact(value);
     for (Py_ssize_t k = 0; value != Py_None && k < (several ? PyList_Size(value) : 1); k++) {
-        PyObject *found = PyDict_GetItemWithError(vocabulary, several ? PyList_GetItem(value, k) : value);
+        PyObject *own = several ? PyList_GetItem(value, k) : value;
+        PyObject *found = PyDict_GetItemWithError(vocabulary, own);
         const long number = found ? PyLong_AsLong(found) : -1;
         if (number < 0 ? PyErr_Occurred() != NULL : !push(numbers, (int32_t)number)) return 0;
     }
@@ -108,22 +109,26 @@ static inline int finish_look_up(const Pending *own, const View *view, const Wor
     return 1;
 }
 
-static int number_built_in(const View *view, const Word *words, Py_ssize_t count, Numbers *numbers, Numbers *ends) {
+static int number_built_in(const View *view, const Word *words, Py_ssize_t count, Numbers *numbers,
+                           Numbers *ends) {
     Pending pending[AHEAD];
     for (Py_ssize_t w = 0; w < count && w < AHEAD; w++) start_look_up(pending + w, view, words + w);
     for (Py_ssize_t w = 0; w < count; w++) {
-        if (!finish_look_up(pending + w % AHEAD, view, words + w, numbers) || !push(ends, (int32_t)numbers->count)) return 0;
+        if (!finish_look_up(pending + w % AHEAD, view, words + w, numbers)) return 0;
+        if (!push(ends, (int32_t)numbers->count)) return 0;
         if (w + AHEAD < count) start_look_up(pending + w % AHEAD, view, words + w + AHEAD);
     }
     return 1;
 }
 
-static int number_given(const View *view, PyObject *given, Py_ssize_t count, Numbers *numbers, Numbers *ends) {
+static int number_given(const View *view, PyObject *given, Py_ssize_t count, Numbers *numbers,
+                        Numbers *ends) {
     PyObject *values = PySequence_Tuple(given);
     int sound = values != NULL;
     for (Py_ssize_t w = 0; sound && w < count; w++) {
         PyObject *value = PyTuple_GetItem(values, w);
-        sound = value && push_known(numbers, view->vocabulary, value) && push(ends, (int32_t)numbers->count);
+        sound = value && push_known(numbers, view->vocabulary, value) &&
+                push(ends, (int32_t)numbers->count);
     }
     Py_XDECREF(values);
     return sound;

@@ -33,6 +33,9 @@ def guess_case(
     forced: int,
     /,
 ) -> int | None: ...
+def number_values(
+    known: dict[str, int], values: tuple[Any, ...], learn: bool, table: ndarray, /
+) -> None: ...
 def name_lists(starts: ndarray, ids: ndarray, names: tuple[str, ...], /) -> list[list[str]]: ...
 def word_lists(
     text: str, starts: ndarray, ends: ndarray, ids: ndarray, singles: list[str], /

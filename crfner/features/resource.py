@@ -9,6 +9,7 @@ import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, ClassVar, NamedTuple, Self
 
 from crfner.archive import Tree
@@ -19,6 +20,8 @@ from crfner.features.sources import Notify
 from crfner.features.views import Group, View
 
 _CLASSES: dict[str, type["Resource"]] = {}
+
+_TEXTS_AT_ONCE = 2000
 
 
 @dataclass(frozen=True)
@@ -47,12 +50,14 @@ class Context:
     """For a corpus in a script without spaces, whose words the tokenizer cannot find."""
 
     def split_many(self, texts: Iterable[str]) -> Sequence[Sequence[str]]:
-        return self.words.split_many(list(texts)) if self.words else list(map(self.split, texts))
-
-    def split(self, text: str) -> Sequence[str]:
-        """Characters stay one string, which is far smaller than a list of them."""
-        tokenizer = self.tokenizer
-        return tokenizer.characters(text) if tokenizer.by_character else tokenizer.split(text)
+        if self.words:
+            return self.words.split_many(list(texts))
+        if self.tokenizer.by_character:  # one string is far smaller than a list of its characters
+            return list(map(self.tokenizer.characters, texts))
+        rest, sentences = iter(texts), []
+        while batch := list(islice(rest, _TEXTS_AT_ONCE)):
+            sentences += self.tokenizer.read(batch)[0].tokens()
+        return sentences
 
 
 class Units(NamedTuple):

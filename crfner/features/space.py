@@ -7,16 +7,15 @@ weights of an earlier model keep their places within each block.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from crfner.crf import _core
 from crfner.crf.design import MAX_DENSE_BLOCKS, DenseBlock, Design
-from crfner.crf.rows import ranges
 from crfner.crf.weights import StateWeights
 from crfner.errors import CrfnerError
+from crfner.features import _lookup
 from crfner.features.casing import Casing
 from crfner.features.feature_set import GroupSpec
 from crfner.features.handcrafted import BUILT_IN_NAMES, built_in_view
@@ -158,19 +157,9 @@ class FeatureSpace:
                 raise CrfnerError(f"view {name!r} gives strings, but gave vectors in training")
             return np.zeros((len(values), self.dimensions[name]), np.float32)
         known = self.vocabularies.setdefault(name, {})
-        several = list in set(map(type, values))
-        rows = [v if type(v) is list else [v] for v in values] if several else []
-        flat = [value for row in rows for value in row] if several else values
-        if learn:
-            for value in dict.fromkeys(flat):
-                if value is not None:
-                    known.setdefault(value, len(known))
-        numbers = np.fromiter(map(known.get, flat, repeat(-1)), np.int32, len(flat))
-        if not several:
-            return numbers[:, None]
-        counts = np.fromiter(map(len, rows), np.int64, len(rows))
-        table = np.full((len(rows), max(1, counts.max())), -1, np.int32)
-        table.reshape(-1)[ranges(np.arange(len(rows)) * table.shape[1], counts)] = numbers
+        width = max([1, *(len(value) for value in values if type(value) is list)])
+        table = np.empty((len(values), width), np.int32)
+        _lookup.number_values(known, tuple(values), learn, table)
         return table
 
     def single(self, name: str, table: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ Affixes, shapes, clusters and vectors then cost nothing more for each token.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -27,6 +28,14 @@ class VectorReading(NamedTuple):
     """The attribute of the first component."""
     weights: np.ndarray
     """A row for each component."""
+
+
+@lru_cache(128)
+def _owners(words: int, each: int, row: int) -> np.ndarray:
+    """Where the words have `each` rows, the word whose vector counts in each of those, or -1."""
+    owners = np.full(words * each, -1, np.int32)
+    owners[row::each] = np.arange(words)
+    return owners
 
 
 class WordScorer:
@@ -82,12 +91,10 @@ class WordScorer:
     def _dense_blocks(self, words: list[str]) -> tuple[Any, ...]:
         names, each = dict.fromkeys(v.view for v in self._vectors), len(self.offsets)
         tables = {name: self._space.numbered(name, self._described(name, words)) for name in names}
-        blocks = []
-        for name, offset, first, weights in self._vectors:
-            owners = np.full(len(words) * each, -1, np.int32)
-            owners[self.offsets.index(offset) :: each] = np.arange(len(words))
-            blocks.append((first, tables[name], owners, weights))
-        return tuple(blocks)
+        return tuple(
+            (first, tables[name], _owners(len(words), each, self.offsets.index(offset)), weights)
+            for name, offset, first, weights in self._vectors
+        )
 
     def fill(self, words: list[str], rows: np.ndarray, keys: np.ndarray) -> None:
         """Write the words' rows and keys. `words` may be just the edge. The last row is spare."""

@@ -28,9 +28,9 @@ from crfner.text.located import covering_spans
 from crfner.text.splitter import Splitter
 
 Result = TypeVar("Result")
-# A batch is large enough to hide Python's share of the work, and its scores take about 1 MB, so
+# A batch is large enough to hide Python's share of the work, and its scores take under 2 MB, so
 # that they stay in the processor's cache.
-_BATCH_TOKENS, _BATCH_FLOATS = 16_000, 200_000
+_BATCH_TOKENS, _BATCH_FLOATS = 16_000, 400_000
 _CHARACTERS_PER_WORD = 5
 
 

@@ -81,8 +81,8 @@ class CasedWords:
     def rows(self, words: Sequence[str]) -> np.ndarray:
         """Each word's row, whatever its case here; zeros if it is unknown."""
         hashes = _hashes(list(map(_key, words)))
-        places = self.hashes.searchsorted(hashes).clip(max=len(self) - 1)
-        return self.table[places] * (self.hashes[places] == hashes)[:, None]
+        places = self.hashes[:-1].searchsorted(hashes)
+        return self.table[places] * (self.hashes.take(places) == hashes)[:, None]
 
     def to_tree(self) -> Tree:
         # By column, the table deflates to far less.

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from crfner.lazy import cached_property
 
@@ -35,8 +36,7 @@ def zero_digits(token: str) -> str:
 
 
 def _spellings(token: str) -> Iterator[str]:
-    """Other forms under which a resource may list `token`, nearest first."""
-    yield token.lower()
+    """Other forms under which a resource may list `token`, after its lower case, nearest first."""
     form = canonical(token)
     yield form
     if form == HANDLE:
@@ -53,6 +53,11 @@ def _spellings(token: str) -> Iterator[str]:
             yield from (_STRETCHED.sub(r"\1\1", form), _STRETCHED.sub(r"\1", form))
         if len(form) > 3:
             yield f"#{form}"
+
+
+@lru_cache(1024)  # each of a model's resources is asked about the same new words in turn
+def _recent_spellings(token: str) -> tuple[str, ...]:
+    return tuple(_spellings(token))
 
 
 class Vocabulary:
@@ -76,4 +81,9 @@ class Vocabulary:
         rows = self.rows
         if token in rows:
             return rows[token]
-        return next((rows[form] for form in _spellings(token) if form in rows), None)
+        if (lower := token.lower()) in rows:
+            return rows[lower]
+        for form in _recent_spellings(token):
+            if form in rows:
+                return rows[form]
+        return None

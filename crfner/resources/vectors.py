@@ -1,11 +1,13 @@
 """Dense word vectors."""
 
+from array import array
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from crfner.archive import Tree
+from crfner.crf import _core
 from crfner.resources.migrations import migrated_pieces
 from crfner.resources.pieces import CONTINUATION, Pieces
 from crfner.resources.spelling import LINK, Vocabulary, is_link
@@ -55,8 +57,9 @@ class Vectors:
         scales: np.ndarray | None = None,
     ) -> None:
         self._vocabulary = Vocabulary(words)
-        self._codes: np.ndarray = np.asarray(matrix, np.float32 if scales is None else np.int8)
-        self._scales = np.asarray(np.ones(len(words)) if scales is None else scales, np.float32)
+        self._codes = np.require(matrix, np.float32 if scales is None else np.int8, "CA")
+        scales = np.ones(len(words)) if scales is None else scales
+        self._scales = np.require(scales, np.float32, "CA")
         self.pieces = pieces
         if self._codes.ndim != 2 or len(self._codes) != len(words) or not self._codes.size:
             raise ValueError(f"{len(words)} words do not fit a matrix of {self._codes.shape}")
@@ -66,6 +69,7 @@ class Vectors:
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A migration: a pickle of format 1 has a `Pieces` with the fields of that format."""
         vars(self).update(state)
+        self._codes = np.require(self._codes, None, "CA")
         if isinstance(self.pieces, Pieces):
             self.pieces = PieceRows.from_tree(vars(self.pieces), self.words)
 
@@ -100,19 +104,15 @@ class Vectors:
     def lookup(self, words: Sequence[str]) -> np.ndarray:
         """(len(words), dim) float32: each word's vector, else that of another spelling of it,
         else the mean over its word pieces, else zeros."""
-        found = [self._rows(word) for word in words]
-        counts = np.array([len(rows) for rows in found], np.intp)
-        rows = np.array([row for rows in found for row in rows], np.intp)
-        starts = np.cumsum(counts) - counts
-        result = np.zeros((len(words), self.dim), np.float32)
-        # Adding every word's first piece, then every second piece and so on keeps the order of
-        # each sum, and so its rounding, the same in any batch.
-        for place in range(counts.max(initial=0)):
-            longer = np.flatnonzero(counts > place)
-            pieces = rows[starts[longer] + place]
-            result[longer] += self._codes[pieces] * self._scales[pieces, None]
-        result /= np.maximum(counts, 1).astype(np.float32)[:, None]
-        return result
+        starts, rows = array("i", [0]), array("i")
+        for word in words:
+            rows.extend(self._rows(word))
+            starts.append(len(rows))
+        means = np.empty((len(words), self.dim), np.float32)
+        _core.mean_vectors(
+            self._codes, self._codes.itemsize == 1, self._scales, starts, rows, means
+        )
+        return means
 
     def reduced(self, dim: int) -> "Vectors":
         """Centred, projected on at most `dim` principal axes, of unit length, and held as int8."""

@@ -39,10 +39,11 @@ class Splitter:
         return isinstance(given, str)
 
     def _cut(self, texts: Sequence[str]) -> tuple[Cut, Cut]:
-        """The tokens as they are read, and where they lie in the texts as they were written."""
-        clean, words, tokenizer = self.tokenizer.clean(texts), self.words, self.tokenizer
-        cut = words.cut(tokenizer, clean.texts) if words else tokenizer.cut(clean.texts)
-        return clean.located(cut)
+        """As `Tokenizer.read`, for any script."""
+        if not self.words:
+            return self.tokenizer.read(texts)
+        clean = self.tokenizer.clean(texts)
+        return clean.located(self.words.cut(self.tokenizer, clean.texts))
 
     def _spelt(self, sentences: Sentences) -> Sentences:
         return self.words.spelt(sentences) if self.words else sentences

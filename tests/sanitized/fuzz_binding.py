@@ -27,6 +27,7 @@ from crfner.features.feature_set import FeatureSet
 from crfner.features.resource import ResourceSpec
 from crfner.features.space import FeatureSpace
 from crfner.model.tasks import EntityTask
+from crfner.resources.vectors import Vectors
 
 ODD_INTEGERS = [-1, 0, 1, 7, 2**15, 2**31 - 1, -(2**31)]
 USERS = {_scorer.open_words: _scorer.fill_words, _scorer.open_places: _scorer.add_scores}
@@ -132,6 +133,8 @@ def recorded_calls():
         train_on_sets(types)
     segmented = crfner.read(SAMPLE_FOLDER / "segmented.txt", format="segmented")[:6]
     crfner.train(segmented, settings={"epochs": 1}).segment_many(["小船靠岸 v2", ""])
+    for scales in (None, np.ones(2)):
+        Vectors(["a", "b"], np.ones((2, 5)), scales=scales).lookup(["b", "c", "A"])
     dicts = [
         [{"word": t, "size": len(t), "more": {"tail": [t[-1]]}, "v": np.ones(2)} for t in s.tokens]
         for s in corpus

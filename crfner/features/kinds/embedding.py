@@ -70,21 +70,21 @@ def _signs(vectors: np.ndarray) -> list[list[str]]:
 
 def _cased_lookups(cased: CasedWords) -> dict[str, Callable[[list[str]], Values]]:
     # The views are asked about the same words in turn, and share one look-up.
-    rows_of = lru_cache(maxsize=1)(cased.rows)
+    rows_of = lru_cache(maxsize=1)(lambda words: cased.rows(words).tolist())
 
     def column(index: int, name: Callable[[int], object]) -> Callable[[list[str]], Values]:
-        return lambda words: list(map(name, rows_of(tuple(words))[:, index].tolist()))
+        return lambda words: [name(row[index]) for row in rows_of(tuple(words))]
 
-    def clusters(words: list[str], rows: np.ndarray) -> list[list[str]]:
+    def clusters(words: list[str], rows: list[list[int]]) -> list[list[str]]:
         """Those of the word's usual form, if its case was guessed or this form has none."""
         forms = [USUAL if isinstance(word, Guess) else form_of(word) for word in words]
-        own = rows[range(len(words)), forms]
-        return [cased.clusters[n] for n in np.where(own > 0, own, rows[:, USUAL]).tolist()]
+        each = zip(rows, forms, strict=True)
+        return [cased.clusters[row[form] or row[USUAL]] for row, form in each]
 
     def parts(words: list[str]) -> Values:
         split = {i: w.strip("-").split("-") for i, w in enumerate(words) if "-" in w.strip("-")}
         ends = [own[end] for own in split.values() for end in (0, -1)]
-        found = clusters(ends, cased.rows(ends))
+        found = clusters(ends, cased.rows(ends).tolist()) if ends else []
         values: list[list[str] | None] = [None] * len(words)
         for index, first, last in zip(split, found[::2], found[1::2], strict=True):
             values[index] = [*first, *(f"-{name}" for name in last[1::2])]
