@@ -48,7 +48,7 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 def _imported(module: str) -> ModuleType:
     """What an import makes lives until the end, so it is never worth searching for cycles. Those
-    searches, during the import and at exit, would take a fifth of a short command's time."""
+    searches, during the import and at exit, would take much of a short command's time."""
     if module in sys.modules or not gc.isenabled():
         return importlib.import_module(module)
     gc.disable()

@@ -57,9 +57,9 @@ class Vectors:
         scales: np.ndarray | None = None,
     ) -> None:
         self._vocabulary = Vocabulary(words)
-        self._codes = np.require(matrix, np.float32 if scales is None else np.int8, "CA")
+        self._codes = np.require(matrix, np.float32 if scales is None else np.int8, ("C", "A"))
         scales = np.ones(len(words)) if scales is None else scales
-        self._scales = np.require(scales, np.float32, "CA")
+        self._scales = np.require(scales, np.float32, ("C", "A"))
         self.pieces = pieces
         if self._codes.ndim != 2 or len(self._codes) != len(words) or not self._codes.size:
             raise ValueError(f"{len(words)} words do not fit a matrix of {self._codes.shape}")
@@ -69,7 +69,7 @@ class Vectors:
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A migration: a pickle of format 1 has a `Pieces` with the fields of that format."""
         vars(self).update(state)
-        self._codes = np.require(self._codes, None, "CA")
+        self._codes = np.require(self._codes, None, ("C", "A"))
         if isinstance(self.pieces, Pieces):
             self.pieces = PieceRows.from_tree(vars(self.pieces), self.words)
 
