@@ -41,6 +41,8 @@ def toy_corpus(name, split):
             for rows, kind in zip(sample("chinese.conll"), kinds, strict=False)
         )
     sentences = sample(f"{split}.conll")
+    if name == "germeval":  # with a column of inner entities
+        return conll([(row[0], row[-1], "O") for row in rows] for rows in sentences)
     if name == "conll2000":
         return conll([(r[0], "NN" + "P" * r[0].istitle(), r[-1]) for r in s] for s in sentences)
     return conll([(row[0], row[-1]) for row in rows] for rows in sentences)
@@ -79,11 +81,7 @@ def write_data(folder):
     for split in "train", "dev", "test":  # with enough longer words to be a corpus of words
         rows = ([("昨天", "O"), *((r[0], r[-1]) for r in own)] for own in sample("chinese.conll"))
         files[f"japanese/{split}.bio"] = conll(own[:1] * 4 + own for own in rows)
-    for relative in (
-        "wikigold/wikigold.conll.txt",
-        *(f"germeval/germ.{s}.iob2.gz" for s in ("train", "test")),
-    ):
-        files[relative] = toy_corpus("harvey", "train")
+    files["wikigold/wikigold.conll.txt"] = toy_corpus("harvey", "train")
     for relative, text in files.items():
         (folder / relative).parent.mkdir(parents=True, exist_ok=True)
         compress = gzip.compress if relative.endswith(".gz") else bytes
