@@ -38,7 +38,10 @@ AWKWARD = [
     "tag",
 ]
 VISIBLE = st.characters(categories=["L", "M", "N", "P", "S"])
-TOKENS = st.sampled_from(AWKWARD) | st.text(VISIBLE, min_size=1, max_size=5)
+# In columns, a row that opens with a token such as <s> is a mark between sentences.
+TOKENS = st.sampled_from(AWKWARD) | st.text(VISIBLE, min_size=1, max_size=5).filter(
+    lambda token: not is_break(token)
+)
 TAGS = st.sampled_from(["O", "O", "B-LOC", "I-LOC", "B-creative-work", "I-PER.NAM"])
 PLAIN_TAGS = st.sampled_from(["NN", "nn", "O", "o", "0", "7", "I-X", "B_x", ",", "-LRB-", "#"])
 TOKEN_FORMATS = ["conll", "conllu", "uner", "jsonl", "prodigy", "csv", "tsv", "slash"]
