@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from crfner.corpus.schemes import SCHEMES, spans_from_tags
 from crfner.corpus.sentence import Document, Sentence, Span
 from crfner.errors import CrfnerError, CrfnerWarning
+from crfner.formats.layout import is_break
 from crfner.formats.reading import read
 from crfner.formats.segmented import segmented_sentence
 from crfner.formats.streaming import Documents
