@@ -62,7 +62,7 @@ def types(plan: Plan) -> Iterator[Table]:
             rows.append([name, f"{tokens:,}", count, number(run["epoch"]), seconds, *memory])
         header = ["version", "tokens", "types", "seconds an epoch", "seconds in all"]
         note = (
-            "One thread, one run. An epoch is the mean of the second and the third, and the "
-            "earlier release stops there. Memory is the whole process's."
+            "One thread, one run. An epoch is the mean of the second and the third. "
+            "Memory is the whole process's."
         )
         yield Table("Many types", [*header, "MB to train", "MB to tag"], rows, note)
