@@ -13,7 +13,7 @@ fi
 # Install again only when the extras, the C sources or the build files have changed.
 install() {
     stamp="$root/.venv/installed-$1"
-    wanted=$(cat "$root/pyproject.toml" "$root/setup.py" "$root"/crfner/csrc/* | cksum)
+    wanted=$(cd "$root" && find pyproject.toml setup.py crfner/csrc -type f -exec cksum {} + | sort | cksum)
     [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && return
     echo "Installing crfner into $root/.venv" >&2
     "$python" -m pip install --quiet --editable "$root$2" ${3:+"$3"} >&2
