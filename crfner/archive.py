@@ -7,10 +7,13 @@ What is stored is a tree of JSON values with NumPy arrays at any leaves. The tre
 
 import hashlib
 import json
+import os
+import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from io import BufferedReader
 from typing import Any
 
 import numpy as np
@@ -23,11 +26,14 @@ from crfner.version import VERSION
 FORMAT_VERSION = 3
 Tree = dict[str, Any]
 
+_SAMPLE_BYTES = 2**15
+_LOCAL_HEADER = struct.Struct("<26xHH")  # of a member; it ends with the lengths of two more fields
 _ARRAY_TYPES = {"|u1", "|i1", "<u2", "<i2", "<i4", "<i8", "<f2", "<f4", "<f8"}
 # What zipfile, json and the code that rebuilds objects raise when a file is not what it claims.
 _SIGNS_OF_DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
+    struct.error,
     ArithmeticError,
     AttributeError,
     EOFError,
@@ -39,7 +45,7 @@ _SIGNS_OF_DAMAGE = (
 )
 
 
-def _digest(kind: str, members: dict[str, bytes]) -> str:
+def _digest(kind: str, members: Mapping[str, bytes | memoryview]) -> str:
     digest = hashlib.sha256(kind.encode())
     for name, content in sorted(members.items()):
         digest.update(f"{name}:{len(content)}:".encode())
@@ -47,10 +53,16 @@ def _digest(kind: str, members: dict[str, bytes]) -> str:
     return digest.hexdigest()
 
 
+def _is_worth_deflating(content: bytes) -> bool:
+    """Weights and hashes hardly shrink, and inflating them would be most of the time of a load."""
+    start = max(0, len(content) - _SAMPLE_BYTES) // 2
+    sample = content[start : start + _SAMPLE_BYTES]
+    return len(zlib.compress(sample, 1)) < 0.75 * len(sample)
+
+
 def write_archive(path: StrPath, kind: str, tree: Tree) -> None:
     """Store `tree` atomically. Equal trees give equal bytes."""
     members: dict[str, bytes] = {}
-    incompressible = set()
 
     def store_array(array: object) -> Tree:
         if not isinstance(array, np.ndarray):
@@ -60,8 +72,6 @@ def write_archive(path: StrPath, kind: str, tree: Tree) -> None:
             raise TypeError(f"cannot store an array of {array.dtype}")
         name = f"arrays/{len(members)}"
         members[name] = little_endian.tobytes()
-        if array.dtype in (np.int8, np.float32):  # weights; deflating is slow and saves little
-            incompressible.add(name)
         return {"$array": [name, little_endian.dtype.str, array.shape]}
 
     members["document.json"] = json.dumps(
@@ -76,7 +86,7 @@ def write_archive(path: StrPath, kind: str, tree: Tree) -> None:
     }
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, content in {"manifest.json": json.dumps(manifest).encode(), **members}.items():
-            method = zipfile.ZIP_STORED if name in incompressible else zipfile.ZIP_DEFLATED
+            method = zipfile.ZIP_DEFLATED if _is_worth_deflating(content) else zipfile.ZIP_STORED
             # ZipInfo's default date is fixed, unlike the one writestr would take from the clock.
             archive.writestr(zipfile.ZipInfo(name), content, method, 1)
 
@@ -91,7 +101,18 @@ def is_archive(path: StrPath) -> bool:
     return head[:4] == b"PK\x03\x04" and head[30:] == b"manifest.json"
 
 
-def _unpack(path: StrPath, archive: zipfile.ZipFile) -> tuple[str, Tree]:
+def _member(stream: BufferedReader, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> memoryview:
+    """The large members are stored as they are. They are read straight into NumPy's memory, which
+    comes in huge pages, and without zip's own checksum, as ours follows."""
+    if entry.compress_type != zipfile.ZIP_STORED:
+        return memoryview(archive.read(entry))
+    stream.seek(entry.header_offset)
+    stream.seek(sum(_LOCAL_HEADER.unpack(stream.read(_LOCAL_HEADER.size))), os.SEEK_CUR)
+    content = np.empty(entry.file_size, np.uint8).data
+    return content[: stream.readinto(content)].toreadonly()
+
+
+def _unpack(path: StrPath, stream: BufferedReader, archive: zipfile.ZipFile) -> tuple[str, Tree]:
     entries = archive.infolist()
     if sum(entry.file_size for entry in entries) > MAX_UNPACKED_BYTES:
         raise error_at(
@@ -109,7 +130,9 @@ def _unpack(path: StrPath, archive: zipfile.ZipFile) -> tuple[str, Tree]:
             f"was written by a newer crfner ({manifest.get('written_by')}, format "
             f"{manifest['format_version']}); this is {VERSION}, so upgrade crfner",
         )
-    members = {e.filename: archive.read(e) for e in entries if e.filename != "manifest.json"}
+    members = {
+        e.filename: _member(stream, archive, e) for e in entries if e.filename != "manifest.json"
+    }
     if _digest(manifest["kind"], members) != manifest["sha256"]:
         raise ValueError("the checksum does not match")
 
@@ -124,7 +147,8 @@ def _unpack(path: StrPath, archive: zipfile.ZipFile) -> tuple[str, Tree]:
             raise ValueError("a stored number is not finite")
         return array.astype(array.dtype.newbyteorder("="), copy=False)
 
-    return manifest["kind"], json.loads(members["document.json"], object_hook=restore_array)
+    document = str(members["document.json"], "utf-8")
+    return manifest["kind"], json.loads(document, object_hook=restore_array)
 
 
 @contextmanager
@@ -141,7 +165,7 @@ def opening_archive(path: StrPath, what: str) -> Iterator[tuple[str, Tree]]:
         raise error_at(path, None, f"cannot be read: {error.strerror}") from error
     try:
         with stream, zipfile.ZipFile(stream) as archive:
-            contents = _unpack(path, archive)
+            contents = _unpack(path, stream, archive)
         yield contents
     except CrfnerError:
         raise

@@ -7,7 +7,6 @@ import os
 import tomllib
 import zipfile
 import zlib
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -17,13 +16,11 @@ from typing import Any
 from crfner.cache import cache_folder, is_intact, keep, places
 from crfner.corpus.corpus import Corpus
 from crfner.corpus.type_map import TypeMap, mapped_corpus
-from crfner.errors import CrfnerError, error_at
+from crfner.errors import CrfnerError, Notify, error_at
 from crfner.files import replacing
 from crfner.formats.json_values import mend_surrogates
 from crfner.formats.lines import open_bytes
 from crfner.formats.reading import read
-
-Notify = Callable[[str], None]
 
 SAMPLE_FOLDER = Path(__file__).parent / "corpus" / "sample"
 PEOPLES_DAILY = "pku/peoples_daily_199801.utf8.gz"

@@ -2,10 +2,12 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+Notify = Callable[[str], None]
+"""Takes news of slow work, such as a download."""
 _AT_COMMAND_LINE = ContextVar("at_command_line", default=False)
 
 

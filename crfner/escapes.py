@@ -1,12 +1,12 @@
 """Keeping users' text as text in a terminal, on a page and in a spreadsheet."""
 
-import re
+from crfner.lazy import lazy_pattern
 
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL_CHARACTER = lazy_pattern(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # Control characters, line separators, and the marks that reverse the direction of what follows.
-_BREAKS_A_LINE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_FORMULA = re.compile(r"'*\s*[-=+@－＝＋＠]")
-_NEGATIVE_NUMBER = re.compile(r"-[0-9]*[.,]?[0-9]+")
+_BREAKS_A_LINE = lazy_pattern(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_FORMULA = lazy_pattern(r"'*\s*[-=+@－＝＋＠]")
+_NEGATIVE_NUMBER = lazy_pattern(r"-[0-9]*[.,]?[0-9]+")
 
 
 def printable(text: str) -> str:

@@ -8,8 +8,8 @@ from crfner.commands.terminal import note
 from crfner.corpus.parts import size_in_words
 from crfner.corpus.schemes import PLAIN, SCHEMES
 from crfner.corpus.type_map import TypeMap, with_types_mapped
-from crfner.formats.brat_writing import BRAT, write_brat
-from crfner.formats.folders import files_behind
+from crfner.formats.brat_writing import write_brat
+from crfner.formats.folders import BRAT, files_behind
 from crfner.formats.writing import WRITTEN_FORMATS, render
 
 _FORMAT_OF_SUFFIX = {

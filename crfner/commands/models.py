@@ -1,14 +1,10 @@
 """Options and helpers of the commands that train or open a model."""
 
 import os
-import runpy
 import time
-import tomllib
-import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -31,6 +27,9 @@ _GROUPS = "crfner.groups"
 
 
 def _names_defined_by(path: str) -> dict[str, Any]:
+    import runpy
+    import traceback
+
     try:
         return runpy.run_path(path)
     except SyntaxError as error:
@@ -72,6 +71,8 @@ def load_model(path: str) -> Tagger | Segmenter:
 
 def setting_value(text: str) -> Any:
     """A number as Python reads it, or else any TOML value, or else the text."""
+    import tomllib
+
     for parse in (int, float, lambda value: tomllib.loads(f"value = {value}")["value"]):
         with suppress(ValueError):
             return parse(text)
@@ -143,8 +144,7 @@ def with_sources(
     return features
 
 
-@dataclass(frozen=True)
-class FeatureChoice:
+class FeatureChoice(NamedTuple):
     features: str | None
     encoder: str | None
     lexicons: tuple[str, ...]

@@ -10,8 +10,7 @@ import click
 from crfner.commands.terminal import note, print_result
 from crfner.errors import CrfnerError
 from crfner.files import StrPath, check_writable, replacing
-from crfner.formats.brat_writing import BRAT
-from crfner.formats.folders import Skip
+from crfner.formats.folders import BRAT, Skip
 
 output_option = click.option(
     "-o",

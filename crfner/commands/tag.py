@@ -11,11 +11,9 @@ from crfner.commands.models import groups_option, load_model
 from crfner.commands.options import CorpusReader, input_options, jobs_option
 from crfner.commands.terminal import note, running_count
 from crfner.errors import error_at
-from crfner.formats.brat_writing import BRAT
-from crfner.formats.folders import files_behind
+from crfner.formats.folders import BRAT, files_behind
 from crfner.formats.streaming import Documents
 from crfner.model.tagger import PlainTagger, Tagger
-from crfner.output.gazetteer import Gazetteer
 from crfner.output.tagged import tagged_batches
 from crfner.output.writers import FORMS, Batches, Writer
 
@@ -95,7 +93,11 @@ def command(
     if not isinstance(tagger, Tagger):
         raise error_at(model_path, None, "splits words and finds no entities; use crfner segment")
     tagger = tagger.with_threshold(threshold)
-    writer = Writer(tagger, Gazetteer.read(gazetteers) if gazetteers else None)
+    writer = Writer(tagger)
+    if gazetteers:
+        from crfner.output.gazetteer import Gazetteer
+
+        writer = Writer(tagger, Gazetteer.read(gazetteers))
     writer.check(form)
     _tune_interpreter(click.get_current_context())
     with results.skipping_faults() as skip:

@@ -13,8 +13,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-_INCIDENTAL = re.compile(r"^RT\b|@ ?\w+|https?://\S+|\W", re.IGNORECASE)
-_WORD = re.compile(r"[^\W\d_]+")
+from crfner.lazy import lazy_pattern
+
+_INCIDENTAL = lazy_pattern(r"^RT\b|@ ?\w+|https?://\S+|\W", re.IGNORECASE)
+_WORD = lazy_pattern(r"[^\W\d_]+")
 _SHARED = 0.7
 """Near copies have this share of all their words in common (their Jaccard similarity)."""
 

@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import regex
-
 from crfner.corpus.sentence import Sentence
 
 LANGUAGES = ("english", "german", "spanish", "chinese", "other")
@@ -53,6 +51,8 @@ _SIGNS = {
 
 
 def language_of(sentences: Sequence[Sentence]) -> str:
+    import regex  # tagging must start quickly
+
     sample = sentences[:: 1 + len(sentences) // _SAMPLED_SENTENCES]
     words = [token.lower() for sentence in sample for token in sentence.tokens if token.isalpha()]
     text = "".join(words)

@@ -2,19 +2,19 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
 from crfner.corpus.nesting import divided, in_order
 from crfner.errors import CrfnerError
+from crfner.lazy import lazy_pattern
 
 WORD = "WORD"  # the type of every span in a segmented sentence
 UNKNOWN = "?"  # the tag of a token whose label is not known
 Offsets = Sequence[tuple[int, int]]
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han: the scripts that put no spaces between words.
-UNSPACED = re.compile(
+UNSPACED = lazy_pattern(
     "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]"
 )
 

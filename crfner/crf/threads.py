@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -76,12 +77,14 @@ def streamed(
 
     All results so far come out before a read that `may_wait`, and before a read's error.
     """
-    if jobs == 1:
-        yield from map(function, items)
+    source = iter(items)
+    # A job of one item is over sooner than the threads could be imported.
+    yield from map(function, islice(source, None if jobs == 1 else 1))
+    if not (second := list(islice(source, 1))):
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    pool, source = ThreadPoolExecutor(jobs), iter(items)
+    pool, source = ThreadPoolExecutor(jobs), chain(second, source)
     running: deque[Any] = deque()
     try:
         while True:

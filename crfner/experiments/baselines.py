@@ -13,8 +13,8 @@ from crfner.corpus.parts import size_in_words
 from crfner.corpus.recasing import is_cased, recased
 from crfner.corpus.sentence import Sentence, checksum
 from crfner.corpus.type_map import TypeMap
-from crfner.datasets import DATASETS, Notify, is_substitute, load_dataset
-from crfner.errors import error_at, warn
+from crfner.datasets import DATASETS, is_substitute, load_dataset
+from crfner.errors import Notify, error_at, warn
 from crfner.experiments.assessment import ScoredSet, recipe_of, remember_map, score_model
 from crfner.experiments.splits import check_labelled, hold_out
 from crfner.experiments.training_times import remember_cpu_seconds

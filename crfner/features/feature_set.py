@@ -1,7 +1,6 @@
 """A feature set: named groups of templates, the resources they draw on, and training settings."""
 
 import os
-import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -203,6 +202,8 @@ def read_feature_set(
 
     `default` is the set that "default" stands for.
     """
+    import tomllib  # tagging must start quickly
+
     label = default if name == "default" else os.fspath(name)
     if label in bundled_sets():
         path = bundled_folder("features") / f"{label}.toml"

@@ -15,8 +15,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 from crfner.archive import Tree
 from crfner.corpus.sentence import Sentence
 from crfner.corpus.tokenizer import Tokenizer
+from crfner.errors import Notify
 from crfner.features import kinds
-from crfner.features.sources import Notify
 from crfner.features.views import Group, View
 
 _CLASSES: dict[str, type["Resource"]] = {}
@@ -37,8 +37,7 @@ class ResourceSpec:
     options: Mapping[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     """What a resource may draw on while it is opened for one training corpus."""
 
     sentences: Sequence[Sentence]

@@ -5,14 +5,14 @@ data:NAME, which `crfner data` can download; prepared:PATH, under $CRFNER_DATA i
 """
 
 import os
-import re
 from pathlib import Path
 
-from crfner.datasets import DATASETS, Notify, dataset_files, prepared_file
+from crfner.errors import Notify
 from crfner.files import note_input
+from crfner.lazy import lazy_pattern
 
 TRAINING, DATA, PREPARED = "training", "data:", "prepared:"
-_NOT_A_PATH = re.compile(r"(bundled|training)$|(hf|data|prepared):")
+_NOT_A_PATH = lazy_pattern(r"(bundled|training)$|(hf|data|prepared):")
 
 
 def absolute(source: str, folder: Path) -> str:
@@ -23,6 +23,8 @@ def absolute(source: str, folder: Path) -> str:
 
 
 def _data_file(name: str, notify: Notify) -> Path:
+    from crfner.datasets import DATASETS, dataset_files  # tagging must start quickly
+
     files, dataset = dataset_files(name, notify), DATASETS[name]
     if dataset.format != "lexemes":
         return next(iter(files.values()))
@@ -37,6 +39,8 @@ def source_path(source: str, notify: Notify) -> str:
     if source.startswith(DATA):
         source = str(_data_file(source.removeprefix(DATA), notify))
     elif source.startswith(PREPARED):
+        from crfner.datasets import prepared_file
+
         source = str(prepared_file(source.removeprefix(PREPARED)))
     note_input(source)
     return source

@@ -1,6 +1,5 @@
 """brat's standoff format: each document is NAME.txt, with its annotations in NAME.ann."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,11 +8,12 @@ from crfner.formats.folders import annotation_files
 from crfner.formats.json_values import Object
 from crfner.formats.lines import read_lines, read_stored
 from crfner.formats.source import Source, is_blank, quoted
+from crfner.lazy import lazy_pattern
 
 _PART = "[0-9]{1,9} [0-9]{1,9}"
-_ENTITY = re.compile(rf"(T\S*)\s+(\S+) ({_PART}(?:; ?{_PART})*)(?:\s(.*))?")
-_TRIGGER = re.compile(r"E\S*\s+\S+:(T\S*)")
-_OTHER = re.compile(r"[REAMN#*]\S*\s")  # relations, events, attributes, links and notes
+_ENTITY = lazy_pattern(rf"(T\S*)\s+(\S+) ({_PART}(?:; ?{_PART})*)(?:\s(.*))?")
+_TRIGGER = lazy_pattern(r"E\S*\s+\S+:(T\S*)")
+_OTHER = lazy_pattern(r"[REAMN#*]\S*\s")  # relations, events, attributes, links and notes
 
 
 def _entities(source: Source, number: int, path: Path, text: str) -> Iterator[Object]:

@@ -1,7 +1,6 @@
 """Writing a folder that brat opens. No file that is already there is ever changed."""
 
 import os
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,9 +11,9 @@ from crfner.corpus.corpus import Corpus
 from crfner.corpus.sentence import Document, Offsets, Sentence, documents_in
 from crfner.errors import CrfnerError, error_at, warn
 from crfner.files import StrPath, make_folder
-from crfner.formats.folders import Skip, stop
+from crfner.formats.folders import BRAT, Skip, stop
+from crfner.lazy import lazy_pattern
 
-BRAT = "brat"
 _CONFIGURATION = "annotation.conf"
 # brat wants all four sections, and calls an entity within another an error unless it is allowed.
 _OTHER_SECTIONS = """
@@ -25,10 +24,10 @@ _OTHER_SECTIONS = """
 
 [attributes]
 """
-_LINE = re.compile("\\S(?:[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]*\\S)?")
-_UNSAFE = re.compile(r"[^\w.-]+")
+_LINE = lazy_pattern("\\S(?:[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]*\\S)?")
+_UNSAFE = lazy_pattern(r"[^\w.-]+")
 # What brat hides, what a command takes for an option, and Windows' devices.
-_RESERVED = re.compile(r"(?i)[.-]|hidden_|(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
+_RESERVED = lazy_pattern(r"(?i)[.-]|hidden_|(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
 _NAME_CHARACTERS = 60  # of up to 4 bytes each, where a name may have 255
 
 

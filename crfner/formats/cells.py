@@ -1,14 +1,14 @@
 """A line of CSV or TSV as cells, for corpora, lexicons and tables of places alike."""
 
 import csv
-import re
 from collections.abc import Iterator
 from itertools import chain
 
+from crfner.lazy import lazy_pattern
 from crfner.limits import MAX_LINE_CHARACTERS
 
-_QUOTED = re.compile(r'"(?:[^"]|"")++"')
-_UNCLOSED = re.compile(r'"(?:[^"]|"")*+')
+_QUOTED = lazy_pattern(r'"(?:[^"]|"")++"')
+_UNCLOSED = lazy_pattern(r'"(?:[^"]|"")*+')
 
 
 def sampled_cells(line: str, delimiter: str) -> list[str]:

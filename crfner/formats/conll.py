@@ -22,9 +22,10 @@ from crfner.formats.layout import (
 )
 from crfner.formats.source import Record, Source, is_blank, quoted
 from crfner.formats.tags import is_integer, is_tag
+from crfner.lazy import lazy_pattern
 
 _TITLE_LINES = 5
-_LINK = re.compile(r"\w[:/_]|\w[0-9]|\A[-_]\Z")
+_LINK = lazy_pattern(r"\w[:/_]|\w[0-9]|\A[-_]\Z")
 
 
 class Shape(NamedTuple):

@@ -13,11 +13,12 @@ from crfner.formats.layout import Row, column_index, mark_document
 from crfner.formats.offsets import locate
 from crfner.formats.source import Record, Source, is_blank, quoted
 from crfner.formats.tags import are_tags, is_integer, is_tag
+from crfner.lazy import lazy_pattern
 
 _STANDARD = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
-_DECLARATION = re.compile(r"#\s*global\.columns\s*=\s*(ID\s+FORM\b.*)")
+_DECLARATION = lazy_pattern(r"#\s*global\.columns\s*=\s*(ID\s+FORM\b.*)")
 _FORM = 1
-_ID = re.compile(r"([0-9]{1,9})(?:([-.])([0-9]{1,9}))?")  # a word, a range of them, an empty node
+_ID = lazy_pattern(r"([0-9]{1,9})(?:([-.])([0-9]{1,9}))?")  # a word, a range of them, an empty node
 _UNSET = ("_", "*")
 # Universal Dependencies has no field for entities, so treebanks put them in MISC, mostly as these.
 _ENTITY_KEYS = ("ner", "ne", "name", "namedentity")

@@ -10,7 +10,6 @@ from crfner.corpus.type_map import TypeMap, with_types_mapped
 from crfner.errors import CrfnerError, error_at, option
 from crfner.files import StrPath
 from crfner.formats.lines import STDIN
-from crfner.formats.pairing import read_conlleval
 from crfner.formats.reading import as_segmented, read_source, warn_if_plain_tags
 from crfner.formats.source import Options, Source, Use
 
@@ -47,6 +46,8 @@ class CorpusReader:
         return as_segmented(corpus) if defaults.get("format") == "segmented" else corpus
 
     def conlleval(self, path: StrPath, **defaults: Any) -> tuple[Corpus, Corpus]:
+        from crfner.formats.pairing import read_conlleval  # tagging must start quickly
+
         gold, predicted = read_conlleval(path, self.with_defaults(**defaults))
         if defaults.get("format") == "segmented":
             return as_segmented(gold), as_segmented(predicted)

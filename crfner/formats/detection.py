@@ -22,6 +22,7 @@ from crfner.formats.slash import are_parts_of_speech, read_slash, sampled_tags
 from crfner.formats.source import Record, Source
 from crfner.formats.table import find_header, find_headerless, read_table, table_objects
 from crfner.formats.tags import are_integers, are_tags
+from crfner.lazy import lazy_pattern
 
 TEXT = "text"
 _JSON_FORMATS = ("jsonl", "doccano", "labelstudio", "prodigy")
@@ -62,14 +63,14 @@ _NOT_READ = {
     r"\A#begin document.*\n.*\(TOP": ("in OntoNotes' bracketed columns", _TO_CONLL),
 }
 # [Odo](PER), [PER Odo], [person : Odo], {{person:Odo}} and <name type="person">Odo</name>.
-_OTHER_INLINE = re.compile(
+_OTHER_INLINE = lazy_pattern(
     r'\][({]\W?\w+[)"]|\[([A-Z]{3,}:?|\w+ :) [^\[\]]+\]|\{\{\w+:'
     r"|<(?!s>|NE>|AB>|POEM>)(\w+)\b[^<>]*>[^<]+</\2>"
 )
 # What no raw text opens with, so that a pipe may be kept waiting for the rest of the sentence.
-_PREAMBLE = re.compile(r"-DOCSTART-|# ?(sent_id|text|newdoc|newpar|global\.columns)\b.*=|[\[{]$")
+_PREAMBLE = lazy_pattern(r"-DOCSTART-|# ?(sent_id|text|newdoc|newpar|global\.columns)\b.*=|[\[{]$")
 # Narrower than what the readers take for a tag: prose has I, 0, e-mail and I-10.
-_SURE_TAG = re.compile(r"O|[BIESLUM]-[^\W\d_]\S*")
+_SURE_TAG = lazy_pattern(r"O|[BIESLUM]-[^\W\d_]\S*")
 _MOST_QUESTIONS = 500  # of one length, among the sampled lines of a raw text
 
 

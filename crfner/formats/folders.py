@@ -7,6 +7,7 @@ from pathlib import Path
 from crfner.errors import CrfnerError, error_at, warn
 from crfner.files import StrPath
 
+BRAT = "brat"
 _BRAT_PAIR = (".txt", ".ann")
 
 Skip = Callable[[CrfnerError], None]

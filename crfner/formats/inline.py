@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from crfner.formats.json_values import Object
 from crfner.formats.source import Source, is_blank, quoted
+from crfner.lazy import lazy_pattern
 
 _TYPE = r"(?P<type>[^\W\d][\w.-]{0,50})"
 _MARKUPS = [
@@ -18,7 +19,7 @@ _MARKUPS = [
         rf"\[{_TYPE}\](?P<text>[^\[]+)\[/(?P=type)\]",
     )
 ]
-_LEFT_OVER = re.compile(r"</?[A-Z]{2}[\w.:-]*[ >]|\[/?[A-Z]{2}[\w.-]*\]")
+_LEFT_OVER = lazy_pattern(r"</?[A-Z]{2}[\w.:-]*[ >]|\[/?[A-Z]{2}[\w.-]*\]")
 _DEEPEST = 20  # each layer takes a pass over the line
 _Entity = tuple[int, int, str]
 

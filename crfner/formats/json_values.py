@@ -1,7 +1,6 @@
 """The objects of a JSON or JSON Lines file, each with its line."""
 
 import json
-import re
 from collections.abc import Iterator
 from itertools import chain, count
 from typing import Any
@@ -9,14 +8,17 @@ from typing import Any
 from crfner.errors import error_at
 from crfner.formats import names
 from crfner.formats.source import Source, is_blank, quoted
+from crfner.lazy import lazy_pattern
 from crfner.limits import MAX_JSON_DEPTH
 
 Object = dict[str, Any]
 
-_OPENING = re.compile(r"""\s*(\[\s*)*(\{\s*("[^"]*"|'[^']*')\s*:|\[\s*\[\s*"|\[\s*\]\s*$|\[{9})""")
-_VALUE = re.compile(r"[^\s,\ufeff\x1a\u200b]")  # joined files have byte-order marks inside
+_OPENING = lazy_pattern(
+    r"""\s*(\[\s*)*(\{\s*("[^"]*"|'[^']*')\s*:|\[\s*\[\s*"|\[\s*\]\s*$|\[{9})"""
+)
+_VALUE = lazy_pattern(r"[^\s,\ufeff\x1a\u200b]")  # joined files have byte-order marks inside
 _WRAPPERS = ("data", "examples", "records", "rows", "items", "sentences")
-_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_SURROGATE_ESCAPE = lazy_pattern(r"\\u[dD][89a-fA-F]")
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab in a string has only one meaning
 
 

@@ -1,6 +1,5 @@
 """Files with several columns of tags."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from crfner.corpus.schemes import OUTSIDE, PLAIN, spans_from_tags
@@ -8,8 +7,9 @@ from crfner.corpus.sentence import UNKNOWN, Span
 from crfner.errors import option
 from crfner.formats.source import Source, Use
 from crfner.formats.tags import are_tags
+from crfner.lazy import lazy_pattern
 
-_TYPED = re.compile(r"[BIESLUM]-(\S.*)")
+_TYPED = lazy_pattern(r"[BIESLUM]-(\S.*)")
 _PHRASES = {"NP", "VP", "PP", "NC", "VC", "PC"}
 
 

@@ -14,6 +14,7 @@ from crfner.formats import names
 from crfner.formats.layers import choose_layers, gold_or_predicted, layer_kind, repeats_tags
 from crfner.formats.source import Record, Source, is_blank, quoted
 from crfner.formats.tags import are_integers, are_tags, is_integer, is_tag
+from crfner.lazy import lazy_pattern
 from crfner.limits import MAX_SENTENCE_TOKENS
 
 Row = tuple[int, list[str]]
@@ -21,24 +22,24 @@ Row = tuple[int, list[str]]
 
 DOCUMENT_MARKER = "-DOCSTART-"
 # "#" is a token and "#flood" a hashtag, so a comment needs more than its first character.
-_COMMENT = re.compile(r"(#+|%%|//)(\s|$)|##|#[\w.-]+ ?[=:] ?\S|#(begin|end) document")
-_METADATA = re.compile(r"# ?([\w.: -]{1,40} = |newdoc|newpar)")
+_COMMENT = lazy_pattern(r"(#+|%%|//)(\s|$)|##|#[\w.-]+ ?[=:] ?\S|#(begin|end) document")
+_METADATA = lazy_pattern(r"# ?([\w.: -]{1,40} = |newdoc|newpar)")
 _DOCSTART = r"-DOCSTART-|[<#]?-?DOCSTART-?>?(?!\S)"
-_MARKER = re.compile(rf"(?i)\s*({_DOCSTART}|</?(s|doc)>(\s|$))")
+_MARKER = lazy_pattern(rf"(?i)\s*({_DOCSTART}|</?(s|doc)>(\s|$))")
 # Each way to open a document. The group that matches, if any, is its name.
-_DOCUMENT_MARK = re.compile(
+_DOCUMENT_MARK = lazy_pattern(
     rf"""(?ix) \s* (?: (?:{_DOCSTART}) (?:\s*\((.*)\))?
     | \#\s* (?:newdoc(?:[ _]id)?|(?:\w+:)?doc(?:ument)?[ _.]?id) \s*=\s* (.*) | \#\s*newdoc\s*$
     | \#begin\ document \s*\(?([^();]*) | <doc(?:\s+id="([^"]*)"[^>]*)?> )"""
 )
-_ELEMENT = re.compile(r"</?[A-Za-z][^<>]*>")
+_ELEMENT = lazy_pattern(r"</?[A-Za-z][^<>]*>")
 # The revised Weibo corpus appends to each character its index in its word. The character may be a
 # digit, the index may have two, and a lost emoji is two replacement characters.
-_POSITIONED = re.compile(r"(\ufffd\ufffd|.)([0-9]{1,3})")
-_LANGUAGE = re.compile(r"\A([a-z]{2,3}|simple)(-[a-z]+)*:(?=[^/]|/$)")
-_NUMBER = re.compile(r"[0-9]+([-.:_][0-9]+)*")
+_POSITIONED = lazy_pattern(r"(\ufffd\ufffd|.)([0-9]{1,3})")
+_LANGUAGE = lazy_pattern(r"\A([a-z]{2,3}|simple)(-[a-z]+)*:(?=[^/]|/$)")
+_NUMBER = lazy_pattern(r"[0-9]+([-.:_][0-9]+)*")
 _ROLES = ("gold", "true", "truth", "pred", "predicted", "prediction", "guess")
-_SENTENCE_ID = re.compile(r"(?i)(sentence|sent|doc|s)?[-_:# ]*[0-9]+(\.0)?")
+_SENTENCE_ID = lazy_pattern(r"(?i)(sentence|sent|doc|s)?[-_:# ]*[0-9]+(\.0)?")
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import gzip
 import io
 import os
-import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -11,19 +10,19 @@ from contextlib import ExitStack, contextmanager
 from itertools import count
 from typing import Any
 
-from charset_normalizer.utils import identify_sig_or_bom
-
 from crfner.errors import CrfnerError, error_at, option
 from crfner.files import StrPath, note_input
+from crfner.lazy import lazy_pattern
 from crfner.limits import MAX_LINE_CHARACTERS
 
 STDIN = "-"
 ONLY_UTF8 = "utf_8"
 """The encoding of a file for which the user has no option to name another."""
 _BLOCK_CHARACTERS = 2**15  # checking and splitting so many at once spares a call for each line
+_FIRST_BYTES_OF_MARKS = b"\xef\xfe\xff\x00\x84+"  # of UTF-8, -16 and -32, GB18030 and UTF-7
 
 # What surrogateescape makes of bytes that it cannot decode. Unlike an exception, it has a line.
-_UNDECODED = re.compile("[\udc80-\udcff]")
+_UNDECODED = lazy_pattern("[\udc80-\udcff]")
 
 
 def _not_text(encoding: str) -> str:
@@ -80,6 +79,14 @@ def _first_fault(block: str, encoding: str) -> tuple[int, str] | None:
     return None
 
 
+def _marked_encoding(head: bytes) -> str | None:
+    if head[:1] not in _FIRST_BYTES_OF_MARKS:
+        return None
+    from charset_normalizer.utils import identify_sig_or_bom  # slow to import
+
+    return identify_sig_or_bom(head)[0]
+
+
 def decoded_blocks(
     stream: io.BufferedReader, name: str, encoding: str | None, newline: str | None = None
 ) -> Iterator[str]:
@@ -87,7 +94,7 @@ def decoded_blocks(
 
     A byte-order mark sets the encoding, else `encoding`, else UTF-8.
     """
-    encoding = identify_sig_or_bom(stream.peek(4))[0] or encoding or "UTF-8"
+    encoding = _marked_encoding(stream.peek(4)) or encoding or "UTF-8"
     try:
         text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline)
     except LookupError as error:

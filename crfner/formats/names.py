@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from crfner.corpus.schemes import PLAIN
+from crfner.lazy import lazy_pattern
 
 TOKENS = ("tokens", "token", "tokenizedtext", "words", "word", "form", "char", "character")
 TEXT = ("text", "content", "sentence", "tweet", "message", "body", "document", "data")
@@ -15,10 +16,10 @@ LABELS = (
 )
 UNIT = "label_offsets"  # a field in which a record says what its offsets count
 # Only these become input columns. Any other may give the label away.
-EXTRA = re.compile(r"[ux]?pos(tags?)?|lemmas?|chunk(tags?)?|(column|feature)[0-9]+")
-NESTED = re.compile(r"nested(ner)?(tag|label)s?[0-9]*")  # further layers of tags
-SENTENCE_ID = re.compile(r"(sentence|sent)(id|idx|index|no|nr|num|number)?")
-DOCUMENT_ID = re.compile(r"(document|doc|tweet|text|file)(id|idx|index|no|nr|num|number)")
+EXTRA = lazy_pattern(r"[ux]?pos(tags?)?|lemmas?|chunk(tags?)?|(column|feature)[0-9]+")
+NESTED = lazy_pattern(r"nested(ner)?(tag|label)s?[0-9]*")  # further layers of tags
+SENTENCE_ID = lazy_pattern(r"(sentence|sent)(id|idx|index|no|nr|num|number)?")
+DOCUMENT_ID = lazy_pattern(r"(document|doc|tweet|text|file)(id|idx|index|no|nr|num|number)")
 DOCUMENT = (
     *(
         noun + suffix

@@ -6,10 +6,11 @@ from itertools import chain
 
 from crfner.formats.json_values import Object
 from crfner.formats.source import Source, is_blank, quoted
+from crfner.lazy import lazy_pattern
 
-PASSAGE = re.compile(r"([\w.:-]+)\|([ta])\|")
-_MENTION = re.compile(r"([^\t]+)\t([0-9]{1,9})\t([0-9]{1,9})\t([^\t]*)\t([^\t]+)")
-_RELATION = re.compile(r"[^\t]+\t[^\t\d][^\t]*\t")
+PASSAGE = lazy_pattern(r"([\w.:-]+)\|([ta])\|")
+_MENTION = lazy_pattern(r"([^\t]+)\t([0-9]{1,9})\t([0-9]{1,9})\t([^\t]*)\t([^\t]+)")
+_RELATION = lazy_pattern(r"[^\t]+\t[^\t\d][^\t]*\t")
 _REACH = 8  # characters by which a mention's offsets may have slipped
 
 

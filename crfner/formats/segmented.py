@@ -8,15 +8,16 @@ from itertools import accumulate
 from crfner.corpus.sentence import UNSPACED, WORD, Document, Sentence, Span
 from crfner.formats.layout import DOCUMENT_MARKER, is_comment, is_element, mark_document
 from crfner.formats.source import Record, Source, is_blank, quoted
+from crfner.lazy import lazy_pattern
 
 _SEPARATORS = "|/｜\u200b"
 # <NE> in the Thai BEST corpus, <s> around a sentence, and a pronunciation as in 地{de5}/u.
-_INLINE = re.compile(r"</?(NE|AB|POEM|s)>(?![/_])|(?<=\w)\{[a-z]+[0-9]\}(?=/)")
-_TAGGED = re.compile(rf"{UNSPACED.pattern}+[/_(]\w")  # 靠(VC), 船/名詞
+_INLINE = lazy_pattern(r"</?(NE|AB|POEM|s)>(?![/_])|(?<=\w)\{[a-z]+[0-9]\}(?=/)")
+_TAGGED = lazy_pattern(rf"{UNSPACED.pattern}+[/_(]\w")  # 靠(VC), 船/名詞
 # 19980101-01-001-002/m in the People's Daily corpus, or any short code before a tab.
-_LINE_ID = re.compile(r"\s*((?:[A-Za-z]*[0-9]+[-_.]?){3,}+(?:/m)?\s|[\w.:-]*[0-9]\t)", re.ASCII)
+_LINE_ID = lazy_pattern(r"\s*((?:[A-Za-z]*[0-9]+[-_.]?){3,}+(?:/m)?\s|[\w.:-]*[0-9]\t)", re.ASCII)
 # [中国/ns 政府/n]nt. A bracket that is a word has a space or its own tag after it.
-_COMPOUND = re.compile(r"(?<!\S)(\[*)\[(?![\s/])([^\[\]]*[\s/][^\[\]]*+)(?<!\s)\]/?[a-z]+\b")
+_COMPOUND = lazy_pattern(r"(?<!\S)(\[*)\[(?![\s/])([^\[\]]*[\s/][^\[\]]*+)(?<!\s)\]/?[a-z]+\b")
 
 
 @lru_cache(maxsize=2**16)

@@ -1,6 +1,5 @@
 """word/TAG text: a sentence a line. The last slash separates, so 1/2/B-QTY is the token 1/2."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from crfner.corpus.schemes import PLAIN
@@ -8,9 +7,10 @@ from crfner.corpus.sentence import Sentence
 from crfner.formats.segmented import without_markup
 from crfner.formats.source import Record, Source, quoted
 from crfner.formats.tags import are_tags
+from crfner.lazy import lazy_pattern
 
 _SEPARATORS = "/|_"
-_PART_OF_SPEECH = re.compile(r"[A-Za-z$]{1,6}[0-9]?|[^\w\s]{1,2}")
+_PART_OF_SPEECH = lazy_pattern(r"[A-Za-z$]{1,6}[0-9]?|[^\w\s]{1,2}")
 
 
 def _sample(source: Source) -> tuple[list[str], str]:

@@ -1,7 +1,6 @@
 """What a format's reader is given, and what it yields."""
 
 import os
-import re
 import stat
 import sys
 from collections import deque
@@ -17,6 +16,7 @@ from crfner.corpus.sentence import UNSPACED, Document, Sentence
 from crfner.errors import CrfnerError, error_at, option, warn
 from crfner.files import StrPath
 from crfner.formats.lines import STDIN, display_name, numbered_lines, open_bytes
+from crfner.lazy import lazy_pattern
 from crfner.limits import MAX_SENTENCE_TOKENS
 
 _SAMPLE_LINES = 1000
@@ -24,9 +24,9 @@ _SAMPLE_CHARACTERS = 1_000_000
 _SAMPLE_LINE_CHARACTERS = 200_000
 _LINES_KEPT = 5  # of each kind of repair
 # White space, and what shows as nothing: joiners, direction marks, DOS's end of file.
-_BLANK = re.compile(r"[\s\x1a\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]*")
+_BLANK = lazy_pattern(r"[\s\x1a\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]*")
 # No tokenizer finds fewer tokens than this does.
-_TOKEN = re.compile(rf"{UNSPACED.pattern}|[^\s{UNSPACED.pattern[1:]}+")
+_TOKEN = lazy_pattern(rf"{UNSPACED.pattern}|[^\s{UNSPACED.pattern[1:]}+")
 
 
 class Use(Enum):

@@ -34,11 +34,12 @@ from crfner.formats.layout import (
 )
 from crfner.formats.source import Record, Source, quoted
 from crfner.formats.tags import are_tags, is_integer, is_tag
+from crfner.lazy import lazy_pattern
 
 _HEADER_LINES = 20  # how far down a title can push the header
-_LIST = re.compile(r"\[.*\]|\{.*\}", re.DOTALL)
+_LIST = lazy_pattern(r"\[.*\]|\{.*\}", re.DOTALL)
 # As `convert` writes it. In anyone else's table, an apostrophe before a formula is text.
-_OWN_HEADER = re.compile("(doc_id,)?sentence,token,(column[0-9]+,)*tag(,nested_tag[0-9]*)*")
+_OWN_HEADER = lazy_pattern("(doc_id,)?sentence,token,(column[0-9]+,)*tag(,nested_tag[0-9]*)*")
 _STRAY_QUOTE = 'a quoted cell is not closed properly; write a lone quote as """"'
 
 

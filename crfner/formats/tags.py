@@ -22,11 +22,12 @@ from crfner.corpus.schemes import (
 from crfner.corpus.sentence import UNKNOWN, WORD, Sentence, Span
 from crfner.errors import option
 from crfner.formats.source import Record, Source, plain_hint, quoted
+from crfner.lazy import lazy_pattern
 from crfner.limits import MAX_LABELS
 
-_PREFIXED = re.compile(r"([BIESLUMbieslum])[-_‐‑–](\S.*)")
-_SUFFIXED = re.compile(r"(\S+)[-_]([BIESLUM])")
-_INTEGER = re.compile(r"-?[0-9]{1,9}(\.0)?")  # pandas writes 3.0 in a column that has gaps
+_PREFIXED = lazy_pattern(r"([BIESLUMbieslum])[-_‐‑–](\S.*)")
+_SUFFIXED = lazy_pattern(r"(\S+)[-_]([BIESLUM])")
+_INTEGER = lazy_pattern(r"-?[0-9]{1,9}(\.0)?")  # pandas writes 3.0 in a column that has gaps
 _OUTSIDE_SPELLINGS = frozenset({"O", "o", "0"})
 _SHORT_TAGS = _OUTSIDE_SPELLINGS | PREFIXES | {UNKNOWN}
 

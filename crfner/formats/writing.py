@@ -26,11 +26,12 @@ from crfner.formats import names
 from crfner.formats.layout import DOCUMENT_MARKER
 from crfner.formats.offsets import widths
 from crfner.formats.source import quoted
+from crfner.lazy import lazy_pattern
 
 # What a field between tabs cannot be or hold. A single space is read back as a token.
-_BAD_FIELD = re.compile(rf"[\t\r\n\0]|\A .|. \Z|\A\Z|\A{DOCUMENT_MARKER}")
+_BAD_FIELD = lazy_pattern(rf"[\t\r\n\0]|\A .|. \Z|\A\Z|\A{DOCUMENT_MARKER}")
 _DOCUMENT_FIELD = "doc_id"
-_BAD_WORD = re.compile(r"[\s\0]")
+_BAD_WORD = lazy_pattern(r"[\s\0]")
 
 
 class _Item(NamedTuple):

@@ -11,7 +11,7 @@ from crfner.formats.streaming import Documents, Passage
 from crfner.model.tagger import Tagger
 from crfner.text.batch import Entity
 from crfner.text.located import covering_spans
-from crfner.text.scripts import ScriptWatch, seen_scripts
+from crfner.text.scripts import ScriptWatch
 
 _MOST_THREADS = 4  # about half of the work holds the GIL, so more would only wait
 
@@ -60,7 +60,7 @@ def tagged_batches(tagger: Tagger, documents: Documents, jobs: int) -> Iterator[
     tag = partial(tag_documents, tagger, jobs=inner, joins=not documents.is_live)
     known = tagger.space.vocabularies
     vocabulary = known.get("lower") or known.get("word") or ()
-    watch = ScriptWatch(seen_scripts(vocabulary, tagger.tokenizer.by_character))
+    watch = ScriptWatch(vocabulary, tagger.tokenizer.by_character)
     for batch in streamed(tag, documents.batches(), outer, documents.may_wait):
         watch.check([tagged.text for tagged in batch])
         yield batch

@@ -1,29 +1,26 @@
-"""The formats that `crfner tag` writes."""
+"""The formats that `crfner tag` writes. Each imports what it alone needs, for a quick start."""
 
 import csv
 import io
 import json
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from html import escape
 from itertools import chain, pairwise, repeat, starmap
 from json.encoder import encode_basestring
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crfner.corpus.schemes import PLAIN, tags_from_spans
 from crfner.corpus.sentence import Document, Sentence
 from crfner.errors import CrfnerError, option, warn
 from crfner.escapes import printable, spreadsheet_cell
 from crfner.files import StrPath
-from crfner.formats.brat_writing import BRAT, Annotated, BratFolder
-from crfner.formats.folders import Skip
+from crfner.formats.folders import BRAT, Skip
 from crfner.formats.streaming import Documents
-from crfner.formats.writing import conll_block, conll_document_mark
 from crfner.model.tagger import Entity, Tagger
-from crfner.output.gazetteer import Gazetteer, Link
 from crfner.output.tagged import Tagged, as_sentences
+
+if TYPE_CHECKING:
+    from crfner.output.gazetteer import Gazetteer, Link
 
 FORMS = ("jsonl", "csv", "geojson", "conll", "html", BRAT)
 _LINKED_FORMS = FORMS[:3]
@@ -76,7 +73,7 @@ def _joined(given: Mapping[str, Any], added: Mapping[str, Any], prefix: str) -> 
     return fields
 
 
-def _with_link(fields: Fields, link: Link | None) -> Fields:
+def _with_link(fields: Fields, link: "Link | None") -> Fields:
     if link is None:
         return fields
     fields = _joined(fields, {"match": link.match, "candidates": link.candidates}, "gazetteer")
@@ -153,16 +150,11 @@ def _csv_lines(rows: Iterable[Iterable[Any]]) -> str:
     return buffer.getvalue()
 
 
-def _html_text(text: str) -> str:
-    return escape(printable(text.replace("\r\n", "\n")))
-
-
-@dataclass(frozen=True)
 class Writer:
     """Has a method for each of FORMS. All but brat's give a piece of text for each batch."""
 
-    tagger: Tagger
-    gazetteer: Gazetteer | None = None
+    def __init__(self, tagger: Tagger, gazetteer: "Gazetteer | None" = None) -> None:
+        self.tagger, self.gazetteer = tagger, gazetteer
 
     @property
     def _scheme(self) -> str:
@@ -182,11 +174,11 @@ class Writer:
             cause = "the table has no coordinates; " if self.gazetteer else ""
             raise CrfnerError(f"{cause}a map needs {link}, a table with name, lat and lon")
 
-    def _row(self, own: Fields, entity: Iterable[Any], link: Link | None) -> Fields:
+    def _row(self, own: Fields, entity: Iterable[Any], link: "Link | None") -> Fields:
         names = _TOKEN_COLUMNS if self._scheme == PLAIN else _ENTITY_COLUMNS
         return _with_link(_joined(own, dict(zip(names, entity, strict=True)), "predicted"), link)
 
-    def _link(self, mention: str, entity_type: str) -> Link | None:
+    def _link(self, mention: str, entity_type: str) -> "Link | None":
         return self.gazetteer.link(mention, entity_type) if self.gazetteer else None
 
     def jsonl(self, batches: Batches) -> Iterator[str]:
@@ -217,6 +209,8 @@ class Writer:
             yield "".join(map(line, batch, sentences))
 
     def conll(self, batches: Batches) -> Iterator[str]:
+        from crfner.formats.writing import conll_block, conll_document_mark
+
         lost = 0
 
         def block(tagged: Tagged, opened: Document | None, sentence: Sentence) -> str:
@@ -243,22 +237,27 @@ class Writer:
             )
 
     def html(self, batches: Batches) -> Iterator[str]:
+        from html import escape
+
+        def as_html(text: str) -> str:
+            return escape(printable(text.replace("\r\n", "\n")))
+
         def paragraph(tagged: Tagged, opened: Document | None) -> str:
             """An entity within another is marked within it. One that runs past it ends with it."""
-            heading = f"<h2>{_html_text(str(opened))}</h2>\n" if opened else ""
+            heading = f"<h2>{as_html(str(opened))}</h2>\n" if opened else ""
             parts, done = [heading, '<p dir="auto">'], 0
             ends = [len(tagged.text)]  # of the paragraph, and of each mark that is open
             for entity in [*sorted(tagged.entities, key=lambda e: (e.start, -e.end)), None]:
                 start = entity.start if entity else ends[0]
                 while len(ends) > 1 and ends[-1] <= start:
-                    parts += [_html_text(tagged.text[done : ends[-1]]), "</mark>"]
+                    parts += [as_html(tagged.text[done : ends[-1]]), "</mark>"]
                     done = ends.pop()
-                parts.append(_html_text(tagged.text[done:start]))
+                parts.append(as_html(tagged.text[done:start]))
                 done = start
                 if entity:
                     hue = self.tagger.types.index(entity.type) * _GOLDEN_ANGLE % 360
                     parts.append(
-                        f'<mark style="--hue:{hue}" data-type="{_html_text(entity.type)}" '
+                        f'<mark style="--hue:{hue}" data-type="{as_html(entity.type)}" '
                         f'title="confidence {entity.confidence:.2f}">'
                     )
                     ends.append(min(entity.end, ends[-1]))
@@ -270,6 +269,7 @@ class Writer:
 
     def brat(self, batches: Batches, source: Documents, path: StrPath, skip: Skip) -> int:
         """Writes the folder `path`, and returns how many documents it took."""
+        from crfner.formats.brat_writing import Annotated, BratFolder
 
         def annotated(tagged: Tagged) -> Annotated:
             entities = [(e.type, [(e.start, e.end)]) for e in tagged.entities]
@@ -293,6 +293,8 @@ class Writer:
         The last JSON object may bring a new field, and the header must name it, so the rows wait in
         a temporary file until the input ends.
         """
+        import tempfile
+
         columns: Fields = {}
         with tempfile.TemporaryFile("w+", encoding="ascii") as waiting:
             for batch in batches:

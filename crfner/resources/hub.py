@@ -6,7 +6,6 @@ huggingface-hub downloads them, waits while the hub is busy, and keeps them.
 import hashlib
 import json
 import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -16,10 +15,11 @@ from typing import Any
 from crfner.cache import is_intact, temporary_folder, warn_not_kept
 from crfner.errors import CrfnerError
 from crfner.files import note_input
+from crfner.lazy import lazy_pattern
 
 PREFIX = "hf:"
 _TIMEOUT = 10  # seconds
-_CHECKSUM = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
+_CHECKSUM = lazy_pattern("[0-9a-f]{40}|[0-9a-f]{64}")
 # Any model that we can read has one of these.
 _LANDMARKS = ("model.safetensors", "model.safetensors.index.json")
 

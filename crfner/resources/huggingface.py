@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from crfner.errors import CrfnerError
+from crfner.lazy import lazy_pattern
 from crfner.resources.hub import ModelFiles
 from crfner.resources.pieces import CONTINUATION, HIDDEN_BYTES, Pieces
 from crfner.resources.vectors import PieceRows, Vectors
@@ -18,7 +19,7 @@ _TABLE_NAME = (
     "(word_embeddings?|tok_embeddings|embed_tokens|embed_in|wte|shared).weight"
     "|^embeddings|^embedding.weight"  # static models such as model2vec's
 )
-_RESERVED = re.compile(r"\[(?:unused\d+|PAD|UNK|CLS|SEP|MASK)\]|<0x[0-9A-F]{2}>")
+_RESERVED = lazy_pattern(r"\[(?:unused\d+|PAD|UNK|CLS|SEP|MASK)\]|<0x[0-9A-F]{2}>")
 
 
 @contextmanager

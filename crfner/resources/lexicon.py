@@ -14,21 +14,22 @@ from crfner.formats import names
 from crfner.formats.cells import delimiter_of, sampled_cells, split_row
 from crfner.formats.lines import ONLY_UTF8, read_lines
 from crfner.formats.source import quoted
+from crfner.lazy import lazy_pattern
 
 # Each is matched against a heading in lower case, without its spaces and punctuation.
-_PHRASE_HEADING = re.compile("(name|phrase|word|term|entry|text|entity|pattern)s?")
-_NAME_HEADING = re.compile(r"\w{1,15}name|name[a-z]{2}")  # street_name, NAME_EN
-_REGION_NAME_HEADING = re.compile("(county|state|province|country|region|district)name")
-_TYPE_HEADING = re.compile("(entity|place|feature)?(type|label|tag|category|class|kind)|pos")
-_OTHER_HEADING = re.compile(
+_PHRASE_HEADING = lazy_pattern("(name|phrase|word|term|entry|text|entity|pattern)s?")
+_NAME_HEADING = lazy_pattern(r"\w{1,15}name|name[a-z]{2}")  # street_name, NAME_EN
+_REGION_NAME_HEADING = lazy_pattern("(county|state|province|country|region|district)name")
+_TYPE_HEADING = lazy_pattern("(entity|place|feature)?(type|label|tag|category|class|kind)|pos")
+_OTHER_HEADING = lazy_pattern(
     "count|freq|frequency|(geoname|osm|place)?id|code|lat|latitude|lon|lng|longitude|population"
     "|city|town|county|state|country|region|district|place|location|street|address|zip"
 )
-_CODE = re.compile(r"[A-Za-z]{0,4}[-_:]?[-+]?[0-9][0-9.,]*")  # 17, 29.76, Q42
+_CODE = lazy_pattern(r"[A-Za-z]{0,4}[-_:]?[-+]?[0-9][0-9.,]*")  # 17, 29.76, Q42
 _SAMPLE_LINES = 1000
-_IDEOGRAPH = re.compile("[\u3400-\u9fff]")
-_JIEBA_TAG = re.compile("[a-z]{1,4}")
-_NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*")
+_IDEOGRAPH = lazy_pattern("[\u3400-\u9fff]")
+_JIEBA_TAG = lazy_pattern("[a-z]{1,4}")
+_NUMBER = lazy_pattern(r"[-+]?[0-9][0-9.,]*")
 
 Lines = list[tuple[int, str]]
 

@@ -7,7 +7,6 @@ in which a word repeats.
 
 import gzip
 import os
-import re
 import struct
 import zlib
 from collections.abc import Iterator
@@ -21,13 +20,14 @@ import numpy as np
 from crfner.errors import CrfnerError, error_at, option, warn
 from crfner.files import StrPath, note_input
 from crfner.formats.lines import read_lines
+from crfner.lazy import lazy_pattern
 from crfner.limits import MAX_VECTOR_DIMENSIONS
 from crfner.resources.vectors import Vectors
 
 _FASTTEXT_MAGIC = struct.pack("<i", 793712314)
-_HEADER = re.compile(r"[ \t]*([0-9]{1,12})[ \t]+([0-9]{1,12})[ \t\r]*")
-_NUMBER = re.compile(r"(?i)[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?|nan|inf)")
-_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_HEADER = lazy_pattern(r"[ \t]*([0-9]{1,12})[ \t]+([0-9]{1,12})[ \t\r]*")
+_NUMBER = lazy_pattern(r"(?i)[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?|nan|inf)")
+_CONTROL_BYTE = lazy_pattern(rb"[\x00-\x08\x0e-\x1f]")
 _LONGEST_WORD = 10_000  # bytes; only damage gives a longer one
 
 Entries = Iterator[tuple[int | None, str, np.ndarray]]  # line, word, vector

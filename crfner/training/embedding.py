@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from crfner.corpus.tokenizer import Tokenizer
-from crfner.errors import CrfnerError, option
-from crfner.features.sources import Notify
+from crfner.errors import CrfnerError, Notify, option
 from crfner.formats.source import Options
 from crfner.model.predictor import Model
 from crfner.model.segmenter import Segmenter, position_tokens

@@ -13,10 +13,9 @@ import numpy as np
 
 from crfner.corpus.sentence import Sentence
 from crfner.crf.online import update_mean
-from crfner.errors import CrfnerError
+from crfner.errors import CrfnerError, Notify
 from crfner.features.feature_set import FeatureSet, GroupSpec
 from crfner.features.kinds.embedding import EmbeddingViews
-from crfner.features.sources import Notify
 from crfner.features.stream import code_points
 from crfner.features.templates import Template
 from crfner.files import StrPath

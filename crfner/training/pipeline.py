@@ -16,11 +16,11 @@ from crfner.corpus.schemes import PLAIN
 from crfner.corpus.sentence import Sentence
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.online import MAX_KINDS
-from crfner.errors import CrfnerError, error_at, warn
+from crfner.errors import CrfnerError, Notify, error_at, warn
 from crfner.features.casing import Casing
 from crfner.features.feature_set import FeatureSet
 from crfner.features.resource import Context, Resource, ResourceSpec, resource_class
-from crfner.features.sources import DATA, Notify, source_path
+from crfner.features.sources import DATA, source_path
 from crfner.features.space import FeatureSpace
 from crfner.features.views import Group, checked_groups
 from crfner.features.workload import workload

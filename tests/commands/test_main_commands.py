@@ -138,9 +138,10 @@ def test_tag_streams_loads_nothing_heavy_and_ends_quietly_when_its_reader_does(t
         process.stdin.close()
         messages = process.stderr.read().splitlines()
     assert process.returncode == 0 and all(line.startswith("import time") for line in messages)
-    imported = {line.split("|")[-1].strip().split(".")[0] for line in messages}
+    imported = {line.split("|")[-1].strip() for line in messages}
     assert "numpy" in imported
     assert not imported & {"sklearn", "scipy", "gensim", "matplotlib", "torch", "joblib", "rich"}
+    assert not imported & {"regex", "charset_normalizer", "tomllib", "tempfile", "crfner.datasets"}
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")

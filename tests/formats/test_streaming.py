@@ -3,8 +3,10 @@ import threading
 import tracemalloc
 
 import pytest
+from charset_normalizer.constant import ENCODING_MARKS
 
 from crfner.errors import CrfnerError
+from crfner.formats.lines import _marked_encoding
 from crfner.formats.source import Options
 from crfner.formats.streaming import Documents, read_texts
 
@@ -172,3 +174,9 @@ def test_memory_does_not_grow_with_the_input(documents, pattern):
         return highest
 
     assert peak(20_000) < peak(2_000) + 500_000
+
+
+def test_every_byte_order_mark_is_looked_for():
+    for encoding, marks in ENCODING_MARKS.items():
+        for mark in [marks] if isinstance(marks, bytes) else marks:
+            assert _marked_encoding(mark) == encoding

@@ -2,7 +2,7 @@
 
 import pytest
 
-from crfner.text.scripts import script_of, seen_scripts
+from crfner.text.scripts import ScriptWatch, script_of
 
 RUSSIAN = "Иван Петров живёт в Москве"
 
@@ -16,7 +16,7 @@ def test_letters_have_unicodes_scripts():
 
 
 def test_a_few_foreign_words_in_training_are_not_enough():
-    assert seen_scripts(["water"] * 500 + ["вода"], by_character=False) == ["Latin"]
+    assert ScriptWatch(["water"] * 500 + ["вода"], by_character=False).seen == ["Latin"]
 
 
 @pytest.mark.parametrize(
