@@ -16,7 +16,7 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     """A space stands for each character that is dropped, so offsets into the text still hold."""
-    return _BREAKS_A_LINE.sub(" ", text)
+    return text if text.isprintable() else _BREAKS_A_LINE.sub(" ", text)
 
 
 def with_formula_guard(text: str) -> str:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from itertools import accumulate, chain, pairwise
 from typing import Any
 
@@ -24,6 +25,19 @@ _START, _END = (
 )
 _BOTH = ("span", "offset", "offsets", "position", "pos", "range", "charspan")
 _TYPE = ("label", "labels", "type", "entitygroup", "entitytype", "tag", "entity", "category")
+_TOKENS_FIRST, _TEXT_FIRST = names.TOKENS + names.TEXT, names.TEXT + names.TOKENS
+_DOCUMENT = (*names.DOCUMENT, "id")
+
+
+# The records of one file nearly all have the same keys, so these two are worked out only once.
+@lru_cache(maxsize=64)
+def _bare_names(keys: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(names.bare, keys))
+
+
+@lru_cache(maxsize=256)
+def _present(wanted: tuple[str, ...], bare_names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for name in wanted if name in bare_names)
 
 
 def is_list_of(value: object, kind: Any) -> bool:
@@ -104,14 +118,15 @@ class Fields:
         self.source, self.line, self.given = source, line, given
         self.is_task = isinstance(given.get("data"), dict)  # Label Studio's full export
         self._data: Object = given["data"] if self.is_task else given
-        self._by_name = {names.bare(name): value for name, value in self._data.items()}
+        self._names = _bare_names(tuple(self._data))
+        self._by_name = dict(zip(self._names, self._data.values(), strict=True))
 
     def fault(self, cause: str) -> Exception:
         return self.source.error(self.line, cause)
 
-    def _candidates(self, choice: int | str | None, usual: Iterable[str]) -> list[Any]:
+    def _candidates(self, choice: int | str | None, usual: tuple[str, ...]) -> list[Any]:
         if choice is None:
-            return [self._by_name[name] for name in usual if name in self._by_name]
+            return [self._by_name[name] for name in _present(usual, self._names)]
         name = names.bare(str(choice))
         return [self._data.get(str(choice), self._by_name[name])] if name in self._by_name else []
 
@@ -122,21 +137,23 @@ class Fields:
         )
 
     def tokens(self) -> list[str] | None:
-        usual = (*names.TOKENS, *names.TEXT)
-        for value in self._candidates(self.source.options.text_column, usual):
-            self.source.check_length(self.line, len(value) if isinstance(value, list) else 0)
-            if is_list_of(value, str | int | float):
-                return [self.source.share(str(token)) for token in value]
+        for value in self._candidates(self.source.options.text_column, _TOKENS_FIRST):
+            if isinstance(value, list):
+                self.source.check_length(self.line, len(value))
+                if is_list_of(value, str | int | float):
+                    return [self.source.share(str(token)) for token in value]
         return None
 
     def text(self) -> str | None:
         choice = self.source.options.text_column
-        values = self._candidates(choice, (*names.TEXT, *names.TOKENS))
+        values = self._candidates(choice, _TEXT_FIRST)
         if not values and choice is None and self.is_task:
             values = [value for value in self._data.values() if isinstance(value, str)]
             values = values if len(values) == 1 else []
-        text = next((value for value in values if isinstance(value, str)), None)
-        return "" if text is None and None in values else text
+        for value in values:
+            if isinstance(value, str):
+                return value
+        return "" if None in values else None
 
     def required_text(self) -> str:
         text = self.text()
@@ -149,9 +166,10 @@ class Fields:
         meta = self.given.get("meta") or self.given.get("metadata")
         within = {names.bare(k): v for k, v in meta.items()} if isinstance(meta, dict) else {}
         fields = {"id": self.given.get("id"), **within, **self._by_name}
-        for key in filter(fields.__contains__, (*names.DOCUMENT, "id")):
+        for key in _present(_DOCUMENT, tuple(fields)):
             value = fields[key]
-            if type(value) in (str, int) and value != self.text() and (name := str(value).strip()):
+            is_name = type(value) is int or (type(value) is str and value != self.text())
+            if is_name and (name := str(value).strip()):
                 return self.source.document(name)
         return None
 

@@ -17,6 +17,7 @@ _OPENING = lazy_pattern(
     r"""\s*(\[\s*)*(\{\s*("[^"]*"|'[^']*')\s*:|\[\s*\[\s*"|\[\s*\]\s*$|\[{9})"""
 )
 _VALUE = lazy_pattern(r"[^\s,\ufeff\x1a\u200b]")  # joined files have byte-order marks inside
+_CONTAINERS = frozenset((list, dict))
 _WRAPPERS = ("data", "examples", "records", "rows", "items", "sentences")
 _SURROGATE_ESCAPE = lazy_pattern(r"\\u[dD][89a-fA-F]")
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab in a string has only one meaning
@@ -155,7 +156,8 @@ def json_objects(source: Source) -> Iterator[tuple[int, Object]]:
     """Each with its line or, once they come in a list, its place among them all."""
     places = count(1)
     for line, value in _values(source):
-        objects = list(_objects(source, line, value))
+        is_flat = type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values()))
+        objects = [value] if is_flat else list(_objects(source, line, value))
         if len(objects) > 1:
             source.item_name = "item {}".format
         for each, place in zip(objects, places, strict=False):

@@ -1,5 +1,6 @@
 """Bytes to numbered lines. All text input comes through here."""
 
+import codecs
 import gzip
 import io
 import os
@@ -18,7 +19,7 @@ from crfner.limits import MAX_LINE_CHARACTERS
 STDIN = "-"
 ONLY_UTF8 = "utf_8"
 """The encoding of a file for which the user has no option to name another."""
-_BLOCK_CHARACTERS = 2**15  # checking and splitting so many at once spares a call for each line
+_BLOCK_BYTES = 2**15  # checking and splitting so many at once spares a call for each line
 _FIRST_BYTES_OF_MARKS = b"\xef\xfe\xff\x00\x84+"  # of UTF-8, -16 and -32, GB18030 and UTF-7
 
 # What surrogateescape makes of bytes that it cannot decode. Unlike an exception, it has a line.
@@ -67,7 +68,8 @@ def _first_fault(block: str, encoding: str) -> tuple[int, str] | None:
     """Where the first character that is not text lies, and what to do about it."""
     try:
         undecoded = None
-        block.encode("utf-16-le")  # fails on a surrogate, and is much quicker than the search
+        if not block.isascii():
+            block.encode("utf-16-le")  # fails on a surrogate, and is much quicker than the search
     except UnicodeEncodeError:
         undecoded = _UNDECODED.search(block)
     # A line may have both faults, as in UTF-16 without its mark. This message covers more cases.
@@ -87,27 +89,42 @@ def _marked_encoding(head: bytes) -> str | None:
     return identify_sig_or_bom(head)[0]
 
 
-def decoded_blocks(
-    stream: io.BufferedReader, name: str, encoding: str | None, newline: str | None = None
+def _whole_lines(stream: io.BufferedReader, decoder: io.IncrementalNewlineDecoder) -> Iterator[str]:
+    """Only the first line of a run can be over the limit. It is then cut short, and is the last."""
+    begun: list[str] = []
+    length = 0
+    while arrived := stream.read1(min(_BLOCK_BYTES, MAX_LINE_CHARACTERS)):
+        lines, end, rest = decoder.decode(arrived).rpartition("\n")
+        if end:
+            yield "".join([*begun, lines, end])
+            begun, length = [], 0
+        begun.append(rest)
+        if (length := length + len(rest)) > MAX_LINE_CHARACTERS:
+            break
+    if last := "".join([*begun, decoder.decode(b"", final=not arrived)]):
+        yield last
+
+
+def _decoded_blocks(
+    stream: io.BufferedReader, name: str, encoding: str | None, keeps_ends: bool = False
 ) -> Iterator[str]:
-    """Runs of whole lines with their ends; from a pipe, each line as soon as it arrives.
+    """Runs of whole lines, each as soon as it arrives. Unless it `keeps_ends`, all end in "\\n".
 
     A byte-order mark sets the encoding, else `encoding`, else UTF-8.
     """
     encoding = _marked_encoding(stream.peek(4)) or encoding or "UTF-8"
     try:
-        text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline)
+        io.TextIOWrapper(io.BytesIO(), encoding)  # it also refuses a codec such as base64
     except LookupError as error:
         remedy = f"give {option('encoding')} a name such as cp1252 or gb18030"
         raise CrfnerError(f"unknown encoding {encoding!r}; {remedy}") from error
-    ahead, number = min(_BLOCK_CHARACTERS, MAX_LINE_CHARACTERS) * stream.seekable(), 1
+    decoder, number = codecs.getincrementaldecoder(encoding)("surrogateescape"), 1
     try:
-        while block := text.read(ahead) + text.readline(MAX_LINE_CHARACTERS + 1):
-            fault, last_line = _first_fault(block, encoding), block.rfind("\n", 0, ahead) + 1
-            too_long = len(block) - block.endswith("\n") - last_line > MAX_LINE_CHARACTERS
-            if too_long and not (fault and fault[0] < last_line):
+        for block in _whole_lines(stream, io.IncrementalNewlineDecoder(decoder, not keeps_ends)):
+            if len(block.partition("\n")[0]) > MAX_LINE_CHARACTERS:
                 cause = f"the line is over the limit of {MAX_LINE_CHARACTERS:,} characters"
-                fault = last_line, f"{cause}; split it"
+                raise error_at(name, number, f"{cause}; split it")
+            fault = _first_fault(block, encoding)
             if sound := block[: block.rfind("\n", 0, fault[0]) + 1] if fault else block:
                 yield sound
             number += sound.count("\n")
@@ -115,9 +132,6 @@ def decoded_blocks(
                 raise error_at(name, number, fault[1])
     except UnicodeError as error:
         raise error_at(name, None, _not_text(encoding)) from error
-    finally:
-        if not text.closed:
-            text.detach()  # or collecting the wrapper would close stdin
 
 
 def _without_mark(line: str, number: int) -> str:
@@ -125,29 +139,31 @@ def _without_mark(line: str, number: int) -> str:
     return line.removeprefix("\ufeff") if number == 1 or line[1:2] not in (" ", "\t") else line
 
 
-def numbered_lines(
+def runs_of_lines(
     stream: io.BufferedReader, name: str, encoding: str | None
-) -> Iterator[tuple[int, str]]:
+) -> Iterator[tuple[list[str], int]]:
+    """The lines that came together, without their ends, and the number of the first."""
     first = 1
-    for block in decoded_blocks(stream, name, encoding):
+    for block in _decoded_blocks(stream, name, encoding):
         lines = block.removesuffix("\n").split("\n")
         if "\ufeff" in block:
             lines = list(map(_without_mark, lines, count(first)))
-        yield from enumerate(lines, first)
+        yield lines, first
         first += len(lines)
 
 
 def read_lines(path: StrPath, encoding: str | None = None) -> Iterator[tuple[int, str]]:
     """Numbered lines without their ends, each as soon as it arrives."""
     with open_bytes(path) as stream:
-        yield from numbered_lines(stream, display_name(path), encoding)
+        for lines, first in runs_of_lines(stream, display_name(path), encoding):
+            yield from enumerate(lines, first)
 
 
 def read_stored(path: StrPath, encoding: str | None = None) -> str:
     """A whole text, with the line ends and the UTF-8 byte-order mark that its offsets count."""
     name, blocks, size = display_name(path), [], 0
     with open_bytes(path) as stream:
-        for block in decoded_blocks(stream, name, encoding, newline=""):
+        for block in _decoded_blocks(stream, name, encoding, keeps_ends=True):
             blocks.append(block)
             if (size := size + len(block)) > MAX_LINE_CHARACTERS:
                 cause = f"is over the limit of {MAX_LINE_CHARACTERS:,} characters for a document"

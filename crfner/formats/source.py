@@ -15,7 +15,7 @@ from crfner.corpus.corpus import Prediction, Repair
 from crfner.corpus.sentence import UNSPACED, Document, Sentence
 from crfner.errors import CrfnerError, error_at, option, warn
 from crfner.files import StrPath
-from crfner.formats.lines import STDIN, display_name, numbered_lines, open_bytes
+from crfner.formats.lines import STDIN, display_name, open_bytes, runs_of_lines
 from crfner.lazy import lazy_pattern
 from crfner.limits import MAX_SENTENCE_TOKENS
 
@@ -97,7 +97,9 @@ class Source:
         """Whether the labels that are read are predictions of `crfner tag`."""
         self.predictions: dict[int, Prediction] = {}
         """What the file says of them, by line."""
-        self._lines = self._read()
+        self.arrived = 0
+        """The number of the last line that can be had without waiting."""
+        self._lines = chain.from_iterable(self._runs())
         self._sample: list[tuple[int, str]] = []
         self._long_lines: dict[int, str] = {}
         self._first_delivery = 0
@@ -106,10 +108,12 @@ class Source:
         self._named: dict[str, Document] = {}
         self._document_count = 0
 
-    def _read(self) -> Iterator[tuple[int, str]]:
+    def _runs(self) -> Iterator[Iterator[tuple[int, str]]]:
         with open_bytes(self.path) as stream:
             self._first_delivery = stream.peek(1).count(b"\n")
-            yield from numbered_lines(stream, self.name, self.options.encoding)
+            for lines, first in runs_of_lines(stream, self.name, self.options.encoding):
+                self.arrived += len(lines)
+                yield enumerate(lines, first)
 
     def _read_ahead(self, enough: Callable[[], bool], lines: int = _SAMPLE_LINES) -> None:
         filled = characters = 0
@@ -175,7 +179,7 @@ class Source:
             unnamed = Document("", self.name, self._document_count)
             if name in ("", str(unnamed)):
                 return self._named.setdefault(str(unnamed), unnamed)
-            self._named[name] = unnamed._replace(name=name)
+            self._named[name] = Document(name, self.name, self._document_count)
         return self._named[name]
 
     def mark_document(self, line: int, name: str = "") -> None:

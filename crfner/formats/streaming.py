@@ -6,6 +6,7 @@ import select
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from crfner.corpus.schemes import PLAIN
@@ -24,6 +25,7 @@ from crfner.formats.source import Options, Source
 from crfner.limits import MAX_SENTENCE_TOKENS
 
 _BATCH_SIZE = 250_000  # characters, with five for a token
+_SIZE_OF_PASSAGE = 20  # beside its text
 
 
 class Passage(NamedTuple):
@@ -64,6 +66,10 @@ class Passage(NamedTuple):
         offsets = tuple(tokenizer.offsets(text))
         tokens = tuple(text[start:end] for start, end in offsets)
         return Sentence(tokens, text=text, offsets=offsets, line=self.line, document=self.origin)
+
+
+_passage_of = partial(tuple.__new__, Passage)
+"""From all its fields, in half the time. A short line takes only microseconds to tag."""
 
 
 class Documents:
@@ -140,7 +146,7 @@ class Documents:
             for line, text in source:
                 if len(text) > MAX_SENTENCE_TOKENS:
                     self._checked(text, self.name, line)
-                yield Passage(line, text, None, None, None, origin)
+                yield _passage_of((line, text, None, None, None, origin, None))
         elif (objects := objects_in(source, self.format)) is not None:
             yield from (self._record(Fields(source, line, given)) for line, given in objects)
         else:
@@ -165,6 +171,23 @@ class Documents:
         The sentences of a document stay in one list, however many they are, so the end of such a
         document is known only when the next one begins.
         """
+        if self.format == TEXT and not self.files:
+            return self._batches_of_lines()
+        return self._batches_of_documents()
+
+    def _batches_of_lines(self) -> Iterator[list[Passage]]:
+        batch: list[Passage] = []
+        size, source = 0, self._source
+        for passage in self:
+            batch.append(passage)
+            size += _SIZE_OF_PASSAGE + len(passage.text or "")
+            if size >= _BATCH_SIZE or (passage.line == source.arrived and self.may_wait()):
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+    def _batches_of_documents(self) -> Iterator[list[Passage]]:
         batch: list[Passage] = []
         size, live, unfinished = 0, self._source.live, False
         for passage in self:
@@ -173,7 +196,8 @@ class Documents:
                 batch, size = [], 0
             batch.append(passage)
             sentence = passage.sentence
-            size += 20 + (5 * len(sentence.tokens) if sentence else len(passage.text or ""))
+            size += _SIZE_OF_PASSAGE
+            size += 5 * len(sentence.tokens) if sentence else len(passage.text or "")
             unfinished = passage.may_continue if sentence else passage.is_part and not live
             if not unfinished and (size >= _BATCH_SIZE or (live and self.may_wait())):
                 yield batch

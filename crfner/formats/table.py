@@ -141,15 +141,17 @@ def _split(source: Source, table: TableLayout, lines: Iterable[tuple[int, str]])
                 cells = split_row(line, delimiter, lines, has_tokens)
             except csv.Error as error:
                 raise source.error(number, _STRAY_QUOTE) from error
-        if not any(cell.strip(" ") for cell in cells):
+        if not "".join(cells).strip(" "):
             cells = []
-        elif [cell.strip() for cell in cells] == header:
+        elif list(map(str.strip, cells)) == header:
             source.repair(number, "a repeated header was skipped")
             cells = []
         yield number, _fitted(source, number, cells, len(header)) if cells and header else cells
 
 
 def _fitted(source: Source, line: int, cells: list[str], width: int) -> list[str]:
+    if len(cells) == width:
+        return cells
     if any(cell.strip() for cell in cells[width:]):
         cause = f"has {len(cells)} cells where there are {width} columns"
         raise source.error(line, f"{cause}; put quotes around a cell that holds the separator")

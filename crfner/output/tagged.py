@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, repeat
+from operator import attrgetter
 from typing import NamedTuple
 
 from crfner.corpus.sentence import Sentence, Span
@@ -45,12 +46,13 @@ def tag_documents(
 ) -> list[Tagged]:
     """With `joins`, records of raw text that name one document are tagged as one."""
     inputs = [each.sentence or each.text or "" for each in documents]
-    if joins and not tagger.splitter.keeps_tokens:
+    if joins and not tagger.splitter.keeps_tokens and any(map(attrgetter("origin"), documents)):
         for index, each in enumerate(documents):
             if each.origin and each.is_part:
                 inputs[index] = Sentence((), text=each.text or "", offsets=(), document=each.origin)
     texts = [each if isinstance(each, str) else each.located[0] for each in inputs]
-    return list(map(Tagged, documents, texts, tagger.find_entities(inputs, jobs)))
+    fields = zip(documents, texts, tagger.find_entities(inputs, jobs), strict=True)
+    return list(map(tuple.__new__, repeat(Tagged), fields))  # in half the time of Tagged(...)
 
 
 def tagged_batches(tagger: Tagger, documents: Documents, jobs: int) -> Iterator[list[Tagged]]:
@@ -62,5 +64,5 @@ def tagged_batches(tagger: Tagger, documents: Documents, jobs: int) -> Iterator[
     vocabulary = known.get("lower") or known.get("word") or ()
     watch = ScriptWatch(vocabulary, tagger.tokenizer.by_character)
     for batch in streamed(tag, documents.batches(), outer, documents.may_wait):
-        watch.check([tagged.text for tagged in batch])
+        watch.check(list(map(attrgetter("text"), batch)))
         yield batch

@@ -5,8 +5,9 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, pairwise, repeat, starmap
+from itertools import chain, compress, pairwise, repeat, starmap
 from json.encoder import encode_basestring
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from crfner.corpus.schemes import PLAIN, tags_from_spans
@@ -46,7 +47,7 @@ _ENTITY_COLUMNS = ("entity", *Entity._fields[1:])
 _TOKEN_COLUMNS = ("token", "tag", *Entity._fields[2:])
 
 
-_json = json.JSONEncoder(ensure_ascii=False).encode
+_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 def _entity_json(entity: Entity) -> str:
@@ -65,6 +66,8 @@ def _strict_json(value: object) -> str:
 
 def _joined(given: Mapping[str, Any], added: Mapping[str, Any], prefix: str) -> Fields:
     """The fields of both. An added one that would replace another gets the prefix."""
+    if given.keys().isdisjoint(added):
+        return {**given, **added}
     fields = dict(given)
     for name, value in added.items():
         while name in fields:
@@ -88,7 +91,10 @@ def _given_fields(tagged: Tagged) -> Fields:
 
 def _own_fields(tagged: Tagged) -> Fields:
     """What tells a row's text from the others: the input's fields, or else its line."""
-    given = tagged.document.fields or _given_fields(tagged) | {"line": tagged.document.line}
+    passage = tagged.document
+    if not passage.fields and not passage.origin:
+        return {"line": passage.line, "text": tagged.text}
+    given = passage.fields or _given_fields(tagged) | {"line": passage.line}
     if tagged.text in given.values():
         return given
     return _joined(given, {"text": tagged.text}, "predicted")
@@ -108,8 +114,11 @@ def _window(text: str, entity: Entity) -> str:
 def _entity_rows(tagged: Tagged, own: Fields) -> Iterator[tuple[Fields, Entity]]:
     """Each entity with its text's fields. Nothing long is repeated, or a table would grow as the
     square of a text's length: the text gives a window, and another field is whole only once."""
-    spelt = {k: _json(v) if isinstance(v, list | dict) else v for k, v in own.items()}
+    spelt = {k: _json(v) if isinstance(v, (list, dict)) else v for k, v in own.items()}
     long = {k: v for k, v in spelt.items() if isinstance(v, str) and len(v) > _LONGEST_CELL}
+    if not long:
+        yield from zip(repeat(own), tagged.entities)
+        return
     texts = [name for name, value in long.items() if value == tagged.text]
     abridged = own | {name: value[:_CONTEXT] + "…" for name, value in long.items()}
     for entity in tagged.entities:
@@ -143,7 +152,9 @@ def _with_openings(batches: Batches) -> Iterator[list[tuple[Tagged, Document | N
 
 def _csv_lines(rows: Iterable[Iterable[Any]]) -> str:
     def cell(value: Any) -> object:
-        return spreadsheet_cell(_json(value) if isinstance(value, list | dict) else value)
+        if isinstance(value, (int, float)):
+            return value
+        return spreadsheet_cell(_json(value) if isinstance(value, (list, dict)) else value)
 
     buffer = io.StringIO()
     csv.writer(buffer, lineterminator="\n").writerows(map(cell, row) for row in rows)
@@ -186,9 +197,13 @@ class Writer:
 
         def line(tagged: Tagged, sentence: Sentence | None) -> str:
             document, text, entities = tagged
-            if bare and not document.fields and document.sentence is None:
+            if bare and document.sentence is None and not document.stored:
+                # The commonest inputs, written as below but several times as fast.
                 listed = ", ".join(map(_entity_json, entities)) if entities else ""
-                return f'{{"text": {encode_basestring(text)}, "entities": [{listed}]}}\n'
+                if not (own := document.fields):
+                    return f'{{"text": {encode_basestring(text)}, "entities": [{listed}]}}\n'
+                if text in own.values() and "entities" not in own:
+                    return f'{_json(own)[:-1]}, "entities": [{listed}]}}\n'
             given = _given_fields(tagged)
             repeated: Fields = {"text": document.stored or text}
             found: Fields = {}
@@ -204,7 +219,7 @@ class Writer:
             return _json(_joined(given, missing | found, "predicted")) + "\n"
 
         for batch in batches:
-            has_tokens = self._scheme == PLAIN or any(each.document.sentence for each in batch)
+            has_tokens = self._scheme == PLAIN or any(map(attrgetter("document.sentence"), batch))
             sentences = as_sentences(self.tagger, batch) if has_tokens else repeat(None)
             yield "".join(map(line, batch, sentences))
 
@@ -299,8 +314,9 @@ class Writer:
         with tempfile.TemporaryFile("w+", encoding="ascii") as waiting:
             for batch in batches:
                 fields = list(map(_own_fields, batch))
-                columns |= {name: None for own in fields for name in own}
-                rows = chain.from_iterable(map(_entity_rows, batch, fields))
+                columns |= dict.fromkeys(chain.from_iterable(fields))
+                found = compress(zip(batch, fields, strict=True), (t.entities for t in batch))
+                rows = chain.from_iterable(starmap(_entity_rows, found))
                 waiting.write(json.dumps(list(rows)) + "\n")
             no_link = None if self.gazetteer is None else self.gazetteer.no_link
             yield _csv_lines([self._row(columns, _ENTITY_COLUMNS, no_link)])
