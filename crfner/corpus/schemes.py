@@ -56,6 +56,8 @@ def spans_from_tags(tags: Sequence[str]) -> tuple[Span, ...]:
 
     Every tag but O is in a span. It continues the one before if that is open and of its type.
     """
+    if tags.count(OUTSIDE) == len(tags):
+        return ()
     spans: list[Span] = []
     start = end = 0
     open_type = None

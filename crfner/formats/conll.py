@@ -25,6 +25,7 @@ from crfner.formats.tags import is_integer, is_tag
 from crfner.lazy import lazy_pattern
 
 _TITLE_LINES = 5
+_ASIDE = lazy_pattern(r"(?i)[^\w@]|docstart")  # every comment and marker opens so
 _LINK = lazy_pattern(r"\w[:/_]|\w[0-9]|\A[-_]\Z")
 
 
@@ -84,12 +85,13 @@ class _Splitter:
 
     def fields(self, number: int, line: str, opens_sentence: bool) -> list[str] | None:
         """None for a comment."""
-        fields = _split_loosely(line.rstrip(" \t"), self.separator)
         if is_break(line) and (self.width > 1 or is_blank(line) or "DOCSTART" in line):
             if line.lstrip().startswith("<"):
-                self.source.repair(number, f"the marker {quoted(fields[0])} was left out")
+                marker = _split_loosely(line.rstrip(" \t"), self.separator)[0]
+                self.source.repair(number, f"the marker {quoted(marker)} was left out")
             mark_document(self.source, number, line)
             return []
+        fields = _split_loosely(line.rstrip(" \t"), self.separator)
         if is_comment(line, not opens_sentence or self.is_labelled(fields)):
             mark_document(self.source, number, line)
             return None
@@ -144,21 +146,24 @@ def _rows(source: Source, shape: Shape, layout: Layout) -> Iterator[Row]:
     splitter = _Splitter(source, shape, layout)
     separator, width = splitter.separator, splitter.width
     title = splitter.title_lines()
-    tabbed = separator == "\t"
+    other_separator = " " if separator == "\t" else "\t"
     opens_sentence = True
     for number, line in source.short_lines():
-        fields: list[str] | None = line.split(separator)
-        assert fields is not None
-        plain = len(fields) == width and all(fields) and (" " if tabbed else "\t") not in line
-        if opens_sentence or not plain or line[0] in "#<-":
-            if number in title:
-                source.repair(number, "a title or header above the first token was skipped")
-                continue
-            fields = splitter.fields(number, line, opens_sentence)
-            if fields is None:
-                continue
-            opens_sentence = not fields
-        yield number, fields
+        fields = line.split(separator)
+        if (
+            len(fields) == width
+            and "" not in fields
+            and other_separator not in line
+            and line[0] not in "#<-"
+            and not (opens_sentence and (number in title or width == 1 or _ASIDE.match(line)))
+        ):
+            opens_sentence = False
+            yield number, fields
+        elif number in title:
+            source.repair(number, "a title or header above the first token was skipped")
+        elif (split := splitter.fields(number, line, opens_sentence) if line else []) is not None:
+            opens_sentence = not split
+            yield number, split
 
 
 def read_conll(source: Source, with_predictions: bool = False) -> Iterator[Record]:

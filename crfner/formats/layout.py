@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain, groupby, pairwise
 
 from crfner.corpus.schemes import PLAIN
@@ -58,6 +59,7 @@ class Layout:
     has_language: bool = False
 
 
+@lru_cache(maxsize=1)  # many corpora have the same mark before every sentence
 def document_name(line: str) -> str | None:
     """The name, perhaps empty, of the document that a line opens; None if it opens none."""
     match = _DOCUMENT_MARK.match(line)
@@ -80,7 +82,7 @@ def is_element(line: str) -> bool:
 
 def is_break(line: str) -> bool:
     """Whether a line only ends a sentence: it shows nothing, or is a marker such as <BODY>."""
-    return is_blank(line) or bool(_MARKER.match(line)) or is_element(line)
+    return bool(_MARKER.match(line)) or is_blank(line) or ("<" in line and is_element(line))
 
 
 def is_token_line(line: str) -> bool:

@@ -168,7 +168,7 @@ class TagReader:
     def _standard_tags(self, record: Record) -> list[str]:
         tags = record.tags or ()
         try:
-            return [self._spellings[tag] for tag in tags]
+            return list(map(self._spellings.__getitem__, tags))
         except KeyError:
             for index, tag in enumerate(tags):
                 if tag not in self._spellings:

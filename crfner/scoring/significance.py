@@ -24,7 +24,10 @@ from crfner.errors import CrfnerError
 from crfner.scoring.counts import Counts, count
 
 LEVEL = 0.95
+_NORMAL_QUANTILE = 1.959963984540054  # at (1 + LEVEL) / 2
 _RESAMPLES = 2000
+_DRAWS_AT_ONCE = 15_000  # few enough to stay in the cache
+_MUCH_FREEDOM = 99
 
 
 class Estimate(NamedTuple):
@@ -52,7 +55,7 @@ class Difference(NamedTuple):
 
 class _Variance(NamedTuple):
     value: float
-    freedom: int
+    freedom: float
 
 
 def _f1s(runs: Sequence[Counts]) -> np.ndarray:
@@ -67,11 +70,15 @@ def _resampled_f1s(runs: Sequence[Counts]) -> np.ndarray:
     # F1 = 2 correct / (gold + predicted)
     terms = np.hstack([2 * totals[:, :, 2], totals[:, :, 0] + totals[:, :, 1]])
     terms = np.add.reduceat(terms, runs[0].units.edges[:-1])
-    size = len(terms)
-    random = np.random.default_rng(0)
+    size, random = len(terms), np.random.default_rng(0)
     sums = np.zeros((_RESAMPLES, terms.shape[1]))
-    for row in sums if size else ():
-        row[:] = np.bincount(random.integers(size, size=size), minlength=size) @ terms
+    at_once = 1 + _DRAWS_AT_ONCE // max(size, 1)
+    for first in range(0, _RESAMPLES if size else 0, at_once):
+        rows = sums[first : first + at_once]
+        drawn = random.integers(size, size=(len(rows), size))
+        drawn += size * np.arange(len(rows))[:, None]  # so that each resample is counted apart
+        times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+        rows[:] = times.astype(float) @ terms
     return sums[:, : len(runs)] / np.maximum(sums[:, len(runs) :], 1)
 
 
@@ -85,18 +92,48 @@ def _from_seeds(values: np.ndarray) -> list[_Variance]:
     return [_Variance(float(values.var(ddof=1)) / len(values), len(values) - 1)]
 
 
-def _margin_and_p(mean: float, parts: Sequence[_Variance]) -> tuple[float, float]:
-    from scipy.special import stdtr, stdtrit
+def _critical_t(freedom: float) -> float:
+    """How many standard errors the interval reaches on each side.
 
+    Importing SciPy takes a tenth of a whole baseline. With many degrees of freedom, the expansion
+    around the normal quantile z (Abramowitz and Stegun, 26.7.5) agrees with it to ten decimals.
+    """
+    if freedom < _MUCH_FREEDOM:
+        from scipy.special import stdtrit
+
+        return float(stdtrit(freedom, (1 + LEVEL) / 2))
+    z = _NORMAL_QUANTILE
+    terms = (
+        z,
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
+    )
+    return math.fsum(term / freedom**power for power, term in enumerate(terms))
+
+
+def _summed(parts: Sequence[_Variance]) -> _Variance:
     if any(part.freedom < 1 for part in parts):
-        return math.inf, 1.0  # one document says nothing of how documents vary
+        return _Variance(math.inf, math.inf)  # one document says nothing of how documents vary
     variance = sum(part.value for part in parts)
     if variance < 1e-24:
+        return _Variance(0.0, math.inf)
+    return _Variance(variance, variance**2 / sum(part.value**2 / part.freedom for part in parts))
+
+
+def _margin(variance: _Variance) -> float:
+    return _critical_t(variance.freedom) * math.sqrt(variance.value)
+
+
+def _margin_and_p(mean: float, parts: Sequence[_Variance]) -> tuple[float, float]:
+    from scipy.special import stdtr
+
+    variance = _summed(parts)
+    if not variance.value:
         return 0.0, float(abs(mean) < 1e-12)
-    freedom = variance**2 / sum(part.value**2 / part.freedom for part in parts)
-    error = math.sqrt(variance)
-    margin = float(stdtrit(freedom, (1 + LEVEL) / 2)) * error
-    return margin, 2 * float(stdtr(freedom, -abs(mean) / error))
+    t = abs(mean) / math.sqrt(variance.value)
+    return _margin(variance), 2 * float(stdtr(variance.freedom, -t))
 
 
 def estimate(runs: Sequence[Counts]) -> Estimate:
@@ -104,7 +141,7 @@ def estimate(runs: Sequence[Counts]) -> Estimate:
     scores = _f1s(runs)
     mean = float(scores.mean())
     from_sentences = _from_sentences(_resampled_f1s(runs).mean(axis=1), runs[0])
-    margin, _ = _margin_and_p(mean, [from_sentences, *_from_seeds(scores)])
+    margin = _margin(_summed([from_sentences, *_from_seeds(scores)]))
     spread = float(scores.std(ddof=1)) if len(runs) > 1 else None
     return Estimate(mean, spread, max(0.0, mean - margin), min(1.0, mean + margin))
 

@@ -5,7 +5,14 @@ from scipy import stats
 from crfner.errors import CrfnerError
 from crfner.scoring import significance
 from crfner.scoring.counts import Counts
-from crfner.scoring.significance import estimate, holm, paired_test, paired_tests
+from crfner.scoring.significance import (
+    LEVEL,
+    _critical_t,
+    estimate,
+    holm,
+    paired_test,
+    paired_tests,
+)
 
 
 def counts(right):
@@ -83,3 +90,9 @@ def test_one_sentence_proves_nothing():
 def test_other_sentences_are_refused():
     with pytest.raises(CrfnerError, match="same sentences"):
         paired_test([counts([1, 0])], [counts([1, 0, 1])])
+
+
+@pytest.mark.parametrize("freedom", [1, 4.5, 98.9, 99, 250.5, 1300, 1e9])
+def test_the_critical_value_is_students(freedom):
+    exact = stats.t.ppf((1 + LEVEL) / 2, freedom)
+    assert _critical_t(freedom) == pytest.approx(exact, abs=1e-10)
