@@ -24,14 +24,26 @@ typedef struct {
     Py_buffer views[MAX_LOANS];
 } Loans;
 
-/* `size` counts elements; `columns` is the last dimension. A missing optional array is all zeros. */
+/* `size` counts elements; `columns` is the last dimension. Both are 0 for a missing array. */
 typedef struct {
     void *data;
     Py_ssize_t size, columns;
     int in_halves; /* float16, where OR_F16 allows that */
 } Array;
 
-typedef enum { U8, U16, I32, I64, F32, F64, I8, WRITABLE = 8, OPTIONAL_ARRAY = 16, OR_F16 = 32 } Element;
+/* What to ask of an array: one type, with any of the three flags. */
+typedef enum {
+    U8,
+    U16,
+    I32,
+    I64,
+    F32,
+    F64,
+    I8,
+    WRITABLE = 8,
+    OPTIONAL_ARRAY = 16,
+    OR_F16 = 32,
+} Element;
 
 #define OPEN_LOANS(name) \
     Loans name;          \
@@ -45,27 +57,47 @@ static inline int require(Loans *loans, int holds, const char *complaint) {
     return !loans->failed;
 }
 
-static inline Array borrow(Loans *loans, PyObject *object, int element) {
-    static const struct { const char *codes; Py_ssize_t bytes; } types[] = {
-        {"B?", 1}, {"H", 2}, {"il", 4}, {"lq", 8}, {"f", 4}, {"d", 8}, {"b", 1},
+/* Whether a buffer's elements are of the type asked for. */
+static inline int holds_element(const Py_buffer *view, int element) {
+    static const struct {
+        const char *codes; /* those of Python's `struct` that may stand for the type */
+        Py_ssize_t bytes;
+    } types[] = {
+        [U8] = {.codes = "B?", .bytes = 1},  [U16] = {.codes = "H", .bytes = 2},
+        [I32] = {.codes = "il", .bytes = 4}, [I64] = {.codes = "lq", .bytes = 8},
+        [F32] = {.codes = "f", .bytes = 4},  [F64] = {.codes = "d", .bytes = 8},
+        [I8] = {.codes = "b", .bytes = 1},
     };
-    const Array nothing = {NULL, 0, 0, 0};
+    const char *format = view->format;
+    if (*format == '<' || *format == '=') format++; /* the byte order is the machine's own */
+    const char code = *format;
+    if (!code || format[1]) return 0;
+    if ((element & OR_F16) && view->itemsize == 2) return code == 'e';
+    const int type = element % WRITABLE;
+    return view->itemsize == types[type].bytes && strchr(types[type].codes, code);
+}
+
+static inline Array borrow(Loans *loans, PyObject *object, int element) {
+    const Array nothing = {0};
     if (!require(loans, loans->count < MAX_LOANS, "too many arrays")) return nothing;
     if (object == Py_None && (element & OPTIONAL_ARRAY)) return nothing;
     Py_buffer *view = &loans->views[loans->count];
-    if (PyObject_GetBuffer(object, view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | (element & WRITABLE ? PyBUF_WRITABLE : 0)) < 0) {
+    const int flags = PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | (element & WRITABLE ? PyBUF_WRITABLE : 0);
+    if (PyObject_GetBuffer(object, view, flags) < 0) {
         loans->failed = 1;
         return nothing;
     }
     loans->count++;
-    const int halves = (element & OR_F16) && view->itemsize == 2;
-    const Py_ssize_t bytes = halves ? 2 : types[element % WRITABLE].bytes;
-    const char *format = view->format + (view->format[0] == '<' || view->format[0] == '=');
-    const char *codes = halves ? "e" : types[element % WRITABLE].codes;
-    const int right_type = view->itemsize == bytes && format[0] && !format[1] && (format[0] == codes[0] || format[0] == codes[1]);
-    if (!require(loans, right_type && view->ndim > 0, "an array has the wrong element type")) return nothing;
-    if (!require(loans, !view->len || (uintptr_t)view->buf % bytes == 0, "an array is not aligned")) return nothing;
-    return (Array){view->buf, view->len / bytes, view->shape[view->ndim - 1], halves};
+    const int right_type = holds_element(view, element) && view->ndim > 0;
+    if (!require(loans, right_type, "an array has the wrong element type")) return nothing;
+    const int aligned = !view->len || (uintptr_t)view->buf % view->itemsize == 0;
+    if (!require(loans, aligned, "an array is not aligned")) return nothing;
+    return (Array){
+        .data = view->buf,
+        .size = view->len / view->itemsize,
+        .columns = view->shape[view->ndim - 1],
+        .in_halves = (element & OR_F16) && view->itemsize == 2,
+    };
 }
 
 /* An array of exactly `size` elements. */
@@ -76,7 +108,8 @@ static inline void *borrow_sized(Loans *loans, PyObject *object, int element, Py
 }
 
 /* Every one of `size` ids is in [0, limit). */
-static inline void require_below(Loans *loans, const int32_t *ids, Py_ssize_t size, Py_ssize_t limit, const char *complaint) {
+static inline void require_below(Loans *loans, const int32_t *ids, Py_ssize_t size,
+                                 Py_ssize_t limit, const char *complaint) {
     const uint32_t bound = (uint32_t)(limit < 0 ? 0 : limit < INT32_MAX ? limit : INT32_MAX);
     int beyond = 0;
     if (loans->failed) return;
@@ -85,11 +118,13 @@ static inline void require_below(Loans *loans, const int32_t *ids, Py_ssize_t si
 }
 
 /* Sentence starts, rising from 0; gives the number of sentences and of tokens. */
-static inline const int32_t *borrow_starts(Loans *loans, PyObject *object, Py_ssize_t *sentences, Py_ssize_t *tokens) {
+static inline const int32_t *borrow_starts(Loans *loans, PyObject *object, Py_ssize_t *sentences,
+                                           Py_ssize_t *tokens) {
     const Array array = borrow(loans, object, I32);
     const int32_t *starts = array.data;
     *sentences = *tokens = 0;
-    if (!require(loans, array.size > 0 && starts[0] == 0, "sentence starts must open with 0")) return NULL;
+    if (!require(loans, array.size > 0 && starts[0] == 0, "sentence starts must open with 0"))
+        return NULL;
     int falls = 0;
     for (Py_ssize_t s = 1; s < array.size; s++) falls |= starts[s] < starts[s - 1];
     if (!require(loans, !falls, "sentence starts must not fall")) return NULL;
@@ -99,7 +134,8 @@ static inline const int32_t *borrow_starts(Loans *loans, PyObject *object, Py_ss
 }
 
 /* offsets[from] to offsets[to] rise, and lie within `limit` entries. */
-static inline void require_rising(Loans *loans, const int64_t *offsets, Py_ssize_t from, Py_ssize_t to, Py_ssize_t limit) {
+static inline void require_rising(Loans *loans, const int64_t *offsets, Py_ssize_t from,
+                                  Py_ssize_t to, Py_ssize_t limit) {
     if (loans->failed) return;
     int falls = offsets[from] < 0 || offsets[to] > limit;
     for (Py_ssize_t k = from; k < to; k++) falls |= offsets[k + 1] < offsets[k];
@@ -125,16 +161,24 @@ static inline void resume_collection(int was_collecting) {
 }
 
 /* If every check has passed, evaluate `succeeded` without the GIL; 0 means out of memory. */
-#define RUN_UNLOCKED(loans, succeeded)           \
-    if (!(loans).failed) {                       \
-        int enough_memory;                       \
-        Py_BEGIN_ALLOW_THREADS                   \
-        enough_memory = (succeeded);             \
-        Py_END_ALLOW_THREADS                     \
-        if (!enough_memory) {                    \
-            PyErr_NoMemory();                    \
-            (loans).failed = 1;                  \
-        }                                        \
+#define RUN_UNLOCKED(loans, succeeded) \
+    if (!(loans).failed) {             \
+        int enough_memory;             \
+        Py_BEGIN_ALLOW_THREADS         \
+        enough_memory = (succeeded);   \
+        Py_END_ALLOW_THREADS           \
+        if (!enough_memory) {          \
+            PyErr_NoMemory();          \
+            (loans).failed = 1;        \
+        }                              \
+    }
+
+/* The same for a statement that needs no memory of its own. */
+#define CALL_UNLOCKED(loans, statement) \
+    if (!(loans).failed) {              \
+        Py_BEGIN_ALLOW_THREADS          \
+        statement;                      \
+        Py_END_ALLOW_THREADS            \
     }
 
 #endif

@@ -2,6 +2,10 @@
  *
  * Cell attribute * labels + label is one bit, counting from the high bit of the first byte, as
  * NumPy packs them and a model file stores them. */
+#ifndef CRFNER_CELLS_H
+#define CRFNER_CELLS_H
+
+#include "kernels.h"
 
 typedef struct {
     uint8_t *bits;
@@ -15,13 +19,14 @@ INLINE void add_cell(const Cells *cells, ptrdiff_t attribute, int label) {
 }
 
 /* Writes the attribute's labels in order, and returns their number. `out` has room for one more. */
-static int labels_of(const Cells *cells, ptrdiff_t attribute, uint16_t *out) {
+static inline int labels_of(const Cells *cells, ptrdiff_t attribute, uint16_t *out) {
     const int64_t first = (int64_t)attribute * cells->labels, last = first + cells->labels;
     int count = 0;
     for (int64_t byte = first >> 3; byte * 8 < last; byte++) {
         const int bits = cells->bits[byte];
         if (!bits) continue;
-        for (int64_t cell = byte * 8 < first ? first : byte * 8; cell < byte * 8 + 8 && cell < last; cell++) {
+        const int64_t from = byte * 8 < first ? first : byte * 8;
+        for (int64_t cell = from; cell < byte * 8 + 8 && cell < last; cell++) {
             out[count] = (uint16_t)(cell - first);
             count += bits >> (7 - (cell & 7)) & 1;
         }
@@ -29,26 +34,30 @@ static int labels_of(const Cells *cells, ptrdiff_t attribute, uint16_t *out) {
     return count;
 }
 
-static void count_labels(const Cells *cells, int32_t *counts) {
+static inline void count_labels(const Cells *cells, int32_t *counts) {
     uint16_t labels[MAX_STRIDE + 1];
     for (ptrdiff_t a = 0; a < cells->attributes; a++) counts[a] = labels_of(cells, a, labels);
 }
 
-/* Fills in the labels of a layout's pairs. Returns 0 if the offsets are not those of these cells. */
-static int list_labels(const Cells *cells, const int32_t *offsets, uint16_t *out, ptrdiff_t room) {
+/* Fills in the labels of a layout's pairs. Returns 0 if the offsets are not those of these cells.
+ */
+static inline int list_labels(const Cells *cells, const int32_t *offsets, uint16_t *out,
+                              ptrdiff_t room) {
     uint16_t labels[MAX_STRIDE + 1];
     for (ptrdiff_t a = 0; a < cells->attributes; a++) {
         if (offsets[a] == offsets[a + 1]) continue;
         const int count = labels_of(cells, a, labels);
-        if (offsets[a] < 0 || offsets[a + 1] > room || (int64_t)offsets[a] + count != offsets[a + 1]) return 0;
-        memcpy(out + offsets[a], labels, count * sizeof *labels);
+        const int64_t from = offsets[a], to = offsets[a + 1];
+        if (from < 0 || to > room || from + count != to) return 0;
+        memcpy(out + from, labels, count * sizeof *labels);
     }
     return 1;
 }
 
 /* Gives attribute a the cells in which attribute chosen[a] (-1: none) has a weight other than 0,
  * and lists those weights. Returns 0 unless there are exactly `size` of them. */
-static int weights_to_cells(const Weights *weights, const int32_t *chosen, const Cells *cells, float *values, ptrdiff_t size) {
+static inline int weights_to_cells(const Weights *weights, const int32_t *chosen,
+                                   const Cells *cells, float *values, ptrdiff_t size) {
     const Layout *layout = &weights->layout;
     const int width = cells->labels < layout->stride ? cells->labels : layout->stride;
     uint16_t labels[MAX_STRIDE + 1];
@@ -82,7 +91,8 @@ static int weights_to_cells(const Weights *weights, const int32_t *chosen, const
 }
 
 /* The reverse, into weights that are all 0. A cell that their layout lacks is passed over. */
-static int cells_to_weights(const Cells *cells, const float *values, ptrdiff_t size, const Weights *weights) {
+static inline int cells_to_weights(const Cells *cells, const float *values, ptrdiff_t size,
+                                   const Weights *weights) {
     const Layout *layout = &weights->layout;
     uint16_t labels[MAX_STRIDE + 1];
     ptrdiff_t done = 0;
@@ -90,16 +100,20 @@ static int cells_to_weights(const Cells *cells, const float *values, ptrdiff_t s
         const int count = labels_of(cells, a, labels);
         if (count > size - done) return 0;
         const ptrdiff_t row = row_number(layout, a);
-        int n = 0;
         if (row >= 0) {
-            for (; n < count; n++) weights->rows[row * layout->stride + labels[n]] = values[done + n];
+            float *own = weights->rows + row * layout->stride;
+            for (int n = 0; n < count; n++) own[labels[n]] = values[done + n];
         } else {
+            int n = 0; /* both lists of labels rise, so they are merged */
             EACH_PAIR(k, layout, a) {
                 while (n < count && labels[n] < layout->pair_labels[k]) n++;
-                if (n < count && labels[n] == layout->pair_labels[k]) weights->pairs[k] = values[done + n];
+                if (n < count && labels[n] == layout->pair_labels[k])
+                    weights->pairs[k] = values[done + n];
             }
         }
         done += count;
     }
     return done == size;
 }
+
+#endif

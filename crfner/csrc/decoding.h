@@ -4,7 +4,7 @@
 INLINE int best_label(float *spare, const float *a, const float *b, const int L, const int S) {
     const float largest = row_add_largest(spare, a, b, S);
     int best = 0;
-    if (L == 4) {
+    if (L == 4) { /* without a branch to mispredict */
         for (int j = 3; j > 0; j--) best = spare[j] == largest ? j : best;
         return spare[0] == largest ? 0 : best;
     }
@@ -13,12 +13,14 @@ INLINE int best_label(float *spare, const float *a, const float *b, const int L,
 }
 
 /* best[t][j] = scores[t][j] + max over i of (best[t-1][i] + transitions[i][j])
+ * labels[t]  = the i with the largest best[t][i] + transitions[i][labels[t+1]]
  *
  * No back-pointers are kept: the way back needs one argmax a token, which is cheaper to redo than
  * one for every label is to record. */
 INLINE void best_path(const Lattice *lattice, const float *into, const float *scores, ptrdiff_t T,
                       int32_t *labels, const int L, const int S) {
-    const float *start = lattice->transitions + lattice->moves.cells, *end = start + S;
+    const float *start = start_row(lattice, lattice->transitions);
+    const float *end = end_row(lattice, lattice->transitions);
     float *best = lattice->alpha, *spare = lattice->spare;
     row_add_largest(best, scores, start, S);
     for (ptrdiff_t t = 1; t < T; t++) {
@@ -31,10 +33,12 @@ INLINE void best_path(const Lattice *lattice, const float *into, const float *sc
         }
     }
     labels[T - 1] = best_label(spare, best + (T - 1) * S, end, L, S);
-    for (ptrdiff_t t = T - 2; t >= 0; t--) labels[t] = best_label(spare, best + t * S, into + labels[t + 1] * S, L, S);
+    for (ptrdiff_t t = T - 2; t >= 0; t--)
+        labels[t] = best_label(spare, best + t * S, into + labels[t + 1] * S, L, S);
 }
 
-static int viterbi(const Chain *chain, const Sentences *sentences, const float *scores, int32_t *labels) {
+static int viterbi(const Chain *chain, const Sentences *sentences, const float *scores,
+                   int32_t *labels) {
     const int L = chain->labels, stride = chain->stride;
     Lattice lattice;
     float *into = malloc((size_t)L * stride * sizeof(float)); /* row j: the moves into label j */
@@ -43,56 +47,88 @@ static int viterbi(const Chain *chain, const Sentences *sentences, const float *
         return 0;
     }
     for (int j = 0; j < L; j++)
-        for (int i = 0; i < stride; i++) into[j * stride + i] = i < L ? chain->transitions[i * stride + j] : -INFINITY;
+        for (int i = 0; i < stride; i++)
+            into[j * stride + i] = i < L ? chain->transitions[i * stride + j] : -INFINITY;
     for (ptrdiff_t s = 0; s < sentences->count; s++) {
         const ptrdiff_t first = sentences->starts[s], T = sentences->starts[s + 1] - first;
         if (!T) continue;
-#if WIDTH == 4
-        if (L == 4) best_path(&lattice, into, scores + first * 4, T, labels + first, 4, 4);
-        else
-#endif
-        BY_STRIDE(stride, best_path(&lattice, into, scores + first * S, T, labels + first, L, S))
+        if (HAS_FOUR_LABELS(L)) {
+            best_path(&lattice, into, scores + first * 4, T, labels + first, 4, 4);
+        } else {
+            BY_STRIDE(stride,
+                      best_path(&lattice, into, scores + first * S, T, labels + first, L, S))
+        }
     }
     free(into);
     return lattice_close(&lattice);
 }
 
 typedef struct {
-    double gain; /* the best total over this token and those after it */
+    double gain;                 /* the best total over this token and those after it */
     int32_t begin_label, length; /* the span that opens here; length 0 for none */
 } Choice;
 
+/* `choice` is a token's own, and those of the later tokens follow it. */
 INLINE void consider_span(Choice *choice, float margin, int begin_label, ptrdiff_t length) {
-    if (margin > 0 && margin + choice[length].gain > choice->gain)
-        *choice = (Choice){margin + choice[length].gain, begin_label, (int32_t)length};
+    if (!(margin > 0)) return;
+    const double gain = margin + choice[length].gain;
+    if (gain > choice->gain)
+        *choice = (Choice){.gain = gain, .begin_label = begin_label, .length = (int32_t)length};
+}
+
+/* Considers the spans of one type that open at token t. The posterior is a Markov chain, so
+ *
+ *   P(a span from t to last) = P(y_t = BEGIN) * P(INSIDE | BEGIN) * ... * P(END | INSIDE)
+ *
+ * That product only falls, so the search stops once it is under the threshold. */
+INLINE void consider_type(const Lattice *lattice, const float *scores, ptrdiff_t t, ptrdiff_t T,
+                          int begin, float threshold, Choice *choice) {
+    const float *marginal = lattice->marginals + t * lattice->stride;
+    consider_span(choice, marginal[begin + SINGLE] - threshold, begin, 1);
+    float open = marginal[begin];
+    for (ptrdiff_t last = t + 1; last < T && open > threshold; last++) {
+        const int previous = last == t + 1 ? begin : begin + INSIDE;
+        const float closed = open * conditional(lattice, scores, last, previous, begin + END);
+        consider_span(choice, closed - threshold, begin, last + 1 - t);
+        open *= conditional(lattice, scores, last, previous, begin + INSIDE);
+    }
+}
+
+/* Follows the choices from the first token on. */
+INLINE void write_choices(const Choice *choices, ptrdiff_t T, int32_t *labels) {
+    ptrdiff_t t = 0;
+    while (t < T) {
+        const int begin = choices[t].begin_label, length = choices[t].length;
+        if (length <= 1) {
+            labels[t++] = length ? begin + SINGLE : 0;
+            continue;
+        }
+        const ptrdiff_t last = t + length - 1;
+        labels[t++] = begin + BEGIN;
+        while (t < last) labels[t++] = begin + INSIDE;
+        labels[t++] = begin + END;
+    }
 }
 
 /* The non-overlapping spans with the largest sum of (probability - threshold), after
- * forward_backward. Expected F1 is highest at a threshold near half of F1, which the single best
- * path takes no account of. */
+ * forward_backward:
+ *
+ *   gain[t] = max(gain[t+1], max over spans from t of (P(span) - threshold + gain[t + length]))
+ *
+ * Expected F1 is highest at a threshold near half of F1, which the single best path takes no
+ * account of. */
 static void choose_spans(const Lattice *lattice, const float *scores, ptrdiff_t T, float threshold,
                          Choice *choices, int32_t *labels) {
     const int L = lattice->labels, S = lattice->stride;
     choices[T].gain = 0;
     for (ptrdiff_t t = T - 1; t >= 0; t--) {
-        const float *marginal = lattice->marginals + t * S;
-        choices[t] = (Choice){choices[t + 1].gain, 0, 0};
-        for (int begin = 1; 1 - marginal[0] > threshold && begin + PLACES <= L; begin += PLACES) {
-            consider_span(choices + t, marginal[begin + SINGLE] - threshold, begin, 1);
-            float open = marginal[begin];
-            for (ptrdiff_t last = t + 1; last < T && open > threshold; last++) {
-                const int previous = last == t + 1 ? begin : begin + INSIDE;
-                consider_span(choices + t, open * conditional(lattice, scores, last, previous, begin + END) - threshold, begin, last + 1 - t);
-                open *= conditional(lattice, scores, last, previous, begin + INSIDE);
-            }
-        }
+        choices[t] = (Choice){.gain = choices[t + 1].gain, .begin_label = 0, .length = 0};
+        const float in_some_span = 1 - lattice->marginals[t * S];
+        if (!(in_some_span > threshold)) continue;
+        for (int begin = 1; begin + PLACES <= L; begin += PLACES)
+            consider_type(lattice, scores, t, T, begin, threshold, choices + t);
     }
-    for (ptrdiff_t t = 0; t < T;) {
-        const Choice choice = choices[t];
-        if (choice.length <= 1) labels[t++] = choice.length ? choice.begin_label + SINGLE : 0;
-        for (int k = 0; choice.length > 1 && k < choice.length; k++)
-            labels[t++] = choice.begin_label + (k == 0 ? BEGIN : k + 1 < choice.length ? INSIDE : END);
-    }
+    write_choices(choices, T, labels);
 }
 
 /* `labels` gets all the tokens' labels at the first threshold, then at the second, and so on. */
@@ -110,7 +146,8 @@ static int likely_spans(const Chain *chain, const Sentences *sentences, const fl
         const ptrdiff_t first = sentences->starts[s], T = sentences->starts[s + 1] - first;
         const float *own = scores + first * chain->stride;
         if (T) forward_backward(&lattice, own, T, 1, 0);
-        for (ptrdiff_t k = 0; k < count; k++) choose_spans(&lattice, own, T, thresholds[k], choices, labels + k * tokens + first);
+        for (ptrdiff_t k = 0; k < count; k++)
+            choose_spans(&lattice, own, T, thresholds[k], choices, labels + k * tokens + first);
     }
     restore_denormals(saved);
     free(choices);
@@ -119,9 +156,25 @@ static int likely_spans(const Chain *chain, const Sentences *sentences, const fl
 
 INLINE double as_probability(float value) { return value > 1 ? 1 : value > 0 ? value : 0; }
 
+/* chances[t] = the probability of the span's labels so far: the marginal at its first token, and
+ * then chances[t-1] * P(y_t | y_{t-1}). It is 0 outside spans. */
+INLINE void span_chances(const Lattice *lattice, const float *scores, ptrdiff_t T,
+                         const int32_t *labels, double *chances) {
+    for (ptrdiff_t t = 0; t < T; t++) {
+        const int label = labels[t];
+        if (!label) {
+            chances[t] = 0;
+        } else if (!t || opens_span(label)) {
+            chances[t] = as_probability(lattice->marginals[t * lattice->stride + label]);
+        } else {
+            const float step = conditional(lattice, scores, t, labels[t - 1], label);
+            chances[t] = chances[t - 1] * as_probability(step);
+        }
+    }
+}
+
 /* Labels as `likely_spans` gives them or, at a threshold of 0, `viterbi`; and at the last token of
- * each span, its probability. The posterior is a Markov chain, so that is the first token's marginal
- * times the conditionals of the rest. */
+ * each span, its probability. */
 static int confident_spans(const Chain *chain, const Sentences *sentences, const float *scores,
                            float threshold, int32_t *labels, double *chances) {
     const int S = chain->stride, best_path_only = !(threshold > 0);
@@ -139,11 +192,7 @@ static int confident_spans(const Chain *chain, const Sentences *sentences, const
         int32_t *path = labels + first;
         if (T) forward_backward(&lattice, own, T, 1, 0);
         if (!best_path_only) choose_spans(&lattice, own, T, threshold, choices, path);
-        for (ptrdiff_t t = 0; t < T; t++) {
-            if (!path[t]) chances[first + t] = 0;
-            else if (!t || opens_span(path[t])) chances[first + t] = as_probability(lattice.marginals[t * S + path[t]]);
-            else chances[first + t] = chances[first + t - 1] * as_probability(conditional(&lattice, own, t, path[t - 1], path[t]));
-        }
+        span_chances(&lattice, own, T, path, chances + first);
     }
     restore_denormals(saved);
     free(choices);

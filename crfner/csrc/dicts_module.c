@@ -1,4 +1,5 @@
-/* crfner.estimator._dicts: python-crfsuite's feature dicts to integer arrays. _dicts.pyi has the signatures.
+/* crfner.estimator._dicts: python-crfsuite's feature dicts to integer arrays.
+ * _dicts.pyi has the signatures.
  *
  * A name is built up in one buffer as the walk descends, and looked up there, so no Python object
  * is made for it. Functions that return int give 0 once a Python error is set. */
@@ -21,16 +22,23 @@ typedef struct {
     size_t size, room;
 } Output;
 
-enum { STARTS, OFFSETS, IDS, VALUES, OUTPUTS };
-
 typedef struct {
     Names *names;
     int grow;
     Bytes name;
-    Output out[OUTPUTS];
+    Output starts, offsets, ids, values;
     PyObject *error, *argument; /* what to raise, and what the user calls the data */
     Py_ssize_t sentence, token;
 } Walk;
+
+static int open_output(Output *out) {
+    out->object = PyByteArray_FromStringAndSize(NULL, 0);
+    return out->object != NULL;
+}
+
+static int trim_output(Output *out) {
+    return PyByteArray_Resize(out->object, (Py_ssize_t)out->size) == 0;
+}
 
 static inline int put(Output *out, const void *data, size_t size) {
     if (out->size + size > out->room) {
@@ -43,30 +51,51 @@ static inline int put(Output *out, const void *data, size_t size) {
     return 1;
 }
 
+/* Raises an error that says where the walk is. */
 static int refuse(const Walk *walk, PyObject *culprit, const char *cause) {
     PyErr_Clear();
-    if (walk->token < 0) return PyErr_Format(walk->error, "%U[%zd] is %.60R; %s", walk->argument, walk->sentence, culprit, cause), 0;
-    if (!walk->name.size) return PyErr_Format(walk->error, "%U[%zd][%zd] holds %.60R; %s", walk->argument, walk->sentence, walk->token, culprit, cause), 0;
+    if (walk->token < 0) {
+        PyErr_Format(walk->error, "%U[%zd] is %.60R; %s", walk->argument, walk->sentence, culprit,
+                     cause);
+        return 0;
+    }
+    if (!walk->name.size) {
+        PyErr_Format(walk->error, "%U[%zd][%zd] holds %.60R; %s", walk->argument, walk->sentence,
+                     walk->token, culprit, cause);
+        return 0;
+    }
     PyObject *name = PyUnicode_DecodeUTF8(walk->name.data, (Py_ssize_t)walk->name.size, "replace");
-    if (name) PyErr_Format(walk->error, "%U[%zd][%zd]: feature %.80R has the value %.60R; %s", walk->argument, walk->sentence, walk->token, name, culprit, cause);
-    Py_XDECREF(name);
+    if (!name) return 0;
+    PyErr_Format(walk->error, "%U[%zd][%zd]: feature %.80R has the value %.60R; %s", walk->argument,
+                 walk->sentence, walk->token, name, culprit, cause);
+    Py_DECREF(name);
     return 0;
 }
 
-static inline int is_text(PyObject *object) { return PyUnicode_CheckExact(object) || PyUnicode_Check(object) || PyBytes_Check(object); }
+static inline int is_text(PyObject *object) {
+    return PyUnicode_CheckExact(object) || PyUnicode_Check(object) || PyBytes_Check(object);
+}
+
+static int append_bytes(Bytes *name, PyObject *bytes) {
+    return append(name, PyBytes_AsString(bytes), (size_t)PyBytes_Size(bytes));
+}
+
+/* Tries another error handler, if the last attempt failed on a character. */
+static PyObject *encode_again(PyObject *text, const char *handler) {
+    if (!PyErr_ExceptionMatches(PyExc_UnicodeEncodeError)) return NULL;
+    PyErr_Clear();
+    return PyUnicode_AsEncodedString(text, "utf-8", handler);
+}
 
 /* Lone surrogates are encoded as by crfsuite_file.name_to_bytes. */
 static inline int append_text(Bytes *name, PyObject *text) {
+    if (!PyUnicode_CheckExact(text) && PyBytes_Check(text)) return append_bytes(name, text);
     Py_ssize_t size;
-    if (!PyUnicode_CheckExact(text) && PyBytes_Check(text)) return append(name, PyBytes_AsString(text), (size_t)PyBytes_Size(text));
     const char *data = PyUnicode_AsUTF8AndSize(text, &size);
     if (data) return append(name, data, (size_t)size);
-    PyObject *bytes = NULL;
-    for (int attempt = 0; !bytes && attempt < 2 && PyErr_ExceptionMatches(PyExc_UnicodeEncodeError); attempt++) {
-        PyErr_Clear();
-        bytes = PyUnicode_AsEncodedString(text, "utf-8", attempt ? "surrogatepass" : "surrogateescape");
-    }
-    const int done = bytes && append(name, PyBytes_AsString(bytes), (size_t)PyBytes_Size(bytes));
+    PyObject *bytes = encode_again(text, "surrogateescape");
+    if (!bytes) bytes = encode_again(text, "surrogatepass");
+    const int done = bytes && append_bytes(name, bytes);
     Py_XDECREF(bytes);
     return done;
 }
@@ -75,7 +104,9 @@ static inline int append_text(Bytes *name, PyObject *text) {
 static inline int emit(Walk *walk, double number, int in_vector) {
     if (!(fabs(number) <= LARGEST_VALUE)) {
         PyObject *culprit = PyFloat_FromDouble(number);
-        if (culprit) refuse(walk, culprit, "values must be finite and within 1e15 of zero: leave it out or rescale it");
+        if (culprit)
+            refuse(walk, culprit,
+                   "values must be finite and within 1e15 of zero: leave it out or rescale it");
         Py_XDECREF(culprit);
         return 0;
     }
@@ -84,13 +115,15 @@ static inline int emit(Walk *walk, double number, int in_vector) {
     const int32_t id = name_id(walk->names, &walk->name, walk->grow);
     if (id < 0) return id == UNKNOWN_NAME;
     if (in_vector && walk->grow) walk->names->in_vector.data[id] = 1;
-    return put(walk->out + IDS, &id, sizeof id) && put(walk->out + VALUES, &value, sizeof value);
+    return put(&walk->ids, &id, sizeof id) && put(&walk->values, &value, sizeof value);
 }
 
 static int append_number(Bytes *name, size_t number) {
     char digits[24], *first = digits + sizeof digits;
-    do *--first = (char)('0' + number % 10);
-    while (number /= 10);
+    do {
+        *--first = (char)('0' + number % 10);
+        number /= 10;
+    } while (number);
     return append(name, first, (size_t)(digits + sizeof digits - first));
 }
 
@@ -121,7 +154,10 @@ static int walk_vector(Walk *walk, PyObject *array, const Py_buffer *view) {
 /* The dimensions of an array, borrowed into `view`; otherwise 0, with nothing to release. */
 static int borrow_array(PyObject *object, Py_buffer *view) {
     if (!PyObject_CheckBuffer(object)) return 0;
-    if (PyObject_GetBuffer(object, view, PyBUF_RECORDS_RO) < 0) return PyErr_Clear(), 0;
+    if (PyObject_GetBuffer(object, view, PyBUF_RECORDS_RO) < 0) {
+        PyErr_Clear();
+        return 0;
+    }
     const int dimensions = view->ndim;
     if (!dimensions) PyBuffer_Release(view);
     return dimensions;
@@ -132,23 +168,33 @@ static int holds_real_numbers(const Py_buffer *view) {
     return strlen(format) == 1 && strchr("?bBhHiIlLqQefdg", format[0]);
 }
 
+static int is_container(PyObject *object) {
+    return PyDict_Check(object) || PyList_Check(object) || PyTuple_Check(object) ||
+           PyAnySet_Check(object);
+}
+
 static int walk_features(Walk *walk, PyObject *features, int depth);
 
 static inline int walk_value(Walk *walk, PyObject *value, int depth) {
     if (value == Py_True || value == Py_False) return emit(walk, value == Py_True, 0);
     if (PyFloat_CheckExact(value)) return emit(walk, PyFloat_AsDouble(value), 0);
-    if (is_text(value)) return append(&walk->name, ":", 1) && append_text(&walk->name, value) && emit(walk, 1, 0);
+    if (is_text(value))
+        return append(&walk->name, ":", 1) && append_text(&walk->name, value) && emit(walk, 1, 0);
     Py_buffer view;
     const int is_array = borrow_array(value, &view);
     if (is_array) PyBuffer_Release(&view);
-    if (is_array || PyDict_Check(value) || PyList_Check(value) || PyTuple_Check(value) || PyAnySet_Check(value)) {
-        if (depth == MAX_DEPTH) return refuse(walk, Py_Ellipsis, "features nest more than 100 deep: does one contain itself?");
+    if (is_array || is_container(value)) {
+        if (depth == MAX_DEPTH)
+            return refuse(walk, Py_Ellipsis,
+                          "features nest more than 100 deep: does one contain itself?");
         return append(&walk->name, ":", 1) && walk_features(walk, value, depth + 1);
     }
     const double number = PyFloat_AsDouble(value);
     if (!PyErr_Occurred()) return emit(walk, number, 0);
     if (!PyErr_ExceptionMatches(PyExc_Exception)) return 0;
-    return refuse(walk, value, "give a string, a bool, a finite number, a NumPy vector, a list of strings or a dict");
+    return refuse(
+        walk, value,
+        "give a string, a bool, a finite number, a NumPy vector, a list of strings or a dict");
 }
 
 static int walk_dict(Walk *walk, PyObject *dict, int depth) {
@@ -160,8 +206,11 @@ static int walk_dict(Walk *walk, PyObject *dict, int depth) {
         /* Held, because a value's __float__ or __repr__ could change the dict. */
         Py_INCREF(key);
         Py_INCREF(value);
-        const int done = is_text(key) ? append_text(&walk->name, key) && walk_value(walk, value, depth)
-                                      : refuse(walk, key, "the keys of a feature dict must be strings");
+        int done;
+        if (is_text(key))
+            done = append_text(&walk->name, key) && walk_value(walk, value, depth);
+        else
+            done = refuse(walk, key, "the keys of a feature dict must be strings");
         Py_DECREF(key);
         Py_DECREF(value);
         if (!done) return 0;
@@ -171,28 +220,41 @@ static int walk_dict(Walk *walk, PyObject *dict, int depth) {
 
 static int walk_names(Walk *walk, PyObject *names) {
     const size_t prefix = walk->name.size;
-    PyObject *iterator = PyObject_GetIter(names), *name;
-    if (!iterator) return refuse(walk, names, "a token's features must be a dict or a list of strings");
-    for (int done = 1; done && (name = PyIter_Next(iterator)); Py_DECREF(name)) {
+    PyObject *iterator = PyObject_GetIter(names);
+    if (!iterator)
+        return refuse(walk, names, "a token's features must be a dict or a list of strings");
+    int done = 1;
+    while (done) {
+        PyObject *name = PyIter_Next(iterator);
+        if (!name) break;
         walk->name.size = prefix;
-        done = is_text(name) ? append_text(&walk->name, name) && emit(walk, 1, 0)
-                             : refuse(walk, name, "a list of features must hold strings; give numbers as a NumPy array");
+        if (is_text(name))
+            done = append_text(&walk->name, name) && emit(walk, 1, 0);
+        else
+            done = refuse(walk, name,
+                          "a list of features must hold strings; give numbers as a NumPy array");
+        Py_DECREF(name);
     }
     Py_DECREF(iterator);
     return !PyErr_Occurred();
+}
+
+static int walk_array(Walk *walk, PyObject *array, const Py_buffer *view) {
+    if (view->ndim > 1)
+        return refuse(walk, array, "an array of features must have one dimension: flatten it");
+    return holds_real_numbers(view) ? walk_vector(walk, array, view) : walk_names(walk, array);
 }
 
 static int walk_features(Walk *walk, PyObject *features, int depth) {
     if (PyDict_CheckExact(features)) return walk_dict(walk, features, depth);
     if (PyList_CheckExact(features)) return walk_names(walk, features);
     if (is_text(features))
-        return refuse(walk, features, "that is a token, not its features: X is a list of sentences, each a list with a feature "
-                                      "dict for every token (crfner.train makes features for you)");
+        return refuse(walk, features,
+                      "that is a token, not its features: X is a list of sentences, each a list "
+                      "with a feature dict for every token (crfner.train makes features for you)");
     Py_buffer view;
     if (borrow_array(features, &view)) {
-        const int done = view.ndim > 1               ? refuse(walk, features, "an array of features must have one dimension: flatten it")
-                         : holds_real_numbers(&view) ? walk_vector(walk, features, &view)
-                                                     : walk_names(walk, features);
+        const int done = walk_array(walk, features, &view);
         PyBuffer_Release(&view);
         return done;
     }
@@ -204,44 +266,78 @@ static int walk_features(Walk *walk, PyObject *features, int depth) {
 }
 
 static int end_token(Walk *walk) {
-    const int64_t entries = (int64_t)(walk->out[IDS].size / sizeof(int32_t));
-    return put(walk->out + OFFSETS, &entries, sizeof entries);
+    const int64_t entries = (int64_t)(walk->ids.size / sizeof(int32_t));
+    return put(&walk->offsets, &entries, sizeof entries);
 }
 
 static int end_sentence(Walk *walk) {
-    const size_t tokens = walk->out[OFFSETS].size / sizeof(int64_t) - 1;
+    const size_t tokens = walk->offsets.size / sizeof(int64_t) - 1;
     const int32_t narrow = (int32_t)tokens;
-    if (tokens > INT32_MAX) return PyErr_Format(walk->error, "%U has over 2**31 tokens; pass it in parts", walk->argument), 0;
-    return put(walk->out + STARTS, &narrow, sizeof narrow) && PyErr_CheckSignals() == 0;
+    if (tokens > INT32_MAX) {
+        PyErr_Format(walk->error, "%U has over 2**31 tokens; pass it in parts", walk->argument);
+        return 0;
+    }
+    return put(&walk->starts, &narrow, sizeof narrow) && PyErr_CheckSignals() == 0;
 }
 
 static int walk_sentence(Walk *walk, PyObject *sentence) {
     walk->token = -1;
-    PyObject *iterator = is_text(sentence) || PyDict_Check(sentence) ? NULL : PyObject_GetIter(sentence), *token;
-    if (!iterator) return refuse(walk, sentence, "X must be a list of sentences, each a list with a feature dict for every token");
-    for (int done = 1; done && (token = PyIter_Next(iterator)); Py_DECREF(token)) {
+    const int is_token = is_text(sentence) || PyDict_Check(sentence);
+    PyObject *iterator = is_token ? NULL : PyObject_GetIter(sentence);
+    if (!iterator)
+        return refuse(
+            walk, sentence,
+            "X must be a list of sentences, each a list with a feature dict for every token");
+    int done = 1;
+    while (done) {
+        PyObject *token = PyIter_Next(iterator);
+        if (!token) break;
         walk->token++;
         walk->name.size = 0;
         done = walk_features(walk, token, 0) && end_token(walk);
+        Py_DECREF(token);
     }
     Py_DECREF(iterator);
     return !PyErr_Occurred() && end_sentence(walk);
 }
 
-static PyObject *convert(PyObject *self, PyObject *args) {
-    PyObject *capsule, *sentences, *sentence, *iterator, *result = NULL;
-    Walk walk = {0};
-    if (!PyArg_ParseTuple(args, "OOpOU", &capsule, &sentences, &walk.grow, &walk.error, &walk.argument)) return NULL;
-    if (!(walk.names = PyCapsule_GetPointer(capsule, CAPSULE)) || !(iterator = PyObject_GetIter(sentences))) return NULL;
-    int done = reserve(&walk.name, 0);
-    for (int k = 0; done && k < OUTPUTS; k++) done = (walk.out[k].object = PyByteArray_FromStringAndSize(NULL, 0)) != NULL;
-    for (done = done && end_token(&walk) && end_sentence(&walk); done && (sentence = PyIter_Next(iterator)); walk.sentence++) {
-        done = walk_sentence(&walk, sentence);
+/* Fills the four outputs. Whatever happens, the caller releases them. */
+static int walk_sentences(Walk *walk, PyObject *iterator) {
+    const int opened = reserve(&walk->name, 0) && open_output(&walk->starts) &&
+                       open_output(&walk->offsets) && open_output(&walk->ids) &&
+                       open_output(&walk->values);
+    if (!opened) return 0;
+    if (!end_token(walk) || !end_sentence(walk)) return 0; /* offsets and starts open with 0 */
+    for (walk->sentence = 0;; walk->sentence++) {
+        PyObject *sentence = PyIter_Next(iterator);
+        if (!sentence) break;
+        const int done = walk_sentence(walk, sentence);
         Py_DECREF(sentence);
+        if (!done) return 0;
     }
-    for (int k = 0; !PyErr_Occurred() && k < OUTPUTS; k++) PyByteArray_Resize(walk.out[k].object, (Py_ssize_t)walk.out[k].size);
-    if (!PyErr_Occurred()) result = PyTuple_Pack(OUTPUTS, walk.out[0].object, walk.out[1].object, walk.out[2].object, walk.out[3].object);
-    for (int k = 0; k < OUTPUTS; k++) Py_XDECREF(walk.out[k].object);
+    if (PyErr_Occurred()) return 0;
+    return trim_output(&walk->starts) && trim_output(&walk->offsets) && trim_output(&walk->ids) &&
+           trim_output(&walk->values);
+}
+
+static PyObject *convert(PyObject *self, PyObject *args) {
+    PyObject *capsule, *sentences;
+    Walk walk = {0};
+    if (!PyArg_ParseTuple(args, "OOpOU", &capsule, &sentences, &walk.grow, &walk.error,
+                          &walk.argument))
+        return NULL;
+    walk.names = PyCapsule_GetPointer(capsule, CAPSULE);
+    if (!walk.names) return NULL;
+    PyObject *iterator = PyObject_GetIter(sentences);
+    if (!iterator) return NULL;
+    PyObject *result = NULL;
+    if (walk_sentences(&walk, iterator))
+        result = PyTuple_Pack(4, walk.starts.object, walk.offsets.object, walk.ids.object,
+                              walk.values.object);
+    Py_XDECREF(walk.starts.object);
+    Py_XDECREF(walk.offsets.object);
+    Py_XDECREF(walk.ids.object);
+    Py_XDECREF(walk.values.object);
     free(walk.name.data);
     Py_DECREF(iterator);
     return result;
@@ -259,7 +355,10 @@ static PyObject *new_table(PyObject *self, PyObject *args) {
     Names *names = calloc(1, sizeof *names);
     if (!names) return PyErr_NoMemory();
     PyObject *capsule = PyCapsule_New(names, CAPSULE, free_table);
-    if (!capsule) return free(names), NULL;
+    if (!capsule) {
+        free(names);
+        return NULL;
+    }
     Bytes name = {0};
     int done = open_names(names);
     for (Py_ssize_t k = 0; done && k < PyTuple_Size(known); k++) {
@@ -275,7 +374,8 @@ static PyObject *new_table(PyObject *self, PyObject *args) {
 
 static PyObject *vector_marks(PyObject *self, PyObject *capsule) {
     const Names *names = PyCapsule_GetPointer(capsule, CAPSULE);
-    return names ? PyBytes_FromStringAndSize(names->in_vector.data, (Py_ssize_t)names->count) : NULL;
+    return names ? PyBytes_FromStringAndSize(names->in_vector.data, (Py_ssize_t)names->count)
+                 : NULL;
 }
 
 static PyObject *table_size(PyObject *self, PyObject *capsule) {
@@ -308,6 +408,11 @@ static PyMethodDef functions[] = {
     {"vector_marks", vector_marks, METH_O, NULL}, {NULL, NULL, 0, NULL},
 };
 
-static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_dicts", .m_size = -1, .m_methods = functions};
+static struct PyModuleDef module = {
+    PyModuleDef_HEAD_INIT,
+    .m_name = "_dicts",
+    .m_size = -1,
+    .m_methods = functions,
+};
 
 PyMODINIT_FUNC PyInit__dicts(void) { return PyModule_Create(&module); }

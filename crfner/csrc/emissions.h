@@ -2,20 +2,27 @@
 
 #define HALVES_AT_ONCE 256
 
+typedef union {
+    float value;
+    uint32_t bits;
+} FloatBits;
+
 /* A finite float16 is a sign, 5 bits of exponent biased by 15, and 10 of fraction; with an exponent
  * of 0 it counts in steps of 2^-24. Both readings are worked out, so that the loop vectorises. */
 INLINE void widen_halves(float *out, const uint16_t *halves, ptrdiff_t n) {
     for (ptrdiff_t d = 0; d < n; d++) {
         const int32_t size = halves[d] & 0x7fff, is_tiny = -(size < 0x400);
-        union { float value; uint32_t bits; } number = {(float)size * 0x1p-24f};
-        number.bits = (number.bits & is_tiny) | (((size << 13) + ((127 - 15) << 23)) & ~is_tiny);
-        number.bits |= (uint32_t)(halves[d] & 0x8000) << 16;
+        const uint32_t sign = (uint32_t)(halves[d] & 0x8000) << 16;
+        const uint32_t if_normal = (size << 13) + ((127 - 15) << 23);
+        const FloatBits if_tiny = {.value = (float)size * 0x1p-24f};
+        const FloatBits number = {.bits = sign | (if_tiny.bits & is_tiny) | (if_normal & ~is_tiny)};
         out[d] = number.value;
     }
 }
 
-/* n components of a token's vector, or NULL if it has none. Float16 ones are widened into `room`. */
-INLINE const float *block_vector(const DenseBlock *block, ptrdiff_t token, ptrdiff_t from, ptrdiff_t n, float *room) {
+/* n components of a token's vector, or NULL if it has none. Float16 is widened into `room`. */
+INLINE const float *block_vector(const DenseBlock *block, ptrdiff_t token, ptrdiff_t from,
+                                 ptrdiff_t n, float *room) {
     const int32_t row = block->rows[token];
     if (!in_range(row, block->table_rows)) return NULL;
     if (!block->in_halves) return (const float *)block->table + row * block->dimensions + from;
@@ -23,98 +30,138 @@ INLINE const float *block_vector(const DenseBlock *block, ptrdiff_t token, ptrdi
     return room;
 }
 
-INLINE void design_scores(const Design *design, const Weights *shared, ptrdiff_t tokens, float *scores, const int S) {
+/* How many entries in advance to ask where weights lie, and for the weights themselves. */
+#define PLACES_AHEAD 96
+#define WEIGHTS_AHEAD 48
+
+/* scores[t] = sum over token t's entries e of values[e] * the weights of ids[e] */
+INLINE void sparse_scores(const Sparse sparse, const Weights *shared, ptrdiff_t tokens,
+                          float *scores, const int S) {
     const Weights weights = *shared; /* a copy, which no store to the scores can change */
-    const Sparse sparse = design->sparse;
-    float *spare = scores + tokens * S;
+    const int64_t end = sparse.offsets[tokens];
     int64_t asked = sparse.offsets[0], placed = asked;
     for (ptrdiff_t t = 0; t < tokens; t++) {
+        const int64_t from = sparse.offsets[t], to = sparse.offsets[t + 1];
         if (weights.layout.row_of)
-            for (; placed < sparse.offsets[t + 1] + 96 && placed < sparse.offsets[tokens]; placed++) prefetch_place(&weights.layout, sparse.ids[placed]);
-        for (; asked < sparse.offsets[t + 1] + 48 && asked < sparse.offsets[tokens]; asked++) prefetch_weights(&weights, sparse.ids[asked], S);
-        sum_weights(scores + t * S, &weights, sparse.ids, sparse.values, sparse.offsets[t], sparse.offsets[t + 1], S);
+            for (; placed < to + PLACES_AHEAD && placed < end; placed++)
+                prefetch_place(&weights.layout, sparse.ids[placed]);
+        for (; asked < to + WEIGHTS_AHEAD && asked < end; asked++)
+            prefetch_weights(&weights, sparse.ids[asked], S);
+        sum_weights(scores + t * S, &weights, sparse.ids, sparse.values, from, to, S);
     }
+}
+
+/* scores[t] += sum over components d of token t's vector[d] * the block's weights[d] */
+INLINE void add_block_scores(const DenseBlock *block, ptrdiff_t tokens, float *scores,
+                             const int S) {
+    float *spare = scores + tokens * S;
     float room[HALVES_AT_ONCE];
-    for (const DenseBlock *block = design->blocks; block < design->blocks + design->block_count; block++)
-        for (ptrdiff_t t = 0; t < tokens; t++)
-            for (ptrdiff_t from = 0, n; (n = block->dimensions - from) > 0; from += n) {
-                if (block->in_halves && n > HALVES_AT_ONCE) n = HALVES_AT_ONCE;
-                const float *vector = block_vector(block, t, from, n, room);
-                if (!vector) break;
-                combine_rows(spare, vector, 1, block->weights + from * S, n, S);
-                row_add(scores + t * S, 1, spare, S);
-            }
+    const ptrdiff_t at_once = block->in_halves ? HALVES_AT_ONCE : block->dimensions;
+    for (ptrdiff_t t = 0; t < tokens; t++)
+        for (ptrdiff_t from = 0; from < block->dimensions; from += at_once) {
+            const ptrdiff_t n = smaller(at_once, block->dimensions - from);
+            const float *vector = block_vector(block, t, from, n, room);
+            if (!vector) break;
+            combine_rows(spare, vector, 1, block->weights + from * S, n, S);
+            row_add(scores + t * S, 1, spare, S);
+        }
+}
+
+INLINE void design_scores(const Design *design, const Weights *weights, ptrdiff_t tokens,
+                          float *scores, const int S) {
+    sparse_scores(design->sparse, weights, tokens, scores, S);
+    for (int b = 0; b < design->block_count; b++)
+        add_block_scores(design->blocks + b, tokens, scores, S);
 }
 
 /* `scores` has one spare row after the last token's. */
-static void emissions(const Design *design, const Weights *weights, ptrdiff_t tokens, float *scores) {
+static void emissions(const Design *design, const Weights *weights, ptrdiff_t tokens,
+                      float *scores) {
     BY_STRIDE(weights->layout.stride, design_scores(design, weights, tokens, scores, S))
 }
 
 #define ROWS_AT_ONCE 512
 
-INLINE void add_listed_tile(float *out, const float *const *rows, ptrdiff_t count, int base, const int N) {
+/* out += the sum of the rows, in the tile from `base` on */
+INLINE void add_listed_tile(float *out, const float *const *rows, ptrdiff_t count, int base,
+                            const int N) {
     Tile total;
     EACH_IN_TILE(k) total[k] = v_load(out + base + k * WIDTH);
-    for (ptrdiff_t r = 0; r < count; r++) EACH_IN_TILE(k) total[k] = v_add(total[k], v_load(rows[r] + base + k * WIDTH));
+    for (ptrdiff_t r = 0; r < count; r++) {
+        EACH_IN_TILE(k) total[k] = v_add(total[k], v_load(rows[r] + base + k * WIDTH));
+    }
     EACH_IN_TILE(k) v_store(out + base + k * WIDTH, total[k]);
 }
 
-/* For a run of tokens, every row is first found and asked for, so that the processor fetches many at
- * once. Then each token's are summed in registers. Unknown keys, which are common and unpredictable,
- * read a row of zeros. `count` is at most ROWS_AT_ONCE. */
-INLINE void whole_row_scores(float *scores, const Readings *readings, const Reading *each, ptrdiff_t count, const Weights *weights, const int S) {
+/* For a run of tokens, every row is first found and asked for, so that the processor fetches many
+ * at once. Then each token's are summed in registers. Unknown keys are common and unpredictable, so
+ * they take no branch: a mask points them at a row of zeros. `count` is at most ROWS_AT_ONCE. */
+INLINE void whole_row_scores(float *scores, const Readings *readings, const Reading *each,
+                             ptrdiff_t count, const Weights *weights, const int S) {
     static float zeros[MAX_STRIDE];
     const float *rows[ROWS_AT_ONCE];
     const ptrdiff_t run = ROWS_AT_ONCE / count;
     const size_t attributes = weights->layout.attributes;
     const uintptr_t origin = (uintptr_t)weights->rows - (uintptr_t)zeros;
     for (ptrdiff_t from = 0; from < readings->tokens; from += run) {
-        const ptrdiff_t tokens = run < readings->tokens - from ? run : readings->tokens - from;
+        const ptrdiff_t tokens = smaller(run, readings->tokens - from);
         const int32_t *positions = readings->positions + from;
         for (ptrdiff_t r = 0; r < count; r++) {
             const int32_t *keys = readings->keys + each[r].source * readings->places;
             const ptrdiff_t offset = each[r].offset;
             const uint64_t slots = (uint64_t)each[r].slots, first = (uint64_t)each[r].first;
             for (ptrdiff_t t = 0; t < tokens; t++) {
-                const uint64_t attribute = first + slots * (uint32_t)keys[positions[t] + offset]; /* huge if unknown */
-                const float *row = (const float *)((uintptr_t)zeros + ((origin + attribute * S * sizeof(float)) & -(uintptr_t)(attribute < attributes)));
+                const uint32_t key = (uint32_t)keys[positions[t] + offset]; /* huge if unknown */
+                const uint64_t attribute = first + slots * key;
+                const uintptr_t if_known = -(uintptr_t)(attribute < attributes);
+                const uintptr_t past_zeros = origin + attribute * S * sizeof(float);
+                const float *row = (const float *)((uintptr_t)zeros + (past_zeros & if_known));
                 rows[t * count + r] = row;
                 prefetch(row);
                 if (S > 8) prefetch(row + S - 1);
             }
         }
-        for (ptrdiff_t t = 0; t < tokens; t++) BY_TILE(add_listed_tile(scores + (from + t) * S, rows + t * count, count, base, N))
+        for (ptrdiff_t t = 0; t < tokens; t++) {
+            BY_TILE(add_listed_tile(scores + (from + t) * S, rows + t * count, count, base, N))
+        }
     }
 }
 
 /* The same where some attributes have pairs. Finding their weights is itself a fetch from memory,
  * so there are three passes: ask where they lie, ask for them, and add them. */
-INLINE void mixed_row_scores(float *scores, const Readings *readings, const Reading *each, ptrdiff_t count, const Weights *weights, const int S) {
+INLINE void mixed_row_scores(float *scores, const Readings *readings, const Reading *each,
+                             ptrdiff_t count, const Weights *weights, const int S) {
     ptrdiff_t attributes[ROWS_AT_ONCE];
     const ptrdiff_t run = ROWS_AT_ONCE / count;
     for (ptrdiff_t from = 0; from < readings->tokens; from += run) {
-        const ptrdiff_t to = from + run < readings->tokens ? from + run : readings->tokens;
+        const ptrdiff_t to = smaller(from + run, readings->tokens);
         ptrdiff_t known = 0, ends[ROWS_AT_ONCE];
-        for (ptrdiff_t t = from; t < to; ends[t++ - from] = known)
+        for (ptrdiff_t t = from; t < to; t++) {
             for (const Reading *reading = each; reading < each + count; reading++) {
-                const ptrdiff_t key = readings->keys[reading->source * readings->places + readings->positions[t] + reading->offset];
+                const ptrdiff_t key = key_read(readings, reading, t);
                 attributes[known] = reading->first + reading->slots * key;
                 prefetch_place(&weights->layout, attributes[known]);
                 known += key >= 0;
             }
+            ends[t - from] = known;
+        }
         for (ptrdiff_t k = 0; k < known; k++) prefetch_weights(weights, attributes[k], S);
-        for (ptrdiff_t t = from, k = 0; t < to; t++)
-            for (; k < ends[t - from]; k++) add_weights(scores + t * S, 1, weights, attributes[k], S);
+        ptrdiff_t added = 0;
+        for (ptrdiff_t t = from; t < to; t++)
+            for (; added < ends[t - from]; added++)
+                add_weights(scores + t * S, 1, weights, attributes[added], S);
     }
 }
 
-INLINE void reading_scores(float *scores, const Readings *readings, const Weights *shared, const int S) {
+INLINE void reading_scores(float *scores, const Readings *readings, const Weights *shared,
+                           const int S) {
     const Weights weights = *shared;
-    for (ptrdiff_t done = 0, left; (left = readings->count - done) > 0; done += ROWS_AT_ONCE) {
-        const ptrdiff_t count = left < ROWS_AT_ONCE ? left : ROWS_AT_ONCE;
-        if (weights.layout.row_of) mixed_row_scores(scores, readings, readings->each + done, count, &weights, S);
-        else whole_row_scores(scores, readings, readings->each + done, count, &weights, S);
+    for (ptrdiff_t done = 0; done < readings->count; done += ROWS_AT_ONCE) {
+        const ptrdiff_t count = smaller(ROWS_AT_ONCE, readings->count - done);
+        if (weights.layout.row_of)
+            mixed_row_scores(scores, readings, readings->each + done, count, &weights, S);
+        else
+            whole_row_scores(scores, readings, readings->each + done, count, &weights, S);
     }
 }
 

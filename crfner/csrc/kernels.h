@@ -37,8 +37,9 @@ typedef struct {
 
 /* Among entity labels, 0 is outside; then each type has these four. */
 enum { BEGIN, INSIDE, END, SINGLE, PLACES };
-INLINE int opens_span(int label) { return label % PLACES == 1 + BEGIN || (label && label % PLACES == 0); }
-INLINE int closes_span(int label) { return label % PLACES == 1 + END || (label && label % PLACES == 0); }
+INLINE int is_single_span(int label) { return label && label % PLACES == 0; }
+INLINE int opens_span(int label) { return label % PLACES == 1 + BEGIN || is_single_span(label); }
+INLINE int closes_span(int label) { return label % PLACES == 1 + END || is_single_span(label); }
 
 /* The sentences to work on. Sentence s is tokens starts[s] to starts[s + 1]. */
 typedef struct {
@@ -46,6 +47,11 @@ typedef struct {
     const int32_t *chosen; /* NULL: all, in order */
     ptrdiff_t count, longest;
 } Sentences;
+
+/* The number of the k-th sentence to work on. */
+INLINE ptrdiff_t sentence_at(const Sentences *sentences, ptrdiff_t k) {
+    return sentences->chosen ? sentences->chosen[k] : k;
+}
 
 /* What is known of each token's label. A value of 0 or more is the one label that it may have.
  * The value ~k, which is negative, allows every label that is marked in row k of `sets`. */
@@ -87,7 +93,7 @@ typedef struct {
     int block_count;
 } Design;
 
-/* Where each attribute's weights lie in one vector, which holds `row_count` rows and then the pairs.
+/* Where each attribute's weights lie in one vector: `row_count` rows, and then the pairs.
  * Attribute a has row row_of[a] or, if that is -1, pair k for label pair_labels[k], with k from
  * pair_offsets[a] to pair_offsets[a + 1]. Without `row_of` there are no pairs, and a has row a. */
 typedef struct {
@@ -103,10 +109,15 @@ INLINE ptrdiff_t row_number(const Layout *layout, ptrdiff_t attribute) {
     return in_range(row, layout->row_count) ? row : -1;
 }
 
+INLINE int is_valid_pair(const Layout *layout, ptrdiff_t k) {
+    return in_range(k, layout->pair_count) && layout->pair_labels[k] < layout->stride;
+}
+
 /* For an attribute without a whole row. */
-#define EACH_PAIR(k, layout, attribute)                                                                \
-    for (ptrdiff_t k = (layout)->pair_offsets[attribute], end = (layout)->pair_offsets[attribute + 1]; \
-         k < end && in_range(k, (layout)->pair_count) && (layout)->pair_labels[k] < (layout)->stride; k++)
+#define EACH_PAIR(k, layout, attribute)                         \
+    for (ptrdiff_t k = (layout)->pair_offsets[attribute],       \
+                   end = (layout)->pair_offsets[attribute + 1]; \
+         k < end && is_valid_pair(layout, k); k++)
 
 typedef struct {
     Layout layout;
@@ -126,6 +137,11 @@ typedef struct {
     ptrdiff_t tokens, places, count;
 } Readings;
 
+INLINE ptrdiff_t key_read(const Readings *readings, const Reading *reading, ptrdiff_t token) {
+    const ptrdiff_t place = (ptrdiff_t)readings->positions[token] + reading->offset;
+    return readings->keys[reading->source * readings->places + place];
+}
+
 /* Single (attribute, label) weights. Entry k, in offsets[s] to offsets[s + 1] for sentence s, adds
  * parameters[indices[k]] * values[k] to cell cells[k] = token * stride + label of its scores. */
 typedef struct {
@@ -144,16 +160,19 @@ typedef struct {
     ptrdiff_t parameter_count, dense_rows;
 } Packed;
 
+/* How one kind of attribute learns: the share that dropout keeps, and AdaGrad's rate. */
 typedef struct {
     float keep, rate;
 } Pace;
+
+#define PACE_COUNT 256
 
 typedef struct {
     Weights weights;
     float *squares;            /* AdaGrad's sum of squared gradients, one for each attribute */
     float *transition_squares; /* and one for each transition */
     const uint8_t *kinds;      /* each attribute's entry in `paces` */
-    const Pace *paces;         /* 256 entries */
+    const Pace *paces;         /* PACE_COUNT entries */
     const float *costs;        /* by gold value: the margin added to each label */
     const float *tying;        /* row i: how a gradient on label i spreads over the labels */
     float transition_rate;

@@ -22,24 +22,35 @@ typedef struct {
     void *memory;
 } Lattice;
 
-INLINE ptrdiff_t sentence_at(const Sentences *sentences, ptrdiff_t k) {
-    return sentences->chosen ? sentences->chosen[k] : k;
+INLINE float *on_cache_line(void *memory) {
+    return (float *)(((uintptr_t)memory + 63) & ~(uintptr_t)63);
 }
 
-INLINE float *on_cache_line(void *memory) { return (float *)(((uintptr_t)memory + 63) & ~(uintptr_t)63); }
-
 /* The cell of the move from label i to label j. Rows `labels` and `labels + 1` start and end. */
-INLINE int cell_of(const Lattice *lattice, int i, int j) { return lattice->moves.cell_of[i * lattice->stride + j]; }
+INLINE int cell_of(const Lattice *lattice, int i, int j) {
+    return lattice->moves.cell_of[i * lattice->stride + j];
+}
 
-/* Call again whenever the lattice's transitions have changed. */
+/* The rows for starting and for ending a sentence, in the transitions or the factors. */
+INLINE const float *start_row(const Lattice *lattice, const float *packed) {
+    return packed + lattice->moves.cells;
+}
+
+INLINE const float *end_row(const Lattice *lattice, const float *packed) {
+    return start_row(lattice, packed) + lattice->stride;
+}
+
+/* factors = exp(transitions - top). Call again whenever the lattice's transitions have changed. */
 static void lattice_refresh(Lattice *lattice) {
     const int size = lattice->moves.cells + 2 * lattice->stride;
     const float *transitions = lattice->transitions;
     float *factors = lattice->factors;
     vec largest = v_all(-FLT_MAX);
     for (int j = 0; j < size; j += WIDTH) largest = v_max(largest, v_load(transitions + j));
-    const vec top = v_all(lattice->top = v_largest(largest));
-    for (int j = 0; j < size; j += WIDTH) v_store(factors + j, v_exp(v_sub(v_load(transitions + j), top)));
+    lattice->top = v_largest(largest);
+    const vec top = v_all(lattice->top);
+    for (int j = 0; j < size; j += WIDTH)
+        v_store(factors + j, v_exp(v_sub(v_load(transitions + j), top)));
     transpose_block(&lattice->moves, lattice->transposed, factors);
 }
 
@@ -57,7 +68,9 @@ static int lattice_open(Lattice *lattice, const Chain *chain, ptrdiff_t longest)
     memset(lattice, 0, sizeof *lattice);
     if (!moves_open(&lattice->moves, chain)) return 0;
     const Moves *moves = &lattice->moves;
-    const size_t cells = moves->cells, block = (size_t)moves->targets * moves->source_stride, per_token = (size_t)longest * S;
+    const size_t cells = moves->cells, per_token = (size_t)longest * S;
+    const size_t block = (size_t)moves->targets * moves->source_stride;
+    /* One allocation is cut into the arrays below. `counts` takes two floats for each cell. */
     const size_t floats = 5 * cells + block + 7 * S + 7 * per_token + longest;
     lattice->memory = malloc(floats * sizeof(float) + 64);
     if (!lattice->memory) {
@@ -84,7 +97,8 @@ static int lattice_open(Lattice *lattice, const Chain *chain, ptrdiff_t longest)
     lattice->ahead_scale = lattice->allowed + per_token;
     memset(lattice->outer, 0, (3 * cells + block) * sizeof(float));
     for (int j = 0; j < S; j++) lattice->padding[j] = j < L ? 0 : -INFINITY;
-    pack_cells(moves, lattice->transitions, moves->cells + 2 * S, chain->transitions, (L + 2) * S, -INFINITY);
+    pack_cells(moves, lattice->transitions, moves->cells + 2 * S, chain->transitions, (L + 2) * S,
+               -INFINITY);
     lattice_refresh(lattice);
     return 1;
 }
@@ -92,118 +106,205 @@ static int lattice_open(Lattice *lattice, const Chain *chain, ptrdiff_t longest)
 /* log(sum over labels i of exp(a[i] + the transition in cells[i * step])) */
 static double log_sum_exp(const Lattice *lattice, const double *a, const int32_t *cells, int step) {
     double largest = -INFINITY, total = 0;
-    for (int i = 0; i < lattice->labels; i++) largest = fmax(largest, a[i] + lattice->transitions[cells[i * step]]);
+    for (int i = 0; i < lattice->labels; i++)
+        largest = fmax(largest, a[i] + lattice->transitions[cells[i * step]]);
     if (largest == -INFINITY) return largest;
-    for (int i = 0; i < lattice->labels; i++) total += exp(a[i] + lattice->transitions[cells[i * step]] - largest);
+    for (int i = 0; i < lattice->labels; i++)
+        total += exp(a[i] + lattice->transitions[cells[i * step]] - largest);
     return largest + log(total);
 }
 
-/* The slow, unconditional form, for a sentence whose scores fight its transitions by more than
- * float32 can hold. log_beta[t] includes token t's own score. */
-static double log_space_marginals(Lattice *lattice, const float *scores, ptrdiff_t T, float weight, int count_moves) {
+/* log_alpha[t][j] = scores[t][j] + log sum over i of exp(log_alpha[t-1][i] + transitions[i][j]) */
+static void log_space_forward(Lattice *lattice, const float *scores, ptrdiff_t T) {
     const int L = lattice->labels, S = lattice->stride;
     const int32_t *cells = lattice->moves.cell_of;
-    const float *start = lattice->transitions + lattice->moves.cells, *end = start + S;
+    const float *start = start_row(lattice, lattice->transitions);
+    double *alpha = lattice->log_alpha;
+    for (int j = 0; j < L; j++) alpha[j] = (double)scores[j] + start[j];
+    for (ptrdiff_t t = 1; t < T; t++) {
+        const double *behind = alpha + (t - 1) * L;
+        for (int j = 0; j < L; j++)
+            alpha[t * L + j] = scores[t * S + j] + log_sum_exp(lattice, behind, cells + j, S);
+    }
+}
+
+/* log_beta[t][i] = scores[t][i] + log sum over j of exp(transitions[i][j] + log_beta[t+1][j]) */
+static void log_space_backward(Lattice *lattice, const float *scores, ptrdiff_t T) {
+    const int L = lattice->labels, S = lattice->stride;
+    const int32_t *cells = lattice->moves.cell_of;
+    const float *end = end_row(lattice, lattice->transitions);
+    double *beta = lattice->log_beta;
+    for (int i = 0; i < L; i++) beta[(T - 1) * L + i] = (double)scores[(T - 1) * S + i] + end[i];
+    for (ptrdiff_t t = T - 2; t >= 0; t--) {
+        const double *next = beta + (t + 1) * L;
+        for (int i = 0; i < L; i++)
+            beta[t * L + i] = scores[t * S + i] + log_sum_exp(lattice, next, cells + i * S, 1);
+    }
+}
+
+/* The slow, unconditional form, for a sentence whose scores fight its transitions by more than
+ * float32 can hold. Both log_alpha[t] and log_beta[t] include token t's own score, so:
+ *
+ *   log P(y_t = i)              = log_alpha[t][i] + log_beta[t][i] - scores[t][i] - log Z
+ *   log P(y_t = i, y_{t+1} = j) = log_alpha[t][i] + transitions[i][j] + log_beta[t+1][j] - log Z */
+static double log_space_marginals(Lattice *lattice, const float *scores, ptrdiff_t T, float weight,
+                                  int count_moves) {
+    const int L = lattice->labels, S = lattice->stride;
     memset(lattice->marginals, 0, T * S * sizeof(float));
     if (!lattice->log_alpha) lattice->log_alpha = malloc(2 * sizeof(double) * L * lattice->longest);
     if (!lattice->log_alpha) {
         lattice->out_of_memory = 1;
         return 0;
     }
-    double *alpha = lattice->log_alpha, *beta = lattice->log_beta = alpha + L * lattice->longest;
+    lattice->log_beta = lattice->log_alpha + L * lattice->longest;
     lattice->in_log_space = 1;
-    for (ptrdiff_t t = 0, back = T - 1; t < T; t++, back--)
-        for (int j = 0; j < L; j++) {
-            alpha[t * L + j] = scores[t * S + j] + (t ? log_sum_exp(lattice, alpha + (t - 1) * L, cells + j, S) : start[j]);
-            beta[back * L + j] = scores[back * S + j] + (t ? log_sum_exp(lattice, beta + (back + 1) * L, cells + j * S, 1) : end[j]);
-        }
-    const double log_z = log_sum_exp(lattice, alpha + (T - 1) * L, cells + (L + 1) * S, 1);
+    log_space_forward(lattice, scores, T);
+    log_space_backward(lattice, scores, T);
+
+    const double *alpha = lattice->log_alpha, *beta = lattice->log_beta;
+    const int32_t *end_cells = lattice->moves.cell_of + (L + 1) * S;
+    const double log_z = log_sum_exp(lattice, alpha + (T - 1) * L, end_cells, 1);
     if (log_z == -INFINITY) return log_z;
     for (ptrdiff_t t = 0; t < T; t++)
         for (int i = 0; i < L; i++) {
-            if (alpha[t * L + i] == -INFINITY) continue;
-            lattice->marginals[t * S + i] = (float)(weight * exp(alpha[t * L + i] + beta[t * L + i] - scores[t * S + i] - log_z));
-            for (int j = 0; count_moves && t + 1 < T && j < L; j++) {
-                const int cell = cells[i * S + j];
-                lattice->counts[cell] += weight * exp(alpha[t * L + i] + lattice->transitions[cell] + beta[(t + 1) * L + j] - log_z);
+            const double before = alpha[t * L + i];
+            if (before == -INFINITY) continue;
+            const double through_label = before + beta[t * L + i] - scores[t * S + i];
+            lattice->marginals[t * S + i] = (float)(weight * exp(through_label - log_z));
+            if (!count_moves || t + 1 == T) continue;
+            for (int j = 0; j < L; j++) {
+                const int cell = cell_of(lattice, i, j);
+                const double through_move =
+                    before + lattice->transitions[cell] + beta[(t + 1) * L + j];
+                lattice->counts[cell] += weight * exp(through_move - log_z);
             }
         }
     return log_z;
 }
 
-/* Scaled forward-backward, with E[t] = exp(scores[t] - its maximum) and F = exp(transitions - top):
+/* Scaled forward-backward has three stages. It works with F = exp(transitions - top), and gives up
+ * on a sum below this, where float32 may have lost a likely path. */
+#define SMALLEST_SUM 1e-15f
+
+/*   emitted[t] = exp(scores[t] - its maximum)
  *
- *   alpha[t] = (alpha[t-1] F) * E[t] / sum(alpha[t-1])
- *   beta[t]  = (F ahead[t+1]) / sum(ahead[t+1]),      ahead[t] = E[t] * beta[t]
- *   P(y_t)          = alpha[t] * beta[t] / z[t],      z[t] = alpha[t] . beta[t]
- *   P(y_t, y_{t+1}) = (alpha[t] (x) ahead[t+1]) * F / (z[t] sum(ahead[t+1]))
+ * Returns what that and F have taken out of every path's score. */
+INLINE double exponentiate_scores(Lattice *lattice, const float *scores, ptrdiff_t T, const int S) {
+    float *emitted = lattice->emitted;
+    float *largest = lattice->ahead_scale; /* not in use until the next stage */
+    double shift = (double)lattice->top * (T + 1);
+    for (ptrdiff_t t = 0; t < T; t++) {
+        largest[t] = row_add_largest(emitted + t * S, scores + t * S, lattice->padding, S);
+        shift += largest[t];
+    }
+    for (ptrdiff_t t = 0; t < T; t++) {
+        float *row = emitted + t * S;
+        EACH_VECTOR(j) v_store(row + j, v_exp(v_sub(v_load(row + j), v_all(largest[t]))));
+    }
+    return shift;
+}
+
+/*   alpha[t] = (alpha[t-1] F) * emitted[t] / sum(alpha[t-1])
+ *   beta[t]  = (F ahead[t+1]) * ahead_scale[t],   ahead_scale[t] = 1 / sum(ahead[t+1])
+ *   ahead[t] = emitted[t] * beta[t]
+ *   log Z    = shift + sum over t < T-1 of log sum(alpha[t]) + log(alpha[T-1] . end)
  *
  * Each step divides by the sum of the step before, so the sum and the matrix product overlap, and
- * the two directions share a loop so that each hides the other's latency. F is common to all t, so
- * only the outer products are summed here. Returns 0 if float32 would have lost a likely path. */
-INLINE int scaled_marginals(Lattice *lattice, const float *scores, ptrdiff_t T, float weight,
-                            int count_moves, double *log_z, const int L, const int S) {
-    const float smallest = 1e-15f;
+ * the two directions share a loop so that each hides the other's latency. */
+INLINE int sweep_both_ways(Lattice *lattice, ptrdiff_t T, double shift, double *log_z, const int L,
+                           const int S) {
     const Moves *moves = &lattice->moves;
-    const float *factors = lattice->factors, *start = factors + moves->cells, *end = start + S;
-    float *emitted = lattice->emitted, *alpha = lattice->alpha, *ahead = lattice->ahead;
-    float *beta = lattice->beta, *ahead_scale = lattice->ahead_scale;
-    double shift = (double)lattice->top * (T + 1), product = 1;
-
-    for (ptrdiff_t t = 0; t < T; t++) shift += ahead_scale[t] = row_add_largest(emitted + t * S, scores + t * S, lattice->padding, S);
-    for (ptrdiff_t t = 0; t < T; t++)
-        EACH_VECTOR(j) v_store(emitted + t * S + j, v_exp(v_sub(v_load(emitted + t * S + j), v_all(ahead_scale[t]))));
+    const float *factors = lattice->factors, *emitted = lattice->emitted;
+    const float *start = start_row(lattice, factors), *end = end_row(lattice, factors);
+    float *alpha = lattice->alpha, *beta = lattice->beta;
+    float *ahead = lattice->ahead, *ahead_scale = lattice->ahead_scale;
+    double product = 1; /* of the sums whose logarithm is not yet in `shift` */
 
     row_product(alpha, 1, start, emitted, S);
     memcpy(beta + (T - 1) * S, end, S * sizeof(float));
     row_product(ahead + (T - 1) * S, 1, end, emitted + (T - 1) * S, S);
-    for (ptrdiff_t t = 1, back = T - 2; t < T; t++, back--) {
+    for (ptrdiff_t t = 1; t < T; t++) {
+        const ptrdiff_t back = T - 1 - t;
         const float *behind = alpha + (t - 1) * S, *next = ahead + (back + 1) * S;
         const float behind_sum = row_sum(behind, S), next_sum = row_sum(next, S);
-        if (!(behind_sum > smallest && next_sum > smallest)) return 0;
+        if (!(behind_sum > SMALLEST_SUM && next_sum > SMALLEST_SUM)) return 0;
+
         step_forward(moves, alpha + t * S, behind, factors, lattice->spare, L, S);
         row_product(alpha + t * S, 1 / behind_sum, alpha + t * S, emitted + t * S, S);
+
         step_back(moves, beta + back * S, next, factors, lattice->transposed, lattice->spare, L, S);
-        row_scale(beta + back * S, ahead_scale[back] = 1 / next_sum, S);
+        ahead_scale[back] = 1 / next_sum;
+        row_scale(beta + back * S, ahead_scale[back], S);
         row_product(ahead + back * S, 1, beta + back * S, emitted + back * S, S);
+
         product *= behind_sum;
         if (product < 1e-200 || product > 1e200) {
             shift += log(product);
             product = 1;
         }
     }
-    *log_z = shift + log(product * row_dot(alpha + (T - 1) * S, end, S));
-
     ahead_scale[T - 1] = 0;
+    *log_z = shift + log(product * row_dot(alpha + (T - 1) * S, end, S));
+    return 1;
+}
+
+/*   P(y_t)          = alpha[t] * beta[t] / z[t],   z[t] = alpha[t] . beta[t]
+ *   P(y_t, y_{t+1}) = (alpha[t] (x) ahead[t+1]) * F * ahead_scale[t] / z[t]
+ *
+ * F is common to all t, so only the outer products are summed here; flush_counts brings in F. */
+INLINE int join_sweeps(Lattice *lattice, ptrdiff_t T, float weight, int count_moves, const int L,
+                       const int S) {
+    float *alpha = lattice->alpha;
+    const float *beta = lattice->beta, *ahead_scale = lattice->ahead_scale;
     for (ptrdiff_t t = 0; t < T; t++) {
-        const float z = row_dot(alpha + t * S, beta + t * S, S), share = weight / z;
-        if (!(z > smallest)) return 0;
+        const float z = row_dot(alpha + t * S, beta + t * S, S);
+        if (!(z > SMALLEST_SUM)) return 0;
+        const float share = weight / z;
         row_product(lattice->marginals + t * S, share, alpha + t * S, beta + t * S, S);
         if (count_moves) row_scale(alpha + t * S, share * ahead_scale[t], S);
     }
-    if (count_moves) add_outer_products(moves, lattice->outer, alpha, ahead + S, lattice->marginals, T - 1, emitted, lattice->spare, L, S);
+    if (count_moves) {
+        float *room = lattice->emitted; /* no longer needed */
+        add_outer_products(&lattice->moves, lattice->outer, alpha, lattice->ahead + S,
+                           lattice->marginals, T - 1, room, lattice->spare, L, S);
+    }
     return 1;
 }
+
+/* Returns 0 if it gave up. */
+INLINE int scaled_marginals(Lattice *lattice, const float *scores, ptrdiff_t T, float weight,
+                            int count_moves, double *log_z, const int L, const int S) {
+    const double shift = exponentiate_scores(lattice, scores, T, S);
+    return sweep_both_ways(lattice, T, shift, log_z, L, S) &&
+           join_sweeps(lattice, T, weight, count_moves, L, S);
+}
+
+/* Word segmentation has four labels, and gets code of its own with L a constant too. */
+#define HAS_FOUR_LABELS(L) (WIDTH == 4 && (L) == 4)
 
 /* Fill lattice->marginals with weight * P(y_t) and return log Z; T > 0. With `count_moves`, the
  * expected uses of each move are all in lattice->counts after the next flush_counts.
  * Where there is no path, log Z is -infinity, the marginals are 0, and nothing is counted. */
-static double forward_backward(Lattice *lattice, const float *scores, ptrdiff_t T, float weight, int count_moves) {
+static double forward_backward(Lattice *lattice, const float *scores, ptrdiff_t T, float weight,
+                               int count_moves) {
     const int L = lattice->labels;
     double log_z = 0;
     int held = 0;
     lattice->in_log_space = 0;
-#if WIDTH == 4
-    if (L == 4) held = scaled_marginals(lattice, scores, T, weight, count_moves, &log_z, 4, 4);
-    else
-#endif
-    BY_STRIDE(lattice->stride, held = scaled_marginals(lattice, scores, T, weight, count_moves, &log_z, L, S))
+    if (HAS_FOUR_LABELS(L)) {
+        held = scaled_marginals(lattice, scores, T, weight, count_moves, &log_z, 4, 4);
+    } else {
+        BY_STRIDE(lattice->stride,
+                  held = scaled_marginals(lattice, scores, T, weight, count_moves, &log_z, L, S))
+    }
     return held ? log_z : log_space_marginals(lattice, scores, T, weight, count_moves);
 }
 
+/* counts += outer * F, and `outer` starts again from 0. */
 static void flush_counts(Lattice *lattice) {
     const int cells = lattice->moves.cells;
-    for (int j = 0; j < cells; j++) lattice->counts[j] += (double)lattice->outer[j] * lattice->factors[j];
+    for (int j = 0; j < cells; j++)
+        lattice->counts[j] += (double)lattice->outer[j] * lattice->factors[j];
     memset(lattice->outer, 0, cells * sizeof(float));
 }
 
@@ -211,14 +312,21 @@ static void flush_counts(Lattice *lattice) {
 static void add_transition_gradient(Lattice *lattice, double *gradient) {
     flush_counts(lattice);
     lattice->counts[lattice->moves.cells - 1] = 0;
-    for (int j = 0; j < lattice->labels * lattice->stride; j++) gradient[j] += lattice->counts[lattice->moves.cell_of[j]];
+    for (int j = 0; j < lattice->labels * lattice->stride; j++)
+        gradient[j] += lattice->counts[lattice->moves.cell_of[j]];
 }
 
-/* With every label known, one path is allowed: loss = log Z - that path's score. */
+/* With every label known, one path is allowed:
+ *
+ *   loss                    = log Z - that path's score
+ *   d loss / d scores[t][j] = P(y_t = j) - [gold[t] = j]
+ *
+ * and likewise for moves. */
 static double path_loss(Lattice *lattice, const float *scores, const int32_t *gold, ptrdiff_t T,
                         float weight) {
     const int S = lattice->stride;
-    const float *start = lattice->transitions + lattice->moves.cells, *end = start + S;
+    const float *start = start_row(lattice, lattice->transitions);
+    const float *end = end_row(lattice, lattice->transitions);
     double loss = forward_backward(lattice, scores, T, weight, 1);
     loss -= (double)start[gold[0]] + end[gold[T - 1]];
     for (ptrdiff_t t = 0; t < T; t++) {
@@ -294,17 +402,21 @@ static double sentence_loss(Lattice *lattice, const float *scores, const Gold *g
     return path_loss(lattice, scores, values, T, weight);
 }
 
-/* P(y_t = j | y_{t-1} = i), after forward_backward. */
+/* After forward_backward:
+ *
+ *   P(y_t = j | y_{t-1} = i) = F[i][j] * ahead[t][j] * ahead_scale[t-1] / beta[t-1][i] */
 INLINE float conditional(const Lattice *lattice, const float *scores, ptrdiff_t t, int i, int j) {
     const int L = lattice->labels, S = lattice->stride, cell = cell_of(lattice, i, j);
     if (lattice->out_of_memory) return 0;
     if (lattice->in_log_space) {
         const double before = lattice->log_beta[(t - 1) * L + i];
         if (before == -INFINITY) return 0;
-        return (float)exp(lattice->transitions[cell] + lattice->log_beta[t * L + j] - before + scores[(t - 1) * S + i]);
+        const double onward = lattice->transitions[cell] + lattice->log_beta[t * L + j];
+        return (float)exp(onward - before + scores[(t - 1) * S + i]);
     }
     const float before = lattice->beta[(t - 1) * S + i];
-    return before > 0 ? lattice->factors[cell] * lattice->ahead[t * S + j] * lattice->ahead_scale[t - 1] / before : 0;
+    const float onward = lattice->factors[cell] * lattice->ahead[t * S + j];
+    return before > 0 ? onward * lattice->ahead_scale[t - 1] / before : 0;
 }
 
 /* Without `gold`: marginals, and log Z in `losses`. With it: gradients and losses. */
@@ -318,8 +430,10 @@ static int marginals(const Chain *chain, const Sentences *sentences, const float
         const float *own = scores + first * chain->stride;
         losses[s] = 0;
         if (!T) continue;
-        if (gold) losses[s] = sentence_loss(&lattice, own, gold, first, T, 1);
-        else losses[s] = forward_backward(&lattice, own, T, 1, 0);
+        if (gold)
+            losses[s] = sentence_loss(&lattice, own, gold, first, T, 1);
+        else
+            losses[s] = forward_backward(&lattice, own, T, 1, 0);
         memcpy(out + first * chain->stride, lattice.marginals, T * chain->stride * sizeof(float));
     }
     if (gold) add_transition_gradient(&lattice, transition_gradient);

@@ -29,11 +29,12 @@ INLINE int padded_size(int count) { return (count + 7) / 8 * 8; }
 
 static int ways_on(const Chain *chain, int label) {
     int ways = 0;
-    for (int j = 0; j < chain->labels; j++) ways += chain->transitions[label * chain->stride + j] > -INFINITY;
+    for (int j = 0; j < chain->labels; j++)
+        ways += chain->transitions[label * chain->stride + j] > -INFINITY;
     return ways;
 }
 
-/* Chooses the sources and targets. Returns 0 if a block of them would not be worth its gathering. */
+/* Chooses the sources and targets. Returns 0 if a block of them would save too little. */
 static int find_block(Moves *moves, const Chain *chain) {
     const int L = chain->labels, S = chain->stride;
     int32_t *reached = moves->target_labels;
@@ -51,7 +52,31 @@ static int find_block(Moves *moves, const Chain *chain) {
         if (reached[j]) moves->target_labels[moves->targets++] = j;
     moves->source_stride = padded_size(moves->sources);
     moves->target_stride = padded_size(moves->targets);
-    return moves->sources && moves->listed <= 2 * L && 2 * moves->sources * moves->target_stride <= L * S;
+    const int block_cells = moves->sources * moves->target_stride;
+    return moves->sources && moves->listed <= 2 * L && 2 * block_cells <= L * S;
+}
+
+/* Fills in `cell_of` and the list. A move is illegal until the block or the list claims it. */
+static void number_cells(Moves *moves, const Chain *chain) {
+    const int L = chain->labels, S = chain->stride;
+    for (int j = 0; j < L * S; j++) moves->cell_of[j] = moves->cells - 1;
+    for (int j = 0; j < 2 * S; j++) moves->cell_of[L * S + j] = moves->cells + j;
+    int source = 0, listed = 0;
+    for (int i = 0; i < L; i++) {
+        int32_t *row = moves->cell_of + i * S;
+        if (source < moves->sources && moves->source_labels[source] == i) {
+            for (int k = 0; k < moves->targets; k++)
+                row[moves->target_labels[k]] = source * moves->target_stride + k;
+            source++;
+            continue;
+        }
+        for (int j = 0; j < L && listed < moves->listed; j++) {
+            if (!(chain->transitions[i * S + j] > -INFINITY)) continue;
+            moves->from[listed] = i;
+            moves->to[listed] = j;
+            row[j] = moves->first_listed + listed++;
+        }
+    }
 }
 
 /* Returns 0 if out of memory. Free `source_labels` afterwards. */
@@ -74,28 +99,13 @@ static int moves_open(Moves *moves, const Chain *chain) {
     }
     moves->first_listed = moves->sources * moves->target_stride;
     moves->cells = padded_size(moves->first_listed + moves->listed + 1);
-
-    for (int j = 0; j < L * S; j++) moves->cell_of[j] = moves->cells - 1;
-    for (int j = 0; j < 2 * S; j++) moves->cell_of[L * S + j] = moves->cells + j;
-    for (int i = 0, source = 0, listed = 0; i < L; i++) {
-        int32_t *row = moves->cell_of + i * S;
-        if (source < moves->sources && moves->source_labels[source] == i) {
-            for (int k = 0; k < moves->targets; k++) row[moves->target_labels[k]] = source * moves->target_stride + k;
-            source++;
-            continue;
-        }
-        for (int j = 0; j < L && listed < moves->listed; j++) {
-            if (!(chain->transitions[i * S + j] > -INFINITY)) continue;
-            moves->from[listed] = i;
-            moves->to[listed] = j;
-            row[j] = moves->first_listed + listed++;
-        }
-    }
+    number_cells(moves, chain);
     return 1;
 }
 
-/* Packs the first `count` floats of an array shaped as the chain, over cells that hold `padding`. */
-static void pack_cells(const Moves *moves, float *packed, int size, const float *matrix, int count, float padding) {
+/* Packs the first `count` floats of an array shaped as the chain. Other cells get `padding`. */
+static void pack_cells(const Moves *moves, float *packed, int size, const float *matrix, int count,
+                       float padding) {
     for (int j = 0; j < size; j++) packed[j] = padding;
     for (int j = 0; j < count; j++) packed[moves->cell_of[j]] = matrix[j];
     packed[moves->cells - 1] = padding;
@@ -110,14 +120,18 @@ static void unpack_cells(const Moves *moves, const float *packed, float *matrix,
 static void transpose_block(const Moves *moves, float *out, const float *packed) {
     const int in_stride = moves->target_stride, out_stride = moves->source_stride;
     for (int j = 0; j < moves->targets; j++)
-        for (int i = 0; i < moves->sources; i++) out[j * out_stride + i] = packed[i * in_stride + j];
+        for (int i = 0; i < moves->sources; i++)
+            out[j * out_stride + i] = packed[i * in_stride + j];
 }
 
+/* out[k] = row[labels[k]] */
 INLINE void pick_labels(float *out, const float *row, const int32_t *labels, int count) {
     for (int k = 0; k < count; k++) out[k] = row[labels[k]];
 }
 
-INLINE void spread_labels(float *out, const float *picked, const int32_t *labels, int count, float others, const int S) {
+/* out[labels[k]] = picked[k], and `others` elsewhere */
+INLINE void spread_labels(float *out, const float *picked, const int32_t *labels, int count,
+                          float others, const int S) {
     EACH_VECTOR(j) v_store(out + j, v_all(others));
     for (int k = 0; k < count; k++) out[labels[k]] = picked[k];
 }
@@ -128,8 +142,9 @@ INLINE void spread_labels(float *out, const float *picked, const int32_t *labels
  *
  * Faintness is judged among these labels alone. They all have the same ways on, so nothing later
  * in the sentence can favour one of them by more than the transitions do. */
-INLINE void step_through_block(const Moves *moves, const float *row, const int32_t *labels, int count,
-                               const float *block, int width, float *spare, const int S) {
+INLINE void step_through_block(const Moves *moves, const float *row, const int32_t *labels,
+                               int count, const float *block, int width, float *spare,
+                               const int S) {
     pick_labels(spare, row, labels, count);
     if (!moves->faint) {
         combine_rows(spare + S, spare, 1, block, count, width);
@@ -155,9 +170,11 @@ INLINE void step_forward(const Moves *moves, float *out, const float *row, const
         combine_rows(out, row, 1, factors, L, S);
         return;
     }
-    step_through_block(moves, row, moves->source_labels, moves->sources, factors, moves->target_stride, spare, S);
+    step_through_block(moves, row, moves->source_labels, moves->sources, factors,
+                       moves->target_stride, spare, S);
     spread_labels(out, spare + S, moves->target_labels, moves->targets, 0, S);
-    for (int k = 0; k < moves->listed; k++) out[moves->to[k]] += row[moves->from[k]] * factors[moves->first_listed + k];
+    const float *listed = factors + moves->first_listed;
+    for (int k = 0; k < moves->listed; k++) out[moves->to[k]] += row[moves->from[k]] * listed[k];
 }
 
 /* out[i] = sum over j of factors(i, j) * row[j] */
@@ -167,9 +184,11 @@ INLINE void step_back(const Moves *moves, float *out, const float *row, const fl
         combine_rows(out, row, 1, transposed, L, S);
         return;
     }
-    step_through_block(moves, row, moves->target_labels, moves->targets, transposed, moves->source_stride, spare, S);
+    step_through_block(moves, row, moves->target_labels, moves->targets, transposed,
+                       moves->source_stride, spare, S);
     spread_labels(out, spare + S, moves->source_labels, moves->sources, 0, S);
-    for (int k = 0; k < moves->listed; k++) out[moves->from[k]] += row[moves->to[k]] * factors[moves->first_listed + k];
+    const float *listed = factors + moves->first_listed;
+    for (int k = 0; k < moves->listed; k++) out[moves->from[k]] += row[moves->to[k]] * listed[k];
 }
 
 /* out[j] = the largest over i of row[i] + weights(i, j) */
@@ -190,8 +209,9 @@ INLINE void best_step(const Moves *moves, float *out, const float *row, const fl
 
 /* outer(i, j) += sum over t < T of before[t][i] * after[t][j], where P(y_t = i) is marginals[t][i]
  * but for its sign. `picked` has room for T rows. */
-INLINE void add_outer_products(const Moves *moves, float *outer, const float *before, const float *after,
-                               const float *marginals, ptrdiff_t T, float *picked, float *spare, const int L, const int S) {
+INLINE void add_outer_products(const Moves *moves, float *outer, const float *before,
+                               const float *after, const float *marginals, ptrdiff_t T,
+                               float *picked, float *spare, const int L, const int S) {
     if (IS_WHOLE(moves)) {
         for (int i = 0; i < L; i++) {
             combine_rows(spare, before + i, S, after, T, S);
@@ -204,7 +224,8 @@ INLINE void add_outer_products(const Moves *moves, float *outer, const float *be
     for (ptrdiff_t t = 0; t < T; t++) {
         const float *left = before + t * S, *right = after + t * S;
         pick_labels(picked + t * width, right, moves->target_labels, moves->targets);
-        for (int k = 0; k < moves->listed; k++) outer[moves->first_listed + k] += left[moves->from[k]] * right[moves->to[k]];
+        for (int k = 0; k < moves->listed; k++)
+            outer[moves->first_listed + k] += left[moves->from[k]] * right[moves->to[k]];
         for (int i = 0; moves->faint && i < moves->sources; i++) {
             const int label = moves->source_labels[i];
             if (fabsf(marginals[t * S + label]) > moves->faint)

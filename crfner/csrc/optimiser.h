@@ -2,18 +2,20 @@
  * traffic. Sums are float32 within a block and double across blocks. */
 
 #define BLOCK 512
-#define EACH_BLOCK(from, to) \
-    for (ptrdiff_t from = 0, to; to = from + BLOCK < n ? from + BLOCK : n, from < n; from = to)
 
 /* x += factor * y, unless y is NULL; returns x . z */
 static double add_then_dot(float *x, float factor, const float *y, const float *z, ptrdiff_t n) {
     const unsigned saved = flush_denormals();
     double total = 0;
-    EACH_BLOCK(from, to) {
+    for (ptrdiff_t from = 0; from < n; from += BLOCK) {
+        const ptrdiff_t to = smaller(from + BLOCK, n);
         vec sum = v_all(0);
         for (ptrdiff_t j = from; j < to; j += WIDTH) {
             vec own = v_load(x + j);
-            if (y) v_store(x + j, own = v_fma(v_all(factor), v_load(y + j), own));
+            if (y) {
+                own = v_fma(v_all(factor), v_load(y + j), own);
+                v_store(x + j, own);
+            }
             sum = v_fma(own, v_load(z + j), sum);
         }
         total += v_sum(sum);
@@ -28,7 +30,8 @@ static double gather_gradient(float *gradient, float *parts, int part_count, con
                               float l1, float l2, ptrdiff_t n) {
     const vec zero = v_all(0);
     double penalty = 0;
-    EACH_BLOCK(from, to) {
+    for (ptrdiff_t from = 0; from < n; from += BLOCK) {
+        const ptrdiff_t to = smaller(from + BLOCK, n);
         vec sum = zero;
         for (ptrdiff_t j = from; j < to; j += WIDTH) {
             const vec own = v_load(x + j), size = v_max(own, v_sub(zero, own));
@@ -46,8 +49,12 @@ static double gather_gradient(float *gradient, float *parts, int part_count, con
 }
 
 /* Minus the subgradient of least size. The L1 term adds l1 sign(x); at x = 0 it can be anything in
- * [-l1, l1], and cancels as much of the gradient as it can. */
-static void steepest_descent(float *descent, const float *x, const float *gradient, float l1, ptrdiff_t n) {
+ * [-l1, l1], and cancels as much of the gradient as it can:
+ *
+ *   descent = -gradient - clip(-gradient, lowest, highest)
+ *   lowest  = l1 if x > 0, or else -l1;   highest = -l1 if x < 0, or else l1 */
+static void steepest_descent(float *descent, const float *x, const float *gradient, float l1,
+                             ptrdiff_t n) {
     const vec zero = v_all(0), both = v_all(2 * l1);
     for (ptrdiff_t j = 0; j < n; j += WIDTH) {
         const vec own = v_load(x + j), downhill = v_sub(zero, v_load(gradient + j));
@@ -64,13 +71,18 @@ static double orthant_step(float *moved, const float *x, const float *direction,
     const vec zero = v_all(0);
     const unsigned saved = flush_denormals();
     double total = 0;
-    EACH_BLOCK(from, to) {
+    for (ptrdiff_t from = 0; from < n; from += BLOCK) {
+        const ptrdiff_t to = smaller(from + BLOCK, n);
         vec sum = zero;
         for (ptrdiff_t j = from; j < to; j += WIDTH) {
             const vec own = v_load(x + j), downhill = v_load(descent + j);
-            const vec at_zero = v_sub(downhill, v_if_greater(v_max(own, v_sub(zero, own)), zero, downhill));
-            const vec side = v_add(own, at_zero), target = v_fma(v_all(step), v_load(direction + j), own);
-            const vec held = v_add(v_if_greater(side, zero, v_max(target, zero)), v_if_greater(zero, side, v_min(target, zero)));
+            const vec size = v_max(own, v_sub(zero, own));
+            const vec downhill_if_at_zero = v_sub(downhill, v_if_greater(size, zero, downhill));
+            const vec side = v_add(own, downhill_if_at_zero); /* its sign is the orthant's */
+            const vec target = v_fma(v_all(step), v_load(direction + j), own);
+            const vec if_positive = v_if_greater(side, zero, v_max(target, zero));
+            const vec if_negative = v_if_greater(zero, side, v_min(target, zero));
+            const vec held = v_add(if_positive, if_negative);
             v_store(moved + j, held);
             sum = v_fma(downhill, v_sub(held, own), sum);
         }

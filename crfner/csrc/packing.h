@@ -1,4 +1,5 @@
-/* Counting over a corpus, once before training, and rearranging it into the form that gradient.h reads. */
+/* Counting over a corpus before training, and rearranging it into the form that gradient.h reads.
+ */
 
 /* How often each attribute is used, its sum of squared values, and its cells. At each token it gets
  * those of the labels in `related`: a table by gold value, filled out to `width` with -1. */
@@ -15,6 +16,7 @@ static void tally(const Sparse *sparse, const Gold *gold, ptrdiff_t tokens, cons
         }
 }
 
+/* The arrays of a Packed, while they are written. */
 typedef struct {
     int64_t *dense_offsets, *pair_offsets;
     int32_t *dense_ids, *cells, *indices;
@@ -22,8 +24,10 @@ typedef struct {
     ptrdiff_t dense_room, pair_room;
 } Packing;
 
-/* Returns 0 if the arrays are too small. */
-static int pack_entries(const Sentences *sentences, const Sparse *sparse, const Layout *layout, const Packing *out) {
+/* An attribute with a whole row becomes one dense entry. Any other becomes an entry for each pair.
+ * Returns 0 if the arrays are too small. */
+static int pack_entries(const Sentences *sentences, const Sparse *sparse, const Layout *layout,
+                        const Packing *out) {
     int64_t dense = 0, pairs = 0;
     out->dense_offsets[0] = out->pair_offsets[0] = 0;
     for (ptrdiff_t s = 0; s < sentences->count; s++) {
@@ -32,10 +36,11 @@ static int pack_entries(const Sentences *sentences, const Sparse *sparse, const 
             for (int64_t e = sparse->offsets[t]; e < sparse->offsets[t + 1]; e++) {
                 const int32_t id = sparse->ids[e];
                 const float value = sparse->values ? sparse->values[e] : 1;
-                if (row_number(layout, id) >= 0) {
+                const ptrdiff_t row = row_number(layout, id);
+                if (row >= 0) {
                     if (dense == out->dense_room) return 0;
                     if (out->dense_values) out->dense_values[dense] = value;
-                    out->dense_ids[dense++] = (int32_t)row_number(layout, id);
+                    out->dense_ids[dense++] = (int32_t)row;
                     continue;
                 }
                 EACH_PAIR(k, layout, id) {

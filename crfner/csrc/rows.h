@@ -3,21 +3,29 @@
  * Everything here is inlined into callers that BY_STRIDE compiles once for each common stride.
  * With S a constant the loops over vectors unroll, and a row lives in registers. */
 
+/* BY_STRIDE(stride, statement) runs the statement with S set to the stride. */
 #define STRIDE_CASE(size, statement) \
-    case size: { const int S = size; statement; break; }
+    case size: {                     \
+        const int S = size;          \
+        statement;                   \
+        break;                       \
+    }
 #if WIDTH == 4
 #define IF_NARROW(code) code
 #else
 #define IF_NARROW(code)
 #endif
-#define BY_STRIDE(stride, statement)                     \
-    switch (stride) {                                    \
-        IF_NARROW(STRIDE_CASE(4, statement))             \
-        STRIDE_CASE(8, statement)                        \
-        STRIDE_CASE(16, statement)                       \
-        STRIDE_CASE(24, statement)                       \
-        STRIDE_CASE(32, statement)                       \
-        default: { const int S = stride; statement; }    \
+#define BY_STRIDE(stride, statement)         \
+    switch (stride) {                        \
+        IF_NARROW(STRIDE_CASE(4, statement)) \
+        STRIDE_CASE(8, statement)            \
+        STRIDE_CASE(16, statement)           \
+        STRIDE_CASE(24, statement)           \
+        STRIDE_CASE(32, statement)           \
+        default: {                           \
+            const int S = stride;            \
+            statement;                       \
+        }                                    \
     }
 
 #define EACH_VECTOR(j) for (int j = 0; j < S; j += WIDTH)
@@ -26,20 +34,29 @@
  * a constant even where S is not. */
 #define TILE 32
 #define TILE_CASE(size, statement) \
-    case size: { const int N = size; statement; break; }
-#define BY_TILE(statement)                                                        \
-    {                                                                             \
-        int base = 0;                                                             \
-        for (; base + TILE <= S; base += TILE) { const int N = TILE; statement; } \
-        switch (S - base) {                                                       \
-            IF_NARROW(TILE_CASE(4, statement))                                    \
-            TILE_CASE(8, statement)                                               \
-            TILE_CASE(16, statement)                                              \
-            TILE_CASE(24, statement)                                              \
-        }                                                                         \
+    case size: {                   \
+        const int N = size;        \
+        statement;                 \
+        break;                     \
+    }
+#define BY_TILE(statement)                       \
+    {                                            \
+        int base = 0;                            \
+        for (; base + TILE <= S; base += TILE) { \
+            const int N = TILE;                  \
+            statement;                           \
+        }                                        \
+        switch (S - base) {                      \
+            IF_NARROW(TILE_CASE(4, statement))   \
+            TILE_CASE(8, statement)              \
+            TILE_CASE(16, statement)             \
+            TILE_CASE(24, statement)             \
+        }                                        \
     }
 #define EACH_IN_TILE(k) for (int k = 0; k < N / WIDTH; k++)
 typedef vec Tile[TILE / WIDTH];
+
+INLINE ptrdiff_t smaller(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 
 INLINE float row_sum(const float *row, const int S) {
     vec total = v_load(row);
@@ -84,14 +101,18 @@ INLINE void combine_tile(float *out, const float *x, ptrdiff_t step, const float
     Tile even, odd;
     EACH_IN_TILE(k) even[k] = odd[k] = v_all(0);
     ptrdiff_t i = 0;
-    for (; i + 1 < n; i += 2, row += 2 * S) {
+    for (; i + 1 < n; i += 2) {
         vec a = v_all(x[i * step]), b = v_all(x[(i + 1) * step]);
         EACH_IN_TILE(k) {
             even[k] = v_fma(a, v_load(row + k * WIDTH), even[k]);
             odd[k] = v_fma(b, v_load(row + S + k * WIDTH), odd[k]);
         }
+        row += 2 * S;
     }
-    if (i < n) EACH_IN_TILE(k) even[k] = v_fma(v_all(x[i * step]), v_load(row + k * WIDTH), even[k]);
+    if (i < n) {
+        const vec last = v_all(x[i * step]);
+        EACH_IN_TILE(k) even[k] = v_fma(last, v_load(row + k * WIDTH), even[k]);
+    }
     EACH_IN_TILE(k) v_store(out + k * WIDTH, v_add(even[k], odd[k]));
 }
 
@@ -101,11 +122,14 @@ INLINE void combine_rows(float *out, const float *x, ptrdiff_t step, const float
     BY_TILE(combine_tile(out + base, x, step, rows + base, n, S, N))
 }
 
-INLINE void best_of_tile(float *out, const float *x, const float *rows, int n, const int S, const int N) {
+INLINE void best_of_tile(float *out, const float *x, const float *rows, int n, const int S,
+                         const int N) {
     Tile top;
     EACH_IN_TILE(k) top[k] = v_add(v_all(x[0]), v_load(rows + k * WIDTH));
-    for (int i = 1; i < n; i++)
-        EACH_IN_TILE(k) top[k] = v_max(top[k], v_add(v_all(x[i]), v_load(rows + i * S + k * WIDTH)));
+    for (int i = 1; i < n; i++) {
+        const float *row = rows + i * S;
+        EACH_IN_TILE(k) top[k] = v_max(top[k], v_add(v_all(x[i]), v_load(row + k * WIDTH)));
+    }
     EACH_IN_TILE(k) v_store(out + k * WIDTH, top[k]);
 }
 
@@ -144,7 +168,8 @@ INLINE void scatter_tile(const float *row, float *weights, ptrdiff_t count, cons
         float *out = weights + (ptrdiff_t)ids[e] * S;
         EACH_IN_TILE(k) {
             vec old = v_load(out + k * WIDTH);
-            v_store(out + k * WIDTH, values ? v_fma(v_all(values[e]), held[k], old) : v_add(held[k], old));
+            vec sum = values ? v_fma(v_all(values[e]), held[k], old) : v_add(held[k], old);
+            v_store(out + k * WIDTH, sum);
         }
     }
 }

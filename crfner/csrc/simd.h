@@ -29,15 +29,24 @@ INLINE vec v_sqrt(vec x) { return X86(sqrt_ps)(x); }
 INLINE vec v_max(vec a, vec b) { return X86(max_ps)(a, b); }
 INLINE vec v_min(vec a, vec b) { return X86(min_ps)(a, b); }
 
+/*   v_fma(a, b, c)          a * b + c
+ *   v_if_greater(a, b, x)   x where a > b, and 0 elsewhere
+ *   v_shift_to_exponent(x)  the float whose exponent is the low bits of x */
 #if defined(USE_AVX2)
 INLINE vec v_fma(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
-INLINE vec v_if_greater(vec a, vec b, vec x) { return _mm256_and_ps(_mm256_cmp_ps(a, b, _CMP_GT_OQ), x); }
-INLINE vec v_shift_to_exponent(vec x) { return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(x), 23)); }
+INLINE vec v_if_greater(vec a, vec b, vec x) {
+    return _mm256_and_ps(_mm256_cmp_ps(a, b, _CMP_GT_OQ), x);
+}
+INLINE vec v_shift_to_exponent(vec x) {
+    return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(x), 23));
+}
 #define FOLD_HALVES(op, x) op(_mm256_castps256_ps128(x), _mm256_extractf128_ps(x, 1))
 #else
 INLINE vec v_fma(vec a, vec b, vec c) { return v_add(v_mul(a, b), c); }
 INLINE vec v_if_greater(vec a, vec b, vec x) { return _mm_and_ps(_mm_cmpgt_ps(a, b), x); }
-INLINE vec v_shift_to_exponent(vec x) { return _mm_castsi128_ps(_mm_slli_epi32(_mm_castps_si128(x), 23)); }
+INLINE vec v_shift_to_exponent(vec x) {
+    return _mm_castsi128_ps(_mm_slli_epi32(_mm_castps_si128(x), 23));
+}
 #define FOLD_HALVES(op, x) (x)
 #endif
 
@@ -56,8 +65,9 @@ INLINE float v_largest(vec x) {
 /* Arithmetic on denormal numbers is up to a hundred times slower on x86, and tiny probabilities
  * are common here, so kernels flush them to zero while they run. */
 INLINE unsigned flush_denormals(void) {
-    unsigned saved = _mm_getcsr();
-    _mm_setcsr(saved | 0x8040);
+    const unsigned flush_to_zero = 0x8000, denormals_are_zero = 0x40;
+    const unsigned saved = _mm_getcsr();
+    _mm_setcsr(saved | flush_to_zero | denormals_are_zero);
     return saved;
 }
 INLINE void restore_denormals(unsigned saved) { _mm_setcsr(saved); }
@@ -81,7 +91,9 @@ INLINE vec v_max(vec a, vec b) { return vmaxq_f32(a, b); }
 INLINE vec v_min(vec a, vec b) { return vminq_f32(a, b); }
 INLINE vec v_fma(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
 INLINE vec v_if_greater(vec a, vec b, vec x) { return vbslq_f32(vcgtq_f32(a, b), x, v_all(0)); }
-INLINE vec v_shift_to_exponent(vec x) { return vreinterpretq_f32_u32(vshlq_n_u32(vreinterpretq_u32_f32(x), 23)); }
+INLINE vec v_shift_to_exponent(vec x) {
+    return vreinterpretq_f32_u32(vshlq_n_u32(vreinterpretq_u32_f32(x), 23));
+}
 INLINE float v_sum(vec x) { return vaddvq_f32(x); }
 INLINE float v_largest(vec x) { return vmaxvq_f32(x); }
 INLINE unsigned flush_denormals(void) { return 0; }
@@ -105,6 +117,7 @@ INLINE vec v_exp(vec x) {
     vec clamped = v_max(x, lowest);
     vec biased = v_fma(clamped, v_all(1.44269504f), rounder);
     vec n = v_sub(biased, rounder);
+    /* r = x - n ln 2, with ln 2 in two parts so that the larger product is exact. */
     vec r = v_fma(n, v_all(2.12194440e-4f), v_fma(n, v_all(-0.693359375f), clamped));
     vec series = v_fma(r, v_all(1.0f / 720), v_all(1.0f / 120));
     series = v_fma(series, r, v_all(1.0f / 24));

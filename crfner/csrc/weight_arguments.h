@@ -1,12 +1,18 @@
 /* Borrowing weights, and what reads them, from Python with their shapes checked. */
+#ifndef CRFNER_WEIGHT_ARGUMENTS_H
+#define CRFNER_WEIGHT_ARGUMENTS_H
+
+#include "buffers.h"
+#include "kernels.h"
 
 /* A tuple of (first attribute, table, each token's row of it, the components' rows of weights). */
-static void borrow_blocks(Loans *loans, Design *design, PyObject *blocks, Py_ssize_t tokens,
-                          const Layout *layout, int access) {
+static inline void borrow_blocks(Loans *loans, Design *design, PyObject *blocks, Py_ssize_t tokens,
+                                 const Layout *layout, int access) {
     design->block_count = 0;
     require(loans, PyTuple_Size(blocks) <= MAX_DENSE_BLOCKS, "too many dense blocks");
     for (Py_ssize_t b = 0; !loans->failed && b < PyTuple_Size(blocks); b++) {
-        PyObject *table_object, *rows, *weights, *block = PyTuple_GetItem(blocks, b);
+        PyObject *table_object, *rows, *weights;
+        PyObject *block = PyTuple_GetItem(blocks, b);
         Py_ssize_t first;
         if (!require(loans, PyTuple_Check(block), "a dense block must be a tuple")) return;
         loans->failed = !PyArg_ParseTuple(block, "nOOO", &first, &table_object, &rows, &weights);
@@ -28,7 +34,7 @@ static void borrow_blocks(Loans *loans, Design *design, PyObject *blocks, Py_ssi
 }
 
 /* A Layout of weights.py. Kernels check its rows, offsets and labels as they use them. */
-static Layout borrow_layout(Loans *loans, PyObject *object) {
+static inline Layout borrow_layout(Loans *loans, PyObject *object) {
     const Layout nothing = {.stride = 4};
     PyObject *row_of, *offsets, *labels;
     int attributes, row_count, label_count;
@@ -56,22 +62,40 @@ static Layout borrow_layout(Loans *loans, PyObject *object) {
     return layout;
 }
 
-/* (layout, values) */
-static Weights borrow_weights(Loans *loans, PyObject *const parts[2], int access) {
-    const Layout layout = borrow_layout(loans, parts[0]);
+/* A StateWeights of weights.py. */
+typedef struct {
+    PyObject *layout, *values;
+} WeightObjects;
+
+static inline Weights borrow_weight_objects(Loans *loans, const WeightObjects *given, int access) {
+    const Layout layout = borrow_layout(loans, given->layout);
     const Py_ssize_t first_pair = layout.row_count * layout.stride;
-    float *values = borrow_sized(loans, parts[1], F32 | access, first_pair + layout.pair_count);
+    float *values =
+        borrow_sized(loans, given->values, F32 | access, first_pair + layout.pair_count);
     float *pairs = loans->failed ? NULL : values + first_pair;
     return (Weights){.layout = layout, .rows = values, .pairs = pairs};
 }
 
-/* (positions, a row of keys for each source, a row for each Reading). */
-static Readings borrow_readings(Loans *loans, PyObject *const parts[3]) {
-    const Array positions = borrow(loans, parts[0], I32), keys = borrow(loans, parts[1], I32);
-    const Array table = borrow(loans, parts[2], I32);
+static inline Weights borrow_weights(Loans *loans, PyObject *const parts[2], int access) {
+    const WeightObjects given = {.layout = parts[0], .values = parts[1]};
+    return borrow_weight_objects(loans, &given, access);
+}
+
+typedef struct {
+    PyObject *positions;
+    PyObject *keys;  /* a row for each source */
+    PyObject *table; /* a row for each Reading */
+} ReadingObjects;
+
+static inline Readings borrow_reading_objects(Loans *loans, const ReadingObjects *given) {
+    const Array positions = borrow(loans, given->positions, I32);
+    const Array keys = borrow(loans, given->keys, I32);
+    const Array table = borrow(loans, given->table, I32);
     Readings readings = {
-        .positions = positions.data, .tokens = positions.size,
-        .keys = keys.data, .places = keys.columns,
+        .positions = positions.data,
+        .tokens = positions.size,
+        .keys = keys.data,
+        .places = keys.columns,
         .each = table.data,
     };
     require(loans, table.columns == 4 && keys.columns > 0,
@@ -93,3 +117,10 @@ static Readings borrow_readings(Loans *loans, PyObject *const parts[3]) {
     }
     return readings;
 }
+
+static inline Readings borrow_readings(Loans *loans, PyObject *const parts[3]) {
+    const ReadingObjects given = {.positions = parts[0], .keys = parts[1], .table = parts[2]};
+    return borrow_reading_objects(loans, &given);
+}
+
+#endif

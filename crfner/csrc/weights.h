@@ -1,32 +1,45 @@
 /* Reading and changing an attribute's weights, whether it has a whole row or pairs. */
 
 /* out += factor * the attribute's weights; nothing if it is out of range. */
-INLINE void add_weights(float *out, float factor, const Weights *weights, ptrdiff_t attribute, const int S) {
+INLINE void add_weights(float *out, float factor, const Weights *weights, ptrdiff_t attribute,
+                        const int S) {
     const Layout *layout = &weights->layout;
     if (!in_range(attribute, layout->attributes)) return;
     const ptrdiff_t row = row_number(layout, attribute);
-    if (row >= 0) row_add(out, factor, weights->rows + row * S, S);
-    else EACH_PAIR(k, layout, attribute) out[layout->pair_labels[k]] += factor * weights->pairs[k];
+    if (row >= 0) {
+        row_add(out, factor, weights->rows + row * S, S);
+    } else {
+        EACH_PAIR(k, layout, attribute) out[layout->pair_labels[k]] += factor * weights->pairs[k];
+    }
 }
 
 /* The attribute's weights += factor * step, for those labels that it has weights for. */
-INLINE void step_weights(const Weights *weights, ptrdiff_t attribute, float factor, const float *step, const int S) {
+INLINE void step_weights(const Weights *weights, ptrdiff_t attribute, float factor,
+                         const float *step, const int S) {
     const Layout *layout = &weights->layout;
     const ptrdiff_t row = row_number(layout, attribute);
-    if (row >= 0) row_add(weights->rows + row * S, factor, step, S);
-    else EACH_PAIR(k, layout, attribute) weights->pairs[k] += factor * step[layout->pair_labels[k]];
+    if (row >= 0) {
+        row_add(weights->rows + row * S, factor, step, S);
+    } else {
+        EACH_PAIR(k, layout, attribute) weights->pairs[k] += factor * step[layout->pair_labels[k]];
+    }
 }
 
 /* out = sum over from <= e < to of values[e] * the weights of ids[e]. `values` may be NULL. */
 INLINE void sum_weights(float *out, const Weights *weights, const int32_t *ids, const float *values,
                         int64_t from, int64_t to, const int S) {
     if (!weights->layout.row_of) {
-        if (values) gather_rows(out, weights->rows, weights->layout.attributes, ids, values, from, to, S);
-        else gather_rows(out, weights->rows, weights->layout.attributes, ids, NULL, from, to, S);
+        /* Two calls, so that each is compiled knowing whether there are values. */
+        const ptrdiff_t rows = weights->layout.attributes;
+        if (values)
+            gather_rows(out, weights->rows, rows, ids, values, from, to, S);
+        else
+            gather_rows(out, weights->rows, rows, ids, NULL, from, to, S);
         return;
     }
     EACH_VECTOR(j) v_store(out + j, v_all(0));
-    for (int64_t e = from; e < to; e++) add_weights(out, values ? values[e] : 1, weights, ids[e], S);
+    for (int64_t e = from; e < to; e++)
+        add_weights(out, values ? values[e] : 1, weights, ids[e], S);
 }
 
 /* Weights are scattered over far more memory than a cache holds, so loops ask for them in advance:
