@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ Figures = dict[str, Any]
 Key = TypeVar("Key")
 _REPEATS = 3
 _WORTH_REPEATING = 2.5  # seconds
+_sharing = False
 
 
 def peak_megabytes() -> float:
@@ -52,12 +53,26 @@ def _environment(checkout: Path | None) -> dict[str, str]:
     return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
 
 
+def share_one_process() -> None:
+    """For a quick check, whose figures mean nothing: most of its time would go to imports."""
+    global _sharing
+    _sharing = True
+
+
+def _answer(request: bytes) -> bytes:
+    module, name, arguments = pickle.loads(request)
+    with redirect_stdout(sys.stderr):
+        return pickle.dumps(getattr(importlib.import_module(module), name)(*arguments))
+
+
 def isolated(function: Callable[..., Any], *arguments: Any, checkout: Path | None = None) -> Any:
     """Call a function in a new interpreter, which imports only that function's module.
 
     With `checkout`, it imports the crfner that is in that folder.
     """
     request = pickle.dumps((function.__module__, function.__name__, arguments))
+    if _sharing and checkout is None:
+        return pickle.loads(_answer(request))
     command, environment = [sys.executable, __file__], _environment(checkout)
     done = subprocess.run(
         command, input=request, stdout=subprocess.PIPE, env=environment, check=True
@@ -80,20 +95,29 @@ def whole_command(command: Sequence[object], output: Path, checkout: Path | None
     return isolated(_run_command, list(map(str, command)), output, checkout=checkout)
 
 
-def in_rounds(rounds: int, sides: Mapping[Key, Callable[[], Figures]]) -> dict[Key, list[Figures]]:
-    """The sides take turns, so that a slow spell of the machine falls on all of them."""
-    runs = [{name: measure() for name, measure in sides.items()} for _ in range(rounds)]
-    return {name: [run[name] for run in runs] for name in sides}
+def in_rounds(
+    rounds: int, sides: Mapping[Key, Callable[[], Figures]], fewer: Mapping[Key, int] | None = None
+) -> dict[Key, list[Figures]]:
+    """The sides take turns, so that a slow spell of the machine falls on all of them.
+
+    Those in `fewer` take part in only so many of the first rounds.
+    """
+    runs: dict[Key, list[Figures]] = {name: [] for name in sides}
+    for done in range(rounds):
+        for name, measure in sides.items():
+            if done < (fewer or {}).get(name, rounds):
+                runs[name].append(measure())
+    return runs
 
 
 def median_of(runs: Sequence[Figures], name: str = "seconds") -> float:
     return statistics.median(run[name] for run in runs)
 
 
-def times_as_fast(runs: Sequence[Figures], peer: Sequence[Figures]) -> float:
-    """The median over the rounds."""
-    pairs = zip(runs, peer, strict=True)
-    return statistics.median(theirs["seconds"] / ours["seconds"] for ours, theirs in pairs)
+def times_as_fast(runs: Sequence[Figures], peer: Sequence[Figures], name: str = "seconds") -> float:
+    """The median over the rounds in which both took part."""
+    pairs = zip(runs, peer, strict=False)
+    return statistics.median(theirs[name] / ours[name] for ours, theirs in pairs)
 
 
 @cache
@@ -108,6 +132,4 @@ def measured(repeats: int | None, function: Callable[..., Figures], *arguments: 
 
 
 if __name__ == "__main__":
-    module, name, given = pickle.load(sys.stdin.buffer)
-    reply, sys.stdout = sys.stdout.buffer, sys.stderr
-    pickle.dump(getattr(importlib.import_module(module), name)(*given), reply)
+    sys.stdout.buffer.write(_answer(sys.stdin.buffer.read()))

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from harness import Figures, measured, peak_megabytes
 from plan import Plan
-from recipes import TUTORIAL, tutorial_dicts
+from recipes import TUTORIAL
+from tutorial_features import tutorial_dicts
 
 import crfner
 from crfner.corpus.sentence import Sentence

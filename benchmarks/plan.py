@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from recipes import attributes_of, sentences_of, tags_of
 
@@ -11,6 +12,11 @@ from crfner.datasets import prepared_file
 from crfner.formats.lines import read_lines
 
 CRFNER = [sys.executable, "-P", "-m", "crfner"]  # -P: never from the folder that it is run in
+Item = TypeVar("Item")
+
+
+def evenly(items: list[Item], count: int) -> list[Item]:
+    return items[:: max(1, len(items) // count)][:count]
 
 
 @dataclass(frozen=True)
@@ -40,8 +46,7 @@ class Plan:
         if (path := prepared_file(relative)) is None:
             raise FileNotFoundError(f"this part needs $CRFNER_DATA/{relative}")
         lines = [line for _, line in read_lines(path)]
-        count = self.limit or count or len(lines)
-        return lines[:: max(1, len(lines) // count)][:count]
+        return evenly(lines, self.limit or count or len(lines))
 
     def training_file(self, corpus: str) -> Path:
         """The corpus in the form that trainers.py reads."""

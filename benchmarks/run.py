@@ -11,15 +11,19 @@ import tempfile
 import time
 import traceback
 from importlib.metadata import distributions
+from importlib.util import find_spec
 from pathlib import Path
 
+from command import command
 from encoding import encoding
+from harness import share_one_process
 from many_types import types
 from plain_tags import tags
 from plan import Plan
 from recipes import TITLES
 from regions import fill_regions
-from tagging import command, segmenting, tagging
+from segmenting import segmenting
+from tagging import tagging
 from training import estimator, training
 from whole_job import baseline
 
@@ -27,12 +31,12 @@ from crfner.crf import _core
 from crfner.crf.threads import thread_count
 from crfner.files import make_folder, write_text
 from crfner.machine import processor_name
-from crfner.reporting.tables import Table
 
 _PARTS = baseline, tagging, command, segmenting, types, training, estimator, tags, encoding
 PARTS = {part.__name__: part for part in _PARTS}
 ROOT = Path(__file__).resolve().parent.parent
 _PACKAGES = ("crfner", "numpy", "python-crfsuite", "sklearn-crfsuite", "jieba", "rjieba")
+_PACKAGES += ("spacy", "en-core-web-sm")
 
 
 def hardware() -> str:
@@ -54,13 +58,13 @@ def command_of(options: argparse.Namespace) -> str:
     return shlex.join(words + ["--released", "FOLDER"] * bool(options.released))
 
 
-def save(folder: Path, part: str, table: Table, words: str) -> None:
+def save(folder: Path, part: str, tables: str, words: str) -> None:
     """Replace this part's region of the page, which is added if the part is new."""
     page = folder / "README.md"
     text = page.read_text("utf-8") if page.exists() else ""
     if f"<!-- {part} -->" not in text:
         write_text(page, f"{text}\n<!-- {part} --><!-- /{part} -->\n")
-    fill_regions(page, {part: f"\n\n{table.to_markdown()}\n`{words}` on {hardware()}.\n\n"})
+    fill_regions(page, {part: f"\n\n{tables}\n`{words}` on {hardware()}.\n\n"})
 
 
 def parse() -> argparse.Namespace:
@@ -81,6 +85,8 @@ def parse() -> argparse.Namespace:
         parser.error("figures from --limit mean nothing, so they need a folder of their own: -o")
     if options.released and not (options.released / "crfner" / "__init__.py").is_file():
         parser.error(f"{options.released} is not a checkout of crfner")
+    if "tagging" in (options.parts or PARTS) and not find_spec("en_core_web_sm"):
+        parser.error("tagging needs spaCy's model: python -m spacy download en_core_web_sm")
     return options
 
 
@@ -92,6 +98,8 @@ def main() -> int:
         front_page = Path(shutil.copy(front_page, folder / "front-page.md"))
     for variable in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS":
         os.environ[variable] = "1"
+    if options.limit:
+        share_one_process()
     # As pip does for the peers. Where Python may not write bytecode, each start would compile it.
     for checkout in filter(None, (ROOT, options.released)):
         compileall.compile_dir(checkout / "crfner", quiet=1)
@@ -102,10 +110,12 @@ def main() -> int:
             print(f"Measuring {part}...", file=sys.stderr)
             began = time.perf_counter()
             try:
-                for table in PARTS[part](plan):  # each has more rows than the last
-                    save(folder, part, table, command_of(options))
+                tables = {}
+                for table in PARTS[part](plan):  # a title may come again, with more rows
+                    tables[table.title] = table.to_markdown()
+                    save(folder, part, "\n".join(tables.values()), command_of(options))
                 fill_regions(front_page, {f"speed-{k}": v for k, v in plan.headlines.items()})
-                print(table.to_markdown(), flush=True)
+                print(*tables.values(), sep="\n", flush=True)
             except Exception:  # the other parts are still worth having
                 traceback.print_exc()
                 failed.append(part)

@@ -1,128 +1,183 @@
-"""The tables of tagging and segmenting new text from Python, and of `crfner tag`."""
+"""The tables of tagging new text from Python."""
 
-import filecmp
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import NamedTuple
 
 import taggers
-from harness import in_rounds, isolated, median_of, times_as_fast, whole_command
-from plan import CRFNER, Plan
+from harness import Figures, in_rounds, isolated, median_of, times_as_fast
+from plan import Plan, evenly
 from recipes import sentences_of
+from same_features import check_same
 
 import crfner
-from crfner.datasets import dataset_files
-from crfner.reporting.tables import Table, number, percent
-from crfner.scoring.counts import count
+from crfner.reporting.tables import Cell, Table, number
 
-_ROUNDS = 5
-_STREAM, _SINGLY = 30_000, 2_000  # texts
+ROUNDS, STREAM = 5, 30_000
+COSTS = ["loading, s", "peak MB"]
+_SINGLY, _CHECKED = 2_000, 500  # texts
+_SLOW_ROUNDS, _SPACY_SAMPLES = 3, {"extract_many": 2_000, "extract": 500}
 _MODELS = {"default": "default", "vectors": "vectors", "baseline harvey": None}
+_IN_README = ("default", "vectors")
+# A side is named by its tagger and its call.
+Side = tuple[str, str]
+Runs = dict[Side, list[Figures]]
+_RECIPE = "the tutorial recipe", "tag"
+_SAME = "python-crfsuite", "features in Python, then tag"
+_READY = "python-crfsuite", "tag, from ready-made attributes"
+_SPACY = {"extract_many": ("spaCy", "nlp.pipe"), "extract": ("spaCy", "nlp")}
+_THREADED = "extract_many, n_jobs=2"
+
+
+class _Text(NamedTuple):
+    cell: str
+    """In the README."""
+    title: str
+    split: list[str]
+    """Tokens with spaces between them."""
+    calls: dict[str, list[str]]
+    """What each of crfner's calls gets."""
+
+    @property
+    def tokens(self) -> int:
+        return _count(self.split)
+
+
+def _count(split: Sequence[str]) -> int:
+    return sum(len(line.split()) for line in split)
+
+
+def costs(runs: Sequence[Figures]) -> list[Cell]:
+    """The cells under COSTS."""
+    return [number(median_of(runs, "loading"), ".3f"), number(median_of(runs, "megabytes"), ".0f")]
+
+
+def _crfsuite_model(plan: Plan, same_features: bool) -> Path:
+    path = plan.scratch / f"{'same-features' if same_features else 'tutorial'}.crfsuite"
+    if not path.exists():
+        isolated(taggers.train_crfsuite, path, same_features)
+    return path
+
+
+def _spacy(text: _Text, call: str) -> Figures:
+    """It tags a sample, and its time is scaled to the tokens of the whole text."""
+    raw, split = (evenly(own, _SPACY_SAMPLES[call]) for own in (text.calls[call], text.split))
+    figures = isolated(taggers.spacy_tagging, call == "extract", raw)
+    seconds = figures["seconds"] * text.tokens / _count(split)
+    return figures | {"seconds": seconds, "with loading": figures["loading"] + seconds}
+
+
+def _measure(plan: Plan, text: _Text, models: dict[str, Path]) -> Runs:
+    tutorial, same = _crfsuite_model(plan, False), _crfsuite_model(plan, True)
+    sides: dict[Side, Callable[[], Figures]] = {}
+    sides[_RECIPE] = partial(isolated, taggers.tutorial_tagging, tutorial, text.split)
+    slow: dict[Side, Callable[[], Figures]] = {}
+    for call, given in text.calls.items():
+        for name, model in models.items():
+            sides[name, call] = partial(isolated, taggers.crfner_tagging, model, call, given)
+            if call == "extract_many" and name in _IN_README:
+                sides[name, _THREADED] = partial(sides[name, call], 2)
+        if call == "predict":
+            slow[_SAME] = partial(isolated, taggers.same_features_tagging, same, given)
+        else:
+            slow[_SPACY[call]] = partial(_spacy, text, call)
+    fewer = dict.fromkeys(slow, plan.repeats or _SLOW_ROUNDS)
+    runs = in_rounds(plan.repeats or ROUNDS, sides | slow, fewer)
+    if _SAME in runs:
+        runs[_READY] = [
+            run | {"seconds": run["ready"], "with loading": run["loading"] + run["ready"]}
+            for run in runs[_SAME]
+        ]
+    return runs
+
+
+def _ratios(own: list[Figures], peer: list[Figures], call: str) -> list[Cell]:
+    """Without loading and, for a batch, with it."""
+    whole = None if call == "extract" else times_as_fast(own, peer, "with loading")
+    return [number(times_as_fast(own, peer), ".1f"), number(whole, ".1f")]
+
+
+def _against_the_recipe(plan: Plan, measured: list[tuple[_Text, Runs]]) -> Table:
+    rows: list[list[Cell]] = []
+    for text, runs in measured:
+        recipe = runs[_RECIPE]
+        rate = number(text.tokens / median_of(recipe), ",.0f")
+        rows.append([text.title, *_RECIPE, rate, None, None, None, *costs(recipe)])
+        for call in text.calls:
+            for name in _MODELS:
+                own = runs[name, call]
+                if name in _IN_README:
+                    ratio = times_as_fast(own, recipe)
+                    plan.headlines.setdefault(f"{text.cell}-{name}", f"{ratio:.1f}")
+                share = None if name == "default" else times_as_fast(own, runs["default", call])
+                speed = number(text.tokens / median_of(own), ",.0f"), *_ratios(own, recipe, call)
+                rows.append([text.title, name, call, *speed, number(share), *costs(own)])
+    header = ["text", "model", "call", "tokens a second", "times the recipe", "with loading"]
+    note = (
+        "One thread, from a freshly loaded model. The recipe always starts from tokens and ends at "
+        "tags; extract and extract_many also split the raw text and give offsets and confidences."
+    )
+    header += ["share of default's speed", *COSTS]
+    return Table("Tagging new text", header, rows, note, text_columns=3)
+
+
+def _against_other_tools(plan: Plan, measured: list[tuple[_Text, Runs]]) -> Table:
+    rows: list[list[Cell]] = []
+    for text, runs in measured:
+        for call in text.calls:
+            for side in (_SAME, _READY) if call == "predict" else (_SPACY[call],):
+                peer = runs[side]
+                ratios = [c for name in _IN_README for c in _ratios(runs[name, call], peer, call)]
+                rate = number(text.tokens / median_of(peer), ",.0f")
+                rows.append([text.title, *side, call, rate, *costs(peer), *ratios])
+                for name in _IN_README if call in _SPACY else ():
+                    ratio = times_as_fast(runs[name, call], peer)
+                    plan.headlines[f"spacy-{text.cell}-{name}"] = f"{ratio:.0f}"
+    header = ["text", "peer", "its work", "crfner's call", "its tokens a second"]
+    header += [f"its {name}" for name in COSTS]
+    header += ["default, times as fast", "with loading", "vectors, times as fast", "with loading"]
+    note = (
+        "python-crfsuite has the features of crfner's default model. Its second row leaves out the "
+        "time to make them, which crfner's always includes. spaCy is the entity recogniser of "
+        "en_core_web_sm alone, on an even sample of {extract_many:,} raw tweets in a batch or "
+        "{extract:,} singly, and its time is scaled to the whole text."
+    ).format_map(_SPACY_SAMPLES)
+    return Table("Against other tools", header, rows, note, text_columns=4)
+
+
+def _two_threads(plan: Plan, text: _Text, runs: Runs) -> Table:
+    rows: list[list[Cell]] = []
+    for name in _IN_README:
+        one, two = runs[name, "extract_many"], runs[name, _THREADED]
+        ratio = times_as_fast(two, one, "wall")
+        plan.headlines[f"threads-{name}"] = f"{ratio:.1f}"
+        rates = [number(text.tokens / median_of(own, "wall"), ",.0f") for own in (one, two)]
+        rows.append([name, *rates, number(ratio), *costs(two)])
+    header = ["model", "n_jobs=1", "n_jobs=2", "times as fast", *COSTS]
+    note = (
+        f"Tokens a second of wall time for extract_many on {text.title}, from a freshly loaded "
+        "model. Memory is with two threads."
+    )
+    return Table("Two threads", header, rows, note)
 
 
 def tagging(plan: Plan) -> Iterator[Table]:
-    peer = plan.scratch / "tutorial.crfsuite"
-    isolated(taggers.train_tutorial, peer, plan.limit)
     models = {name: plan.model("harvey", features) for name, features in _MODELS.items()}
-    tweets = plan.unlabelled("tweets", _STREAM)
-    split = [" ".join(own) for own in crfner.load(models["default"]).tokenizer.cut(tweets)]
+    default, tweets = crfner.load(models["default"]), plan.unlabelled("tweets", STREAM)
+    split = [" ".join(default.tokenizer.split(tweet)) for tweet in tweets]
     test = [" ".join(each.tokens) for each in sentences_of("harvey", "test", plan.limit)]
-    few = tweets[:_SINGLY]
-    jobs = [  # the README's cell, the text, the peer's tokens, and what each of our calls gets
-        ("test", "HarveyNER test", test, {"predict": test}),
-        ("stream", f"{len(tweets):,} tweets", split, {"predict": split, "extract_many": tweets}),
-        ("single", f"{len(few):,} tweets, one a call", split[:_SINGLY], {"extract": few}),
+    check_same(default.attributes, [line.split() for line in evenly(test + split, _CHECKED)])
+    few, calls = tweets[:_SINGLY], {"predict": split, "extract_many": tweets}
+    texts = [
+        _Text("test", "HarveyNER test", test, {"predict": test}),
+        _Text("stream", f"{len(tweets):,} tweets", split, calls),
+        _Text("single", f"{len(few):,} tweets, one a call", split[:_SINGLY], {"extract": few}),
     ]
-    rows = []
-    for cell, text, lines, calls in jobs:
-        sides = {"peer": partial(isolated, taggers.tutorial_tagging, peer, lines)} | {
-            (call, name): partial(isolated, taggers.crfner_tagging, model, call, given)
-            for call, given in calls.items()
-            for name, model in models.items()
-        }
-        runs = in_rounds(plan.repeats or _ROUNDS, sides)
-        theirs, tokens = runs.pop("peer"), sum(len(line.split()) for line in lines)
-        for (call, name), own in runs.items():
-            ratio = times_as_fast(own, theirs)
-            if _MODELS[name]:
-                plan.headlines.setdefault(f"{cell}-{name}", f"{ratio:.1f}")
-            rates = [number(tokens / median_of(side), ",.0f") for side in (theirs, own)]
-            loading = number(median_of(own, "loading"))
-            rows.append([text, call, name, *rates, number(ratio, ".1f"), loading])
-        header = ["text", "call", "model", "the tutorial recipe", "crfner", "times as fast"]
-        note = (
-            "Tokens a second on one thread, from a freshly loaded model. The recipe always starts "
-            "from tokens and ends at tags; extract and extract_many also split the raw text and "
-            "give offsets and confidences."
-        )
-        yield Table("Tagging new text", [*header, "loading, s"], rows, note, text_columns=3)
-
-
-def command(plan: Plan) -> Iterator[Table]:
-    lines, folder = plan.unlabelled("tweets"), plan.scratch
-    model, files = folder / "command.crfner", dataset_files("harvey")
-    # An earlier crfner cannot read a later one's file, so the earliest trains the model for all.
-    training = [*CRFNER, "train", files["train"], "--dev", files["dev"], "-o", model]
-    whole_command(training, folder / "out", plan.released)
-    tokens = sum(crfner.load(model).tokenizer.cut(lines).lengths)
-    # Backwards, the text has new words.
-    for name, own in {"all": lines, "twice": lines + [line[::-1] for line in lines]}.items():
-        (folder / f"{name}.txt").write_text("".join(f"{line}\n" for line in own), "utf-8")
-    (folder / "one.txt").write_text(f"{lines[0]}\n", "utf-8")
-
-    def tag(text: str, jobs: int | None) -> partial:
-        options, checkout = (["--jobs", jobs], None) if jobs else ([], plan.released)
-        words = [*CRFNER, "tag", model, folder / f"{text}.txt", *options]
-        return partial(whole_command, words, folder / f"{text}-{jobs}.jsonl", checkout)
-
-    names = {None: "the earlier release"} if plan.released else {}
-    names |= {1: "--jobs 1", 2: "--jobs 2"}
-    sides = {(text, jobs): tag(text, jobs) for jobs in names for text in ("all", "one")}
-    runs = in_rounds(plan.repeats or 3, sides)
-    if not filecmp.cmp(folder / "all-1.jsonl", folder / "all-2.jsonl", shallow=False):
-        raise RuntimeError("the output depends on --jobs")
-    first, rows = runs["all", next(iter(names))], []
-    for jobs, name in names.items():
-        own = runs["all", jobs]
-        rows.append(
-            [
-                name,
-                number(tokens / median_of(own), ",.0f"),
-                number(times_as_fast(own, first), ".1f"),
-                number(median_of(own, "megabytes"), ".0f"),
-                number(tag("twice", jobs)()["megabytes"], ".0f") if jobs else None,
-                number(median_of(runs["one", jobs])),
-            ]
-        )
-    header = ["crfner tag", "tokens a second", "times as fast", "peak MB", "MB for twice the text"]
-    note = f"{len(lines):,} raw tweets to JSON Lines with the default model, start-up included."
-    yield Table("The command", [*header, "seconds for one line"], rows, note)
-
-
-def _word_f1(gold: list[crfner.Sentence], lengths: list[list[int]]) -> float:
-    found = [
-        [crfner.Span(start, end, "WORD") for start, end in pairwise(accumulate(own, initial=0))]
-        for own in lengths
-    ]
-    return count(gold, found).micro.f1
-
-
-def segmenting(plan: Plan) -> Iterator[Table]:
-    gold, model, rows = sentences_of("pku", "test", plan.limit), plan.model("pku"), []
-    news, posts = ["".join(each.tokens) for each in gold], plan.unlabelled("weibo", _STREAM)
-    for cell, text, lines in (("news", "PKU test", news), ("posts", "Weibo posts", posts)):
-        names = "jieba", "rjieba", "crfner"
-        sides = {name: partial(isolated, taggers.segmenting, name, model, lines) for name in names}
-        runs, size = in_rounds(plan.repeats or _ROUNDS, sides), sum(map(len, lines))
-        fastest = min(runs["jieba"], runs["rjieba"], key=median_of)
-        plan.headlines[cell] = f"{times_as_fast(runs['crfner'], fastest):.1f}"
-        for name, own in runs.items():
-            speed = number(size / median_of(own), ",.0f"), number(times_as_fast(own, fastest))
-            f1 = percent(_word_f1(gold, own[0]["lengths"]), ".1f") if lines is news else None
-            rows.append([f"{text}, {size:,} characters", name, *speed, f1])
-    header = ["text", "segmenter", "characters a second", "times the faster peer", "word F1"]
-    note = (
-        "Raw lines to lists of words on one thread, from a freshly loaded model. crfner was "
-        "trained on text in PKU's standard; the peers' dictionary follows another."
-    )
-    yield Table("Segmenting new text", header, rows, note, text_columns=2)
+    measured = []
+    for text in texts:
+        measured.append((text, _measure(plan, text, models)))
+        yield _against_the_recipe(plan, measured)
+        yield _against_other_tools(plan, measured)
+        if "extract_many" in text.calls:
+            yield _two_threads(plan, *measured[-1])

@@ -6,7 +6,8 @@ It prints the test F1. Of crfner it uses only the reader and the scorer.
 import sys
 
 import sklearn_crfsuite
-from recipes import TUTORIAL, tags_of, tutorial_dicts
+from recipes import TUTORIAL, tags_of
+from tutorial_features import tutorial_dicts
 
 from crfner.corpus.schemes import spans_from_tags
 from crfner.formats.reading import read

@@ -14,6 +14,15 @@ ROOT = Path(__file__).resolve().parents[2]
 SENTENCES = 40
 # Python runs this in every new process. The toy files do not have the published checksums.
 SITECUSTOMIZE = "import crfner.datasets as d; d.is_intact = lambda path, checksum: True"
+SPACY_MODEL = """
+import spacy
+
+def load(exclude):
+    nlp = spacy.blank("en")
+    nlp.add_pipe("ner").add_label("GPE")
+    nlp.initialize()
+    return nlp
+"""
 
 
 def sample(name):
@@ -93,6 +102,7 @@ def toy_environment(tmp_path_factory, toy_hub):
     folder = tmp_path_factory.mktemp("toy")
     write_data(folder / "data")
     (folder / "sitecustomize.py").write_text(SITECUSTOMIZE)
+    (folder / "en_core_web_sm.py").write_text(SPACY_MODEL)
     return os.environ | {
         "PYTHONPATH": os.pathsep.join([str(folder), str(ROOT)]),
         "CRFNER_DATA": str(folder / "data"),

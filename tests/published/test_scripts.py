@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,8 @@ def test_a_script_remakes_every_table_and_file_of_its_folder(name, toy_environme
 def test_the_benchmarks_remake_every_table(toy_environment, tmp_path):
     pytest.importorskip("jieba")
     pytest.importorskip("rjieba")
+    if not find_spec("spacy"):  # importing it would take seconds
+        pytest.skip("spaCy is not installed")
     options = "--repeats", 1, "--corpora", "weibo", "--limit", 40, "-o", tmp_path
     run(toy_environment, "benchmarks/run.py", *options, "--released", ROOT)
     remade = regions(tmp_path)
