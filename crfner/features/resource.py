@@ -112,6 +112,10 @@ class Resource(ABC):
         """None unless the view's values are pieces of text."""
         return None
 
+    def with_documents(self, read: bool) -> Self:
+        """One whose views may, or may not, read the other sentences of a sentence's document."""
+        return self
+
     # A resource that is made from the training labels must hide each sentence's own from it.
 
     @property

@@ -78,6 +78,13 @@ def _train_segmenter(text: list[Sentence], earlier: Segmenter | None) -> Segment
     return segmenter
 
 
+def _with_documents(space: FeatureSpace, read: bool) -> FeatureSpace:
+    """Resources read each training sentence alone, so that a lone sentence loses nothing. The same
+    weights then gain nearly as much from documents as if they had been fitted to those."""
+    resources = {name: each.with_documents(read) for name, each in space.resources.items()}
+    return replace(space, resources=resources)
+
+
 def _open_resources(
     features: FeatureSet,
     sentences: Sequence[Sentence],
@@ -86,7 +93,7 @@ def _open_resources(
     notify: Notify,
 ) -> dict[str, Resource]:
     """Those of the model to continue, and then those that only `features` has."""
-    resources = dict(init.space.resources) if init else {}
+    resources = _with_documents(init.space, False).resources if init else {}
     for name in init.provenance["label_lexicons"] if init else ():
         resources[name] = resources[name].continued(sentences)
     context = Context(sentences, splitter.tokenizer, resources, notify, word_units(splitter))
@@ -191,6 +198,8 @@ def encode_corpora(
         start_threshold=init.threshold if init else None,
         twins=twins,
     )
+    if space.reads_document or data.votes(settings):  # other models do not look for documents
+        data = replace(data, space=_with_documents(space, True))
     if dev is None:
         return data
     held_out = checked_corpus(dev, "dev")

@@ -4,6 +4,7 @@ import json
 import pickle
 import shutil
 import socket
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -190,3 +191,78 @@ def test_a_matrix_from_a_group_of_your_own_is_read_as_lists_are(sample):
     assert best_paths(rows) == best_paths(lambda tokens: rows(tokens).tolist())
     with pytest.raises(crfner.CrfnerError, match="NaN or infinity for the token"):
         best_paths(lambda tokens: rows(tokens) * 1e300)
+
+
+class TestNeighbouringSentences:
+    SHORT = ("Sable", "Creek", "rose"), ("It", "fell"), ("Stay", "home")
+
+    @pytest.fixture
+    def features(self, option):
+        return choose_features(None, crfner.read(TRAIN), encoder=option[1])
+
+    @pytest.fixture
+    def tagger(self, features):
+        return crfner.train(crfner.read(TRAIN), features=features, settings={"epochs": 2})
+
+    @staticmethod
+    def in_documents(path, tmp_path, size=4):
+        sentences = path.read_text("utf-8").strip().split("\n\n")
+        marked = [f"-DOCSTART- O\n\n{s}" if n % size == 0 else s for n, s in enumerate(sentences)]
+        (tmp_path / path.name).write_text("\n\n".join(marked) + "\n", "utf-8")
+        return tmp_path / path.name
+
+    @staticmethod
+    def vectors(model, sentences, documents=None):
+        numbers = documents and np.array(documents, np.int32)
+        (block,) = model.space.encode(sentences, documents=numbers).blocks
+        return block.table[block.rows]
+
+    def test_a_document_is_read_as_one_input_and_nothing_crosses_its_edges(self, tagger):
+        a, b, c = self.SHORT
+        given = self.vectors(tagger, [a, b, c, (), a, b, c, a, b], [0, 0, 1, 1, 1, -1, -1, 2, 2])
+        assert_array_equal(given, self.vectors(tagger, [a + b, c + a, b, c, a + b]))
+        assert (given[:5] != self.vectors(tagger, [a, b])).any(axis=1).all()
+
+    def test_a_long_document_is_read_in_passages_of_whole_sentences(self, tagger):
+        spell = tagger.space.resources["encoder"].encoder.spell
+        short, long = ("the",) * 15, ("the",) * 41
+        assert sum(map(len, spell(short))) == 15  # and the tiny encoder takes 38
+        given = self.vectors(tagger, [short, short, short, long, short], [0] * 5)
+        assert_array_equal(given, self.vectors(tagger, [short * 2, short, long, short]))
+
+    def test_neither_the_batch_nor_threads_change_a_result(self, tagger, sample):
+        texts = ["\n\n".join(s.located[0] for s in sample["test"][n : n + 4]) for n in range(9)]
+        found = tagger.find_entities(texts)
+        assert any(found)
+        assert found == [tagger.extract(text) for text in texts]
+        assert found[::-1] == tagger.find_entities(texts[::-1], n_jobs=3)
+
+    def test_training_reads_each_sentence_alone(self, cli, option, encoded, tmp_path):
+        arguments = "train", self.in_documents(TRAIN, tmp_path), "--set", "epochs=1"
+        cli(*arguments, *option, "-o", tmp_path / "one")
+        cli(*arguments, "--init", tmp_path / "one", "-o", tmp_path / "two")
+        lengths = {len(sentence.tokens) for sentence in crfner.read(TRAIN)}
+        assert set(map(len, encoded)) == lengths - {1}
+        assert crfner.load(tmp_path / "two").space.resources["encoder"].passage == 38
+
+    @pytest.mark.parametrize(
+        ("marked", "votes", "passage"), [(True, 0, 38), (False, 1, 38), (False, 0, 0)]
+    )
+    def test_the_saved_model_scores_as_in_training(
+        self, cli, option, tmp_path, marked, votes, passage
+    ):
+        train = self.in_documents(TRAIN, tmp_path) if marked else TRAIN
+        dev, model = self.in_documents(DEV, tmp_path), tmp_path / "model"
+        arguments = "--dev", dev, *option, "--set", "epochs=2", "--set", f"votes={votes}"
+        record = json.loads(cli("train", train, *arguments, "-o", model, "--json").stdout)
+        assert crfner.load(model).space.resources["encoder"].passage == passage
+        scores = json.loads(cli("evaluate", model, dev, "--json").stdout)
+        assert scores["micro"]["f1"] == pytest.approx(record["dev_f1"])
+
+    def test_a_model_that_was_stored_without_them_reads_none(self, tagger):
+        views = tagger.space.resources["encoder"]
+        tree = {key: value for key, value in views.to_tree(set()).items() if key != "passage"}
+        resources = tagger.space.resources | {"encoder": views.from_tree(tree, ())}
+        earlier = replace(tagger, space=replace(tagger.space, resources=resources))
+        alone = self.vectors(tagger, self.SHORT)
+        assert_array_equal(self.vectors(earlier, self.SHORT, [0, 0, 0]), alone)

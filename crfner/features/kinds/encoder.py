@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -22,6 +22,7 @@ Sentences = Sequence[Sequence[str]]
 _TOKENS_PER_JOB = 500  # under a second's work, so that progress moves and Ctrl-C is heard
 _MEASURED_TOKENS = 10_000
 _MEAN_LENGTH = 5.0  # of a vector; about that of the sparse features of a token
+_PASSAGE_PIECES = 254  # with its two marks, half of what most encoders take
 
 
 def _jobs(sentences: Sentences) -> Iterator[list[int]]:
@@ -77,6 +78,8 @@ class EncoderViews(Resource):
     mean: np.ndarray
     gain: np.ndarray
     """A vector is (the encoder's - mean) * gain, so its components vary alike about zero."""
+    passage: int = 0
+    """Consecutive sentences of a document are read together, up to this many pieces."""
     kind = "encoder"
     option_names = ("layers",)
     is_slow = True
@@ -101,21 +104,43 @@ class EncoderViews(Resource):
     def usual_groups(cls, name: str, source: str) -> dict[str, list[str]]:
         return {name: [f"{name}.vector"]}
 
+    def with_documents(self, read: bool) -> Self:
+        most = min(_PASSAGE_PIECES, self.encoder.width)
+        return replace(self, passage=most if read else 0)
+
+    def _passages(self, stream: Stream) -> Iterator[Sequence[str]]:
+        """The stream's tokens, in the runs that are encoded together. Each token is in just one,
+        so its neighbours cost only a wider attention."""
+        if not self.passage or stream.documents is None:
+            yield from stream.sentences
+            return
+        tokens: list[str] = []
+        room, last = 0, -1
+        for sentence, document in zip(stream.sentences, stream.documents.tolist(), strict=True):
+            pieces = sum(map(len, self.encoder.spell(sentence, self.by_character)))
+            if document < 0 or document != last or pieces > room:
+                yield tokens
+                tokens, room, last = [], self.passage, document
+            tokens += sentence
+            room -= pieces
+        yield tokens
+
     def _vectors(self, stream: Stream) -> Coded:
-        """Row 0, for the edges, is zeros. A sentence that is repeated has its rows once.
+        """Row 0, for the edges, is zeros. A passage that is repeated has its rows once.
 
         Training holds this table throughout. In float16, a million tokens take 1.5 GB.
         """
         numbers: dict[tuple[str, ...], int] = {}
-        order = [numbers.setdefault(tuple(tokens), len(numbers)) for tokens in stream.sentences]
-        starts = 1 + starts_of(np.fromiter(map(len, numbers), np.int32, len(numbers)))
+        order = [numbers.setdefault(tuple(each), len(numbers)) for each in self._passages(stream)]
+        lengths = np.fromiter(map(len, numbers), np.int32, len(numbers))
+        starts = 1 + starts_of(lengths)
         table = np.zeros((starts[-1], len(self.mean)), np.float16)
 
         def take(index: int, vectors: np.ndarray) -> None:
             table[starts[index] : starts[index + 1]] = (vectors - self.mean) * self.gain
 
         _encode_each(self.encoder, list(numbers), self.by_character, take)
-        return Coded(stream.spread(ranges(starts[order], stream.lengths)), table)
+        return Coded(stream.spread(ranges(starts[order], lengths[order])), table)
 
     def views(self, others: Mapping[str, View]) -> dict[str, View]:
         return {"vector": self._vectors}
@@ -126,4 +151,6 @@ class EncoderViews(Resource):
     @classmethod
     def from_tree(cls, tree: Tree, groups: Sequence[Group]) -> Self:
         encoder = Encoder.from_tree(tree["encoder"])
-        return cls(encoder, tree["by_character"], tree["mean"], tree["gain"])
+        return cls(
+            encoder, tree["by_character"], tree["mean"], tree["gain"], tree.get("passage", 0)
+        )

@@ -46,6 +46,11 @@ class Encoder:
     def __reduce__(self) -> tuple[Callable[[Tree], "Encoder"], tuple[Tree]]:
         return self.from_tree, (self.to_tree(),)
 
+    @property
+    def width(self) -> int:
+        """The most pieces that fit between an input's marks."""
+        return len(self.network.positions) - 2
+
     @cached_property
     def runtime(self) -> Runtime:
         return Runtime(self.network)
@@ -74,7 +79,7 @@ class Encoder:
 
         A sentence that is too long for the network is read in overlapping windows.
         """
-        (opening, closing, _), width = self.marks, len(self.network.positions) - 2
+        (opening, closing, _), width = self.marks, self.width
         inputs, answers = [], []
         for number, sentence in enumerate(sentences):
             pieces = list(chain.from_iterable(sentence))
