@@ -3,6 +3,7 @@
 import os
 import sys
 from glob import glob
+from pathlib import Path
 
 from setuptools import Extension, find_packages, setup
 
@@ -21,13 +22,14 @@ def extension(name: str, *sources: str) -> Extension:
     return Extension(
         name,
         [f"crfner/csrc/{source}" for source in sources],
-        depends=sorted(glob("crfner/csrc/*.h")),
+        depends=sorted(glob("crfner/csrc/**/*.h", recursive=True)),
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         extra_compile_args=FLAGS,
         py_limited_api=True,
     )
 
 
+ENGINE = sorted(Path("crfner/csrc/engine").glob("*.c"))
 # features/ and lexicons/ exist once, at the root, and are installed inside the package.
 BUNDLED = {"crfner.bundled_features": "features", "crfner.bundled_lexicons": "lexicons"}
 
@@ -41,10 +43,7 @@ setup(
     include_package_data=False,
     ext_modules=[
         extension("crfner.crf._core", "core_module.c", "kernels_baseline.c", "kernels_avx2.c"),
-        extension("crfner.corpus._tokenizer", "tokenizer_module.c"),
-        extension("crfner.features._lookup", "lookup_module.c"),
-        extension("crfner.features._views", "views_module.c"),
-        extension("crfner.features._scorer", "scorer_module.c"),
+        extension("crfner._engine", *(f"engine/{path.name}" for path in ENGINE)),
         extension("crfner.estimator._dicts", "dicts_module.c"),
     ],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},

@@ -39,3 +39,10 @@ def lazy_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:
     Compiling takes up to 3 ms, and a command uses few of the patterns that it imports.
     """
     return cast(re.Pattern[str], _Pattern(pattern, flags))
+
+
+class HasNative:
+    """For a class whose cached property `native` is the engine's copy, which cannot be pickled."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "native"}

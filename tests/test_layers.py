@@ -19,7 +19,7 @@ LAYERS = [
         "migrations",
         "escapes",
     }
-    | {"lazy", "cache", "privacy"},
+    | {"lazy", "cache", "privacy", "_engine"},
     {"corpus"},
     {"text", "formats"},
     {"datasets"},

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain
 from typing import Any, TypeAlias
 
-from crfner.corpus import _tokenizer
+from crfner import _engine
 from crfner.corpus.sentence import Offsets
 from crfner.lazy import cached_property
 
@@ -28,7 +28,7 @@ class Cut(Sequence[Sequence[str]]):
         return cls(tuple(texts), array("i", map(len, offsets)), edges)
 
     def tokens(self) -> list[list[str]]:
-        return _tokenizer.tokens(self.texts, self.lengths, self.edges)
+        return _engine.tokens(self)
 
     @cached_property
     def starts(self) -> list[int]:

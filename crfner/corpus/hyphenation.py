@@ -7,11 +7,11 @@ parts of many, and "- und" for a word that follows a hanging hyphen, as in "Nord
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from functools import cache
 from itertools import chain
 
-from crfner.corpus.marks import Change, Changes
+from crfner.corpus.marks import Change
 from crfner.corpus.sentence import UNSPACED
 
 MAX_FORMS = 2000
@@ -68,7 +68,8 @@ def hyphenated_forms(text: str, split: bool) -> tuple[str, ...]:
     return tuple(sorted([form for form in forms if not re.search(r"\d", form)][:MAX_FORMS]))
 
 
-def _mended(text: str, forms: Collection[str]) -> Iterator[Change]:
+def mended_words(text: str, forms: Collection[str]) -> Iterator[Change]:
+    """The changes that make each broken word whole again."""
     own: set[tuple[str, str]] | None = None
     for found in BROKEN_WORD.finditer(text):
         (start, end), soft = found.span(), found[1] == _SOFT
@@ -89,9 +90,3 @@ def _mended(text: str, forms: Collection[str]) -> Iterator[Change]:
             # No typesetter leaves one letter behind, so e-mail and T-shirt keep their hyphens.
             kept = not goes_on or listed or (first, second) in own or len(before) == 1
             yield start + kept, end, ""
-
-
-def mended_words(texts: Sequence[str], forms: Collection[str]) -> Changes:
-    """The changes that make each broken word whole again."""
-    found = ((index, text) for index, text in enumerate(texts) if BROKEN_WORD.search(text))
-    return {index: own for index, text in found if (own := list(_mended(text, forms)))}

@@ -1,28 +1,18 @@
-"""Reading text without its invisible marks and typographic forms, and the way back to its offsets.
+"""The invisible marks and typographic forms that text is read without.
 
-Which characters those are comes from Unicode's own tables. csrc/marks.h replaces each character
-that has one plain form wherever it stands, and asks this module about the stretches that remain.
+Which characters those are comes from Unicode's own tables. csrc/engine/cleaning.c replaces each
+character that has one plain form wherever it stands, and asks about the stretches that remain.
 """
 
 import re
 import unicodedata
-from array import array
-from bisect import bisect_left
-from collections.abc import Sequence
-from functools import cache
-from itertools import chain, compress, filterfalse, pairwise
-from operator import not_
-from typing import NamedTuple
-
-from crfner.corpus import _tokenizer
-from crfner.corpus.cut import Cut, Numbers
+from functools import cache, lru_cache
 
 Change = tuple[int, int, str]
 """The characters from one offset up to another, and what is read in their place."""
-Changes = dict[int, list[Change]]
-"""Those of each text that has any, in order, by its index."""
 
-_ASK, _ATTACHED = -1, -2  # as in csrc/marks.h
+_ASK, _ATTACHED = -1, -2  # as in cleaning.c
+_LONGEST_KEPT = 16  # of the stretches whose changes are remembered
 # The kinds of decomposition that change only how a character is drawn. The others would turn
 # Acme™ into AcmeTM, and Smith² into Smith2.
 _DRAWN = {"wide", "narrow", "noBreak", "small", "vertical", "font"}
@@ -87,7 +77,7 @@ def _plain(character: str) -> str:
     return character if " " in plain and plain != " " else plain
 
 
-def _form_of(character: str) -> int:
+def form_of(character: str) -> int:
     """The code point to read wherever this character stands, if there is one."""
     plain = _plain(character)
     if len(plain) > 1 or _pattern("asked").search(character + plain):
@@ -100,138 +90,18 @@ def visible(text: str) -> str:
     return text if text.isascii() else _pattern("invisible").sub("", text)
 
 
-class _Stretches(dict[str, list[Change]]):
-    """The changes to a stretch of text, as a table that fills itself in."""
-
-    def __init__(self, expands: bool) -> None:
-        self._expands = expands
-
-    def __missing__(self, stretch: str) -> list[Change]:
-        changes = []
-        for piece in _pattern("piece").finditer(stretch):
-            if piece.lastgroup != "kept":
-                plain = unicodedata.normalize("NFC", "".join(map(_plain, visible(piece[0]))))
-                if plain != piece[0] and (self._expands or len(plain) <= len(piece[0])):
-                    changes.append((*piece.span(), plain))
-        if len(stretch) <= 16 and len(self) < 50_000:  # a bound on the table's size
-            self[stretch] = changes
-        return changes
+@lru_cache(2**12)
+def _changes_to(stretch: str, expands: bool) -> list[Change]:
+    changes = []
+    for piece in _pattern("piece").finditer(stretch):
+        if piece.lastgroup != "kept":
+            plain = unicodedata.normalize("NFC", "".join(map(_plain, visible(piece[0]))))
+            if plain != piece[0] and (expands or len(plain) <= len(piece[0])):
+                changes.append((*piece.span(), plain))
+    return changes
 
 
-_STRETCHES = {expands: _Stretches(expands) for expands in (False, True)}
-
-
-def changed(text: str, changes: Sequence[Change]) -> str:
-    parts: list[str] = []
-    done = 0
-    for start, end, plain in changes:
-        parts += text[done:start], plain
-        done = end
-    return "".join(parts) + text[done:]
-
-
-def _move_back(edges: Numbers, first: int, last: int, changes: Sequence[Change]) -> list[int]:
-    """Make one text's edges count its characters before the changes. Even edges are starts.
-
-    Returns those that lie inside one character's plain form, as between the stops of an ellipsis.
-    """
-    at, shift, inside = bisect_left(edges, changes[0][0], first, last), 0, []
-    for start, end, plain in changes:
-        opening = start - shift
-        # What was dropped at a token's edge is no part of that token.
-        while at < last and edges[at] < opening + (at % 2 or plain != ""):
-            edges[at] += shift
-            at += 1
-        while at < last and edges[at] < opening + len(plain):
-            inside.append(at)
-            at += 1
-        shift += end - start - len(plain)
-    for rest in range(at, last):
-        edges[rest] += shift
-    return inside
-
-
-class Cleaned(NamedTuple):
-    """Texts as they are read, and as they were written."""
-
-    texts: Sequence[str]
-    written: Sequence[str]
-    steps: tuple[Changes, ...] = ()
-    """What led from those to these. A change of one character for another need not be listed."""
-
-    def then(self, changes: Changes) -> "Cleaned":
-        if not changes:
-            return self
-        texts = list(self.texts)
-        for index, own in changes.items():
-            texts[index] = changed(texts[index], own)
-        return Cleaned(texts, self.written, (*self.steps, changes))
-
-    def located(self, cut: Cut) -> tuple[Cut, Cut]:
-        """A cut of the clean texts, and the same tokens in the written ones. Tokens that share a
-        written character are made one, since no offset could tell them apart."""
-        if self.texts is self.written:
-            return cut, cut
-        edges, lengths, inside = cut.edges[:], cut.lengths[:], []
-        for changes in reversed(self.steps):
-            for index, own in changes.items():
-                first, last = cut.starts[index : index + 2]
-                if found := _move_back(edges, 2 * first, 2 * last, own):
-                    inside += found
-                    lengths[index] -= len(found) // 2
-        if inside:
-            cut, edges = (
-                Cut(cut.texts, lengths, _without(cut.edges, inside)),
-                _without(edges, inside),
-            )
-        return cut, Cut(tuple(self.written), lengths, edges)
-
-
-def _without(numbers: Numbers, indices: Sequence[int]) -> Numbers:
-    kept = array(numbers.typecode)
-    for before, after in pairwise([-1, *indices, len(numbers)]):
-        kept += numbers[before + 1 : after]
-    return kept
-
-
-def cleaned(texts: Sequence[str], expands: bool = True) -> Cleaned:
+def changes_to(stretch: str, expands: bool) -> list[Change]:
     """Without `expands`, a character whose plain form is several, such as a ligature, is kept."""
-    indices = list(compress(range(len(texts)), map(not_, map(str.isascii, texts))))
-    if not indices:
-        return Cleaned(texts, texts)
-    beyond_ascii = tuple(map(texts.__getitem__, indices))
-    found = _tokenizer.plain(beyond_ascii, _form_of, _STRETCHES[expands].__getitem__)
-    if not found:
-        return Cleaned(texts, texts)
-    plain, changes = list(texts), {}
-    for index, text, stretches in found:
-        plain[indices[index]] = text
-        if stretches:
-            changes[indices[index]] = [
-                (at + start, at + end, new) for at, own in stretches for start, end, new in own
-            ]
-    return Cleaned(plain, texts).then(changes)
-
-
-def clean_characters(text: str) -> str:
-    """With only those plain forms that leave every character in its place."""
-    found = _tokenizer.plain((text,), _form_of, None)
-    return found[0][1] if found else text
-
-
-def clean_tokens(sentences: Sequence[Sequence[str]], expands: bool) -> Sequence[Sequence[str]]:
-    """Each token is cleaned by itself. One of which nothing would be left stays as it is."""
-    unusual = _tokenizer.unusual(tuple(sentences), _form_of)
-    if not unusual:
-        return sentences
-    listed = (sentences[index] for index in unusual if not isinstance(sentences[index], str))
-    words = tuple(filterfalse(str.isascii, set(chain.from_iterable(listed))))
-    each = zip(words, cleaned(words, expands).texts, strict=True)
-    forms = {word: plain for word, plain in each if plain and plain != word}
-    result = list(sentences)
-    for index in unusual:
-        own = sentences[index]
-        result[index] = (
-            clean_characters(own) if isinstance(own, str) else tuple(map(forms.get, own, own))
-        )
-    return result
+    work = _changes_to if len(stretch) <= _LONGEST_KEPT else _changes_to.__wrapped__
+    return work(stretch, expands)

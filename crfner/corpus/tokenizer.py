@@ -3,7 +3,7 @@
 A tokenizer is a set of switches, one for each habit on which corpora differ. `fit` sets each by
 counting the corpus's tokens that show the habit against those that show its opposite. Where the
 corpus is raw text, it then splits more finely until nearly every entity is made of whole tokens.
-The rules that the switches turn on are in csrc/token_rules.h.
+The rules that the switches turn on are in csrc/engine/token_rules.h.
 """
 
 import re
@@ -12,18 +12,17 @@ import unicodedata
 from array import array
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from functools import cache
-from itertools import islice, pairwise
-from typing import Any
+from functools import partial
+from itertools import chain, filterfalse, islice
+from typing import Any, NamedTuple
 
-from crfner.corpus import _tokenizer
+from crfner import _engine
 from crfner.corpus.cut import Cut
 from crfner.corpus.hyphenation import MAX_FORMS, hyphenated_forms, mended_words
-from crfner.corpus.marks import Cleaned, clean_tokens, cleaned
 from crfner.corpus.sentence import UNSPACED, Sentence, is_by_character
-from crfner.lazy import cached_property
+from crfner.lazy import HasNative, cached_property
 
 # Habits show well within this many tokens, so a larger corpus is sampled evenly.
 _SAMPLE_TOKENS = 60_000
@@ -34,30 +33,9 @@ ABBREVIATIONS = (
     *("Apt", "Ave", "Blvd", "Co", "Corp", "Dr", "Ft", "Gov", "Hwy", "Inc", "Jr", "Ltd"),
     *("Mr", "Mrs", "Ms", "Mt", "Prof", "Rd", "Sen", "Sr", "St", "vs"),
 )
-_CHARACTER = re.compile(r"\S")
 _CLOSING = frozenset(",.;:!?)]。、।،")
 _PUNCTUATION = re.compile(r"[,.;:!?()\[\]=#/\"]")
 _ATTACHED_SHARE = 0.005  # of all tokens; below it, they may be slips in a text without punctuation
-
-# Character classes for the `regex` package, which knows Unicode's properties.
-_EXTENDER = r"\p{M}\p{Emoji_Modifier}\u200c\u200d\U000e0020-\U000e007f"
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
-# What the rules in C ask of a character beyond ASCII, in the order of their bits.
-_CLASSES = (
-    rf"[[\p{{L}}\p{{Nl}}]--[{_UNSPACED}]]",
-    r"\d",
-    r"[\p{M}\u00ad\u200c\u200d]",
-    r"\s",
-    f"[{_UNSPACED}]",
-    r"\p{Katakana}",
-    r"[\p{Katakana}ーｰﾞﾟ\p{M}]",
-    f"[{_EXTENDER}]",
-    r"\p{Extended_Pictographic}",
-    r"\p{Regional_Indicator}",
-    r"[\p{Latin}\p{Greek}\p{Cyrillic}]",
-    r"\p{M}",
-    r"\p{Lu}",
-)
 
 # For each switch: what the corpus shows when it is on, what when it is off, and the share of the
 # first that turns it on. A space stands between tokens. The share is low where the second pattern
@@ -94,22 +72,25 @@ _EVIDENCE = {
     "exclamations": (r"![!?]+", r"!(?: [!?])+", 0.3),
     "emoticons": (r":-?[()]", r": (?:- )?\)", 0.3),
 }
-# In the order of csrc/token_rules.h.
-_SWITCHES = (*_EVIDENCE, "ideographic_words", "by_space", "international_emails", "elisions")
-_SWITCHES += ("any_case",)
-# Where each of these cuts a word when it is off.
-_INNER_SWITCHES = {
-    "underscores": "(?=_)|(?<=_)",
-    "humps": r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})",
-    "numbered_words": r"(?<=\p{L})(?=\d)|(?<=\d)(?=\p{L})",
-}
+_INNER_SWITCHES = ("underscores", "humps", "numbered_words")  # each cuts a word when it is off
 # The share of the entities' edges that a finer split must bring within reach. A cut at punctuation
 # costs next to nothing, whereas one between letters hides from the model what word it was.
 _WORTH_PUNCTUATION, _WORTH_LETTERS = 0.001, 0.005
 
 
+class Reading(NamedTuple):
+    """Texts as sentences of tokens."""
+
+    clean: Cut
+    """As they are read."""
+    written: Cut
+    """The same tokens, in the texts as they were written."""
+    owners: Sequence[int]
+    """The text that each sentence is from."""
+
+
 @dataclass(frozen=True)
-class Tokenizer:
+class Tokenizer(HasNative):
     """Each switch says whether the thing it names is kept as one token.
 
     A stored model lacks the fields that came after it, so their defaults do nothing.
@@ -170,67 +151,67 @@ class Tokenizer:
         return cls(cleans=True, international_emails=True, any_case=True, **switches)
 
     @cached_property
-    def _rules(self) -> "tuple[bytes, array[int], int, Callable[[str], int]]":
-        """The habits as csrc/token_rules.h takes them."""
-        switches = bytes(bool(getattr(self, name)) for name in _SWITCHES)
-        words = sorted([*self.abbreviations, *(f"{word}'" for word in self.elisions)])
-        longest = max(map(len, words), default=0)
-        listed = "".join(word.ljust(longest, "\0") for word in words)
-        return switches, array("i", map(ord, listed)), longest, _classes_of
+    def native(self) -> object:
+        mend = partial(mended_words, forms=frozenset(self.hyphenated))
+        return _engine.open_tokenizer(self, mend)
 
-    @cached_property
-    def _inner(self) -> re.Pattern[str] | None:
-        return _inner_cuts(self)
+    def _cleaned(self, texts: Sequence[str], kind: str) -> list[str]:
+        return _with_changes(texts, _engine.clean(self.native, tuple(texts), kind))
 
-    @cached_property
-    def _hyphenated(self) -> frozenset[str]:
-        return frozenset(self.hyphenated)
-
-    def clean(self, texts: Sequence[str]) -> Cleaned:
+    def clean(self, texts: Sequence[str]) -> list[str]:
         """Raw texts as they are to be cut."""
-        if not self.cleans:
-            return Cleaned(texts, texts)
-        whole = "".join(texts)
-        plain = Cleaned(texts, texts) if whole.isascii() else cleaned(texts, not self.by_character)
-        if "\n" not in whole and "\r" not in whole:
-            return plain
-        return plain.then(mended_words(plain.texts, self._hyphenated))
+        return self._cleaned(texts, "texts")
 
     def clean_tokens(self, sentences: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
-        """Given tokens as they are to be read."""
-        return clean_tokens(sentences, not self.by_character) if self.cleans else sentences
+        """Given tokens as they are to be read. Each is cleaned by itself. In a sentence that is a
+        string, every character keeps its place."""
+        try:
+            unusual = [i for i, own in enumerate(sentences) if not "".join(own).isascii()]
+        except TypeError:  # a token that is no string is refused later, with a clear message
+            return sentences
+        if not unusual or not self.cleans:
+            return sentences
+        listed = (sentences[index] for index in unusual if not isinstance(sentences[index], str))
+        words = tuple(filterfalse(str.isascii, set(chain.from_iterable(listed))))
+        forms = {words[index]: new for index, new in _engine.clean(self.native, words, "tokens")}
+        result = list(sentences)
+        for index in unusual:
+            if isinstance(own := sentences[index], str):
+                result[index] = self._cleaned([own], "characters")[0]
+            elif not forms.keys().isdisjoint(own):
+                result[index] = tuple(map(forms.get, own, own))
+        return result
 
     def cut(self, texts: Sequence[str], most: int = sys.maxsize) -> Cut:
         """The tokens of each clean text, up to `most`. They cover all but the white space."""
-        if self.by_character:
-            found = [[m.span() for m in islice(_CHARACTER.finditer(t), most)] for t in texts]
-            return Cut.at(texts, found)
-        texts = tuple(texts)
-        lengths, edges = _tokenizer.cut(texts, self._rules, most)
-        whole = Cut(texts, array("i", lengths), array("q", edges))
-        if self._inner is None:
-            return whole
-        finer = (_cut_within(text, whole.offsets(s), self._inner) for s, text in enumerate(texts))
-        return Cut.at(texts, [list(islice(offsets, most)) for offsets in finer])
+        lengths, edges = _engine.cut(self.native, texts := tuple(texts), most)
+        return Cut(texts, array("i", lengths), array("q", edges))
 
-    def read(self, texts: Sequence[str]) -> tuple[Cut, Cut]:
-        """The tokens as they are read, and where they lie in the texts as they were written."""
-        clean = self.clean(texts)
-        return clean.located(self.cut(clean.texts))
+    def read(self, texts: Sequence[str], breaks: object = None, cut: Cut | None = None) -> Reading:
+        """Each text is one sentence unless there are `breaks`, a Breaks of text/breaks.py. A `cut`
+        of the clean texts stands in for the tokenizer's own."""
+        changes, *arrays = _engine.split(self.native, breaks, tuple(texts), cut)
+        owners, lengths, edges, written = map(array, "iiqq", arrays)
+        clean = _with_changes(texts, changes)
+        return Reading(
+            Cut(tuple(map(clean.__getitem__, owners)), lengths, edges),
+            Cut(tuple(map(texts.__getitem__, owners)), lengths, written),
+            owners,
+        )
 
     def offsets(self, text: str) -> list[tuple[int, int]]:
         """Where the tokens start and end in the text as it was written."""
-        return self.read([text])[1].offsets(0)
+        return self.read([text]).written.offsets(0)
 
     def characters(self, text: str) -> str:
         """Those that are read, less the white space."""
-        return "".join(self.clean([text]).texts[0].split())
+        return "".join(self.clean([text])[0].split())
 
     def split(self, text: str) -> list[str]:
         """The tokens as they are read."""
         if self.by_character:
             return list(self.characters(text))
-        return self.read([text])[0].tokens()[0]
+        return self.read([text]).clean.tokens()[0]
 
     @classmethod
     def fit(cls, sentences: Iterable[Sentence]) -> "Tokenizer":
@@ -244,7 +225,7 @@ class Tokenizer:
         if is_by_character(sample):
             return cls.new(by_character=True)
 
-        text = cleaned(["\n" + "\n".join(map(_show_splits, sample)) + "\n"]).texts[0]
+        text = without_marks("\n" + "\n".join(map(_show_splits, sample)) + "\n")
         # The punctuation inside a link says nothing about the punctuation between words.
         text = re.sub(r"://\w\S*", "://x", text)
         switches: dict[str, Any] = {}
@@ -296,6 +277,18 @@ class Tokenizer:
             elif name not in defaults or not isinstance(value, bool):
                 raise ValueError(f"the tokenizer has no switch {name} = {value!r}")
         return cls(**switches)
+
+
+def _with_changes(texts: Sequence[str], changes: Iterable[tuple[int, str]]) -> list[str]:
+    result = list(texts)
+    for index, text in changes:
+        result[index] = text
+    return result
+
+
+def without_marks(text: str) -> str:
+    """In its plain form, but with no broken word mended."""
+    return Tokenizer.new()._cleaned([text], "tokens")[0]
 
 
 def _is_letters(text: str) -> bool:
@@ -403,47 +396,3 @@ def _reaching(tokenizer: Tokenizer, sentences: list[Sentence]) -> Tokenizer:
             break
         tokenizer = max(gains, key=gains.__getitem__)
     return tokenizer
-
-
-def _inner_cuts(habits: Tokenizer) -> re.Pattern[str] | None:
-    """The places within a token where it is cut again, if there are any."""
-    cuts = [cut for name, cut in _INNER_SWITCHES.items() if not getattr(habits, name)]
-    if habits.prefixes:
-        cuts.append(rf"(?<=^(?:{'|'.join(map(re.escape, habits.prefixes))}))(?=\w\w)")
-    if habits.suffixes:
-        cuts.append(rf"(?<=\w)(?=(?:{'|'.join(map(re.escape, habits.suffixes))})$)")
-    if not cuts or habits.by_character or habits.by_space:
-        return None
-    import regex
-
-    return regex.compile(rf"(?<=.)(?=[^{_EXTENDER}])(?:{'|'.join(cuts)})", regex.VERSION1)
-
-
-def _cut_within(
-    text: str, offsets: Iterable[tuple[int, int]], cuts: re.Pattern[str]
-) -> Iterator[tuple[int, int]]:
-    for start, end in offsets:
-        token = text[start:end]
-        inner = () if "://" in token else (start + cut.start() for cut in cuts.finditer(token))
-        yield from pairwise([start, *inner, end])
-
-
-@cache
-def _class_patterns() -> list[re.Pattern[str]]:
-    import regex
-
-    return [regex.compile(pattern, regex.VERSION1) for pattern in _CLASSES]
-
-
-def _classes_of(character: str) -> int:
-    patterns = _class_patterns()
-    return sum(1 << bit for bit, pattern in enumerate(patterns) if pattern.match(character))
-
-
-def within_runs(texts: Sequence[str]) -> bytes:
-    """For each character of the texts, 1 if a word segmenter must not cut before it; then a 0.
-
-    The runs that stay whole are Latin words, numbers, URLs, e-mail addresses, emoji sequences, and
-    any character with its combining marks. They never hold white space.
-    """
-    return _tokenizer.within_runs(tuple(texts), _classes_of)

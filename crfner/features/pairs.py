@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crfner.features import _lookup
+from crfner import _engine
 
 _INSERTED_AT_ONCE = 1 << 16
 
@@ -22,7 +22,7 @@ class PairTable:
         # At most 40% full: most look-ups in tagging are misses, which probe until a gap.
         capacity = 1 << int(2.5 * (len(left) + room) + 64).bit_length()
         self.slots = np.full((capacity, 3), -1, np.int32)
-        self._count = _lookup.pair_ids(self.slots, left, right, np.empty_like(left), 0)
+        self._count = _engine.pair_ids(self.slots, left, right, np.empty_like(left), 0)
         if self._count != len(left):
             raise ValueError("a table of pairs has a repeated or negative entry")
 
@@ -42,7 +42,7 @@ class PairTable:
     def find(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """The ids of known pairs, and -1 for others."""
         ids = np.empty(len(left), np.int32)
-        _lookup.pair_ids(self.slots, left, right, ids, -1)
+        _engine.pair_ids(self.slots, left, right, ids, -1)
         return ids
 
     def add(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -51,7 +51,7 @@ class PairTable:
             part = slice(start, start + _INSERTED_AT_ONCE)
             if 2 * (self._count + len(ids[part])) > len(self.slots):
                 self._fill(self.pairs(), len(ids[part]))
-            self._count = _lookup.pair_ids(
+            self._count = _engine.pair_ids(
                 self.slots, left[part], right[part], ids[part], self._count
             )
         return ids

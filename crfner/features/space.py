@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from crfner import _engine
 from crfner.crf import _core
 from crfner.crf.design import MAX_DENSE_BLOCKS, DenseBlock, Design
 from crfner.crf.weights import StateWeights
 from crfner.errors import CrfnerError
-from crfner.features import _lookup
 from crfner.features.casing import Casing
 from crfner.features.feature_set import GroupSpec
 from crfner.features.handcrafted import BUILT_IN_NAMES, built_in_view
@@ -159,7 +159,7 @@ class FeatureSpace:
         known = self.vocabularies.setdefault(name, {})
         width = max([1, *(len(value) for value in values if type(value) is list)])
         table = np.empty((len(values), width), np.int32)
-        _lookup.number_values(known, tuple(values), learn, table)
+        _engine.number_values(known, tuple(values), learn, table)
         return table
 
     def single(self, name: str, table: np.ndarray) -> np.ndarray:

@@ -1,27 +1,18 @@
 """Sentences as one stream of word-type ids, on which every feature is an array operation."""
 
-import threading
-from array import array
 from collections.abc import Callable, Hashable, Sequence
-from itertools import pairwise, repeat
+from itertools import pairwise
 from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 
-from crfner.corpus.cut import Cut
+from crfner import _engine
 from crfner.crf.rows import aligned_zeros
-from crfner.errors import CrfnerError
-from crfner.features import _lookup
 from crfner.lazy import cached_property
 
 EDGE = "⟨edge⟩"  # what a view sees beyond either end of a sentence
-_INT32 = np.dtype(np.int32)
 Result = TypeVar("Result")
 Tabulator = Callable[[list[str]], np.ndarray]
-
-
-def code_points(text: str) -> np.ndarray:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<i4")
 
 
 class Guess(str):
@@ -31,91 +22,68 @@ class Guess(str):
     case_mark: ClassVar[str]
 
 
+class UsualGuess(Guess):
+    __slots__ = ()
+    case_mark = "(usual)"
+
+
+class NewGuess(Guess):
+    """A word of which the training corpus does not show the case."""
+
+    __slots__ = ()
+    case_mark = "(new)"
+
+
 class Guesser(Protocol):
     """The Casing of casing.py."""
 
     @property
-    def tables(self) -> tuple[Any, ...]: ...
+    def native(self) -> object: ...
 
 
 class WordTypes:
     """Numbers the distinct tokens from 1, and keeps what has been worked out about each.
 
-    Type 0 is the edge. Any number of threads may share one.
+    Type 0 is the edge. One is used by one thread at a time.
     """
 
-    def __init__(self) -> None:
-        self.words: list[str] = [EDGE]
-        self.characters = 0
-        self._ids = _lookup.open_types(self.words, hash(EDGE))  # a hash differs in each process
-        self._by_code_point: np.ndarray | None = None
+    def __init__(self, native: object = None) -> None:
+        self.native = native or _engine.open_types()
+        self._words: list[str] = [EDGE]
         self._tables: dict[Hashable, tuple[np.ndarray, int]] = {}
-        self.lock = threading.RLock()
 
-    def ids_of(self, sentences: Sequence[Sequence[str]], tokens: int) -> np.ndarray:
-        ids = np.empty(tokens, _INT32)
-        with self.lock:
-            if type(sentences) is Cut:
-                cut = sentences.texts, sentences.lengths, sentences.edges
-                self.characters = _lookup.intern_cut(self._ids, *cut, ids)
-                return ids
-            if sentences and all(map(isinstance, sentences, repeat(str))):
-                return self._character_ids("".join(sentences))  # type: ignore[arg-type]
-            try:
-                self.characters = _lookup.intern(self._ids, list(sentences), ids)
-            except TypeError:
-                odd = next(t for sentence in sentences for t in sentence if not isinstance(t, str))
-                raise CrfnerError(f"tokens must be strings, and {odd!r} is not") from None
-            return ids
+    @property
+    def words(self) -> list[str]:
+        """The engine holds them as bytes. They become strings only when they are asked for."""
+        self._words += _engine.words_of(self.native, len(self._words), UsualGuess, NewGuess)
+        return self._words
 
-    def guess_case(
-        self, casing: Guesser, lengths: Sequence[int], ids: np.ndarray, forced: int
-    ) -> bool:
-        """Replace the ids of the sentences whose case says nothing, and of all from `forced` on, by
-        those of their guesses. Returns whether there were any. The casing must never change."""
-        with self.lock:
-            characters = _lookup.guess_case(self._ids, casing.tables, lengths, ids, forced)
-            self.characters = characters or self.characters
-        return characters is not None
-
-    def _character_ids(self, text: str) -> np.ndarray:
-        """Through a table by code point, which spares making a string of each character."""
-        if self._by_code_point is None:
-            self._by_code_point = np.zeros(0x110000, np.int32)
-        ids = np.empty(len(text), np.int32)
-        self.characters = _lookup.intern_characters(self._ids, text, self._by_code_point, ids)
-        return ids
+    def ids_of(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
+        return Stream(sentences, self, 0).ids
 
     def tabulated(self, key: Hashable, tabulate: Tabulator) -> np.ndarray:
         """An array with a row for each type so far, and then at least one spare row.
 
         `tabulate` gives the rows of a list of words, and is asked about each word once.
         """
-        with self.lock:
-            table, done = self._tables.get(key, (None, 0))
-            count = len(self.words)
-            if table is not None and done == count:
-                return table
-            rows = tabulate(self.words[done:])
-            if table is None or len(table) <= count:
-                shape = (2 * count, *rows.shape[1:])
-                larger = aligned_zeros(*shape).view(rows.dtype)  # float32 or int32
-                if table is not None:
-                    larger[:done] = table[:done]
-                table = larger
-            table[done:count] = rows
-            self._tables[key] = table, count
+        table, done = self._tables.get(key, (None, 0))
+        count = len(self.words)
+        if table is not None and done == count:
             return table
+        rows = tabulate(self._words[done:])
+        if table is None or len(table) <= count:
+            shape = (2 * count, *rows.shape[1:])
+            larger = aligned_zeros(*shape).view(rows.dtype)  # float32 or int32
+            if table is not None:
+                larger[:done] = table[:done]
+            table = larger
+        table[done:count] = rows
+        self._tables[key] = table, count
+        return table
 
-    def facts(self, function: Callable[[str], tuple[int, ...]], ids: np.ndarray) -> np.ndarray:
-        """A row of int32 for each of these ids. `function` is asked about no other type, and about
-        none twice."""
-        width = 1 + len(function(EDGE))  # the first number says that the rest are there
-        with self.lock:
-            table = self.tabulated(function, lambda words: np.zeros((len(words), width), np.int32))
-            if new := list(set(ids[table[:, 0].take(ids) == 0].tolist())):
-                table[new] = [(1, *function(self.words[number])) for number in new]
-            return table.take(ids, 0)[:, 1:]
+    def table(self, key: Hashable) -> np.ndarray:
+        """One that has been `tabulated`."""
+        return self._tables[key][0]
 
 
 class Stream:
@@ -143,24 +111,23 @@ class Stream:
             sentences = [*sentences, *map(sentences.__getitem__, twinned)]
             columns = columns and [*columns, *map(columns.__getitem__, twinned)]
         self.given, self.types, self.columns = sentences, types, columns
-        if type(sentences) is Cut:
-            lengths, tokens = sentences.lengths, len(sentences.edges) // 2
-        else:
-            lengths = array("i", map(len, sentences))
-            tokens = sum(lengths)
-        self.size = tokens + gap * (len(lengths) + 1)
-        self.ids = types.ids_of(sentences, tokens)
-        self._has_guesses = casing and types.guess_case(casing, lengths, self.ids, written)
-        self.starts = np.empty(len(lengths) + 1, _INT32)
-        self.positions, self.padded = np.empty(tokens, _INT32), np.empty(self.size, _INT32)
-        _lookup.lay_out(lengths, self.ids, gap, self.starts, self.positions, self.padded)
+        arrays, self._has_guesses = _engine.read_stream(
+            types.native, sentences, gap, casing and casing.native, written
+        )
+        self._take(arrays)
+
+    def _take(self, arrays: Sequence[bytearray]) -> None:
+        numbers = (np.frombuffer(each, np.int32) for each in arrays)
+        self.ids, self.starts, self.positions, self.padded = numbers
+        self.size = len(self.padded)
         self._remembered: dict[Hashable, Any] = {}
 
     @cached_property
     def sentences(self) -> Sequence[Sequence[str]]:
         """As features read them."""
-        if not self._has_guesses:
-            return self.given
+        return self._spelt() if self._has_guesses else self.given
+
+    def _spelt(self) -> list[list[str]]:
         words = list(map(self.types.words.__getitem__, self.ids.tolist()))
         return [words[first:last] for first, last in pairwise(self.starts.tolist())]
 
@@ -183,3 +150,21 @@ class Stream:
         if key not in self._remembered:
             self._remembered[key] = work()
         return self._remembered[key]
+
+
+class EngineStream(Stream):
+    """A run of sentences that the engine has read, for the views that are worked out in Python."""
+
+    def __init__(
+        self,
+        arrays: Sequence[bytearray],
+        types: WordTypes,
+        columns: Sequence[Sequence[Sequence[str]]],
+        documents: np.ndarray | None,
+    ) -> None:
+        self.types, self.columns, self.documents, self.twinned = types, columns, documents, ()
+        self._take(arrays)
+
+    @cached_property
+    def sentences(self) -> Sequence[Sequence[str]]:
+        return self._spelt()

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from crfner import _engine
 from crfner.errors import CrfnerError, error_at
 from crfner.features.stream import EDGE, Stream, WordTypes
 
@@ -47,10 +48,64 @@ class WordView:
         return Coded(stream.padded, self.values_for(stream.types.words[:]))
 
 
+TEXT_RULES = (
+    *("bias", "word", "lower", "shape", "longshape", "digits", "length", "case", "tweet", "humps"),
+    *("tokenkind", "prefix", "suffix", "grams", "unmarked shape", "none"),
+)
+"""The values that csrc/engine/views.c makes from a word's text."""
+THE_COLUMNS, ITS_FORM, ITS_END_PARTS = range(3)
+"""Which of its row's codes a word gets. csrc/engine/rules.h describes them."""
+
+
+class Listing(NamedTuple):
+    """A resource's table of codes, with a row for each of its words, and what they stand for."""
+
+    index: object  # type: ignore[assignment]
+    finder: int
+    codes: np.ndarray
+    """int32 or uint16."""
+    values: Sequence[Any]
+    """A string, or a list of them, for each code."""
+    first_column: int = 0
+    columns: int = 1
+    missing: int = -1
+    """The code of a word that is not found, if it has one."""
+    choice: int = THE_COLUMNS
+    by_column: bool = False
+    """Whether `codes` is transposed."""
+
+
+class Rule(NamedTuple):
+    """A word gets the values that are listed for it, or else those of one of the TEXT_RULES."""
+
+    text: int = TEXT_RULES.index("none")
+    size: int = 0
+    listing: Listing | None = None
+
+
+@dataclass(frozen=True)
+class RuleView(WordView):
+    """One that the engine works out, for training and for tagging alike."""
+
+    rule: Rule
+
+    @classmethod
+    def of(cls, rule: Rule) -> "RuleView":
+        return cls(lambda words: _engine.describe(rule, tuple(words)), rule)
+
+
+@dataclass(frozen=True)
+class VectorView(WordView):
+    """Tagging needs no vectors, only their products with the weights, which it makes from the
+    `table`: a VectorTable of resources/vectors.py."""
+
+    table: Callable[[], Any]
+
+
 def coded_strings(stream: Stream, sentences: Sequence[Sequence[str]]) -> Coded:
     """A string for each token of the stream."""
     types = WordTypes()
-    return Coded(stream.spread(types.ids_of(sentences, len(stream.positions))), types.words)
+    return Coded(stream.spread(types.ids_of(sentences)), types.words)
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crfner import _engine
 from crfner.crf import lattice
-from crfner.crf.rows import starts_of
+from crfner.crf.rows import padded
 from crfner.features.repeats import Repeats
 from crfner.model.tasks import Task
-from crfner.model.votes import add_votes
 from crfner.text.batch import Found
+
+USUAL_VOTES = 1.5
+"""The score that a unanimous vote for a type, in a word's document, adds to its labels."""
+MOST_VOTES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,30 +45,13 @@ class Decoder:
     def revise(
         self, scores: np.ndarray, starts: np.ndarray, repeats: Repeats, votes: float
     ) -> None:
-        """Make a first pass, and add its votes to the scores in place."""
-        if not votes or not len(scores):
-            return
-        # Only the sentences that are in documents need that pass.
-        wanted, lengths = np.diff(starts_of(repeats.words >= 0)[starts]) > 0, np.diff(starts)
-        if wanted.all():
-            marginals = self.marginals(scores, starts)
-        else:
-            marginals, tokens = np.zeros_like(scores[:, : len(self.task)]), wanted.repeat(lengths)
-            marginals[tokens] = self.marginals(scores[tokens], starts_of(lengths[wanted]))
-        add_votes(scores, marginals, repeats, votes)
+        """Make a first pass, and add its votes to the scores in place (csrc/engine/votes.c)."""
+        _engine.revise(self, scores, starts, repeats, votes)
 
     def find(self, scores: np.ndarray, starts: np.ndarray) -> Found:
         """The spans of `labels`. Without an outside label, each is as sure as its first label."""
-        task = self.task
-        if task.has_outside:
-            spans = lattice.confident_spans(scores, starts, self.chain, self.threshold)
-            return Found(spans, task.types)
-        labels = self.labels(scores, starts)
-        begins, ends = task.extents(labels)
-        chances = self.marginals(scores, starts)[begins, labels[begins]].astype(float)
-        sentences = np.searchsorted(starts, begins, "right") - 1
-        columns = sentences, begins, ends, task.type_of[labels[begins]], chances.clip(0, 1).round(6)
-        return Found(list(zip(*(column.tolist() for column in columns), strict=True)), task.types)
+        spans = _engine.spans(self, padded(scores, len(self.task)), starts, self.threshold)
+        return Found(spans, self.task.types)
 
 
 def joined(parts: Sequence[tuple[Found, np.ndarray]], types: Sequence[str]) -> Found:

@@ -10,12 +10,12 @@ plus this chain's own, plus those of its place in the entity around it.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from crfner import _engine
 from crfner.archive import Tree
-from crfner.corpus.nesting import in_order
 from crfner.crf.rows import padded, ranges, starts_of
 from crfner.crf.weights import StateWeights
 from crfner.model.allowed import BEGIN, END, INSIDE, SINGLE
@@ -40,6 +40,17 @@ def contexts(lengths: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     places[starts[1:] - 1] = np.where(lengths == 1, SINGLE, END)
     of_entities = np.column_stack([np.minimum(lengths, _LENGTHS) - 1, _LENGTHS + kinds])
     return 4 * of_entities.repeat(lengths, axis=0) + places[:, None]
+
+
+class InnerPlan(NamedTuple):
+    """An inner chain as csrc/engine/decoder.c takes it."""
+
+    decoder: Decoder
+    share: float
+    context: np.ndarray
+    lengths: int
+    depth: int
+    doubles: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,27 +80,20 @@ class InnerChain:
         """
         if not outer.spans:
             return outer
-        threshold = max(decoder.threshold, _LEAST_THRESHOLD)
-        decoder = Decoder.of(decoder.task, self.transitions, threshold)
         begins, ends = np.array([span[1:3] for span in outer.spans]).T
         covered = ranges(begins, ends - begins)
-        of_covered = own_scores(covered) + np.float32(self.share) * outer_scores[covered]
-        context = padded(self.context, len(decoder.task))
-        found, around = {span[1:4]: span for span in outer.spans}, outer.spans
-        for _ in range(self.depth):
-            begins, ends, kinds = np.array([span[1:4] for span in around]).T
-            tokens, rows = ranges(begins, ends - begins), contexts(ends - begins, kinds)
-            scores = of_covered[covered.searchsorted(tokens)] + context[rows].sum(axis=1)
-            at, within = tokens.tolist(), []
-            for index, a, b, kind, chance in decoder.find(scores, starts_of(ends - begins)).spans:
-                sentence, begin, end, outer_kind, _ = around[index]
-                key = at[a], at[b - 1] + 1, kind
-                if key not in found and (b - a < end - begin or (outer_kind, kind) in self.doubles):
-                    found[key] = sentence, *key, chance
-                    within.append(found[key])
-            if not (around := within):
-                break
-        return Found([found[key] for key in in_order(found)], outer.types)
+        scores = own_scores(covered) + np.float32(self.share) * outer_scores[covered]
+        plan = self.plan(decoder.task)
+        spans = _engine.inner_spans(plan, tuple(outer.spans), scores, decoder.threshold)
+        return Found(spans, outer.types)
+
+    def plan(self, task: Task) -> InnerPlan:
+        doubles = np.zeros((len(task.types),) * 2, bool)
+        for pair in self.doubles:
+            doubles[pair] = True
+        decoder = Decoder.of(task, self.transitions, _LEAST_THRESHOLD)
+        context = padded(self.context, len(task))
+        return InnerPlan(decoder, self.share, context, _LENGTHS, self.depth, doubles)
 
     def to_tree(self) -> Tree:
         present, weights = self.weights.nonzero()

@@ -18,9 +18,9 @@ from crfner.features.space import FeatureSpace
 from crfner.features.stream import Stream, WordTypes
 from crfner.features.views import Group, checked_groups
 from crfner.files import StrPath
+from crfner.model.decoder import MOST_VOTES
 from crfner.model.inner import InnerChain
 from crfner.model.tasks import TASKS, Task, WordTask
-from crfner.model.votes import MOST_VOTES
 from crfner.scoring.seen import Seen
 from crfner.text.breaks import Breaks
 from crfner.text.unspaced import Words
@@ -144,7 +144,7 @@ def read_model(path: StrPath, groups: Iterable[Group] = ()) -> Any:
         try:
             if kind not in MODEL_CLASSES:
                 raise CrfnerError(f"is a crfner {kind} file, not a model that tags or segments")
-            return MODEL_CLASSES[kind].from_tree(tree, own)
+            return MODEL_CLASSES[kind].from_tree(tree, own).compiled()
         except CrfnerError as error:
             raise error_at(path, None, str(error)) from error
 

@@ -1,36 +1,45 @@
-"""What taggers and segmenters share: a stored model, compiled to find spans in batches."""
+"""What taggers and segmenters share: a stored model, compiled for the engine."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from crfner import _engine
+from crfner.corpus.characters import prepare
 from crfner.corpus.sentence import Sentence, Span
 from crfner.corpus.tokenizer import Tokenizer
+from crfner.crf.rows import starts_of
 from crfner.crf.threads import Threads, thread_count
 from crfner.errors import CrfnerError, option
-from crfner.features.compiled import CompiledFeatures, ScoredStream
 from crfner.features.feature_set import GroupSpec
-from crfner.features.repeats import repeats_in
+from crfner.features.kinds.lexicon import Phrases
+from crfner.features.plan import FeaturePlan, plan_features
 from crfner.features.workload import workload
 from crfner.lazy import cached_property
 from crfner.model.arguments import checked_sentences
 from crfner.model.decoder import Decoder, joined
+from crfner.model.inner import InnerPlan
 from crfner.model.model_file import StoredModel
-from crfner.model.tasks import Task
-from crfner.text.batch import Batch, Columns, Found, Input, as_sentence, lengths_of
+from crfner.model.tasks import Task, WordTask
+from crfner.text.batch import Batch, Columns, Entity, Found, Input, as_sentence, lengths_of
 from crfner.text.breaks import Breaks
-from crfner.text.documents import document_numbers, runs_of_inputs, runs_of_sentences
+from crfner.text.documents import (
+    LONGEST_MESSAGE,
+    STRETCH,
+    document_numbers,
+    runs_of_inputs,
+    runs_of_sentences,
+)
 from crfner.text.labelled import Labelled
 from crfner.text.located import covering_spans
 from crfner.text.splitter import Splitter
 
 Result = TypeVar("Result")
-# A batch is large enough to hide Python's share of the work, and its scores take under 2 MB, so
-# that they stay in the processor's cache.
-_BATCH_TOKENS, _BATCH_FLOATS = 16_000, 400_000
+_BATCH_TOKENS = 16_000  # enough to hide Python's share of the work
+_RUN_FLOATS = 24_000  # of scores, so that a run's stay in the processor's cache
+_CACHE_BYTES = 96 * 2**20  # a thread's words start afresh at this size, so that memory stays flat
 _CHARACTERS_PER_WORD = 5
 
 
@@ -51,25 +60,69 @@ def text_splitter(
     return Splitter(tokenizer, breaks, keeps_tokens=not afresh)
 
 
+class Plan(NamedTuple):
+    """What the engine compiles. csrc/engine/predictor.h describes the fields."""
+
+    tokenizer: object
+    breaks: Breaks
+    longest_message: int
+    stretch: int
+    votes: float
+    features: FeaturePlan
+    decoder: Decoder
+    inner: InnerPlan | None
+    segments: bool
+    dictionary: int
+    types: Sequence[str]
+    tags: Sequence[str]
+    entity: type
+    run_tokens: int
+    cache_bytes: int
+
+
 class Model(StoredModel):
+    _dictionary: Phrases | None = None
+    """The words that a segmenter must make."""
+
     @cached_property
     def splitter(self) -> Splitter:
         splitter = text_splitter(self.labelling, self.space.groups, self.tokenizer, self.breaks)
         return replace(splitter, words=self.words, long_tokens=self.long_tokens)
 
     @cached_property
-    def compiled(self) -> CompiledFeatures:
-        return CompiledFeatures(
-            self.space, self.weights, self.inner.weights if self.inner else None
+    def native(self) -> object:
+        """The predictor that the engine owns. Any number of threads may use it at once."""
+        prepare()
+        layers = [self.weights, *([self.inner.weights] if self.inner else [])]
+        features, task = plan_features(self.space, layers, self._dictionary), self.labelling
+        learnt, floats = self.space.reads_document, _RUN_FLOATS * (16 if features.extras else 1)
+        plan = Plan(
+            tokenizer=self.tokenizer.native,
+            breaks=self.breaks,
+            longest_message=0 if learnt else LONGEST_MESSAGE,
+            stretch=STRETCH if learnt or self.votes else 0,
+            votes=self.votes,
+            features=features,
+            decoder=self.decoder,
+            inner=self.inner and self.inner.plan(task),
+            segments=isinstance(task, WordTask),
+            dictionary=len(features.lexicons) - 1 if self._dictionary else -1,
+            types=task.types,
+            tags=getattr(task, "bio_names", task.names),
+            entity=Entity,
+            run_tokens=min(_BATCH_TOKENS, max(500, floats // self.weights.layout.stride)),
+            cache_bytes=_CACHE_BYTES,
         )
+        return _engine.open_predictor(plan)
+
+    def compiled(self) -> Self:
+        """Itself, with nothing left for its first call, or for each thread, to prepare."""
+        self.native  # noqa: B018 (a cached property)
+        return self
 
     @cached_property
     def decoder(self) -> Decoder:
         return Decoder.of(self.labelling, self.transitions, self.threshold)
-
-    @cached_property
-    def _batch_tokens(self) -> int:
-        return min(_BATCH_TOKENS, max(2000, _BATCH_FLOATS // self.weights.layout.stride))
 
     @property
     def entities(self) -> Mapping[str, int]:
@@ -89,44 +142,46 @@ class Model(StoredModel):
             raise CrfnerError(f"{option('threshold')} is for entities, and this model finds none")
         if not 0 <= threshold < 1:
             raise CrfnerError(f"{option('threshold')} must be at least 0 and below 1")
-        return replace(self, threshold=threshold)
+        other = replace(self, threshold=threshold)
+        other.native = self.native  # it is given the threshold in each call
+        return other
 
     def documents(self, batch: Batch) -> np.ndarray | None:
         """Its `document_numbers`, if the model has any use for them."""
         learnt = self.space.reads_document
         return document_numbers(batch, learnt) if learnt or self.votes else None
 
+    def _label(
+        self,
+        wanted: str,
+        sentences: Sequence[Sequence[str]],
+        columns: Sequence[Columns] = (),
+        documents: np.ndarray | None = None,
+    ) -> Any:
+        """The "spans", "tags", "labels" or "scores" of sentences as a Batch has them."""
+        return _engine.label(self.native, sentences, documents, columns, self.threshold, wanted)
+
     def scored(
         self,
         sentences: Sequence[Sequence[str]],
         columns: Sequence[Columns] = (),
         documents: np.ndarray | None = None,
-    ) -> tuple[np.ndarray, ScoredStream]:
-        """Each token's scores, as the decoder takes them, and the stream that they are of."""
-        stream = self.compiled.stream(sentences, columns, documents)
-        scores = self.compiled.scores(stream)
-        if documents is not None:
-            self.decoder.revise(scores, stream.starts, repeats_in(stream), self.votes)
-        return scores, stream
-
-    def _decoded(self, scores: np.ndarray, stream: ScoredStream) -> Found:
-        found = self.decoder.find(scores, stream.starts)
-        if self.inner is None:
-            return found
-        own_scores = partial(self.compiled.other_scores, stream)
-        return self.inner.find(self.decoder, found, scores, own_scores)
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each token's scores, as the decoder takes them, and where each sentence starts."""
+        scores = np.frombuffer(self._label("scores", sentences, columns, documents), np.float32)
+        starts = starts_of(list(lengths_of(sentences)))
+        return scores.reshape(-1, self.weights.layout.stride), starts
 
     def find(self, batch: Batch, n_jobs: int | None = 1) -> Found:
         sentences, columns, documents = batch.sentences, batch.columns, self.documents(batch)
-        if n_jobs == 1 and sum(lengths_of(sentences)) <= 2 * self._batch_tokens:
-            return self._decoded(*self.scored(sentences, columns, documents))
 
         def part(run: slice) -> list[tuple[Found, np.ndarray]]:
-            own = None if documents is None or documents[run].max() < 0 else documents[run]
-            scores, stream = self.scored(sentences[run], columns[run], own)
-            return [(self._decoded(scores, stream), stream.starts)]
+            own = None if documents is None else documents[run]
+            spans = self._label("spans", sentences[run], columns[run], own)
+            starts = starts_of(list(lengths_of(sentences[run])))
+            return [(Found(spans, self.labelling.types), starts)]
 
-        runs = runs_of_sentences(lengths_of(sentences), self._batch_tokens, documents)
+        runs = runs_of_sentences(lengths_of(sentences), _BATCH_TOKENS, documents)
         return joined(self._in_runs(runs, part, n_jobs), self.labelling.types)
 
     def find_spans(
@@ -155,20 +210,30 @@ class Model(StoredModel):
             scores["unreachable"] = unreachable
         return scores
 
+    def _runs_of(self, inputs: Sequence[Input]) -> Iterable[slice]:
+        by_word = inputs and isinstance(inputs[0], str) and not self.tokenizer.by_character
+        return runs_of_inputs(inputs, _BATCH_TOKENS * (_CHARACTERS_PER_WORD if by_word else 1))
+
+    def _in_engine(
+        self, call: Callable[..., list[Result]], inputs: Sequence[Input], jobs: int | None
+    ) -> list[Result]:
+        """The results of one of the engine's calls that go from inputs straight to results."""
+        if jobs == 1:
+            return call(self.native, tuple(inputs), self.threshold)
+        runs = self._runs_of(inputs)
+        return self._in_runs(runs, lambda run: self._in_engine(call, inputs[run], 1), jobs)
+
     def _in_batches(
         self, inputs: Sequence[Input], work: Callable[[Batch], list[Result]], jobs: int | None
     ) -> list[Result]:
         """The results of `work` on a batch of each run of the inputs, joined in order."""
-        most = self._batch_tokens
-        if inputs and isinstance(inputs[0], str) and not self.tokenizer.by_character:
-            most *= _CHARACTERS_PER_WORD
-        runs = runs_of_inputs(inputs, most)
+        runs = self._runs_of(inputs)
         return self._in_runs(runs, lambda run: work(self.splitter.batch(inputs[run])), jobs)
 
     def _in_runs(
         self, runs: Iterable[slice], work: Callable[[slice], list[Result]], jobs: int | None
     ) -> list[Result]:
-        self.compiled  # noqa: B018 (built here, not by each thread)
+        self.compiled()
         if thread_count(jobs) > 1 and self.has_own_threads:
             with workload(jobs=jobs):  # even one run keeps an encoder's threads busy
                 return [result for run in runs for result in work(run)]

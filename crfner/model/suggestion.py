@@ -49,8 +49,8 @@ def _candidates(
     """Those documents that have tokens, were not trained on, and are not needed for scoring."""
     split, seen = _split(tagger, documents), tagger.seen
     batch, pieces = split.batch, split.pieces
-    scores, stream = tagger.scored(batch.sentences, batch.columns, tagger.documents(batch))
-    token_doubts = iter((1 - tagger.decoder.marginals(scores, stream.starts).max(axis=1)).tolist())
+    scores, starts = tagger.scored(batch.sentences, batch.columns, tagger.documents(batch))
+    token_doubts = iter((1 - tagger.decoder.marginals(scores, starts).max(axis=1)).tolist())
     trained_on = seen.copies(pieces)
     for index, (first, last) in enumerate(pairwise(batch.firsts)):
         tokens = [token for piece in pieces[first:last] for token in piece.tokens]

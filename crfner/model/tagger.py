@@ -8,12 +8,13 @@ from numbers import Integral
 
 import numpy as np
 
+from crfner import _engine
 from crfner.corpus.nesting import outermost
 from crfner.corpus.schemes import PLAIN, tags_from_spans
+from crfner.corpus.sentence import Sentence
 from crfner.crf import lattice
 from crfner.crf.rows import starts_of
 from crfner.errors import CrfnerError
-from crfner.features import _lookup
 from crfner.model.allowed import Allowed
 from crfner.model.arguments import Tokens, checked_sentences, checked_texts
 from crfner.model.predictor import Model
@@ -92,9 +93,7 @@ class Tagger(Model):
             return list(
                 map(tags_from_spans, map(outermost, self._own_spans(batch)), lengths, schemes)
             )
-        scores, stream = self.scored(batch.sentences, batch.columns, self.documents(batch))
-        labels = self.decoder.labels(scores, stream.starts)
-        return _lookup.name_lists(stream.starts, labels, self.labelling.bio_names)
+        return self._label("tags", batch.sentences, batch.columns, self.documents(batch))
 
     def predict(
         self,
@@ -111,6 +110,9 @@ class Tagger(Model):
         """
         given = checked_sentences(sentences, self.tokenizer.by_character)
         if fixed is None:
+            as_given = self.words is None and self.long_tokens is None
+            if as_given and not (given and isinstance(given[0], Sentence)):  # then none is one
+                return self._in_engine(_engine.predict, given, n_jobs)
             return self._in_batches(given, self._tags, n_jobs)
         if isinstance(fixed, Mapping) or len(fixed := list(fixed)) != len(given):
             raise CrfnerError(f"fixed must list a dict or None for each of {len(given)} sentences")
@@ -140,6 +142,8 @@ class Tagger(Model):
 
     def find_entities(self, inputs: Sequence[Input], n_jobs: int | None = 1) -> list[list[Entity]]:
         """Those of each raw text or sentence. A sentence with no text counts its tokens, joined."""
+        if self.words is None and set(map(type, inputs)) <= {str}:
+            return self._in_engine(_engine.extract, inputs, n_jobs)
         return self._in_batches(inputs, self._entities, n_jobs)
 
     def extract(self, text: str) -> list[Entity]:
@@ -149,8 +153,9 @@ class Tagger(Model):
         """
         if not isinstance(text, str):
             raise CrfnerError("extract takes one string; for lists of tokens, use predict")
-        batch = self.splitter.of_texts((text,))
-        return batch.entities(self.find(batch))[0]
+        if self.words is None:
+            return _engine.extract(self.native, (text,), self.threshold)[0]
+        return self._entities(self.splitter.of_texts((text,)))[0]
 
     def extract_many(self, texts: Iterable[str], n_jobs: int | None = 1) -> list[list[Entity]]:
         """The entities of each text. None crosses a paragraph break."""

@@ -80,6 +80,11 @@ class Task(ABC):
 
     @cached_property
     @abstractmethod
+    def closes(self) -> np.ndarray:
+        """Whether a span ends with each label."""
+
+    @cached_property
+    @abstractmethod
     def legal(self) -> np.ndarray:
         """Which label may follow which, start a sentence and end one, as `make_chain` takes it."""
 
@@ -156,7 +161,7 @@ class _SpanTask(Task):
 
     @cached_property
     def type_of(self) -> np.ndarray:
-        return (np.arange(len(self)) - len(self._other_labels)) // 4
+        return (np.arange(len(self), dtype=np.int64) - len(self._other_labels)) // 4
 
     @cached_property
     def place_of(self) -> np.ndarray:
@@ -297,7 +302,11 @@ class TagTask(Task):
 
     @cached_property
     def type_of(self) -> np.ndarray:
-        return np.arange(len(self))
+        return np.arange(len(self), dtype=np.int64)
+
+    @cached_property
+    def closes(self) -> np.ndarray:
+        return np.ones(len(self), bool)
 
     @cached_property
     def legal(self) -> np.ndarray:

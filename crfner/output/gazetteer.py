@@ -149,7 +149,7 @@ def _tables(path: StrPath) -> Sequence[StrPath]:
 
 def _tokens(name: str) -> list[str]:
     """Tweets come with &amp; in place of &."""
-    clean = visible(_READER.clean([html.unescape(name)]).texts[0])
+    clean = visible(_READER.clean([html.unescape(name)])[0])
     return _TOKEN.findall(_POSSESSIVE.sub("", clean.replace("&", " and ")))
 
 

@@ -58,7 +58,7 @@ def tag_documents(
 def tagged_batches(tagger: Tagger, documents: Documents, jobs: int) -> Iterator[list[Tagged]]:
     """In order. Only a few batches are held at a time. Warns of an unfamiliar script."""
     inner, outer = (jobs, 1) if tagger.has_own_threads else (1, min(jobs, _MOST_THREADS))
-    tagger.compiled  # noqa: B018 (built here, not by each thread)
+    tagger.compiled()
     tag = partial(tag_documents, tagger, jobs=inner, joins=not documents.is_live)
     known = tagger.space.vocabularies
     vocabulary = known.get("lower") or known.get("word") or ()

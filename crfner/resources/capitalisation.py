@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from crfner.archive import Tree
-from crfner.resources.spelling import Vocabulary
+from crfner.resources.spelling import WITHOUT_HASH, Vocabulary
 
 BUCKETS = ("never", "rarely", "sometimes", "mostly", "always")
 _BUCKET_EDGES = (0.05, 0.3, 0.7, 0.95)
@@ -35,8 +35,12 @@ class Capitalisation:
 
     def lookup(self, words: Sequence[str]) -> list[str | None]:
         """Each word's bucket, whatever its case here; None if it was seldom seen mid-sentence."""
-        rows = (self._vocabulary.rows.get(word.lower().removeprefix("#")) for word in words)
-        return [None if row is None else BUCKETS[self._buckets[row]] for row in rows]
+        rows = self._vocabulary.rows(words, WITHOUT_HASH).tolist()
+        return [None if row < 0 else BUCKETS[self._buckets[row]] for row in rows]
+
+    def listed(self) -> tuple[object, np.ndarray]:
+        """The engine's index of the words, and their buckets."""
+        return self._vocabulary.native, self._buckets.astype(np.uint16)
 
     def to_tree(self) -> Tree:
         return {"words": self._vocabulary.words, "buckets": self._buckets}

@@ -14,8 +14,10 @@ from typing import Self
 
 import numpy as np
 
+from crfner import _engine
 from crfner.archive import Tree
 from crfner.formats.lines import open_bytes
+from crfner.lazy import HasNative, cached_property
 from crfner.resources.clusters import BROWN_PREFIXES
 from crfner.resources.spelling import canonical
 
@@ -44,7 +46,7 @@ def _hashes(keys: Sequence[str]) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class CasedWords:
+class CasedWords(HasNative):
     """A million words must load in a moment, so they are held as sorted 64-bit hashes."""
 
     hashes: np.ndarray
@@ -78,11 +80,9 @@ class CasedWords:
         compact = table.astype(np.uint16) if len(numbers) <= 2**16 else table
         return cls(hashes, compact, [list(names) for names in numbers])
 
-    def rows(self, words: Sequence[str]) -> np.ndarray:
-        """Each word's row, whatever its case here; zeros if it is unknown."""
-        hashes = _hashes(list(map(_key, words)))
-        places = self.hashes[:-1].searchsorted(hashes)
-        return self.table[places] * (self.hashes.take(places) == hashes)[:, None]
+    @cached_property
+    def native(self) -> object:
+        return _engine.open_index(np.require(self.hashes, np.int64, ("C", "A")))
 
     def to_tree(self) -> Tree:
         # By column, the table deflates to far less.

@@ -38,6 +38,10 @@ class Clusters:
         return len(self._vocabulary)
 
     @property
+    def index(self) -> object:
+        return self._vocabulary.native
+
+    @property
     def words(self) -> list[str]:
         return self._vocabulary.words
 
@@ -48,8 +52,8 @@ class Clusters:
     def lookup(self, words: Sequence[str]) -> list[list[str]]:
         """For each word, its cluster at each granularity, coarsest first; none if it is unknown."""
         return [
-            [] if row is None else [self.names[index] for index in self.table[row].tolist()]
-            for row in map(self._vocabulary.find, words)
+            [] if row < 0 else [self.names[index] for index in self.table[row].tolist()]
+            for row in self._vocabulary.rows(words).tolist()
         ]
 
     def neighbours(self, word: str, count: int = 10) -> list[str]:

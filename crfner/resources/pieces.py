@@ -1,6 +1,8 @@
 """The pieces of a transformer's vocabulary: cutting words into them, and windows over them."""
 
+import json
 from itertools import pairwise
+from typing import NamedTuple
 
 from crfner.errors import CrfnerError
 
@@ -11,6 +13,16 @@ CONTINUATION = "\t"  # no token holds white space
 _LONGEST_WORD = 100
 # GPT-2 writes visible Latin-1 bytes as themselves, and the others as U+0100 onwards.
 HIDDEN_BYTES = {byte: 256 + n for n, byte in enumerate([*range(33), *range(127, 161), 173])}
+
+
+class PlainPieces(NamedTuple):
+    """What csrc/engine/pieces.c needs to cut words of ASCII."""
+
+    vocabulary: list[str]
+    merges: list[list[str]] | None = None
+    """Of GPT-2's scheme. Without them it is BERT's."""
+    lowers: bool = False
+    unknown: int = -1
 
 
 class Pieces:
@@ -34,6 +46,31 @@ class Pieces:
 
     def __reduce__(self) -> tuple[type, tuple]:
         return Pieces, (self.definition,)
+
+    def plain(self) -> PlainPieces | None:
+        """None unless the scheme is GPT-2's or BERT's, with no option that changes it."""
+        whole = json.loads(self.definition)
+        model, steps, cleaning = whole["model"], whole["pre_tokenizer"], whole["normalizer"]
+        numbers, added = model.get("vocab"), whole.get("added_tokens", ())
+        if not steps or not isinstance(numbers, dict) or not all(t["special"] for t in added):
+            return None
+        vocabulary = sorted(numbers, key=numbers.__getitem__)
+        if list(map(numbers.__getitem__, vocabulary)) != list(range(len(numbers))):
+            return None
+        kinds = type(self.tokenizer.model).__name__, steps["type"], cleaning and cleaning["type"]
+        if kinds == ("BPE", "ByteLevel", None):
+            options = "dropout", "continuing_subword_prefix", "end_of_word_suffix", "ignore_merges"
+            if any(map(model.get, options)) or not steps.get("use_regex", True):
+                return None
+            merges = [own.split(" ") if isinstance(own, str) else own for own in model["merges"]]
+            return PlainPieces(vocabulary, merges)
+        if kinds != ("WordPiece", "BertPreTokenizer", "BertNormalizer"):
+            return None
+        if model["continuing_subword_prefix"] != "##" or model["unk_token"] not in numbers:
+            return None
+        if model["max_input_chars_per_word"] < _LONGEST_WORD:
+            return None
+        return PlainPieces(vocabulary, None, cleaning["lowercase"], numbers[model["unk_token"]])
 
     def single(self, character: str) -> int | None:
         """The piece that is this character with no mark of a space before it, if there is one."""

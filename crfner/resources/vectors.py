@@ -1,7 +1,7 @@
 """Dense word vectors."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from crfner.archive import Tree
 from crfner.crf import _core
 from crfner.resources.migrations import migrated_pieces
-from crfner.resources.pieces import CONTINUATION, Pieces
+from crfner.resources.pieces import CONTINUATION, Pieces, PlainPieces
 from crfner.resources.spelling import LINK, Vocabulary, is_link
 
 
@@ -40,6 +40,17 @@ class PieceRows(NamedTuple):
         if rows.shape != (pieces.tokenizer.get_vocab_size(),) or rows.max() >= len(words):
             raise ValueError("the word pieces do not fit the vectors")
         return cls(pieces, rows)
+
+
+class VectorTable(NamedTuple):
+    """Vectors as csrc/engine/vectors.c takes them."""
+
+    index: object  # type: ignore[assignment]
+    codes: np.ndarray
+    scales: np.ndarray
+    cut: Callable[[str], list[int]] | None = None
+    pieces: PlainPieces | None = None
+    piece_rows: np.ndarray | None = None
 
 
 class Vectors:
@@ -93,20 +104,24 @@ class Vectors:
         """The rows that are words, and not pieces that only continue one."""
         return [row for row, word in enumerate(self.words) if word and word[0] != CONTINUATION]
 
-    def _rows(self, word: str) -> list[int]:
-        row = self._vocabulary.find(word) if word else None
-        if row is not None:
-            return [row]
+    def _spelt(self, word: str) -> list[int]:
         if self.pieces is None or not word:
             return []
         return self.pieces.spell(LINK if is_link(word) else word)
+
+    def table(self) -> VectorTable:
+        table = VectorTable(self._vocabulary.native, self._codes, self._scales)
+        if self.pieces is None:
+            return table
+        pieces, rows = self.pieces
+        return table._replace(cut=pieces.cut, pieces=pieces.plain(), piece_rows=rows)
 
     def lookup(self, words: Sequence[str]) -> np.ndarray:
         """(len(words), dim) float32: each word's vector, else that of another spelling of it,
         else the mean over its word pieces, else zeros."""
         starts, rows = array("i", [0]), array("i")
-        for word in words:
-            rows.extend(self._rows(word))
+        for word, row in zip(words, self._vocabulary.rows(words).tolist(), strict=True):
+            rows.extend([row] if row >= 0 and word else self._spelt(word))
             starts.append(len(rows))
         means = np.empty((len(words), self.dim), np.float32)
         _core.mean_vectors(

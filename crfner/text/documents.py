@@ -12,7 +12,7 @@ from crfner.text.breaks import has_several_sentences
 
 LONGEST_MESSAGE = 80
 """In tokens. A text up to this length, such as a tweet, has little to say about its own words."""
-_STRETCH = 30_000  # tokens; a book is read in stretches, so that its scores need not all be held
+STRETCH = 30_000  # tokens; a book is read in stretches, so that its scores need not all be held
 
 
 def has_documents(sentences: Sequence[Sentence]) -> bool:
@@ -56,7 +56,7 @@ def document_numbers(batch: Batch, learnt: bool) -> np.ndarray | None:
     if not several.any():
         return None
     before = np.cumsum(lengths) - lengths
-    opens = np.diff((before - before[firsts].repeat(sizes)) // _STRETCH, prepend=0) != 0
+    opens = np.diff((before - before[firsts].repeat(sizes)) // STRETCH, prepend=0) != 0
     opens[firsts] = True
     return np.where(several.repeat(sizes), np.cumsum(opens) - 1, -1).astype(np.int32)
 

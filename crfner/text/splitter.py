@@ -10,7 +10,7 @@ from itertools import chain, pairwise
 
 from crfner.corpus.cut import Cut
 from crfner.corpus.sentence import Sentence, is_by_character
-from crfner.corpus.tokenizer import Tokenizer
+from crfner.corpus.tokenizer import Reading, Tokenizer
 from crfner.text.batch import Batch, Columns, Finder, Input, as_sentence
 from crfner.text.breaks import Breaks
 from crfner.text.located import Spans, located_spans
@@ -38,20 +38,20 @@ class Splitter:
             return given.has_text and not self.keeps_tokens
         return isinstance(given, str)
 
-    def _cut(self, texts: Sequence[str]) -> tuple[Cut, Cut]:
+    def _read(self, texts: Sequence[str], breaks: Breaks | None) -> Reading:
         """As `Tokenizer.read`, for any script."""
-        if not self.words:
-            return self.tokenizer.read(texts)
-        clean = self.tokenizer.clean(texts)
-        return clean.located(self.words.cut(self.tokenizer, clean.texts))
+        cut = self.words.cut(self.tokenizer, self.tokenizer.clean(texts)) if self.words else None
+        return self.tokenizer.read(texts, breaks, cut)
+
+    def _cut(self, texts: Sequence[str]) -> tuple[Cut, Cut]:
+        return self._read(texts, None)[:2]
 
     def _spelt(self, sentences: Sentences) -> Sentences:
         return self.words.spelt(sentences) if self.words else sentences
 
     def of_texts(self, texts: Sequence[str]) -> Batch:
         """As `batch`, for inputs that are all strings."""
-        cut, written = self._cut(texts)
-        cut, owners = self.breaks.sentences(cut, written)
+        cut, written, owners = self._read(texts, self.breaks)
         batch = Batch(texts, self._spelt(cut), owners, [True] * len(texts), (), written.edges)
         batch.texts, batch.edges = texts, written.edges
         if self.words and not self.keeps_tokens:

@@ -15,10 +15,9 @@ from crfner.features.repeats import Repeats, repeats_in
 from crfner.features.space import FeatureSpace
 from crfner.features.stream import Stream, WordTypes
 from crfner.model.allowed import Allowed
-from crfner.model.decoder import Decoder, joined
+from crfner.model.decoder import USUAL_VOTES, Decoder, joined
 from crfner.model.inner import InnerChain
 from crfner.model.tasks import Task
-from crfner.model.votes import USUAL_VOTES
 from crfner.scoring.counts import Counts, count
 from crfner.text.documents import document_numbers, runs_of_sentences
 from crfner.text.labelled import Labelled

@@ -7,8 +7,8 @@ from numbers import Integral, Real
 from typing import Any
 
 from crfner.errors import CrfnerError, warn
+from crfner.model.decoder import MOST_VOTES
 from crfner.model.tasks import Task
-from crfner.model.votes import MOST_VOTES
 
 ALGORITHMS = ("adagrad", "lbfgs")
 SPLITS = ("spaces", "punctuation")

@@ -8,6 +8,7 @@ gradient R[t] @ W[o].T. Each CRF's own weights are left to the online trainer.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -33,7 +34,8 @@ def starting_vectors(pretrained: Vectors, sentences: Iterable[Sentence]) -> Vect
     words = [word for word in pretrained.words if len(word) == 1]
     known = Vocabulary(words)
     tokens: set[str] = set().union(*(sentence.tokens for sentence in sentences))
-    words += sorted({canonical(token) or token for token in tokens if known.find(token) is None})
+    lacking = compress(tokens, known.rows(tokens) < 0)
+    words += sorted({canonical(token) or token for token in lacking})
     return Vectors(words, pretrained.lookup(words))
 
 
@@ -44,8 +46,7 @@ def shared_block(data: TrainingData) -> Block:
 def window_rows(sentences: Sequence[Sentence], words: Sequence[str], block: Block) -> np.ndarray:
     """Shape (offsets, tokens): the table's row for the token at each offset; -1 for none."""
     stream = Stream([sentence.tokens for sentence in sentences], WordTypes(), block.template.reach)
-    found = map(Vocabulary(words).find, stream.types.words[1:])
-    rows = np.array([-1, *(-1 if row is None else row for row in found)], np.int32)[stream.padded]
+    rows = np.append(np.int32(-1), Vocabulary(words).rows(stream.types.words[1:]))[stream.padded]
     return np.stack([rows[stream.positions + offset] for offset in block.template.offsets])
 
 

@@ -1,7 +1,7 @@
 """What `crfner distil` and `crfner suggest` gain."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from statistics import fmean, median
 from typing import NamedTuple
@@ -109,7 +109,7 @@ def teaching(
 
 def speed_ratio(student: Model, untaught: Model, test: Sequence[Sentence]) -> float:
     def speed(model: Model) -> float:
-        model.compiled.forget()
+        model = replace(model).compiled()  # which has met no word
         return timed(model.find_spans, test, True)[1] or 1.0
 
     return median(speed(student) / speed(untaught) for _ in range(5))

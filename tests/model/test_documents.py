@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from crfner.features.abbreviations import definitions_in
+from crfner.model.votes import add_votes
 
 import crfner
 from crfner.corpus.sentence import Document, Sentence, Span
-from crfner.features.abbreviations import definitions_in
 from crfner.features.repeats import NEAREST, other_occurrences, repeats_in
 from crfner.features.stream import Stream, WordTypes
-from crfner.model.votes import add_votes
 from crfner.scoring.counts import count
 from crfner.text import documents
 from crfner.training.assembly import assemble

@@ -7,7 +7,6 @@ import threading
 from unittest import mock
 
 import pytest
-
 from crfner.features.word_rows import WordScorer
 
 TEXT = "Water is over Corliss Road near Sable Creek"

@@ -1,9 +1,8 @@
 """Vectors, clusters and capitalisation of single words."""
 
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -15,16 +14,31 @@ from crfner.cache import built_name, cached
 from crfner.errors import CrfnerError
 from crfner.features.resource import Context, Resource, ResourceSpec, Units
 from crfner.features.sources import source_path
-from crfner.features.stream import Guess, Stream
-from crfner.features.views import Coded, Group, Values, View, WordView
+from crfner.features.stream import Stream
+from crfner.features.views import (
+    ITS_END_PARTS,
+    ITS_FORM,
+    Coded,
+    Group,
+    Listing,
+    Rule,
+    RuleView,
+    VectorView,
+    View,
+    WordView,
+)
 from crfner.formats.detection import TEXT
 from crfner.formats.source import Options
 from crfner.formats.streaming import read_texts
-from crfner.resources.cased import CASE, CASES, FREQUENCY, LOWER, TITLE, USUAL, CasedWords, form_of
+from crfner.resources.capitalisation import BUCKETS
+from crfner.resources.cased import CASE, CASES, FREQUENCY, LOWER, TITLE, CasedWords
+from crfner.resources.clusters import Clusters
 from crfner.resources.embedding import Embedding, load_embedding, read_embedding, source_kind
+from crfner.resources.spelling import ANY_CASE, NEAREST_SPELLING, WITHOUT_HASH
 from crfner.resources.unlabelled import train_embedding
 
 _LINES_AT_ONCE = 2000  # a segmenter is ten times quicker on batches than on single lines
+_MOST_STEPS = 1000  # of rarity; a text would need e^1500 words to have more
 _CASED = "cased_"  # opens the name of each view of CasedWords
 
 
@@ -68,37 +82,31 @@ def _signs(vectors: np.ndarray) -> list[list[str]]:
     return [names[row].tolist() for row in np.hstack([vectors > cutoff, vectors < -cutoff])]
 
 
-def _cased_lookups(cased: CasedWords) -> dict[str, Callable[[list[str]], Values]]:
-    # The views are asked about the same words in turn, and share one look-up.
-    rows_of = lru_cache(maxsize=1)(lambda words: cased.rows(words).tolist())
-
-    def column(index: int, name: Callable[[int], object]) -> Callable[[list[str]], Values]:
-        return lambda words: [name(row[index]) for row in rows_of(tuple(words))]
-
-    def clusters(words: list[str], rows: list[list[int]]) -> list[list[str]]:
-        """Those of the word's usual form, if its case was guessed or this form has none."""
-        forms = [USUAL if isinstance(word, Guess) else form_of(word) for word in words]
-        each = zip(rows, forms, strict=True)
-        return [cased.clusters[row[form] or row[USUAL]] for row, form in each]
-
-    def parts(words: list[str]) -> Values:
-        split = {i: w.strip("-").split("-") for i, w in enumerate(words) if "-" in w.strip("-")}
-        ends = [own[end] for own in split.values() for end in (0, -1)]
-        found = clusters(ends, cased.rows(ends).tolist()) if ends else []
-        values: list[list[str] | None] = [None] * len(words)
-        for index, first, last in zip(split, found[::2], found[1::2], strict=True):
-            values[index] = [*first, *(f"-{name}" for name in last[1::2])]
-        return values
-
-    lookups = {
-        "clusters": lambda words: clusters(words, rows_of(tuple(words))),
-        "lower": column(LOWER, cased.clusters.__getitem__),
-        "title": column(TITLE, cased.clusters.__getitem__),
-        "parts": parts,
-        "odds": column(CASE, CASES.__getitem__),
-        "rarity": column(FREQUENCY, str),
+def _cased_listings(cased: CasedWords) -> dict[str, Listing]:
+    narrow = np.uint16 if cased.table.dtype == np.uint16 else np.int32
+    columns = np.require(cased.table.T, narrow, ("C", "A"))
+    listing = Listing(cased.native, ANY_CASE, columns, cased.clusters, missing=0, by_column=True)
+    of_last_parts = [[f"-{name}" for name in names[1::2]] for names in cased.clusters]
+    steps = range(min(int(columns[FREQUENCY].max(initial=0)), _MOST_STEPS) + 1)
+    listings = {
+        "clusters": listing._replace(choice=ITS_FORM),
+        "lower": listing._replace(first_column=LOWER),
+        "title": listing._replace(first_column=TITLE),
+        "parts": listing._replace(choice=ITS_END_PARTS, values=cased.clusters + of_last_parts),
+        "odds": listing._replace(first_column=CASE, values=CASES),
+        "rarity": listing._replace(first_column=FREQUENCY, values=list(map(str, steps))),
     }
-    return {_CASED + name: lookup for name, lookup in lookups.items()}
+    return {_CASED + name: each for name, each in listings.items()}
+
+
+def _cluster_listings(clusters: Clusters) -> dict[str, Listing]:
+    table, names = np.require(clusters.table, np.int32, ("C", "A")), [*clusters.names, "?"]
+    listing = Listing(clusters.index, NEAREST_SPELLING, table, names)
+    listings = {"clusters": listing._replace(columns=table.shape[1])}
+    for level in range(table.shape[1]):
+        own = listing._replace(first_column=level, missing=len(names) - 1)
+        listings[f"cluster{level + 1}"] = own
+    return listings
 
 
 @dataclass(frozen=True)
@@ -139,27 +147,23 @@ class EmbeddingViews(Resource):
             groups[f"{name}_cased"] = [f"{name}.{view} @ -1..1" for view in views]
         return groups
 
-    def _lookups(self) -> dict[str, Callable[[list[str]], Values]]:
-        lookups: dict[str, Callable[[list[str]], Values]] = {}
+    def _word_views(self) -> dict[str, WordView]:
+        views: dict[str, WordView] = {}
         if (vectors := self.embedding.vectors) is not None:
-            lookups["vector"] = vectors.lookup
-            lookups["signs"] = lambda words: _signs(vectors.lookup(words))
-        if (clusters := self.embedding.clusters) is not None:
-
-            def one_granularity(level: int) -> Callable[[list[str]], Values]:
-                return lambda words: [row[level] if row else "?" for row in clusters.lookup(words)]
-
-            lookups["clusters"] = clusters.lookup
-            for level in range(len(clusters.granularities)):
-                lookups[f"cluster{level + 1}"] = one_granularity(level)
-        if (capitalisation := self.embedding.capitalisation) is not None:
-            lookups["capitals"] = lambda words: [b or "?" for b in capitalisation.lookup(words)]
+            views["vector"] = VectorView(vectors.lookup, vectors.table)
+            views["signs"] = WordView(lambda words: _signs(vectors.lookup(words)))
+        listings: dict[str, Listing] = {}
+        if self.embedding.clusters is not None:
+            listings |= _cluster_listings(self.embedding.clusters)
+        if self.embedding.capitalisation is not None:
+            (index, codes), names = self.embedding.capitalisation.listed(), [*BUCKETS, "?"]
+            listings["capitals"] = Listing(index, WITHOUT_HASH, codes, names, missing=len(BUCKETS))
         if self.embedding.cased is not None:
-            lookups |= _cased_lookups(self.embedding.cased)
-        return lookups
+            listings |= _cased_listings(self.embedding.cased)
+        return views | {name: RuleView.of(Rule(listing=own)) for name, own in listings.items()}
 
     def views(self, others: Mapping[str, View]) -> dict[str, View]:
-        own = {name: WordView(lookup) for name, lookup in self._lookups().items()}
+        own = self._word_views()
         if self.of is None:
             if self.embedding.unit == "character-position":
                 raise CrfnerError(

@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from crfner import _engine
 from crfner.archive import Tree
+from crfner.corpus.characters import plain_lower
 from crfner.corpus.sentence import Sentence
 from crfner.crf.rows import starts_of
 from crfner.errors import CrfnerError
-from crfner.features import _lookup
-from crfner.features.handcrafted import bundled_abbreviations, plain_lower
+from crfner.features.handcrafted import bundled_abbreviations
 from crfner.features.pairs import PairTable
 from crfner.features.resource import Context, Resource, ResourceSpec
 from crfner.features.sources import TRAINING, source_path
@@ -22,12 +22,12 @@ from crfner.features.views import Coded, Group, View
 from crfner.lazy import cached_property
 from crfner.resources.lexicon import read_lexicon
 
-LENGTH_CLASSES = 8  # as in csrc/lookup_module.c
+LENGTH_CLASSES = 8  # as in csrc/engine/phrases.h
 FOLDS = 10
 NAMES = "names"
 """The option of a spec that holds, as a Lexicon, the list by which the corpus was labelled."""
 _NAMES_HIDDEN = 0.8
-_TAG_BITS = 26
+_SIDES = ("begin", "inside", "end", "tag")
 
 
 def match_form(word: str, abbreviations: Mapping[str, str]) -> str:
@@ -97,7 +97,7 @@ class Phrases(Resource):
         """Also each phrase's last node and its kind. The trie grows a whole level at a time."""
         lengths = np.fromiter(map(len, phrases), np.int32, len(phrases))
         starts, words = starts_of(lengths), WordTypes()
-        tokens = words.ids_of(phrases, int(starts[-1]))
+        tokens = words.ids_of(phrases)
         symbols: dict[str, int] = {}
         numbers = [symbols.setdefault(match_form(w, short), len(symbols)) for w in words.words[1:]]
         tokens = np.array([-1, *numbers], np.int32)[tokens]
@@ -177,14 +177,6 @@ class Phrases(Resource):
     def _tag_names(self) -> tuple[str, ...]:
         return ("none",) * 4 + tuple(f"{place}-{name}" for name in self.types for place in "BIES")
 
-    @cached_property
-    def _ranks(self) -> np.ndarray:
-        """For each side and mark: length, then side, then tag, packed so that the largest wins."""
-        kind, length = np.divmod(np.arange(len(self._names)), LENGTH_CLASSES)
-        side = np.arange(3)[:, None]
-        tag = kind * 4 + np.where(length == 1, 3, side)
-        return ((length * 4 + 2 - side) << _TAG_BITS | tag).astype(np.int32)
-
     def _symbols_of(self, words: list[str]) -> np.ndarray:
         number, short = self._numbers.get, self.abbreviations
         return np.array(
@@ -192,7 +184,8 @@ class Phrases(Resource):
         )
 
     def marks(self, stream: Stream) -> np.ndarray:
-        """Shape (3, stream): kind * LENGTH_CLASSES + length, for begin, inside and end."""
+        """Shape (4, stream): kind * LENGTH_CLASSES + length, for begin, inside and end; and then
+        kind * 4 + the token's place in the longest phrase that covers it."""
         return stream.once((self, "marks"), lambda: self._match(stream))
 
     def _first_steps(self, words: list[str]) -> np.ndarray:
@@ -201,9 +194,9 @@ class Phrases(Resource):
         return np.column_stack([symbols, self.trie.find(np.zeros_like(symbols), symbols)])
 
     def _marks_with(self, kinds: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        marks = np.empty((3, len(steps)), np.int32)
+        marks = np.empty((len(_SIDES), len(steps)), np.int32)
         marks[0] = steps[:, 1]
-        _lookup.match_phrases(self.trie.slots, kinds, steps[:, 0].copy(), marks)
+        _engine.match_phrases(self.trie.slots, kinds, steps[:, 0].copy(), marks)
         return marks
 
     def _match(self, stream: Stream) -> np.ndarray:
@@ -213,25 +206,13 @@ class Phrases(Resource):
         folds, without = self.held_out
         folds = np.concatenate([folds, folds[list(stream.twinned)]])
         fold_at = stream.spread(folds.repeat(stream.lengths))[:, None]
-        combined = np.zeros((3, len(steps)), np.int32)
+        combined = np.zeros((len(_SIDES), len(steps)), np.int32)
         for part, kinds in enumerate(without):
             combined += self._marks_with(kinds, np.where(fold_at == part, steps, -1))
         return combined
 
-    def _side(self, side: int, stream: Stream) -> Coded:
-        return Coded(self.marks(stream)[side], self._names)
-
-    def _tag(self, stream: Stream) -> Coded:
-        """The token's place in the longest phrase that covers it."""
-        ranked = [
-            ranks.take(marks) for ranks, marks in zip(self._ranks, self.marks(stream), strict=True)
-        ]
-        best = np.maximum(np.maximum(ranked[0], ranked[1]), ranked[2])
-        return Coded(best & (1 << _TAG_BITS) - 1, self._tag_names)
-
     def views(self, others: Mapping[str, View]) -> dict[str, View]:
-        sides = {name: partial(self._side, i) for i, name in enumerate(("begin", "inside", "end"))}
-        return {**sides, "tag": self._tag}
+        return {name: PhraseView(self, side) for side, name in enumerate(_SIDES)}
 
     def to_tree(self, used: set[str]) -> Tree:
         return {
@@ -249,3 +230,16 @@ class Phrases(Resource):
             raise ValueError("a lexicon's types do not fit its trie")
         short = dict(tree["abbreviations"])
         return cls(tree["symbols"], trie, kinds.astype(np.int32), types, short)
+
+
+class PhraseView(NamedTuple):
+    phrases: Phrases
+    side: int
+    """Its row of the marks."""
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        return self.phrases._tag_names if _SIDES[self.side] == "tag" else self.phrases._names
+
+    def __call__(self, stream: Stream) -> Coded:
+        return Coded(self.phrases.marks(stream)[self.side], self.values)

@@ -4,11 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
+from crfner import _engine
 from crfner.archive import Tree
 from crfner.errors import CrfnerError
-from crfner.features.handcrafted import bundled_lists, listed_view, shape
+from crfner.features.handcrafted import bundled_lists
 from crfner.features.resource import Context, Resource, ResourceSpec
-from crfner.features.views import Group, View, WordView
+from crfner.features.views import TEXT_RULES, Group, Listing, Rule, RuleView, View
+from crfner.resources.spelling import BARE_WORD
 
 
 @dataclass(frozen=True)
@@ -30,13 +34,13 @@ class WordLists(Resource):
             for word in words:
                 homes.setdefault(word, []).append(name)
 
-        names = listed_view(homes)
-
-        def classes(words: list[str]) -> list[str]:
-            pairs = zip(words, names.describe(words), strict=True)
-            return ["+".join(found) if found else shape(word) for word, found in pairs]
-
-        return {"name": names, "class": WordView(classes)}
+        rows = np.arange(len(homes), dtype=np.int32)
+        names = Listing(_engine.open_index(list(homes)), BARE_WORD, rows, list(homes.values()))
+        classes = names._replace(values=list(map("+".join, homes.values())))
+        return {
+            "name": RuleView.of(Rule(listing=names)),
+            "class": RuleView.of(Rule(TEXT_RULES.index("unmarked shape"), listing=classes)),
+        }
 
     def to_tree(self, used: set[str]) -> Tree:
         return {"lists": self.lists}

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from crfner.archive import Tree
-from crfner.features.handcrafted import plain_lower
+from crfner.corpus.characters import plain_lower
 from crfner.features.pairs import PairTable, shifted
 from crfner.features.resource import Context, Resource, ResourceSpec
 from crfner.features.sources import TRAINING, source_path
