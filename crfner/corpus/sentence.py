@@ -190,10 +190,10 @@ def is_by_character(sentences: Iterable[Sentence]) -> bool:
 
 def checksum(sentences: Iterable[Sentence]) -> str:
     """Identifies the tokens, columns and spans, whatever format they were read from."""
-    digest = hashlib.sha256()
+    digest, as_json = hashlib.sha256(), json.JSONEncoder(check_circular=False).encode
     for sentence in sentences:
         known: list[Any] = [list(sentence.tokens), sentence.columns, sentence.all_spans]
         if sentence.is_incomplete or sentence.unlabelled_types is not None:
             known += [sentence.gaps, sentence.unlabelled_types]
-        digest.update(json.dumps(known).encode())
+        digest.update(as_json(known).encode())
     return digest.hexdigest()[:16]

@@ -155,6 +155,14 @@ class StateWeights(NamedTuple):
         assert rows[0] >= 0 and (np.diff(rows) == 1).all()
         return self.whole_rows[rows[0] : rows[-1] + 1]
 
+    def clear(self, attributes: np.ndarray) -> None:
+        """Set to 0 the weights of the attributes in a mask."""
+        if self.layout.row_of is None:
+            self.whole_rows[attributes] = 0
+        else:
+            self.whole_rows[self.layout.row_of[attributes & (self.layout.row_of >= 0)]] = 0
+            self.pairs[attributes.repeat(np.diff(self.layout.pair_offsets))] = 0
+
     def counts(self) -> np.ndarray:
         """How many weights other than 0 each attribute has."""
         layout, in_rows = self.layout, (self.whole_rows != 0).sum(axis=1, dtype=np.int32)

@@ -10,20 +10,21 @@ from crfner.corpus.sentence import Sentence
 from crfner.model.predictor import Model
 from crfner.model.segmenter import segmenter_in
 
-_CELLS_AT_ONCE = 200_000
+_CELLS_AT_ONCE = 50_000
 
 
 def top_features(model: Model, count: int) -> dict[str, list[tuple[str, float]]]:
     """Each label's largest weights. A vector's components mean nothing alone, and are left out."""
-    named, labels = model.weights.counts() > 0, len(model.labelling)
+    named, labels = np.ones(model.space.attributes, bool), len(model.labelling)
     for block in model.space.blocks():
         named[block.rows] &= not block.is_vector
     # The best so far, as (label, rank), meet a few rows at a time: all at once might not fit.
     best, weights = np.zeros((labels, 0), np.intp), np.zeros((labels, 0), np.float32)
     for rows in np.array_split(np.flatnonzero(named), 1 + len(named) * labels // _CELLS_AT_ONCE):
         met = model.weights.rows(rows)[:, :labels]
-        rivals = (met > (weights[:, -1] if 0 < count == weights.shape[1] else 0)).any(axis=1)
-        best = np.hstack([best, np.broadcast_to(rows[rivals], (labels, rivals.sum()))])
+        least = weights[:, -1].clip(0) if 0 < count == weights.shape[1] else 0
+        rivals = np.unique(np.flatnonzero(met > least) // labels)
+        best = np.hstack([best, np.broadcast_to(rows[rivals], (labels, len(rivals)))])
         weights = np.hstack([weights, met[rivals].T])
         order = np.argsort(-weights, axis=1, kind="stable")[:, :count]
         best, weights = np.take_along_axis(best, order, 1), np.take_along_axis(weights, order, 1)

@@ -7,6 +7,7 @@ in which a word repeats.
 
 import gzip
 import os
+import re
 import struct
 import zlib
 from collections.abc import Iterator
@@ -27,7 +28,7 @@ from crfner.resources.vectors import Vectors
 _FASTTEXT_MAGIC = struct.pack("<i", 793712314)
 _HEADER = lazy_pattern(r"[ \t]*([0-9]{1,12})[ \t]+([0-9]{1,12})[ \t\r]*")
 _NUMBER = lazy_pattern(r"(?i)[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?|nan|inf)")
-_CONTROL_BYTE = lazy_pattern(rb"[\x00-\x08\x0e-\x1f]")
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _LONGEST_WORD = 10_000  # bytes; only damage gives a longer one
 
 Entries = Iterator[tuple[int | None, str, np.ndarray]]  # line, word, vector

@@ -182,10 +182,11 @@ def prune(weights: Weights, data: TrainingData, settings: Settings) -> None:
     if settings.algorithm == "adagrad":
         vectors = [states.view(block.rows) for block in data.space.blocks() if block.is_vector]
         unpruned = [rows.copy() for rows in vectors]
-        states.values[(states.values < settings.pruning) & (states.values > -settings.pruning)] = 0
+        values = states.values
+        values *= (values >= settings.pruning) | (values <= -settings.pruning)
         _copy(unpruned, vectors)
         if data.twins and settings.pruning and data.start is None:
-            states.values[:] *= states.layout.spread(data.twins.worth_keeping()).values
+            states.clear(~data.twins.worth_keeping())
 
 
 def _copy(sources: Sequence[np.ndarray], targets: Sequence[np.ndarray]) -> None:

@@ -62,6 +62,11 @@ def test_the_most_used_attributes_get_the_rows_and_the_rest_get_related_labels(c
     every = list(range(13))
     first, fourth = (every, every) if copies == 3 else ([0], [0, 1])
     assert exists == [first, every[:9], [0, 12], fourth, [], every, every]
+    cleared = np.isin(np.arange(7), (1, 3, 5))
+    for layout in start.layout, start.layout.whole(7, 13):
+        ones = layout.spread(np.ones(7))
+        ones.clear(cleared)
+        assert np.array_equal(ones.values, layout.spread(~cleared).values)
 
 
 def test_a_set_gives_weights_to_few_labels(monkeypatch):

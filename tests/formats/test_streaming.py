@@ -6,7 +6,7 @@ import pytest
 from charset_normalizer.constant import ENCODING_MARKS
 
 from crfner.errors import CrfnerError
-from crfner.formats.lines import _marked_encoding
+from crfner.formats.lines import _marked_encoding, read_lines
 from crfner.formats.source import Options
 from crfner.formats.streaming import Documents, read_texts
 
@@ -180,3 +180,12 @@ def test_every_byte_order_mark_is_looked_for():
     for encoding, marks in ENCODING_MARKS.items():
         for mark in [marks] if isinstance(marks, bytes) else marks:
             assert _marked_encoding(mark) == encoding
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gb18030"])
+@pytest.mark.parametrize("size", [1, 3, 7])
+def test_lines_are_the_same_however_their_bytes_arrive(tmp_path, monkeypatch, encoding, size):
+    monkeypatch.setattr("crfner.formats.lines._BLOCK_BYTES", size)
+    (path := tmp_path / "text").write_bytes("北京 😀\r\n\r\né\rlast\n\nno end".encode(encoding))
+    expected = path.read_text(encoding).split("\n")
+    assert list(read_lines(path, encoding)) == list(enumerate(expected, 1))
