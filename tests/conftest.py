@@ -14,7 +14,11 @@ from tokenizers import BertWordPieceTokenizer
 
 import crfner
 from crfner.commands import main
+from crfner.corpus.tokenizer import Tokenizer
 from crfner.datasets import SAMPLE_FOLDER, load_dataset
+from crfner.model.tagger import Tagger
+from crfner.model.tasks import EntityTask
+from crfner.scoring.seen import Seen
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -79,6 +83,19 @@ def tagger_file(tagger, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "model.crfner"
     tagger.save(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def weighted():
+    """Make a tagger of a feature space and any weights, which have 4n + 1 labels."""
+
+    def make(space, weights):
+        labels = weights.layout.labels
+        task = EntityTask(tuple(f"T{number}" for number in range(labels // 4)))
+        transitions = np.zeros((labels, labels), np.float32)
+        return Tagger(task, space, weights, transitions, 0.0, Tokenizer.new(), Seen.of(()), {})
+
+    return make
 
 
 def write_bert(folder):

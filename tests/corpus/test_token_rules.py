@@ -8,13 +8,16 @@ import re
 import sys
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain, pairwise
 
 import pytest
 import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crfner.corpus.tokenizer import _EVIDENCE, Tokenizer, _classes_of, within_runs
+from crfner.corpus.characters import classes_of
+from crfner.corpus.tokenizer import _EVIDENCE, Tokenizer
+from crfner.model.allowed import word_places
 
 # Character classes for the `regex` package, which knows Unicode's properties.
 _EXTENDER = r"\p{M}\p{Emoji_Modifier}\u200c\u200d\U000e0020-\U000e007f"
@@ -142,6 +145,41 @@ def test_characters_from_all_of_unicode(step=251):
     assert_same_tokens(replace(Tokenizer(), ideographic_words=True), texts)
 
 
+_INNER_CUTS = {
+    "underscores": "(?=_)|(?<=_)",
+    "humps": r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})",
+    "numbered_words": r"(?<=\p{L})(?=\d)|(?<=\d)(?=\p{L})",
+}
+
+
+def inner_pattern(habits):
+    """The places within a token where it is cut again."""
+    cuts = [cut for name, cut in _INNER_CUTS.items() if not getattr(habits, name)]
+    cuts += [rf"(?<=^{prefix})(?=\w\w)" for prefix in habits.prefixes]
+    cuts += [rf"(?<=\w)(?={suffix}$)" for suffix in habits.suffixes]
+    return regex.compile(rf"(?<=.)(?=[^{_EXTENDER}])(?:{'|'.join(cuts)})", regex.VERSION1)
+
+
+AFFIXES = {"prefixes": ("a", "ab", "وال"), "suffixes": ("b", "Ab", "에서", "े")}
+FINER = [{name: False} for name in _INNER_CUTS] + [{name: own} for name, own in AFFIXES.items()]
+
+
+@pytest.mark.parametrize("finer", [*FINER, dict.fromkeys(_INNER_CUTS, False) | AFFIXES], ids=str)
+def test_cuts_within_tokens(finer):
+    pieces = [*"aaabbAAB__11-'#@. éÉжЖǅ٣Ⅷ北カ\u0301\u200d\xad🏽कि\u0947", "وال", "에서", "http://"]
+    chance, habits = random.Random(0), Tokenizer(**finer)
+    few = (chance.sample(pieces, chance.randint(2, 7)) for _ in range(1500))
+    texts = ["".join(chance.choices(own, k=chance.randint(0, 12))) for own in few]
+    whole, cut, pattern = Tokenizer().cut(texts), habits.cut(texts), inner_pattern(habits)
+    for index, text in enumerate(texts):
+        wanted = []
+        for start, end in whole.offsets(index):
+            found = () if "://" in text[start:end] else pattern.finditer(text[start:end])
+            wanted += pairwise([start, *(start + each.start() for each in found), end])
+        assert cut.offsets(index) == wanted, text
+    assert sum(cut.lengths) > sum(whole.lengths) + 50
+
+
 def test_cutting_stops_at_the_limit():
     for tokenizer in (Tokenizer(), Tokenizer(humps=False), Tokenizer(by_character=True)):
         texts = ["OnOff a b c d", "", "e"]
@@ -189,13 +227,26 @@ def unbreakable_runs(text):
         done = end
 
 
+ANY_PLACE, GOES_ON, OPENS = range(3)
+_OWN_WORD = re.compile("[\u2600-\u27bf\U0001f000-\U0001faff]|.[/@]", re.DOTALL)
+
+
+def places_in(text):
+    """No run is cut. Each emoji, link and address is also a word by itself."""
+    ends, places, follows_word = dict(unbreakable_runs(text)), [], False
+    while (start := len(places)) < len(text):
+        unit = text[start : ends.get(start, start + 1)]
+        is_word = bool(_OWN_WORD.search(unit))
+        places += [OPENS if is_word or follows_word else ANY_PLACE, *[GOES_ON] * (len(unit) - 1)]
+        follows_word = is_word
+    return places
+
+
 def assert_same_runs(texts):
-    wanted = [bytearray(len(text)) for text in texts]
-    for text, marks in zip(texts, wanted, strict=True):
-        for start, end in unbreakable_runs(text):
-            marks[start + 1 : end] = b"\1" * (end - start - 1)
-        assert within_runs([text])[:-1] == marks, text
-    assert within_runs(texts) == b"".join(wanted) + b"\0"
+    wanted = list(map(places_in, texts))
+    for text, places in zip(texts, wanted, strict=True):
+        assert word_places([text]).codes.tolist() == places, text
+    assert word_places(texts).codes.tolist() == list(chain(*wanted))
 
 
 def test_runs_in_awkward_text(count=6000):
@@ -210,4 +261,5 @@ def test_runs_with_characters_from_all_of_unicode(step=251):
 
 
 def test_the_ideographs_that_c_knows_in_advance_are_all_of_one_class():
-    assert {_classes_of(chr(point)) for point in range(0x4E00, 0xA000)} == {16}
+    unspaced_letter = classes_of("\u3400")  # one that it must ask about
+    assert {classes_of(chr(point)) for point in range(0x4E00, 0xA000)} == {unspaced_letter}

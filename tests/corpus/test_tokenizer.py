@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crfner.corpus.sentence import Sentence
-from crfner.corpus.tokenizer import Tokenizer, within_runs
+from crfner.corpus.tokenizer import Tokenizer
+from crfner.model.allowed import word_places
 
 FAMILY = "👨\u200d👩\u200d👧"
 SWITCHES = [name for name in Tokenizer().to_json() if name != "abbreviations"]
@@ -95,7 +96,8 @@ def test_long_repetitions_finish(unit):
 
 
 def unbreakable_runs(text):
-    return [(run.start() - 1, run.end()) for run in re.finditer(b"\1+", within_runs([text]))]
+    codes = word_places([text]).codes.tobytes()  # 1 for a character that goes on with a run
+    return [(run.start() - 1, run.end()) for run in re.finditer(b"\1+", codes)]
 
 
 def test_unbreakable_runs():

@@ -7,10 +7,10 @@ import crfner
 from crfner.crf.rows import aligned_zeros
 from crfner.crf.weights import StateWeights
 from crfner.datasets import SAMPLE_FOLDER
-from crfner.features import compiled
 from crfner.features.feature_set import FeatureSet, bundled_sets, read_feature_set
 from crfner.features.handcrafted import built_in_view
 from crfner.features.space import FeatureSpace
+from crfner.model import predictor
 from crfner.training.feature_choice import choose_features
 from crfner.training.pipeline import encode_corpora
 from crfner.training.settings import Settings
@@ -87,7 +87,7 @@ OWN_GROUPS = [
 ]
 
 
-def test_compiled_scores_equal_those_of_the_encoded_corpus(sample, tmp_path, monkeypatch):
+def test_compiled_scores_equal_those_of_the_encoded_corpus(sample, weighted, tmp_path, monkeypatch):
     random = np.random.default_rng(0)
     words = sorted({token for sentence in sample["dev"] for token in sentence.tokens})
     lines = (f"{word} {' '.join(map(str, random.normal(size=5)))}\n" for word in words)
@@ -100,17 +100,18 @@ def test_compiled_scores_equal_those_of_the_encoded_corpus(sample, tmp_path, mon
     test.insert(3, crfner.Sentence(()))
     prepared = encode_corpora(train, choose_features(tmp_path / "set.toml", train, OWN_GROUPS))
     weights = aligned_zeros(prepared.space.attributes, 24)
-    weights[:] = random.normal(size=weights.shape) * (random.random((len(weights), 1)) < 0.2)
-    weights = StateWeights.whole(weights, 24)
+    used = random.random((len(weights), 1)) < 0.2
+    weights[:, :21] = random.normal(size=(len(weights), 21)) * used
+    weights = StateWeights.whole(weights, 21)
     wanted = prepared.encode(test).design.scores(weights)
 
-    monkeypatch.setattr(compiled, "_CACHE_BYTES", 100_000)  # so that the cache is also emptied
+    monkeypatch.setattr(predictor, "_CACHE_BYTES", 100_000)  # so that the cache is also emptied
     smaller, kept = prepared.space.compacted(weights)
     assert kept.layout.attributes < weights.layout.attributes
-    scorer = compiled.CompiledFeatures(smaller, kept)
+    scorer = weighted(smaller, kept)
     runs = [test[start : start + 4] for start in range(0, len(test), 4)]
-    batches = (scorer.stream([s.tokens for s in run], [s.columns for s in run]) for run in runs)
-    np.testing.assert_allclose(np.vstack(list(map(scorer.scores, batches))), wanted, atol=1e-4)
+    scores = [scorer.scored([s.tokens for s in run], [s.columns for s in run])[0] for run in runs]
+    np.testing.assert_allclose(np.vstack(scores), wanted, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", bundled_sets())

@@ -87,8 +87,8 @@ def test_tokens_are_numbered_as_a_dictionary_would():
         if as_cut:
             edges = (accumulate(map(len, own), initial=0) for own in sentences)
             sentences = Cut.at(map("".join, sentences), [list(pairwise(own)) for own in edges])
-        assert types.ids_of(sentences, len(wanted)).tolist() == wanted
-    assert types.words[1:] == list(known) and types.characters == sum(map(len, known))
+        assert types.ids_of(sentences).tolist() == wanted
+    assert types.words[1:] == list(known)
 
 
 def test_phrases_are_found_alike_wherever_they_lie_in_a_long_batch():

@@ -1,11 +1,13 @@
 """What a caller may pass, and what is said of the rest."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import crfner
 from crfner import CrfnerError, CrfnerWarning, Group, Sentence, Span
-from crfner.features import compiled
+from crfner.model import predictor
 
 TOKENS = ["along", "Sable", "Creek"]
 CORPUS = [Sentence(TOKENS, (Span(1, 3, "RIVER"),), (("IN", "NNP", "NNP"),))]
@@ -86,21 +88,35 @@ def test_fixed_tags_must_map_indices(tagger, fixed):
 
 
 def test_a_word_that_a_group_fails_on_spoils_no_other_call():
-    tagger = crfner.train(CORPUS, groups=[Group("second", lambda word: word[1])])
-    features = tagger.compiled
-    in_another_thread = features.stream([TOKENS])
-    with pytest.raises(CrfnerError, match=r"test_arguments.py:\d+: group 'second' failed on 'I'"):
-        tagger.predict([["I"]])
+    meanwhile = []
+
+    def second(word):
+        while meanwhile:
+            meanwhile.pop()()
+        return word[1]
+
+    def fail():
+        with pytest.raises(CrfnerError, match=r"arguments.py:\d+: group 'second' failed on 'I'"):
+            tagger.predict([["I"]])
+
+    tagger = crfner.train(CORPUS, groups=[Group("second", second)])
+    wanted = replace(tagger).scored([TOKENS])[0]
+    meanwhile.append(fail)  # in the midst of the next call, as another thread might
+    np.testing.assert_array_equal(tagger.scored([TOKENS])[0], wanted)
+    assert not meanwhile
+    fail()
     assert tagger.predict([TOKENS]) == [["O", "B-RIVER", "I-RIVER"]]
-    wanted = features.scores(features.stream([TOKENS]))
-    np.testing.assert_array_equal(features.scores(in_another_thread), wanted)
 
 
-def test_long_tokens_count_towards_the_size_of_the_cache(tagger, monkeypatch):
-    monkeypatch.setattr(compiled, "_CACHE_BYTES", 100_000)
+@pytest.mark.parametrize(("length", "times"), [(6, 1), (60_000, 5)])
+def test_long_tokens_count_towards_the_size_of_the_cache(monkeypatch, length, times):
+    """A group is asked about a word again only when the cache has started afresh."""
+    monkeypatch.setattr(predictor, "_CACHE_BYTES", 100_000)
+    asked = []
+    tagger = replace(crfner.train(CORPUS, groups=[Group("notes", asked.append)], settings=QUICK))
     for number in range(10):
-        stream = tagger.compiled.stream([[str(number) * 60_000]])
-        assert sum(map(len, stream.types.words)) < 200_000
+        tagger.predict([["probe", str(number) * length]])
+    assert asked.count("probe") == times
 
 
 @pytest.mark.parametrize("dtype", [None, object, "string", "category"])

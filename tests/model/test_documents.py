@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from crfner.features.abbreviations import definitions_in
-from crfner.model.votes import add_votes
 
 import crfner
 from crfner.corpus.sentence import Document, Sentence, Span
 from crfner.features.repeats import NEAREST, other_occurrences, repeats_in
 from crfner.features.stream import Stream, WordTypes
+from crfner.model import predictor
+from crfner.model.decoder import Decoder
+from crfner.model.tasks import EntityTask
 from crfner.scoring.counts import count
 from crfner.text import documents
 from crfner.training.assembly import assemble
@@ -98,16 +99,18 @@ def test_raw_text_is_a_document(model, kind, request):
     assert tagger.extract_many(texts)[0] == tagger.extract(texts[0])
 
 
-def test_batches_and_jobs_change_nothing(learnt):
+def test_batches_and_jobs_change_nothing(learnt, monkeypatch):
     inputs = stories(30, 2) + stories(3, 3, marked=False)
     each = [inputs[i : i + 4] for i in range(0, 120, 4)] + [[s] for s in inputs[120:]]
     expected = [found for own in each for found in learnt.find_entities(own)]
-    small = replace(learnt)
-    small._batch_tokens = 7
-    assert learnt.find_entities(inputs) == small.find_entities(inputs, 2) == expected
+    assert learnt.find_entities(inputs) == expected
     batch = learnt.splitter.batch(inputs)
-    assert small.find(batch, 2) == learnt.find(batch)
-    assert small.predict(inputs, 2) == learnt.predict(inputs)
+    found, tags = learnt.find(batch), learnt.predict(inputs)
+    monkeypatch.setattr(predictor, "_BATCH_TOKENS", 7)
+    small = replace(learnt)
+    assert small.find_entities(inputs, 2) == expected
+    assert small.find(batch, 2) == found
+    assert small.predict(inputs, 2) == tags
 
 
 def test_fixing_one_sentence_leaves_the_others_their_document(learnt):
@@ -126,7 +129,7 @@ def test_which_sentences_are_in_documents(learnt, monkeypatch):
     assert numbers([short, "word " * 100, ""]) is numbers([]) is None
     assert numbers([short, long, "One\n\nTwo", ["bare"]]) == [-1, 1, 2, 2, -1]
     assert numbers([short, "It rained."], has_learnt=True) == [0, -1]
-    monkeypatch.setattr(documents, "_STRETCH", 4)
+    monkeypatch.setattr(documents, "STRETCH", 4)
     assert numbers(["a", "a b\n\nc d\n\ne f\n\ng h"]) == [-1, 1, 1, 2, 2]
 
 
@@ -191,16 +194,19 @@ def test_other_occurrences_against_a_search():
 )
 def test_definitions(text, defined):
     stream = stream_of([["Wilson", "disease"], text.split()], [0, 0])
-    assert definitions_in(stream, stream.ids).sum() == defined
+    assert repeats_in(stream).definitions.sum() == defined
 
 
 def test_votes_by_hand():
     """Labels are O, B, I, E and S. The last word of a longer name has four votes."""
     sentences = [["Wilson", "Disease", "(", "WD", ")"], ["Disease", "Disease", "WD", "disease"]]
-    marginals, scores = np.eye(5)[[1, 3, 0, 0, 0, 0, 0, 0, 0]], np.zeros((9, 8), np.float32)
-    add_votes(scores, marginals, repeats_in(stream_of(sentences, [0, 0])), 1.0)
-    np.testing.assert_allclose(scores[:, 0], [0, 0.5, 0, 0.5, 0, 0.1, 0.1, 0.5, 0])
-    np.testing.assert_allclose(scores[:, 4], [0, 0, 0, 2, 0, 0.8, 0.8, 2, 0])
+    first_pass = np.float32(20) * np.eye(8, dtype=np.float32)[[1, 3, 0, 0, 0, 0, 0, 0, 0]]
+    stream, scores = stream_of(sentences, [0, 0]), first_pass.copy()
+    decoder = Decoder.of(EntityTask(("DISEASE",)), np.zeros((5, 5), np.float32), 0)
+    decoder.revise(scores, stream.starts, repeats_in(stream), 1.0)
+    votes = scores - first_pass
+    np.testing.assert_allclose(votes[:, 0], [0, 0.5, 0, 0.5, 0, 0.1, 0.1, 0.5, 0], atol=1e-5)
+    np.testing.assert_allclose(votes[:, 4], [0, 0, 0, 2, 0, 0.8, 0.8, 2, 0], atol=1e-5)
 
 
 def test_the_command_uses_marked_documents(learnt, cli, tmp_path):

@@ -184,7 +184,7 @@ def test_threads_change_neither_the_output_nor_what_precedes_an_error(
     cli, tagger_file, tagger, sample, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("crfner.formats.streaming._BATCH_SIZE", 300)
-    monkeypatch.setattr("crfner.features.compiled._CACHE_BYTES", 50_000)  # it often starts afresh
+    monkeypatch.setattr("crfner.model.predictor._CACHE_BYTES", 50_000)  # it often starts afresh
     texts = [" ".join(sentence.tokens) + ' "é" \\' for sentence in sample["train"]] * 6
     found = ([entity._asdict() for entity in own] for own in tagger.extract_many(texts))
     wanted = "".join(

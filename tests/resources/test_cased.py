@@ -10,9 +10,9 @@ import pytest
 
 import crfner
 from crfner import datasets
-from crfner.features.casing import _New
 from crfner.features.kinds.embedding import EmbeddingViews
 from crfner.features.sources import source_path
+from crfner.features.stream import NewGuess
 from crfner.resources.cased import CasedWords
 from crfner.resources.embedding import Embedding, load_embedding
 
@@ -55,7 +55,7 @@ def described(embedding, view, *words):
 
 
 def test_each_form_has_its_own_cluster_or_else_the_usual_one(published):
-    names = "Bush", "#Bush", "BUSH", _New("bush"), "ansel", "Mckay"
+    names = "Bush", "#Bush", "BUSH", NewGuess("bush"), "ansel", "Mckay"
     assert described(published, "clusters", *names) == [AS_NAME] * len(names)
     assert described(published, "clusters", "bush", "STRASSE") == [AS_NOUN] * 2
     assert described(published, "clusters", "zebra", "12", "\ud83d", "#") == [["?"]] * 4

@@ -11,7 +11,6 @@ import pytest
 
 import crfner
 from crfner import Sentence, Span
-from crfner.corpus.marks import cleaned
 from crfner.corpus.tokenizer import Tokenizer
 from crfner.output.gazetteer import Gazetteer
 from crfner.text.breaks import Breaks
@@ -109,7 +108,7 @@ def test_tokens_never_overlap_whatever_the_characters():
 def test_canonically_equivalent_texts_are_read_alike():
     characters = [c for c in map(chr, range(0x10000)) if unicodedata.normalize("NFD", c) != c]
     texts = [f"a {c}\u0323b" for c in characters[::3] if unicodedata.category(c)[0] == "L"]
-    assert cleaned(texts).texts == cleaned([unicodedata.normalize("NFD", t) for t in texts]).texts
+    assert READER.clean(texts) == READER.clean([unicodedata.normalize("NFD", t) for t in texts])
 
 
 @pytest.mark.parametrize(
@@ -128,7 +127,7 @@ def test_canonically_equivalent_texts_are_read_alike():
     ],
 )
 def test_what_means_something_stays(text):
-    assert cleaned([text]).texts == [text]
+    assert READER.clean([text]) == [text]
 
 
 def test_long_runs_of_marks_are_read():

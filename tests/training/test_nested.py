@@ -88,13 +88,15 @@ def test_views_run_once_and_score_as_their_attributes_do(corpora):
     tagger = crfner.train(corpora["dev"], groups=[group], settings=QUICK)
     sentences = [sentence.tokens for sentence in corpora["test"]]
     calls.clear()
-    stream = tagger.scored(sentences)[1]
-    tokens = np.arange(0, stream.starts[-1], 3)
-    compiled = tagger.compiled.other_scores(stream, tokens)
+    batch = tagger.splitter.batch(sentences)
+    spans = tagger.find(batch).spans
     assert len(calls) == len(sentences)
-    listed = tagger.space.encode(sentences).scores(tagger.inner.weights)[tokens]
-    assert listed.any()
-    np.testing.assert_allclose(compiled, listed, atol=1e-4)
+    design = tagger.space.encode(sentences)
+    scores, inner_scores = design.scores(tagger.weights), design.scores(tagger.inner.weights)
+    outer = tagger.decoder.find(scores, design.starts)
+    listed = tagger.inner.find(tagger.decoder, outer, scores, inner_scores.__getitem__).spans
+    assert inner_scores.any() and len(listed) > len(outer.spans)
+    np.testing.assert_allclose(spans, listed, atol=1e-4)
 
 
 @pytest.mark.parametrize(

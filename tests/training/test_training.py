@@ -71,7 +71,7 @@ def test_a_continued_model_starts_exactly_where_the_old_one_was(sample, tagger, 
     corpus = [s for s in sample["test"] if tagger.attributes(s)[0].get(f"word[0]={s.tokens[0]}")]
     data = encode_corpora(corpus, features, init=tagger)
     assert data.space.attributes > tagger.space.attributes
-    wanted = tagger.compiled.scores(tagger.compiled.stream([s.tokens for s in corpus]))
+    wanted = tagger.scored([s.tokens for s in corpus])[0]
     np.testing.assert_allclose(data.train.design.scores(data.start.states), wanted, atol=1e-4)
 
 

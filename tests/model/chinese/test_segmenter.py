@@ -1,7 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +8,6 @@ from hypothesis import strategies as st
 import crfner
 from crfner.corpus.sentence import WORD, Sentence, Span
 from crfner.errors import CrfnerError
-from crfner.features import _lookup
 from crfner.features.kinds.lexicon import LENGTH_CLASSES, Phrases
 from crfner.features.kinds.variety import Variety
 from crfner.features.stream import Stream, WordTypes
@@ -96,15 +94,20 @@ def test_threads_and_batches_change_nothing(toys, segmenter):
         assert list(pool.map(segmenter.segment, texts[:100])) == alone[:100]
 
 
-def test_word_lists_refuses_marks_that_do_not_fit():
-    def word_lists(text, starts, ends):
-        return _lookup.word_lists(text, starts, ends, np.arange(3, dtype=np.int32), list("abc"))
+def test_each_text_keeps_its_own_words(segmenter):
+    assert segmenter.segment_many(["我们", "", " ", "的"]) == [["我们"], [], [], ["的"]]
 
-    starts = np.array([0, 2, 2, 3], np.int32)
-    assert word_lists("abc", starts, np.array([0, 1, 1], bool)) == [["ab"], [], ["c"]]
-    for text, marks in (("ab", 3), ("abc", 2)):
-        with pytest.raises(ValueError, match=r"cover the text|wrong size"):
-            word_lists(text, starts, np.ones(marks, bool))
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("我们\u200b 喜欢\u200b", ["我们\u200b", "喜欢\u200b"]),
+        ("我\u200b们\u200b喜欢", ["我\u200b们", "\u200b喜欢"]),
+        ("我们 \u200b\u200b 的", ["我们", "\u200b\u200b", "的"]),
+    ],
+)
+def test_an_invisible_character_goes_with_a_word_beside_it(segmenter, text, words):
+    assert segmenter.segment(text) == words
 
 
 def test_the_word_list_lacks_a_sentences_own_words_in_training(toys):
