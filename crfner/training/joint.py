@@ -16,7 +16,6 @@ from crfner.crf.online import update_mean
 from crfner.errors import CrfnerError, Notify
 from crfner.features.feature_set import FeatureSet, GroupSpec
 from crfner.features.kinds.embedding import EmbeddingViews
-from crfner.features.stream import code_points
 from crfner.features.templates import Template
 from crfner.files import StrPath
 from crfner.model.allowed import END
@@ -108,7 +107,7 @@ def _sharing(features: FeatureSet, source: StrPath, window: GroupSpec) -> Featur
 def clause_starts(sentences: Sequence[Sentence], labels: np.ndarray) -> np.ndarray:
     """Where segmented sentences start, once cut after each comma or stop that ends a word."""
     text = "".join(token[0] for sentence in sentences for token in sentence.tokens)
-    stops = np.isin(code_points(text), code_points(_CLAUSE_ENDS)) & (labels >= END)
+    stops = np.fromiter(map(_CLAUSE_ENDS.__contains__, text), bool, len(text)) & (labels >= END)
     starts = np.cumsum([0, *(len(sentence.tokens) for sentence in sentences)])
     return np.union1d(starts, np.flatnonzero(stops) + 1).astype(np.int32)
 
