@@ -121,7 +121,7 @@ def _decoded_blocks(
     decoder, number = codecs.getincrementaldecoder(encoding)("surrogateescape"), 1
     try:
         for block in _whole_lines(stream, io.IncrementalNewlineDecoder(decoder, not keeps_ends)):
-            if len(block.partition("\n")[0]) > MAX_LINE_CHARACTERS:
+            if len(block) > MAX_LINE_CHARACTERS and "\n" not in block[: MAX_LINE_CHARACTERS + 1]:
                 cause = f"the line is over the limit of {MAX_LINE_CHARACTERS:,} characters"
                 raise error_at(name, number, f"{cause}; split it")
             fault = _first_fault(block, encoding)
@@ -145,7 +145,9 @@ def runs_of_lines(
     """The lines that came together, without their ends, and the number of the first."""
     first = 1
     for block in _decoded_blocks(stream, name, encoding):
-        lines = block.removesuffix("\n").split("\n")
+        lines = block.split("\n")
+        if not lines[-1]:
+            lines.pop()
         if "\ufeff" in block:
             lines = list(map(_without_mark, lines, count(first)))
         yield lines, first

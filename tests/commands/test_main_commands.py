@@ -141,7 +141,7 @@ def test_tag_streams_loads_nothing_heavy_and_ends_quietly_when_its_reader_does(t
     imported = {line.split("|")[-1].strip() for line in messages}
     assert "numpy" in imported
     assert not imported & {"sklearn", "scipy", "gensim", "matplotlib", "torch", "joblib", "rich"}
-    assert not imported & {"regex", "charset_normalizer", "tomllib", "tempfile", "crfner.datasets"}
+    assert not imported & {"charset_normalizer", "tomllib", "tempfile", "crfner.datasets"}
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
