@@ -112,8 +112,8 @@ def test_a_word_that_a_group_fails_on_spoils_no_other_call():
 def test_long_tokens_count_towards_the_size_of_the_cache(monkeypatch, length, times):
     """A group is asked about a word again only when the cache has started afresh."""
     monkeypatch.setattr(predictor, "_CACHE_BYTES", 100_000)
-    asked = []
-    tagger = replace(crfner.train(CORPUS, groups=[Group("notes", asked.append)], settings=QUICK))
+    asked, settings = [], {**QUICK, "caseless": 0}
+    tagger = crfner.train(CORPUS, groups=[Group("notes", asked.append)], settings=settings)
     for number in range(10):
         tagger.predict([["probe", str(number) * length]])
     assert asked.count("probe") == times
