@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self, TypeVar
+from weakref import proxy
 
 import numpy as np
 
@@ -83,6 +84,7 @@ class Plan(NamedTuple):
 class Model(StoredModel):
     _dictionary: Phrases | None = None
     """The words that a segmenter must make."""
+    _extras: object = None
 
     @cached_property
     def splitter(self) -> Splitter:
@@ -95,6 +97,11 @@ class Model(StoredModel):
         prepare()
         layers = [self.weights, *([self.inner.weights] if self.inner else [])]
         features, task = plan_features(self.space, layers, self._dictionary), self.labelling
+        if features.extras:
+            # The collector cannot see what the engine holds, and a user's group may refer to this
+            # model. So the model holds those views itself, even if two threads compile it at once.
+            extras = vars(self).setdefault("_extras", features.extras)
+            features = features._replace(extras=proxy(extras))
         learnt, floats = self.space.reads_document, _RUN_FLOATS * (16 if features.extras else 1)
         plan = Plan(
             tokenizer=self.tokenizer.native,
@@ -144,6 +151,7 @@ class Model(StoredModel):
             raise CrfnerError(f"{option('threshold')} must be at least 0 and below 1")
         other = replace(self, threshold=threshold)
         other.native = self.native  # it is given the threshold in each call
+        other._extras = self._extras
         return other
 
     def documents(self, batch: Batch) -> np.ndarray | None:

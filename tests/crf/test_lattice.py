@@ -8,7 +8,8 @@ from scipy.special import logsumexp
 
 from crfner.crf import lattice
 from crfner.crf.gold import NoPathError
-from crfner.crf.rows import padded, starts_of
+from crfner.crf.rows import starts_of
+from crfner.model.decoder import Decoder
 from crfner.model.tasks import EntityTask
 
 # One for each compiled stride, and two for the general loop.
@@ -185,7 +186,7 @@ def test_span_decoding_matches_enumeration(types, length, seed, spread):
     thresholds = [0.9, threshold, 0.01]
     each = [lattice.decode(scores, starts, chain, own).tolist() for own in thresholds]
     assert lattice.decode_at_thresholds(scores, starts, chain, thresholds).tolist() == each
-    confident = lattice.confident_spans(padded(scores, len(labels)), starts, chain, threshold)
+    confident = Decoder(labels, chain, threshold).find(scores, starts).spans
     assert [(a, b, labels.types[kind]) for _, a, b, kind, _ in confident] == list(wanted)
     confidences = [chance for *_, chance in confident]
     np.testing.assert_allclose(confidences, [span_chances[span] for span in wanted], atol=1e-4)

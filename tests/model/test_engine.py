@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 import crfner
-from crfner import CrfnerError, Group, Span
+from crfner import CrfnerError, Group, Span, archive
 from crfner.corpus.sentence import Document
 from crfner.datasets import SAMPLE_FOLDER
 from crfner.features import plan
@@ -179,18 +179,55 @@ def test_a_segmenter_finds_what_a_batch_does(segmenter):
     assert segmenter.segment_many(texts) == wanted
 
 
-def test_any_text_gets_sound_answers(models, segmenter, texts):
-    chance = random.Random(0)
-    few = ([*chance.sample(ODD, 4), chr(chance.randrange(0x110000)), "Ab"] for _ in range(500))
-    texts = texts + ["".join(chance.choices(own, k=chance.randrange(20))) for own in few]
-    model = models["built in"].with_threshold(0.01)
+def assert_sound(model, texts):
+    if isinstance(model, crfner.Segmenter):
+        for text, words in zip(texts, model.segment_many(texts), strict=True):
+            assert all(words) and "".join(words) == "".join(text.split())
+        return
     for text, entities in zip(texts, model.extract_many(texts), strict=True):
         assert all(e.text == text[e.start : e.end] != "" and 0 <= e[-1] <= 1 for e in entities)
         assert all(a.start <= b.start for a, b in pairwise(entities))
     sentences = [text.split(" ") for text in texts] + list(map(list, texts[-100:]))
     assert list(map(len, model.predict(sentences))) == list(map(len, sentences))
-    for text, words in zip(texts, segmenter.segment_many(texts), strict=True):
-        assert all(words) and "".join(words) == "".join(text.split())
+
+
+def test_any_text_gets_sound_answers(models, segmenter, texts):
+    chance = random.Random(0)
+    few = ([*chance.sample(ODD, 4), chr(chance.randrange(0x110000)), "Ab"] for _ in range(500))
+    texts = texts + ["".join(chance.choices(own, k=chance.randrange(20))) for own in few]
+    for model in (models["built in"].with_threshold(0.01), segmenter):
+        assert_sound(model, texts)
+
+
+def damaged(node, chance):
+    """A copy in which one part, at any depth, is wrong but mostly of the right kind."""
+    if isinstance(node, dict) and node:
+        key = chance.choice([key for key in node if key not in ("provenance", "seen")])
+        return {**node, key: damaged(node[key], chance)}
+    if isinstance(node, list | tuple) and node and chance.random() < 0.9:
+        index = chance.randrange(len(node))
+        return [*node[:index], damaged(node[index], chance), *node[index + 1 :]]
+    if isinstance(node, np.ndarray) and node.size:
+        odd = [np.nan, np.inf, -3e38, 3e38] if node.dtype.kind == "f" else [-1, 0, 99, 2**31 - 1]
+        node, places = node.copy(), chance.choices(range(node.size), k=chance.choice([1, 200]))
+        node.flat[places] = np.array(chance.choice(odd)).astype(node.dtype)
+        return node
+    if isinstance(node, list | tuple | str):
+        return chance.choice([node[:0], node[1:], node * 2])
+    return chance.choice([None, -1, 0, 1, 0.5, 99, 2**40, 1e300, not node])
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(("name", "trials"), [("built in", 80), ("segmenter", 40)])
+def test_a_damaged_model_is_refused_or_tags_soundly(models, segmenter, tmp_path, name, trials):
+    model, chance, loaded = models.get(name, segmenter), random.Random(0), 0
+    tree, texts = model.to_tree(), [f"{TEXT}. “SABLE Creek” (SC) ﬁlls.\nSC 小船靠岸", TEXT.lower()]
+    for _ in range(trials):
+        with suppress(CrfnerError):
+            archive.write_archive(tmp_path / "model", model.task, damaged(tree, chance))
+            assert_sound(crfner.load(tmp_path / "model"), texts)
+            loaded += 1
+    assert trials / 5 < loaded < trials
 
 
 def test_neither_batches_nor_the_cache_nor_threads_change_a_bit(model, texts, monkeypatch):
@@ -293,6 +330,23 @@ def test_a_model_that_is_dropped_is_freed(model, texts):
     del own
     gc.collect()
     assert [part() for part in parts] == [None] * len(parts)
+
+
+def test_a_model_is_freed_though_its_group_refers_to_it(sample):
+    class Service:
+        def last(self, word):
+            return word[-1:]
+
+    service = Service()
+    groups = [Group("last", service.last)]
+    model = crfner.train(sample["dev"], groups=groups, settings={"epochs": 2})
+    wanted, service.tagger = model.extract(TEXT), model.with_threshold(model.threshold)
+    del model, groups
+    gc.collect()
+    assert wanted and service.tagger.extract(TEXT) == wanted
+    service = weakref.ref(service)
+    gc.collect()
+    assert service() is None
 
 
 class Heap(ctypes.Structure):
