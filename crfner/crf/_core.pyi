@@ -26,9 +26,6 @@ def marginals(
     losses: ndarray,
     /,
 ) -> None: ...
-def confident_spans(
-    chain: ndarray, starts: ndarray, scores: ndarray, threshold: float, /
-) -> list[tuple[int, int, int, int, float]]: ...
 def emissions(
     offsets: ndarray,
     ids: ndarray,

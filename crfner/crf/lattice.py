@@ -14,8 +14,6 @@ from crfner.crf import _core
 from crfner.crf.gold import NoPathError
 from crfner.crf.rows import padded, stride_for
 
-ConfidentSpan = tuple[int, int, int, int, float]
-"""Its sentence, its begin and end among all the tokens, its type's number, and its probability."""
 _SCORES_AT_ONCE = 2**18
 
 
@@ -122,16 +120,6 @@ def require_paths(
             lattice_gradient(scores, starts[first : last + 1] - starts[first], own, chain, sets)
         except NoPathError as error:
             raise NoPathError(first + error.sentence) from None
-
-
-def confident_spans(
-    scores: np.ndarray, starts: np.ndarray, chain: np.ndarray, threshold: float
-) -> list[ConfidentSpan]:
-    """The spans that `decode` finds, with their probabilities from the same pass.
-
-    `scores` must be padded.
-    """
-    return _core.confident_spans(chain, starts, scores, threshold)
 
 
 def best_paths(scores: np.ndarray, chain: np.ndarray, count: int) -> list[tuple[np.ndarray, float]]:

@@ -11,13 +11,13 @@ def stride_for(labels: int) -> int:
     return 4 if labels <= 4 else -(-labels // 8) * 8
 
 
-def aligned_zeros(*shape: int) -> np.ndarray:
-    """Float32 zeros. Many start on a cache line, so that no vector load straddles two."""
+def aligned_zeros(*shape: int, at: int = 0) -> np.ndarray:
+    """Float32 zeros. Of many, number `at` starts a cache line, so that no load straddles two."""
     size = math.prod(shape)
     if size < _WORTH_ALIGNING:
         return np.zeros(shape, np.float32)
     memory = np.zeros(size + 16, np.float32)
-    skip = -memory.__array_interface__["data"][0] % 64 // 4
+    skip = -(memory.__array_interface__["data"][0] + 4 * at) % 64 // 4
     return memory[skip : skip + size].reshape(shape)
 
 

@@ -94,9 +94,10 @@ class Layout(NamedTuple):
     def zeros(self) -> "StateWeights":
         return StateWeights(self, aligned_zeros(self.size))
 
-    def holding(self, cells: Cells, values: np.ndarray) -> "StateWeights":
-        """Weights with one of the values in each cell, and 0 elsewhere."""
-        weights = self.zeros()
+    def holding(self, cells: Cells, values: np.ndarray, aligned: int = 0) -> "StateWeights":
+        """Weights with one of the values in each cell, and 0 elsewhere. Row `aligned` starts a
+        cache line."""
+        weights = StateWeights(self, aligned_zeros(self.size, at=aligned * self.stride))
         _core.put_cells(weights, cells, values)
         return weights
 
@@ -122,10 +123,10 @@ class StateWeights(NamedTuple):
         return cls(Layout.whole(len(rows), labels), rows.reshape(-1))
 
     @classmethod
-    def for_tagging(cls, cells: Cells, values: np.ndarray) -> "StateWeights":
+    def for_tagging(cls, cells: Cells, values: np.ndarray, aligned: int = 0) -> "StateWeights":
         """One value for each cell. Beyond the budget, rows go to those that fill a good part."""
         if cells.attributes <= rows_in_budget(cells.labels):
-            return Layout.whole(cells.attributes, cells.labels).holding(cells, values)
+            return Layout.whole(cells.attributes, cells.labels).holding(cells, values, aligned)
         counts = cells.counts()
         owners = np.flatnonzero(counts >= stride_for(cells.labels) // 2)
         return Layout.of(cells, counts, owners).holding(cells, values)

@@ -72,51 +72,12 @@ static PyObject *marginals(PyObject *self, PyObject *args) {
     return repay_none(&loans);
 }
 
-/* A list of (sentence, first token, the token after the last, type, probability to six places). */
-static PyObject *list_spans(const Sentences *sentences, const int32_t *labels,
-                            const double *chances) {
-    PyObject *spans = PyList_New(0);
-    for (Py_ssize_t s = 0; s < sentences->count; s++) {
-        int32_t first = sentences->starts[s];
-        for (int32_t t = first; spans && t < sentences->starts[s + 1]; t++) {
-            if (!labels[t]) continue;
-            if (opens_span(labels[t])) first = t;
-            if (!closes_span(labels[t])) continue;
-            const int type = (labels[t] - 1) / PLACES;
-            const double chance = rint(chances[t] * 1e6) / 1e6;
-            PyObject *span = Py_BuildValue("niiid", s, first, t + 1, type, chance);
-            if (!span || PyList_Append(spans, span) < 0) Py_CLEAR(spans);
-            Py_XDECREF(span);
-        }
-    }
-    return spans;
-}
-
-static PyObject *confident_spans(PyObject *self, PyObject *args) {
-    ScoredObjects given;
-    float threshold;
-    if (!PyArg_ParseTuple(args, "OOOf", &given.chain, &given.starts, &given.scores, &threshold))
-        return NULL;
-    OPEN_LOANS(loans);
-    const Scored in = borrow_scored(&loans, &given);
-    const size_t bytes_per_token = sizeof(double) + sizeof(int32_t); /* a chance and a label */
-    double *chances = loans.failed ? NULL : malloc((in.tokens + 1) * bytes_per_token);
-    int32_t *labels = chances ? (int32_t *)(chances + in.tokens) : NULL;
-    const Kernels *kernels = kernels_for(in.chain.stride);
-    RUN_UNLOCKED(loans, chances && kernels->confident_spans(&in.chain, &in.sentences, in.scores,
-                                                            threshold, labels, chances))
-    PyObject *spans = loans.failed ? NULL : list_spans(&in.sentences, labels, chances);
-    free(chances);
-    return repay(&loans, spans);
-}
-
 #define FUNCTION(name) {#name, name, METH_VARARGS, NULL}
 static PyMethodDef functions[] = {
     FUNCTION(select_kernels),
     FUNCTION(decode),
     FUNCTION(decode_at_thresholds),
     FUNCTION(marginals),
-    FUNCTION(confident_spans),
     FUNCTION(emissions),
     FUNCTION(add_readings),
     FUNCTION(list_readings),

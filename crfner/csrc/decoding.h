@@ -4,12 +4,20 @@
 INLINE int best_label(float *spare, const float *a, const float *b, const int L, const int S) {
     const float largest = row_add_largest(spare, a, b, S);
     int best = 0;
-    if (L == 4) { /* without a branch to mispredict */
-        for (int j = 3; j > 0; j--) best = spare[j] == largest ? j : best;
-        return spare[0] == largest ? 0 : best;
-    }
     while (best < L - 1 && spare[best] != largest) best++;
     return best;
+}
+
+/* For each of four labels j, the first i with the largest best[i] + transitions[i][j]. No token's
+ * waits for another's, as the way back otherwise would. */
+INLINE vec four_best_before(const float *best, const float *transitions) {
+    vec largest = v_add(v_all(best[0]), v_load(transitions)), label = v_all(0);
+    for (int i = 1; i < 4; i++) {
+        const vec total = v_add(v_all(best[i]), v_load(transitions + 4 * i));
+        label = v_max(label, v_if_greater(total, largest, v_all((float)i)));
+        largest = v_max(largest, total);
+    }
+    return label;
 }
 
 /* best[t][j] = scores[t][j] + max over i of (best[t-1][i] + transitions[i][j])
@@ -33,8 +41,16 @@ INLINE void best_path(const Lattice *lattice, const float *into, const float *sc
         }
     }
     labels[T - 1] = best_label(spare, best + (T - 1) * S, end, L, S);
-    for (ptrdiff_t t = T - 2; t >= 0; t--)
-        labels[t] = best_label(spare, best + t * S, into + labels[t + 1] * S, L, S);
+    for (ptrdiff_t t = T - 2, label = labels[T - 1]; t >= 0; t--) {
+        if (HAS_FOUR_LABELS(L)) {
+            float before[WIDTH];
+            v_store(before, four_best_before(best + t * S, lattice->transitions));
+            label = (ptrdiff_t)before[label];
+        } else {
+            label = best_label(spare, best + t * S, into + label * S, L, S);
+        }
+        labels[t] = (int32_t)label;
+    }
 }
 
 static int viterbi(const Chain *chain, const Sentences *sentences, const float *scores,

@@ -127,6 +127,81 @@ INLINE void whole_row_scores(float *scores, const Readings *readings, const Read
     }
 }
 
+/* Rows of one vector, as a segmenter has, cost less to add than to find. But a key's rows at
+ * successive offsets lie side by side, and are read by successive tokens. So such a window of
+ * readings finds one row for each token, and passes it on to the next. */
+#define WIDEST_WINDOW 5
+#define NARROW_TOKENS 512
+
+static ptrdiff_t window_at(const Reading *each, ptrdiff_t count) {
+    ptrdiff_t n = 1;
+    while (n < smaller(count, WIDEST_WINDOW) && each[n].source == each->source &&
+           each[n].slots == each->slots && each[n].offset - n == each->offset &&
+           each[n].first - n == each->first)
+        n++;
+    return n;
+}
+
+/* The first of a key's n rows. Unknown keys read zeros, as above. */
+INLINE const float *window_rows(const Weights *weights, const Reading *reading, int32_t key,
+                                int n) {
+    static const float zeros[WIDEST_WINDOW * WIDTH];
+    const uint64_t attribute = (uint64_t)reading->first + (uint64_t)reading->slots * (uint32_t)key;
+    const uintptr_t rows = (uintptr_t)weights->rows + attribute * WIDTH * sizeof(float);
+    const uintptr_t if_known = -(uintptr_t)(attribute + n <= (uint64_t)weights->layout.attributes);
+    return (const float *)((uintptr_t)zeros + ((rows - (uintptr_t)zeros) & if_known));
+}
+
+/*   scores[t] += the sum over k < n of row k of the key at positions[t] + offset + k   */
+INLINE void add_window(float *scores, const Readings *readings, const Reading reading,
+                       ptrdiff_t from, ptrdiff_t to, const Weights *weights, const int n) {
+    const int32_t *keys = readings->keys + reading.source * readings->places;
+    const float *rows[WIDEST_WINDOW];
+    for (ptrdiff_t t = from; t < to;) {
+        ptrdiff_t place = (ptrdiff_t)readings->positions[t] + reading.offset;
+        for (int k = 1; k < n; k++)
+            rows[k] = window_rows(weights, &reading, keys[place + k - 1], n);
+        do {
+            for (int k = 1; k < n; k++) rows[k - 1] = rows[k];
+            rows[n - 1] = window_rows(weights, &reading, keys[place + n - 1], n);
+            vec total = v_load(scores + t * WIDTH);
+            for (int k = 0; k < n; k++) total = v_add(total, v_load(rows[k] + k * WIDTH));
+            v_store(scores + t * WIDTH, total);
+        } while (++t < to && readings->positions[t] == ++place - reading.offset);
+    }
+}
+
+/* Only the widest windows have so many rows that they are worth asking for in advance. */
+INLINE void narrow_row_scores(float *scores, const Readings *readings, const Reading *each,
+                              ptrdiff_t count, const Weights *weights) {
+    for (ptrdiff_t from = 0; from < readings->tokens; from += NARROW_TOKENS) {
+        const ptrdiff_t to = smaller(from + NARROW_TOKENS, readings->tokens);
+        for (ptrdiff_t r = 0, n; r < count; r += n) {
+            n = window_at(each + r, count - r);
+            for (ptrdiff_t t = from; n > 3 && t < to; t++)
+                prefetch(window_rows(weights, each + r, key_read(readings, each + r, t), 1));
+        }
+        for (ptrdiff_t r = 0, n; r < count; r += n) {
+            switch (n = window_at(each + r, count - r)) {
+                case 1:
+                    add_window(scores, readings, each[r], from, to, weights, 1);
+                    break;
+                case 2:
+                    add_window(scores, readings, each[r], from, to, weights, 2);
+                    break;
+                case 3:
+                    add_window(scores, readings, each[r], from, to, weights, 3);
+                    break;
+                case 4:
+                    add_window(scores, readings, each[r], from, to, weights, 4);
+                    break;
+                default:
+                    add_window(scores, readings, each[r], from, to, weights, WIDEST_WINDOW);
+            }
+        }
+    }
+}
+
 /* The same where some attributes have pairs. Finding their weights is itself a fetch from memory,
  * so there are three passes: ask where they lie, ask for them, and add them. */
 INLINE void mixed_row_scores(float *scores, const Readings *readings, const Reading *each,
@@ -160,6 +235,8 @@ INLINE void reading_scores(float *scores, const Readings *readings, const Weight
         const ptrdiff_t count = smaller(ROWS_AT_ONCE, readings->count - done);
         if (weights.layout.row_of)
             mixed_row_scores(scores, readings, readings->each + done, count, &weights, S);
+        else if (S == 4 && WIDTH == 4)
+            narrow_row_scores(scores, readings, readings->each + done, count, &weights);
         else
             whole_row_scores(scores, readings, readings->each + done, count, &weights, S);
     }

@@ -151,7 +151,7 @@ static PyObject *online_pass(PyObject *self, PyObject *args) {
     Py_ssize_t all, tokens, entries;
     const Chain chain = borrow_chain(&loans, chain_object, WRITABLE);
     const Sentences sentences = borrow_sentences(&loans, starts, chosen, &all, &tokens);
-    const Weights weights = borrow_weight_objects(&loans, &weight_objects, WRITABLE);
+    const Weights weights = borrow_weights(&loans, &weight_objects, WRITABLE);
     require(&loans, weights.layout.stride == chain.stride, "weights and chain differ in stride");
     const Gold gold = borrow_gold(&loans, &gold_objects, tokens, chain.labels);
     const Py_ssize_t attributes = weights.layout.attributes, moves = chain.labels * chain.stride;

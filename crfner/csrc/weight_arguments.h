@@ -67,7 +67,7 @@ typedef struct {
     PyObject *layout, *values;
 } WeightObjects;
 
-static inline Weights borrow_weight_objects(Loans *loans, const WeightObjects *given, int access) {
+static inline Weights borrow_weights(Loans *loans, const WeightObjects *given, int access) {
     const Layout layout = borrow_layout(loans, given->layout);
     const Py_ssize_t first_pair = layout.row_count * layout.stride;
     float *values =
@@ -76,18 +76,13 @@ static inline Weights borrow_weight_objects(Loans *loans, const WeightObjects *g
     return (Weights){.layout = layout, .rows = values, .pairs = pairs};
 }
 
-static inline Weights borrow_weights(Loans *loans, PyObject *const parts[2], int access) {
-    const WeightObjects given = {.layout = parts[0], .values = parts[1]};
-    return borrow_weight_objects(loans, &given, access);
-}
-
 typedef struct {
     PyObject *positions;
     PyObject *keys;  /* a row for each source */
     PyObject *table; /* a row for each Reading */
 } ReadingObjects;
 
-static inline Readings borrow_reading_objects(Loans *loans, const ReadingObjects *given) {
+static inline Readings borrow_readings(Loans *loans, const ReadingObjects *given) {
     const Array positions = borrow(loans, given->positions, I32);
     const Array keys = borrow(loans, given->keys, I32);
     const Array table = borrow(loans, given->table, I32);
@@ -116,11 +111,6 @@ static inline Readings borrow_reading_objects(Loans *loans, const ReadingObjects
         require(loans, !readings.tokens || inside, "a reading lies outside the keys");
     }
     return readings;
-}
-
-static inline Readings borrow_readings(Loans *loans, PyObject *const parts[3]) {
-    const ReadingObjects given = {.positions = parts[0], .keys = parts[1], .table = parts[2]};
-    return borrow_reading_objects(loans, &given);
 }
 
 #endif

@@ -9,7 +9,7 @@ static PyObject *emissions(PyObject *self, PyObject *args) {
                           &score_object))
         return NULL;
     OPEN_LOANS(loans);
-    const Weights weights = borrow_weight_objects(&loans, &weight_objects, 0);
+    const Weights weights = borrow_weights(&loans, &weight_objects, 0);
     const Array scores = borrow(&loans, score_object, F32 | WRITABLE);
     const int stride = weights.layout.stride;
     const Py_ssize_t tokens = scores.size / stride - 1;
@@ -32,8 +32,8 @@ static PyObject *add_readings(PyObject *self, PyObject *args) {
                           &weight_objects.layout, &weight_objects.values, &score_object))
         return NULL;
     OPEN_LOANS(loans);
-    const Readings readings = borrow_reading_objects(&loans, &given);
-    const Weights weights = borrow_weight_objects(&loans, &weight_objects, 0);
+    const Readings readings = borrow_readings(&loans, &given);
+    const Weights weights = borrow_weights(&loans, &weight_objects, 0);
     const int stride = weights.layout.stride;
     float *scores = borrow_sized(&loans, score_object, F32 | WRITABLE, readings.tokens * stride);
     CALL_UNLOCKED(loans, kernels_for(stride)->add_readings(scores, &readings, &weights))
@@ -62,7 +62,7 @@ static PyObject *list_readings(PyObject *self, PyObject *args) {
                           &offset_object, &id_object))
         return NULL;
     OPEN_LOANS(loans);
-    const Readings readings = borrow_reading_objects(&loans, &given);
+    const Readings readings = borrow_readings(&loans, &given);
     int64_t *offsets = borrow_sized(&loans, offset_object, I64 | WRITABLE, readings.tokens + 1);
     int32_t *ids =
         borrow_sized(&loans, id_object, I32 | WRITABLE, readings.tokens * readings.count);
@@ -100,7 +100,7 @@ static PyObject *take_cells(PyObject *self, PyObject *args) {
                           &chosen_object, &cell_object, &value_object))
         return NULL;
     OPEN_LOANS(loans);
-    const Weights weights = borrow_weight_objects(&loans, &weight_objects, 0);
+    const Weights weights = borrow_weights(&loans, &weight_objects, 0);
     const Cells cells = borrow_cells(&loans, cell_object, WRITABLE);
     const int32_t *chosen = borrow_sized(&loans, chosen_object, I32, cells.attributes);
     const Array values = borrow(&loans, value_object, F32 | WRITABLE);
@@ -118,7 +118,7 @@ static PyObject *put_cells(PyObject *self, PyObject *args) {
                           &cell_object, &value_object))
         return NULL;
     OPEN_LOANS(loans);
-    const Weights weights = borrow_weight_objects(&loans, &weight_objects, WRITABLE);
+    const Weights weights = borrow_weights(&loans, &weight_objects, WRITABLE);
     const Cells cells = borrow_cells(&loans, cell_object, 0);
     const Array values = borrow(&loans, value_object, F32);
     require(&loans,

@@ -23,6 +23,7 @@ from crfner.features.views import Rule, RuleView, VectorView
 
 _PRODUCT_BYTES = 24 * 2**20  # for one table of vectors
 _BYTES_PER_WORD = 100  # besides its rows
+_OWN_ROW, _OTHER_ROWS = range(2)
 Readings = list[tuple[Pattern, Reading]]
 
 
@@ -182,7 +183,8 @@ def plan_features(
             vectors.setdefault(block.view, []).append(block)
     tables = {n: view.table() for n, view in views.items() if isinstance(view, VectorView)}
     read_at = [at for own in vectors.values() for block in own for at in block.template.offsets]
-    offsets = sorted({0, *read_at, *(reading.offset for _, reading in by_word)})
+    offsets = [0, *sorted({*read_at, *(reading.offset for _, reading in by_word)} - {0})]
+    by_word.sort(key=lambda each: offsets.index(each[1].offset))
 
     extra_keys = [None if name in native else name for name in keyed]
     extras = ExtraViews(space, extra, extra_keys, layers) if extra or any(extra_keys) else None
@@ -196,7 +198,7 @@ def plan_features(
         of_words=reading_table(
             [
                 (of_words.index(pattern[0][0]), offsets.index(offset), slots, first)
-                for pattern, (offset, slots, first) in sorted(by_word, key=lambda r: r[1].offset)
+                for pattern, (offset, slots, first) in by_word
             ]
         ),
         word_bytes=4 * layers[0].layout.stride * rows_per_word * len(layers) + _BYTES_PER_WORD,
@@ -204,7 +206,12 @@ def plan_features(
         place_views=_place_views(space, keyed, lexicons),
         view_rows=len(keyed),
         joins=joins,
-        by_word=reading_table([(0, at, len(offsets), row) for row, at in enumerate(offsets)]),
+        by_word=reading_table(
+            [
+                (_OWN_ROW, 0, 1, 0),
+                *((_OTHER_ROWS, at, 1, row) for row, at in enumerate(offsets[1:])),
+            ]
+        ),
         by_key=reading_table([(row_of[pattern], *reading) for pattern, reading in by_key]),
         elsewhere=reading_table([(row_of[pattern], *reading) for pattern, reading in far]),
         layers=[

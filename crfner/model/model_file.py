@@ -118,12 +118,12 @@ class StoredModel:
         if not 0 <= (votes := tree.get("votes", 0)) <= MOST_VOTES * labelling.has_outside:
             raise ValueError("its weight of votes is out of range")
         if inner := tree.get("inner"):
-            weights = _weights(inner, space.attributes, len(labelling))
+            weights = _weights(inner, space, len(labelling))
             inner = InnerChain.from_tree(inner, weights, labelling)
         return cls(
             labelling,
             space,
-            _weights(tree, space.attributes, len(labelling)),
+            _weights(tree, space, len(labelling)),
             tree["transitions"],
             float(tree["threshold"]),
             Tokenizer.from_json(tree["tokenizer"]),
@@ -199,7 +199,11 @@ def _space(tree: Tree, groups: Sequence[Group]) -> FeatureSpace:
     return space
 
 
-def _weights(tree: Tree, attributes: int, labels: int) -> StateWeights:
+def _weights(tree: Tree, space: FeatureSpace, labels: int) -> StateWeights:
+    attributes = space.attributes
     if tree["present"].shape != ((attributes * labels + 7) // 8,):
         raise ValueError("its weights do not fit its features")
-    return StateWeights.for_tagging(Cells(attributes, labels, tree["present"]), tree["weights"])
+    # A segmenter's weights for one pair of characters then fill one cache line, not half of two.
+    largest = max(space.blocks(), key=lambda block: block.keys)
+    cells = Cells(attributes, labels, tree["present"])
+    return StateWeights.for_tagging(cells, tree["weights"], largest.first)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any, NamedTuple, Self, TypeVar
 from weakref import proxy
 
@@ -41,6 +42,7 @@ Result = TypeVar("Result")
 _BATCH_TOKENS = 16_000  # enough to hide Python's share of the work
 _RUN_FLOATS = 24_000  # of scores, so that a run's stay in the processor's cache
 _CACHE_BYTES = 96 * 2**20  # a thread's words start afresh at this size, so that memory stays flat
+_KNOWN_BYTES = 8 * 2**20  # of the words whose rows are summed when the model is loaded
 _CHARACTERS_PER_WORD = 5
 
 
@@ -79,6 +81,7 @@ class Plan(NamedTuple):
     entity: type
     run_tokens: int
     cache_bytes: int
+    known_words: list[str]
 
 
 class Model(StoredModel):
@@ -119,8 +122,15 @@ class Model(StoredModel):
             entity=Entity,
             run_tokens=min(_BATCH_TOKENS, max(500, floats // self.weights.layout.stride)),
             cache_bytes=_CACHE_BYTES,
+            # A user's function would be asked about each of these.
+            known_words=[] if features.extras else self._known_words(features.word_bytes),
         )
         return _engine.open_predictor(plan)
+
+    def _known_words(self, bytes_each: int) -> list[str]:
+        """The first that training met, among which are nearly all the common ones."""
+        known = self.space.vocabularies.get("word") or self.space.vocabularies.get("lower") or ()
+        return list(islice(known, _KNOWN_BYTES // bytes_each))
 
     def compiled(self) -> Self:
         """Itself, with nothing left for its first call, or for each thread, to prepare."""

@@ -16,7 +16,7 @@ HIDDEN_BYTES = {byte: 256 + n for n, byte in enumerate([*range(33), *range(127, 
 
 
 class PlainPieces(NamedTuple):
-    """What csrc/engine/pieces.c needs to cut words of ASCII."""
+    """What csrc/engine/pieces.c needs to cut ordinary words."""
 
     vocabulary: list[str]
     merges: list[list[str]] | None = None

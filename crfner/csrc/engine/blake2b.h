@@ -38,6 +38,9 @@ static int64_t blake2b_of(const char *bytes, ptrdiff_t size) {
         memcpy(v + 8, start, sizeof start);
         v[12] ^= (uint64_t)done;
         if (done == size) v[14] = ~v[14];
+#if defined(__GNUC__)
+#pragma GCC unroll 12
+#endif
         for (int round = 0; round < ROUNDS; round++) {
 #define READ(k) block[orders[round % 10] >> (60 - 4 * (k)) & 15]
             quarter_round(v, 0, 4, 8, 12, READ(0), READ(1));

@@ -1,9 +1,5 @@
 #include "call.h"
 
-#if defined(__linux__)
-#include <sys/mman.h>
-#endif
-
 const Kernels *kernels_for(Call *call, int stride) {
     static const KernelChoice *choice;
     if (!choice) {
@@ -76,22 +72,17 @@ struct Block {
     size_t bytes;
 };
 
-enum { CACHE_LINE = 64, PAGE = 4096, HUGE_PAGE = 2 << 20 };
+enum { CACHE_LINE = 64, PAGE = 4096 };
 
-/* A large block asks for huge pages. Faulting in small ones costs more than filling them. */
 static void *allocate(Call *call, Pool *pool, size_t count, size_t size, int zeroed) {
     had_memory(call, count <= (PTRDIFF_MAX / 2) / size);
     const size_t bytes = count * size;
-    const size_t alignment = bytes >= HUGE_PAGE / 2 ? HUGE_PAGE : bytes >= PAGE ? CACHE_LINE : 1;
-    const size_t rounded = (bytes + alignment - 1) / alignment * alignment;
-    const size_t total = sizeof(Block) + alignment - 1 + rounded;
+    const size_t alignment = bytes >= PAGE ? CACHE_LINE : 1;
+    const size_t total = sizeof(Block) + alignment - 1 + bytes;
     char *allocated = zeroed ? calloc(1, total) : malloc(total);
     had_memory(call, allocated != NULL);
     char *memory = allocated + sizeof(Block);
     memory += -(uintptr_t)memory & (alignment - 1);
-#if defined(MADV_HUGEPAGE)
-    if (alignment == HUGE_PAGE) madvise(memory, rounded, MADV_HUGEPAGE);
-#endif
     Block *block = (Block *)memory - 1;
     *block = (Block){.next = pool->first, .allocated = allocated, .bytes = bytes};
     if (pool->first) pool->first->previous = block;
@@ -113,8 +104,12 @@ void release(Pool *pool, void *memory) {
     free(block->allocated);
 }
 
+void release_since(Pool *pool, const Block *first) {
+    while (pool->first != first) release(pool, pool->first + 1);
+}
+
 void close_pool(Pool *pool) {
-    while (pool->first) release(pool, pool->first + 1);
+    release_since(pool, NULL);
     Py_CLEAR(pool->held);
 }
 

@@ -57,6 +57,8 @@ void end_results(Call *call);
 void *zeros(Call *call, Pool *pool, size_t count, size_t size);
 #define NEW(call, type, count) ((type *)zeros(call, (call)->pool, count, sizeof(type)))
 void release(Pool *pool, void *memory);
+/* All that is newer than what was the pool's `first`. */
+void release_since(Pool *pool, const Block *first);
 void close_pool(Pool *pool);
 
 #define LIST(type)             \

@@ -164,3 +164,9 @@ int guess_case(Call *call, const Casing *casing, Types *types, Stream *stream, p
     }
     return any;
 }
+
+void weigh_types(Call *call, const Casing *casing, Types *types) {
+    const Guesser guesser = {.call = call, .casing = casing, .types = types};
+    COVER_TYPES(call, types, types->case_facts);
+    for (int32_t id = 1; id < type_count(types); id++) evidence_of(&guesser, id);
+}

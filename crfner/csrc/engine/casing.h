@@ -15,4 +15,7 @@ typedef struct {
  * Returns whether there were any. One Types must always be given the same Casing. */
 int guess_case(Call *call, const Casing *casing, Types *types, Stream *stream, ptrdiff_t forced);
 
+/* Work out now what `guess_case` may want to know about each type so far. */
+void weigh_types(Call *call, const Casing *casing, Types *types);
+
 #endif

@@ -219,6 +219,7 @@ PyObject *match_phrases(Call *call, PyObject *args) {
     PARSE(call, args, "OOOO", &slots, &kinds, &symbol_object, &out);
     const Trie trie = trie_of(call, slots, kinds);
     const Array symbols = array_of(call, symbol_object, I32);
+    expect(call, symbols.size <= INT32_MAX, "the stream is too long");
     int32_t *marks = sized_array(call, out, I32 | WRITABLE, (TAG + 1) * symbols.size);
     unlock(call);
     mark_phrases(&trie, symbols.data, symbols.size, marks);

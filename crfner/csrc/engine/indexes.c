@@ -23,6 +23,8 @@ PyObject *open_index(Call *call, PyObject *args) {
     }
     const Array hashes = array_of(call, given, I64);
     expect(call, hashes.size < INT32_MAX, "too many hashes");
+    index->of_handle = blake2b_of(HANDLE.at, HANDLE.size);
+    index->of_link = blake2b_of(LINK.at, LINK.size);
     index->hashes = hashes.data;
     index->rows = hashes.size;
     index->directory = NEW(call, int32_t, (1 << DIRECTORY_BITS) + 1);
@@ -122,7 +124,6 @@ static int32_t nearest_spelling(Call *call, const StringTable *words, const Word
     int32_t row = find_string(words, word->text);
     if (row >= 0) return row;
     if (!others->count) list_spellings(call, word, others);
-    for (int k = 0; k < others->count; k++) prefetch_key(words, others->keys[k]);
     for (int k = 0; row < 0 && k < others->count; k++) {
         const Extent own = others->each[k];
         const Slice text = {others->text.at + own.start, own.end - own.start};
@@ -132,16 +133,40 @@ static int32_t nearest_spelling(Call *call, const StringTable *words, const Word
 }
 
 /* The key is as `_key` in cased.py. */
-static int32_t in_any_case(Call *call, const Index *index, Slice token, OtherSpellings *others) {
+static int64_t hash_in_any_case(Call *call, const Index *index, Slice token,
+                                OtherSpellings *others) {
+    if (others->is_hashed) return others->hash;
+    others->is_hashed = 1;
     Slice bare = token;
     while (bare.size && *bare.at == '#') bare = after(bare, 1);
+    const Slice form = canonical(call, bare.size ? bare : token, others);
+    if (same(form, HANDLE)) return others->hash = index->of_handle;
+    if (same(form, LINK)) return others->hash = index->of_link;
     clear_bytes(call, &others->spare);
-    add_respelt(call, &others->spare, canonical(call, bare.size ? bare : token, others), FOLDED);
-    const int64_t hash = blake2b_of(others->spare.at, others->spare.count);
+    add_respelt(call, &others->spare, form, FOLDED);
+    return others->hash = blake2b_of(others->spare.at, others->spare.count);
+}
+
+static int32_t in_any_case(Call *call, const Index *index, Slice token, OtherSpellings *others) {
+    const int64_t hash = hash_in_any_case(call, index, token, others);
     const int32_t *bucket = index->directory + bucket_of(hash);
     for (int32_t row = bucket[0]; row < bucket[1]; row++)
         if (index->hashes[row] == hash) return row;
     return -1;
+}
+
+void anticipate_row(Call *call, const Index *index, Finder finder, const Word *word,
+                    OtherSpellings *others, int step) {
+    if (finder == ANY_CASE) {
+        const int32_t *bucket =
+            index->directory + bucket_of(hash_in_any_case(call, index, word->text, others));
+        PREFETCH(step ? (const void *)(index->hashes + *bucket) : bucket);
+    } else if (finder == NEAREST_SPELLING && !step) {
+        prefetch_key(&index->words, key_of(word->text));
+    } else if (finder == NEAREST_SPELLING && find_string(&index->words, word->text) < 0) {
+        if (!others->count) list_spellings(call, word, others);
+        for (int k = 0; k < others->count; k++) prefetch_key(&index->words, others->keys[k]);
+    }
 }
 
 int32_t find_row(Call *call, const Index *index, Finder finder, const Word *word,

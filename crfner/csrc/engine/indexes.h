@@ -9,7 +9,8 @@ typedef struct {
     Pool pool;
     StringTable words;
     const int64_t *hashes;
-    int32_t *directory; /* the first hash with each value of the top bits */
+    int32_t *directory;         /* the first hash with each value of the top bits */
+    int64_t of_handle, of_link; /* the hashes that most new words of tweets have */
     ptrdiff_t rows;
 } Index;
 
@@ -30,10 +31,18 @@ typedef struct {
     Bytes text, form, spare;
     Extent each[MOST_SPELLINGS];
     Key keys[MOST_SPELLINGS];
-    int count; /* set this to 0 for each new word */
+    int count, is_hashed;
+    int64_t hash;
 } OtherSpellings;
 
+static inline void forget_spellings(OtherSpellings *others) {
+    others->count = others->is_hashed = 0;
+}
+
 const Index *index_for(Call *call, PyObject *capsule, Finder finder);
+/* Ask for the memory that `find_row` will read. The second step reads what the first asked for. */
+void anticipate_row(Call *call, const Index *index, Finder finder, const Word *word,
+                    OtherSpellings *others, int step);
 /* Its row, or -1. */
 int32_t find_row(Call *call, const Index *index, Finder finder, const Word *word,
                  OtherSpellings *others);

@@ -2,12 +2,14 @@
 
 Trie trie_of(Call *call, PyObject *slots, PyObject *kind_object) {
     const Array kinds = array_of(call, kind_object, I32);
-    return (Trie){.steps = table_of(call, slots, 0), .kinds = kinds.data, .nodes = kinds.size};
+    return (Trie){
+        .steps.table = table_of(call, slots, 0), .kinds = kinds.data, .nodes = kinds.size};
 }
 
 void read_phrases(Call *call, PyObject *spec, Phrases *phrases) {
     PyObject *slots = field(call, field(call, spec, "trie"), "slots");
     phrases->trie = trie_of(call, slots, field(call, spec, "kinds"));
+    phrases->trie.steps = packed_grid(call, phrases->trie.steps.table);
     open_table_of(call, &phrases->symbols, field(call, spec, "symbols"));
     PyObject *abbreviations = field(call, spec, "abbreviations");
     open_table_of(call, &phrases->short_forms, keep(call, PyMapping_Keys(abbreviations)));
@@ -31,51 +33,71 @@ int32_t symbol_of(const Phrases *phrases, const Word *word) {
 
 #define STARTS_AT_ONCE 1024
 
+static inline int32_t mark_of(int32_t kind, int32_t length) {
+    const uint32_t mark = (uint32_t)kind * LENGTH_CLASSES + least(length, LENGTH_CLASSES - 1);
+    return (int32_t)mark & -(kind > 0);
+}
+
+/* The walks through the trie that are still going on: where each started, and its node. */
+typedef struct {
+    int32_t starts[STARTS_AT_ONCE], nodes[STARTS_AT_ONCE], next[STARTS_AT_ONCE];
+    int count;
+} Walks;
+
+/* Those that the trie has no step for are dropped. */
+static inline void take_step(const Trie *trie, Walks *walks) {
+    grid_ids(&trie->steps, walks->nodes, walks->next, walks->nodes, walks->count);
+    int kept = 0;
+    for (int k = 0; k < walks->count; k++) {
+        const int32_t child = walks->nodes[k];
+        walks->starts[kept] = walks->starts[k];
+        walks->nodes[kept] = child;
+        kept += in_range(child, trie->nodes);
+    }
+    walks->count = kept;
+}
+
 /* The walks from many starts take their steps together, so that their look-ups overlap in memory.
  * A longer phrase is met later, and so has the last word. Whether a walk goes on, and whether it
  * has found a phrase, cannot be predicted, so neither decides a branch. */
-void mark_phrases(const Trie *trie, const int32_t *symbols, ptrdiff_t n, int32_t *marks) {
+void mark_phrases(const Trie *shared, const int32_t *symbols, ptrdiff_t n, int32_t *marks) {
+    const Trie trie = *shared;
     int32_t *begins = marks + BEGINS * n, *insides = marks + INSIDES * n, *ends = marks + ENDS * n;
-    int32_t starts[STARTS_AT_ONCE], children[STARTS_AT_ONCE], next[STARTS_AT_ONCE];
     int32_t lengths[STARTS_AT_ONCE], long_ones[STARTS_AT_ONCE];
+    Walks walks;
     memset(insides, 0, n * sizeof *marks);
-    memset(ends, 0, n * sizeof *marks);
     for (ptrdiff_t to = n, from; to > 0; to = from) {
         from = most(0, to - STARTS_AT_ONCE);
-        int count = (int)(to - from);
-        for (int k = 0; k < count; k++) {
-            starts[k] = k;
-            children[k] = begins[from + k];
-            begins[from + k] = lengths[k] = 0;
+        int count = 0;
+        for (ptrdiff_t start = from; start < to; start++) {
+            const int32_t child = begins[start], is_node = in_range(child, trie.nodes);
+            begins[start] = ends[start] =
+                trie.nodes ? mark_of(trie.kinds[child & -is_node] & -is_node, 1) : 0;
+            walks.starts[count] = (int32_t)start;
+            walks.nodes[count] = (child & -is_node) + 1;
+            walks.next[count] = start + 1 < n ? symbols[start + 1] : -1;
+            count += is_node;
         }
-        for (int32_t length = 1; count; length++) {
-            int kept = 0;
-            for (int k = 0; k < count; k++) {
-                const int32_t child = children[k];
-                const int is_node = in_range(child, trie->nodes);
-                starts[kept] = starts[k];
-                children[kept] = child;
-                PREFETCH(trie->kinds + (child & -is_node));
-                kept += is_node;
+        walks.count = count;
+        int long_count = 0;
+        for (int32_t length = 2; walks.count; length++) {
+            take_step(&trie, &walks);
+            for (int k = 0; length == 3 && k < walks.count; k++) {
+                long_ones[long_count++] = walks.starts[k];
+                lengths[walks.starts[k] - from] = 0;
             }
-            const uint32_t length_class = (uint32_t)least(length, LENGTH_CLASSES - 1);
-            for (int k = 0; k < kept; k++) {
-                const ptrdiff_t start = from + starts[k], last = start + length - 1;
-                const int32_t kind = trie->kinds[children[k]++], found = -(kind > 0);
-                const int32_t mark = (int32_t)((uint32_t)kind * LENGTH_CLASSES + length_class);
-                begins[start] ^= (begins[start] ^ mark) & found;
-                ends[last] ^= (ends[last] ^ mark) & found;
-                lengths[starts[k]] ^= (lengths[starts[k]] ^ length) & found;
-                next[k] = last + 1 < n ? symbols[last + 1] : -1;
+            for (int k = 0, going = walks.count; k < going; k++) {
+                const ptrdiff_t start = walks.starts[k], last = start + length - 1;
+                const int32_t mark = mark_of(trie.kinds[walks.nodes[k]++], length), found = -!!mark;
+                begins[start] = mark | (begins[start] & ~found);
+                ends[last] = mark | (ends[last] & ~found);
+                if (length > 2)
+                    lengths[start - from] = (length & found) | (lengths[start - from] & ~found);
+                walks.next[k] = last + 1 < n ? symbols[last + 1] : -1;
             }
-            look_up(&trie->steps, children, next, children, count = kept);
         }
-        for (int k = 0; k < to - from; k++) {
-            long_ones[count] = k;
-            count += lengths[k] > 2;
-        }
-        while (count--) {
-            const ptrdiff_t start = from + long_ones[count];
+        while (long_count--) {
+            const ptrdiff_t start = long_ones[long_count];
             const int32_t mark = begins[start];
             for (ptrdiff_t k = start + 1; k < start + lengths[start - from] - 1; k++)
                 if (mark % LENGTH_CLASSES >= insides[k] % LENGTH_CLASSES) insides[k] = mark;

@@ -2,7 +2,7 @@
 #ifndef CRFNER_PHRASES_H
 #define CRFNER_PHRASES_H
 
-#include "pairs.h"
+#include "grid.h"
 #include "views.h"
 
 #define LENGTH_CLASSES 8 /* lengths beyond 7 count as 7 */
@@ -10,7 +10,7 @@
 /* In `steps`, (node, symbol) gives a child. A node is a child's id + 1, the root being 0. `kinds`
  * is above 0 for each child that ends a phrase. */
 typedef struct {
-    Table steps;
+    Grid steps;
     const int32_t *kinds;
     ptrdiff_t nodes;
 } Trie;

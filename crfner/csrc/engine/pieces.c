@@ -2,21 +2,21 @@
 
 #define LONGEST_WORD 100 /* as in pieces.py */
 
-/* In a byte-level vocabulary a space is written as U+0120. */
+/* GPT-2 writes visible Latin-1 bytes as themselves, and the others as U+0100 onwards. */
 static void read_merges(Call *call, PyObject *spec, Pieces *pieces) {
     const StringTable *vocabulary = &pieces->vocabulary;
-    for (int c = ' '; c < 127; c++) {
-        const char own[1 + SPARE] = {(char)c};
-        pieces->of_byte[c] =
-            find_string(vocabulary, c == ' ' ? LITERAL("\xC4\xA0") : (Slice){own, 1});
-        if (pieces->of_byte[c] < 0) pieces->scheme = NO_SCHEME;
+    for (uint32_t byte = 0, hidden = 0x100; byte < 256; byte++) {
+        const int is_visible = (byte > ' ' && byte < 127) || (byte > 160 && byte != 173);
+        const uint32_t written = is_visible ? byte : hidden++;
+        char own[4 + SPARE] = {0};
+        pieces->of_byte[byte] = find_string(vocabulary, (Slice){own, encode(own, &written, 1)});
     }
     PyObject *merges = tuple_field(call, spec, "merges");
     const ptrdiff_t count = PyTuple_Size(merges);
     size_t capacity = 4;
     while (capacity < 2 * (size_t)count + 2) capacity *= 2;
-    pieces->merges = (Table){.slots = NEW(call, Slot, capacity), .mask = capacity - 1};
-    memset(pieces->merges.slots, -1, capacity * sizeof(Slot));
+    const Table ranks = (Table){.slots = NEW(call, Slot, capacity), .mask = capacity - 1};
+    memset(ranks.slots, -1, capacity * sizeof(Slot));
     pieces->merged = NEW(call, int32_t, count);
     Bytes text = {0};
     for (ptrdiff_t rank = 0, kept = call->kept_count; rank < count; rank++) {
@@ -30,9 +30,9 @@ static void read_merges(Call *call, PyObject *spec, Pieces *pieces) {
         const int32_t right = find_string(vocabulary, after(slice_of(&text), middle));
         pieces->merged[rank] = find_string(vocabulary, slice_of(&text));
         expect(call, (left | right | pieces->merged[rank]) >= 0, "a merge is of unknown pieces");
-        *probe(&pieces->merges, left, right) =
-            (Slot){.left = left, .right = right, .id = (int32_t)rank};
+        *probe(&ranks, left, right) = (Slot){.left = left, .right = right, .id = (int32_t)rank};
     }
+    pieces->merges = packed_grid(call, ranks);
 }
 
 void read_pieces(Call *call, PyObject *spec, Pieces *pieces) {
@@ -46,9 +46,18 @@ void read_pieces(Call *call, PyObject *spec, Pieces *pieces) {
 
 typedef enum { A_LETTER, A_DIGIT, A_SIGN } Kind;
 
-static inline Kind kind_of(char c) {
-    const int traits = known_traits[(int)c];
+static inline Kind kind_of(Call *call, uint32_t c) {
+    const int traits = traits_of(call, c);
     return traits & IS_ALPHA ? A_LETTER : traits & IS_DECIMAL ? A_DIGIT : A_SIGN;
+}
+
+/* The bytes of the run of one kind that opens the text. */
+static ptrdiff_t run_of_kind(Call *call, Slice text) {
+    ptrdiff_t size = 0, next;
+    const Kind kind = kind_of(call, next_character(text, &size));
+    for (next = size; size < text.size && kind_of(call, next_character(text, &next)) == kind;)
+        size = next;
+    return size;
 }
 
 /* Merge the pair of neighbours that has the lowest rank, for as long as any has one. */
@@ -57,9 +66,10 @@ static void merge_pairs(Call *call, const Pieces *pieces, Slice part, int after_
     uint32_t ranks[LONGEST_WORD + 1]; /* of each piece with the next; the largest stands for none */
     ptrdiff_t count = 0;
     if (after_space) each[count++] = pieces->of_byte[' '];
-    for (ptrdiff_t k = 0; k < part.size; k++) each[count++] = pieces->of_byte[(int)part.at[k]];
+    for (ptrdiff_t k = 0; k < part.size; k++)
+        each[count++] = pieces->of_byte[(unsigned char)part.at[k]];
     for (ptrdiff_t k = 0; k + 1 < count; k++)
-        ranks[k] = pair_id(&pieces->merges, each[k], each[k + 1]);
+        ranks[k] = grid_id(&pieces->merges, each[k], each[k + 1]);
     while (count > 1) {
         uint64_t best = UINT64_MAX;
         for (ptrdiff_t k = 0; k + 1 < count; k++) {
@@ -74,8 +84,8 @@ static void merge_pairs(Call *call, const Pieces *pieces, Slice part, int after_
             each[k] = each[k + 1];
             ranks[k - 1] = ranks[k];
         }
-        if (at) ranks[at - 1] = pair_id(&pieces->merges, each[at - 1], each[at]);
-        if (at + 1 < count) ranks[at] = pair_id(&pieces->merges, each[at], each[at + 1]);
+        if (at) ranks[at - 1] = grid_id(&pieces->merges, each[at - 1], each[at]);
+        if (at + 1 < count) ranks[at] = grid_id(&pieces->merges, each[at], each[at + 1]);
     }
     for (ptrdiff_t k = 0; k < count; k++) PUSH(call, *ids, each[k]);
 }
@@ -94,8 +104,7 @@ static ptrdiff_t contraction(Slice text) {
 static void byte_pairs(Call *call, const Pieces *pieces, Slice word, Ints *ids) {
     for (int is_first = 1; word.size; is_first = 0) {
         ptrdiff_t size = is_first ? 0 : contraction(word);
-        if (!size)
-            while (size < word.size && kind_of(word.at[size]) == kind_of(*word.at)) size++;
+        if (!size) size = run_of_kind(call, word);
         merge_pairs(call, pieces, (Slice){word.at, size}, is_first, ids);
         word = after(word, size);
     }
@@ -122,20 +131,34 @@ static void longest_pieces(Call *call, const Pieces *pieces, Slice part, Ints *i
 static void word_pieces(Call *call, const Pieces *pieces, Slice word, Ints *ids) {
     while (word.size) {
         ptrdiff_t size = 0;
-        while (size < word.size && kind_of(word.at[size]) != A_SIGN) size++;
+        while (size < word.size && kind_of(call, word.at[size]) != A_SIGN) size++;
         longest_pieces(call, pieces, (Slice){word.at, most(size, 1)}, ids);
         word = after(word, most(size, 1));
     }
 }
 
+/* Whether the library is sure to see the same kind in it. Beyond ASCII, that holds for the letters
+ * and signs of long-standing blocks, and for emoji. BERT's scheme would first normalise them. */
+static int is_ordinary(Call *call, const Pieces *pieces, uint32_t c) {
+    if (c < 0x80) return c > ' ' && c < 127;
+    const int is_old = c < 0x530 || (c >= 0x1E00 && c < 0x2C00) || (c >= 0xFE00 && c <= 0xFE0F);
+    if (pieces->scheme != BYTE_PAIRS || is_space(c)) return 0;
+    if (!is_old && !(c >= 0x1F1E6 && c < 0x1FB00)) return 0;
+    return (traits_of(call, c) & (IS_WORDLIKE | IS_ALPHA)) != IS_WORDLIKE; /* as a fraction is */
+}
+
 int cut_into_pieces(Call *call, const Pieces *pieces, Slice word, Ints *ids) {
-    word.size = least(word.size, LONGEST_WORD);
-    int is_plain = pieces->scheme != NO_SCHEME;
-    for (ptrdiff_t k = 0; k < word.size; k++) is_plain &= (word.at[k] > ' ') & (word.at[k] < 127);
-    if (!is_plain) return 0;
-    if (pieces->scheme == BYTE_PAIRS)
-        byte_pairs(call, pieces, word, ids);
-    else
+    if (word.size > LONGEST_WORD) word.size = size_of_first(word, LONGEST_WORD);
+    if (pieces->scheme == NO_SCHEME || word.size > LONGEST_WORD) return 0;
+    EACH_CHARACTER(c, word) {
+        if (!is_ordinary(call, pieces, c)) return 0;
+    }
+    if (pieces->scheme == WORD_PIECES) {
         word_pieces(call, pieces, word, ids);
-    return 1;
+        return 1;
+    }
+    int32_t all = pieces->of_byte[' '];
+    for (ptrdiff_t k = 0; k < word.size; k++) all |= pieces->of_byte[(unsigned char)word.at[k]];
+    if (all >= 0) byte_pairs(call, pieces, word, ids);
+    return all >= 0;
 }

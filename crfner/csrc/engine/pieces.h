@@ -1,9 +1,9 @@
-/* Cutting a word of ASCII into a transformer's pieces, as the tokenizers library would.
+/* Cutting an ordinary word into a transformer's pieces, as the tokenizers library would.
  * A PlainPieces of resources/pieces.py. */
 #ifndef CRFNER_PIECES_H
 #define CRFNER_PIECES_H
 
-#include "pairs.h"
+#include "grid.h"
 #include "string_table.h"
 
 typedef enum { NO_SCHEME, BYTE_PAIRS, WORD_PIECES } Scheme;
@@ -11,8 +11,8 @@ typedef enum { NO_SCHEME, BYTE_PAIRS, WORD_PIECES } Scheme;
 typedef struct {
     Scheme scheme;
     StringTable vocabulary;
-    int32_t of_byte[128];
-    Table merges;    /* from two pieces to the rank of their merge */
+    int32_t of_byte[256];
+    Grid merges;     /* from two pieces to the rank of their merge */
     int32_t *merged; /* by rank */
     int lowers, unknown;
 } Pieces;

@@ -51,7 +51,7 @@ static void read_views(Call *call, PyObject *plan, Predictor *model) {
         read_phrases(call, spec, &LAST(model->lexicons));
     }
     model->keyed = int_field(call, plan, "keyed", 0, model->word_views.count);
-    model->columns = model->keyed + 2 * model->lexicons.count;
+    model->columns = model->keyed + 2 * model->lexicons.count + ROW_KEYS;
     model->view_rows = int_field(call, plan, "view_rows", model->keyed, MOST_ROWS);
     EACH_PLANNED(call, plan, "place_views", model->place_views, spec) {
         PlaceView *view = &LAST(model->place_views);
@@ -63,7 +63,7 @@ static void read_views(Call *call, PyObject *plan, Predictor *model) {
     EACH_PLANNED(call, plan, "joins", model->joins, spec) {
         const ptrdiff_t row = model->view_rows + model->joins.count - 1;
         Join *join = &LAST(model->joins);
-        join->table = table_of(call, field(call, spec, "slots"), 0);
+        join->grid = packed_grid(call, table_of(call, field(call, spec, "slots"), 0));
         join->left = int_field(call, spec, "left", 0, row - 1);
         join->right = int_field(call, spec, "right", 0, row - 1);
         join->distance = int_field(call, spec, "distance", 0, INT32_MAX);
@@ -75,7 +75,7 @@ static void read_layer(Call *call, PyObject *spec, const Predictor *model, Layer
     const WeightObjects given = {.layout = field(call, weights, "layout"),
                                  .values = field(call, weights, "values")};
     OPEN_LOANS(loans);
-    layer->weights = borrow_weight_objects(&loans, &given, 0);
+    layer->weights = borrow_weights(&loans, &given, 0);
     hold_loans(call, &loans);
     expect(call, layer->weights.layout.stride == model->stride,
            "weights and chain differ in stride");
@@ -91,18 +91,40 @@ static void read_features(Call *call, PyObject *plan, Predictor *model) {
     model->rows = int_field(call, plan, "rows", 1, MOST_ROWS);
     model->of_words =
         read_readings(call, plan, "of_words", model->word_views.count, 0, model->rows);
-    model->by_word = read_readings(call, plan, "by_word", 1, -gap, gap);
+    model->by_word = read_readings(call, plan, "by_word", ROW_KEYS, -gap, gap);
     model->by_key = read_readings(call, plan, "by_key", sources, -gap, gap);
     model->elsewhere = read_readings(call, plan, "elsewhere", sources, -gap, gap);
     PyObject *layers = tuple_field(call, plan, "layers");
     expect(call, PyTuple_Size(layers) == model->layer_count, "each chain needs its weights");
     for (int k = 0; k < model->layer_count; k++)
         read_layer(call, PyTuple_GetItem(layers, k), model, model->layers + k);
+    int has_vectors = 0;
+    for (int k = 0; k < model->layer_count; k++) has_vectors |= model->layers[k].vectors.count > 0;
+    for (int32_t v = 0; !has_vectors && v < model->word_views.count; v++) {
+        int is_read = 0;
+        for (ptrdiff_t k = 0; k < model->of_words.count; k++)
+            is_read |= model->of_words.at[k].source == v && model->of_words.at[k].offset > 0;
+        if (is_read) PUSH(call, model->sharing, v);
+    }
     PyObject *casing = hold(call, field(call, plan, "casing"));
     if (casing != Py_None) model->casing = in_capsule(call, casing, "casing");
     PyObject *extras = hold(call, field(call, plan, "extras"));
     if (extras != Py_None) model->extras = extras;
     model->word_bytes = int_field(call, plan, "word_bytes", 1, INT32_MAX);
+}
+
+/* The first worker starts with the rows of the words that the model knows best. */
+static void meet_words(Call *call, PyObject *predictor, PyObject *words) {
+    const Job job = start_job(call, predictor, 0);
+    Batch *batch = &job.worker->batch;
+    Ints *ids = &job.worker->stream.ids;
+    add_given_tokens(call, words, &batch->text, &batch->tokens);
+    RESIZE(call, *ids, batch->tokens.count);
+    number_tokens(call, job.worker->cache.types, batch->text.at, batch->tokens.at, ids->count,
+                  ids->at);
+    if (job.model->casing) weigh_types(call, job.model->casing, job.worker->cache.types);
+    fill_words(call, job.model, &job.worker->cache, &job.worker->words);
+    end_job(&job);
 }
 
 PyObject *open_predictor(Call *call, PyObject *args) {
@@ -148,6 +170,7 @@ PyObject *open_predictor(Call *call, PyObject *args) {
            "an entity must be a kind of tuple");
     model->run_tokens = int_field(call, plan, "run_tokens", 1, INT32_MAX);
     model->cache_bytes = int_field(call, plan, "cache_bytes", 0, INT32_MAX);
+    meet_words(call, capsule, field(call, plan, "known_words"));
     return capsule;
 }
 
@@ -160,10 +183,13 @@ static void renew_cache(const Job *job) {
     const ptrdiff_t kept = call->kept_count;
     PyDict_Clear(job->worker->shared);
     *cache = (WordCache){0};
-    PyObject *types = new_types(call, 4000, &cache->types);
+    PyObject *types = new_types(call, 16000, &cache->types);
     if (PyDict_SetItemString(job->worker->shared, "types", types) < 0) fail(call);
     keep_only(call, kept);
     if (was_unlocked) unlock(call);
+    call->pool = &cache->types->pool;
+    open_table(call, &cache->kinds, 1000);
+    call->pool = &job->worker->pool;
     const ptrdiff_t room = model->cache_bytes / model->word_bytes * 9 / 8;
     for (int k = 0; k < model->layer_count; k++)
         RESERVE_IN(call, &cache->types->pool, cache->rows[k], room * model->rows * model->stride);

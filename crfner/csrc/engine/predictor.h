@@ -33,7 +33,7 @@ typedef struct {
 
 /* Its key at a place is the id of the pair (keys[left][place], keys[right][place + distance]). */
 typedef struct {
-    Table table;
+    Grid grid;
     ptrdiff_t left, right, distance;
 } Join;
 
@@ -44,6 +44,7 @@ typedef struct {
     Weights weights;
     LIST(Vectors) vectors;
 } Layer;
+enum { OWN_ROW, OTHER_ROWS, ROW_KEYS };
 enum { OUTER, INNER, LAYERS };
 
 typedef struct {
@@ -55,10 +56,12 @@ typedef struct {
     const Casing *casing;               /* or NULL */
     ptrdiff_t longest_message, stretch; /* as in text/documents.py; no stretch means no documents */
 
-    /* A word has `rows` rows of scores, and `columns` keys: its numbers in the first `keyed` views,
-     * and then its symbol and first step in each lexicon. */
+    /* A word has `rows` rows of scores: one for its own token, and then one for each offset at
+     * which a neighbour reads it. It has `columns` keys: its numbers in the first `keyed` views,
+     * its symbol and first step in each lexicon, and where its own row and its other rows lie. */
     LIST(WordView) word_views;
     ptrdiff_t rows, keyed, columns;
+    Ints sharing;         /* the views that decide a word's other rows; none if a vector does too */
     ReadingList of_words; /* the source of each is a view, and its offset is one of the rows */
 
     /* A stream has `view_rows` rows of keys, the keyed views' first, and then one for each join. */
@@ -88,7 +91,9 @@ typedef struct {
     Types *types; /* whose pool has the rest */
     Floats rows[LAYERS];
     Ints keys;
-    ptrdiff_t filled;
+    ptrdiff_t filled, row_count;
+    StringTable kinds; /* the numbers of words in the `sharing` views */
+    Ints rows_of_kinds;
 } WordCache;
 
 /* A value of a view that is on its way to being looked up. */
@@ -98,12 +103,15 @@ typedef struct {
     ptrdiff_t index; /* in `numbers` */
 } Pending;
 
+#define WORDS_AT_ONCE 32
+
 typedef struct {
-    Viewer viewer;
+    Viewer viewers[WORDS_AT_ONCE];
     VectorWork vectors;
     LIST(Pending) pending;
-    Ints numbers, ends, attributes, vector_ends;
+    Ints numbers, ends, attributes;
     LIST(int64_t) offsets;
+    Bytes kind;
 } WordWork;
 
 /* Give every type that lacks them its rows and keys. */
@@ -139,7 +147,7 @@ typedef struct {
     /* The run of sentences at hand. */
     Stream stream;
     Repeats repeats;
-    Ints keys, marks, codes, covered;
+    Ints keys, word_rows, marks, codes, covered;
     Floats scores[LAYERS], elsewhere, inner_scores;
     Spans found;
     DocumentWork documents;

@@ -17,6 +17,7 @@ void read_rule(Call *call, PyObject *spec, Rule *rule) {
     const ptrdiff_t rows = rule->index->rows, width = rows ? codes.size / rows : INT32_MAX;
     const int by_column = flag_field(call, listing, "by_column");
     rule->codes = codes.data;
+    rule->width = width;
     rule->row_step = by_column ? 1 : width;
     rule->column_step = by_column ? rows : 1;
     rule->first_column = int_field(call, listing, "first_column", 0, width - 1);
@@ -47,9 +48,9 @@ static ptrdiff_t cluster_of_form(const Rule *rule, const Word *word, int32_t row
 
 static ptrdiff_t cluster_of_part(Call *call, Viewer *viewer, const Rule *rule, Slice part) {
     open_word(call, &viewer->part, part, WRITTEN);
-    viewer->others.count = 0;
+    forget_spellings(&viewer->others);
     const int32_t row = find_row(call, rule->index, rule->finder, &viewer->part, &viewer->others);
-    viewer->others.count = 0;
+    forget_spellings(&viewer->others);
     return cluster_of_form(rule, &viewer->part, row);
 }
 
@@ -68,16 +69,23 @@ static void add_end_parts(Call *call, Viewer *viewer, const Rule *rule) {
     add_code(call, viewer, rule, rule->code_count / 2 + cluster);
 }
 
+void find_word(Call *call, Viewer *viewer, const Rule *rule) {
+    const int32_t row = find_row(call, rule->index, rule->finder, &viewer->word, &viewer->others);
+    viewer->last_row = row;
+    viewer->last_index = rule->index;
+    const ptrdiff_t columns = rule->column_step > 1 ? least(rule->width, 8) : 1;
+    for (ptrdiff_t k = 0; row >= 0 && k < columns; k++) {
+        const ptrdiff_t at = row * rule->row_step + k * rule->column_step;
+        PREFETCH((const char *)rule->codes + at * (rule->narrow ? 2 : 4));
+    }
+}
+
 void look_word_up(Call *call, Viewer *viewer, const Rule *rule) {
     if (rule->choice == ITS_END_PARTS) {
         add_end_parts(call, viewer, rule);
         return;
     }
-    if (viewer->last_index != rule->index) {
-        viewer->last_row =
-            find_row(call, rule->index, rule->finder, &viewer->word, &viewer->others);
-        viewer->last_index = rule->index;
-    }
+    if (viewer->last_index != rule->index) find_word(call, viewer, rule);
     const int32_t row = viewer->last_row;
     if (rule->choice == ITS_FORM)
         add_code(call, viewer, rule, cluster_of_form(rule, &viewer->word, row));

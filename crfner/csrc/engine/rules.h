@@ -22,7 +22,7 @@ typedef struct {
     Choice choice;
     const void *codes; /* int32 or uint16 */
     int narrow;
-    ptrdiff_t row_step, column_step, first_column, columns, code_count, missing;
+    ptrdiff_t width, row_step, column_step, first_column, columns, code_count, missing;
 } Rule;
 
 void read_rule(Call *call, PyObject *spec, Rule *rule);
@@ -39,10 +39,12 @@ typedef struct {
 
 static inline void next_word(Call *call, Viewer *viewer, Slice text, Origin origin) {
     open_word(call, &viewer->word, text, origin);
-    viewer->others.count = 0;
+    forget_spellings(&viewer->others);
     viewer->last_index = NULL;
 }
 
+/* Find the word's row, and ask for its codes. */
+void find_word(Call *call, Viewer *viewer, const Rule *rule);
 void look_word_up(Call *call, Viewer *viewer, const Rule *rule);
 
 /* Into the viewer's `codes` or its `texts`. Each code is below the rule's `code_count`. */

@@ -62,7 +62,7 @@ static void fill_joined_keys(const Job *job) {
         int32_t *row = row_of_keys(job->worker, job->model->view_rows + j);
         const ptrdiff_t reached = most(0, places - join->distance);
         const int32_t *right = row_of_keys(job->worker, join->right + 1) - reached;
-        look_up(&join->table, row_of_keys(job->worker, join->left), right, row, reached);
+        grid_ids(&join->grid, row_of_keys(job->worker, join->left), right, row, reached);
         for (ptrdiff_t p = reached; p < places; p++) row[p] = -1;
     }
 }
@@ -151,8 +151,8 @@ static void add_scores(const Job *job, int layer, const int32_t *tokens, const I
     const Worker *worker = job->worker;
     const Weights *weights = &model->layers[layer].weights;
     const Weights of_words =
-        whole_rows(worker->cache.rows[layer].at, worker->cache.filled * model->rows, model->stride);
-    add_readings(job, scores, positions, worker->stream.padded.at, &model->by_word, &of_words);
+        whole_rows(worker->cache.rows[layer].at, worker->cache.row_count, model->stride);
+    add_readings(job, scores, positions, worker->word_rows.at, &model->by_word, &of_words);
     add_readings(job, scores, positions, worker->keys.at, &model->by_key, weights);
     if (worker->stream.documents && model->elsewhere.count)
         add_from_elsewhere(job, weights, tokens, positions->count, scores);
@@ -172,6 +172,10 @@ void score_stream(const Job *job) {
     RESERVE(call, worker->keys, (model->view_rows + model->joins.count) * stream->padded.count);
     for (ptrdiff_t row = 0; row < model->keyed; row++)
         spread_column(job, row, row_of_keys(worker, row));
+    RESERVE(call, worker->word_rows, ROW_KEYS * stream->padded.count);
+    for (ptrdiff_t k = 0; k < ROW_KEYS; k++)
+        spread_column(job, model->columns - ROW_KEYS + k,
+                      worker->word_rows.at + k * stream->padded.count);
     for (ptrdiff_t lexicon = 0; lexicon < model->lexicons.count; lexicon++)
         if (lexicon != model->dictionary) fill_lexicon_keys(job, lexicon);
     for (ptrdiff_t v = 0; v < model->place_views.count; v++)
@@ -221,7 +225,7 @@ static ptrdiff_t entry_length(const Job *job, const char *limits, ptrdiff_t t, p
     int32_t child = -1;
     for (ptrdiff_t last = t; last < end; last++) {
         const int32_t symbol = symbols[job->worker->stream.ids.at[last] * model->columns];
-        child = pair_id(&trie->steps, child + 1, symbol);
+        child = grid_id(&trie->steps, child + 1, symbol);
         if (!in_range(child, trie->nodes)) break;
         if (trie->kinds[child] > 0 && (last + 1 == end || limits[last + 1] != GOES_ON))
             longest = last + 1 - t;

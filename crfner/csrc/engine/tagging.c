@@ -5,8 +5,8 @@
 #include "bindings.h"
 #include "predictor.h"
 
-#define CHARACTERS_IN_A_LOAD 60000
-#define TOKENS_IN_A_LOAD 12000
+#define CHARACTERS_IN_A_LOAD 24000
+#define TOKENS_IN_A_LOAD 4000
 
 static void clear_batch(const Job *job) {
     Worker *worker = job->worker;
@@ -27,7 +27,7 @@ static inline void end_sentence(Call *call, Batch *batch, ptrdiff_t tokens) {
 
 /* Python's views are slow to start, so they get runs that are longer than a load. */
 static inline ptrdiff_t load_of(const Job *job, ptrdiff_t usual) {
-    return job->model->extras ? 2 * usual : usual;
+    return job->model->extras ? 4 * usual : usual;
 }
 
 /* Copy the texts from `first` on, until there is a load of them. Returns how many. */
@@ -332,14 +332,16 @@ static void split_piece(const Job *job, const uint32_t *text, Extent piece) {
     const ptrdiff_t before = worker->offsets.count, length = cleaner->text.count;
     RESIZE(call, worker->offsets, before + length);
     Extent *offsets = worker->offsets.at + before;
+    for (ptrdiff_t p = 0; p < length; p++)
+        offsets[p] = (Extent){.start = piece.start, .end = piece.start + p + 1};
     int64_t shift = 0;
-    for (ptrdiff_t p = 0, c = 0; p < length; p++) {
+    for (ptrdiff_t p = 0, c = 0; cleaner->of_marks.count && p < length; p++) {
         for (; c < cleaner->of_marks.count && cleaner->of_marks.at[c].written.start - shift <= p;
              c++) {
             const Change own = cleaner->of_marks.at[c];
             shift += own.written.end - own.written.start - (own.plain.end - own.plain.start);
         }
-        offsets[p] = (Extent){.start = piece.start, .end = piece.start + p + 1 + shift};
+        offsets[p].end += shift;
     }
     offsets[length - 1].end = piece.end;
 }
@@ -380,25 +382,43 @@ static void list_words(const Job *job, Extents *words, Ints *counts) {
 }
 
 /* Most words are one or two characters, and recur. So the last string with each hash is kept. */
-static inline PyObject *new_word(PyObject *text, const uint32_t *characters, Extent word) {
-    enum { BITS = 15 };
-    static struct {
-        uint64_t characters;
-        PyObject *string;
-    } recent[1 << BITS];
-    const ptrdiff_t length = word.end - word.start;
-    if (length > 2 || length < 1) return PyUnicode_Substring(text, word.start, word.end);
-    const uint64_t key =
-        (uint64_t)length << 48 | (uint64_t)characters[word.start] << 24 | characters[word.end - 1];
-    const size_t home = (size_t)(key * 0x9E3779B97F4A7C15u >> (64 - BITS));
-    if (recent[home].characters != key) {
-        PyObject *string = PyUnicode_Substring(text, word.start, word.end);
-        if (!string) return NULL;
-        Py_XDECREF(recent[home].string);
-        recent[home].string = string;
-        recent[home].characters = key;
+#define RECENT_BITS 14
+typedef struct {
+    uint64_t characters;
+    PyObject *string;
+} RecentWord;
+static RecentWord recent_words[1 << RECENT_BITS];
+
+static inline uint64_t ends_of(const uint32_t *text, Extent word) {
+    const uint64_t length = word.end - word.start;
+    return length << 48 | (uint64_t)text[word.start] << 24 | text[word.end - 1];
+}
+
+static inline RecentWord *recent_word(const uint32_t *text, Extent word) {
+    return recent_words + (ends_of(text, word) * 0x9E3779B97F4A7C15u >> (64 - RECENT_BITS));
+}
+
+static inline PyObject *new_word(PyObject *string, const uint32_t *text, Extent word) {
+    if (word.end - word.start > 2) return PyUnicode_Substring(string, word.start, word.end);
+    RecentWord *recent = recent_word(text, word);
+    if (recent->characters != ends_of(text, word)) {
+        PyObject *own = PyUnicode_Substring(string, word.start, word.end);
+        if (!own) return NULL;
+        Py_XDECREF(recent->string);
+        *recent = (RecentWord){.characters = ends_of(text, word), .string = own};
     }
-    return Py_NewRef(recent[home].string);
+    return Py_NewRef(recent->string);
+}
+
+static void fill_with_words(Call *call, PyObject *list, PyObject *string, const uint32_t *text,
+                            const Extent *words, ptrdiff_t count) {
+    enum { AT_ONCE = 64 }; /* words, whose recent strings are fetched together */
+    for (ptrdiff_t first = 0; first < count; first += AT_ONCE) {
+        const ptrdiff_t last = least(first + AT_ONCE, count);
+        for (ptrdiff_t w = first; w < last; w++) PREFETCH(recent_word(text, words[w])->string);
+        for (ptrdiff_t w = first; w < last; w++)
+            put(call, list, w, new_word(string, text, words[w]));
+    }
 }
 
 PyObject *segment(Call *call, PyObject *args) {
@@ -422,8 +442,8 @@ PyObject *segment(Call *call, PyObject *args) {
             PyObject *text = PyTuple_GetItem(texts, first + k);
             const uint32_t *characters = worker->written.at + worker->texts.at[k].start;
             PyObject *own = put(call, results, first + k, PyList_New(counts->at[k] - done));
-            for (ptrdiff_t w = 0; done < counts->at[k]; w++)
-                put(call, own, w, new_word(text, characters, words->at[done++]));
+            fill_with_words(call, own, text, characters, words->at + done, counts->at[k] - done);
+            done = counts->at[k];
         }
         end_results(call);
     }

@@ -95,9 +95,10 @@ PyObject *definition(Call *call, const char *name);
 
 /* As str.isspace. */
 static inline int is_space(uint32_t c) {
+    if (c > 0x3000) return 0;
     if (c < 0x80) return (c >= '\t' && c <= '\r') || (c >= 0x1C && c <= ' ');
-    return c <= 0x3000 && (c == 0x85 || c == 0xA0 || c == 0x1680 || (c >= 0x2000 && c <= 0x200A) ||
-                           c == 0x2028 || c == 0x2029 || c == 0x202F || c == 0x205F || c == 0x3000);
+    return (c == 0x85 || c == 0xA0 || c == 0x1680 || (c >= 0x2000 && c <= 0x200A) || c == 0x2028 ||
+            c == 0x2029 || c == 0x202F || c == 0x205F || c == 0x3000);
 }
 
 static inline int is_common_ideograph(uint32_t c) { return c >= 0x4E00 && c <= 0x9FFF; }

@@ -330,9 +330,11 @@ RULE(token) {
     if (end > p && (AT(end) == ' ' || !AT(end))) return end;
     if (AT(p) < 0x80 && (AT(p + 1) == ' ' || p + 1 == text->length)) return p + 1;
     if (keep->by_space) return up_to_space(text, p);
+    if (end > p && AT(end + 1) == ' ' && AT(end) != '.' && AT(end) < 0x80 && WORD_ENDS(end))
+        return end;
 #define TRY(condition, found) \
     if ((condition) && (end = (found))) return end
-    TRY(keep->urls, url(text, p, LETTER));
+    TRY(keep->urls && is_one_of(AT(p) | 0x20, "hw"), url(text, p, LETTER));
     TRY(keep->urls, email(text, p));
     TRY(keep->handles, handle(text, p));
     TRY(keep->html_entities, html_entity(text, p));

@@ -34,6 +34,25 @@ static void multiply(Call *call, const Vectors *vectors, ptrdiff_t first, ptrdif
     kernels_for(call, none.layout.stride)->emissions(&design, &none, count, products);
 }
 
+static void ask_for_pieces(Call *call, const Vectors *vectors, Slice word, Ints *ids) {
+    const int was_unlocked = lock(call);
+    const ptrdiff_t kept = call->kept_count;
+    PyObject *text = string_of(call, word);
+    PyObject *answer = keep(call, PyObject_CallFunctionObjArgs(vectors->cut, text, NULL));
+    PyObject *each = keep(call, PySequence_Tuple(answer));
+    for (ptrdiff_t k = 0; k < PyTuple_Size(each); k++)
+        PUSH(call, *ids, (int32_t)PyLong_AsLong(PyTuple_GetItem(each, k)));
+    if (PyErr_Occurred()) fail(call);
+    keep_only(call, kept);
+    if (was_unlocked) unlock(call);
+}
+
+static void cut_word(Call *call, const Vectors *vectors, Slice word, Ints *ids) {
+    ids->count = 0;
+    if (!cut_into_pieces(call, &vectors->pieces, word, ids))
+        ask_for_pieces(call, vectors, word, ids);
+}
+
 void read_vectors(Call *call, PyObject *spec, Vectors *vectors, ptrdiff_t rows, int stride) {
     PyObject *table = field(call, spec, "table");
     vectors->index = index_for(call, field(call, table, "index"), NEAREST_SPELLING);
@@ -54,6 +73,7 @@ void read_vectors(Call *call, PyObject *spec, Vectors *vectors, ptrdiff_t rows, 
         const Array piece_rows = array_field(call, table, "piece_rows", I32);
         vectors->piece_rows = piece_rows.data;
         vectors->piece_count = piece_rows.size;
+        cut_word(call, vectors, LITERAL("http://url"), &vectors->of_link);
     }
 
     const Array targets = array_field(call, spec, "targets", I32);
@@ -79,19 +99,6 @@ void read_vectors(Call *call, PyObject *spec, Vectors *vectors, ptrdiff_t rows, 
     release(call->pool, room.at);
 }
 
-static void ask_for_pieces(Call *call, const Vectors *vectors, Slice word, Ints *ids) {
-    const int was_unlocked = lock(call);
-    const ptrdiff_t kept = call->kept_count;
-    PyObject *text = string_of(call, word);
-    PyObject *answer = keep(call, PyObject_CallFunctionObjArgs(vectors->cut, text, NULL));
-    PyObject *each = keep(call, PySequence_Tuple(answer));
-    for (ptrdiff_t k = 0; k < PyTuple_Size(each); k++)
-        PUSH(call, *ids, (int32_t)PyLong_AsLong(PyTuple_GetItem(each, k)));
-    if (PyErr_Occurred()) fail(call);
-    keep_only(call, kept);
-    if (was_unlocked) unlock(call);
-}
-
 static inline void add_row(Call *call, const Vectors *vectors, ptrdiff_t row, Ints *rows) {
     if (!in_range(row, vectors->index->rows)) return;
     PUSH(call, *rows, (int32_t)row);
@@ -105,11 +112,9 @@ void list_vector_rows(Call *call, const Vectors *vectors, Viewer *viewer, Vector
     const int32_t row = find_row(call, vectors->index, NEAREST_SPELLING, word, &viewer->others);
     add_row(call, vectors, row, &work->rows);
     if (row >= 0 || !vectors->cut) return;
-    const Slice text = link_opening(word->text) ? LITERAL("http://url") : word->text;
-    Ints *ids = &viewer->codes;
-    ids->count = 0;
-    if (!cut_into_pieces(call, &vectors->pieces, text, ids))
-        ask_for_pieces(call, vectors, text, ids);
+    const int is_link = link_opening(word->text) > 0;
+    if (!is_link) cut_word(call, vectors, word->text, &viewer->codes);
+    const Ints *ids = is_link ? &vectors->of_link : &viewer->codes;
     for (ptrdiff_t k = 0; k < ids->count; k++)
         if (in_range(ids->at[k], vectors->piece_count))
             add_row(call, vectors, vectors->piece_rows[ids->at[k]], &work->rows);

@@ -20,6 +20,7 @@ typedef struct {
     Pieces pieces;
     const int32_t *piece_rows; /* -1 for a piece that has none */
     ptrdiff_t piece_count;
+    Ints of_link;  /* the pieces that stand for any link */
     PyObject *cut; /* the library's way to cut a word; NULL if there are no pieces */
     /* A product is `width` floats: a row of scores for each of the word's rows in `targets`. */
     const int32_t *targets;

@@ -2,11 +2,10 @@
  *
  *   rows[word][r] = the sum of the weights that the word's values have at the r-th offset
  *
- * Affixes, shapes, clusters and vectors then cost nothing more for each token. Words are taken a
- * few at a time, in three steps, each of which asks for the memory that the next will read. */
+ * Affixes, shapes, clusters and vectors then cost nothing more for each token. Nearly all the time
+ * would go to waiting for memory, so a few words take each step together, and each step asks for
+ * what the next will read. */
 #include "predictor.h"
-
-#define WORDS_AT_ONCE 32
 
 static inline void add_numbers(Call *call, WordWork *work, const Numbering *numbering,
                                int32_t code) {
@@ -26,104 +25,157 @@ static inline void add_text(Call *call, WordWork *work, const StringTable *table
     PUSH(call, work->numbers, -1);
 }
 
-/* Every view gives at least one number, which is -1 for no value or an unknown one. View v of word
- * w has those from ends[w * views + v] up to the next end. */
-static void view_new_word(Call *call, const Predictor *model, WordWork *work, Slice stored,
-                          int32_t *keys) {
-    Viewer *viewer = &work->viewer;
-    const int is_edge = origin_of(stored) == THE_EDGE;
-    next_word(call, viewer, without_origin(stored), origin_of(stored));
-    for (ptrdiff_t v = 0; v < model->word_views.count; v++) {
-        const WordView *view = model->word_views.at + v;
+static void anticipate_rows(Call *call, const Index *index, Finder finder, WordWork *work,
+                            ptrdiff_t words) {
+    for (int step = 0; step < 2; step++)
+        for (Viewer *own = work->viewers; own < work->viewers + words; own++)
+            anticipate_row(call, index, finder, &own->word, &own->others, step);
+}
+
+/* Every view gives every word at least one number, which is -1 for no value or an unknown one.
+ * View v of word w has those from ends[v * words + w] up to the next end. */
+static void number_view(Call *call, const WordView *view, WordWork *work, ptrdiff_t words) {
+    const Rule *rule = &view->rule;
+    const int is_large = rule->finder == NEAREST_SPELLING || rule->finder == ANY_CASE;
+    if (is_large && rule->choice != ITS_END_PARTS && work->viewers->last_index != rule->index) {
+        anticipate_rows(call, rule->index, rule->finder, work, words);
+        for (ptrdiff_t w = 0; w < words; w++) find_word(call, work->viewers + w, rule);
+    }
+    for (Viewer *own = work->viewers; own < work->viewers + words; own++) {
         const ptrdiff_t before = work->numbers.count;
+        const int is_edge = own->word.origin == THE_EDGE;
         if (!is_edge) {
-            apply_rule(call, viewer, &view->rule);
-            for (ptrdiff_t k = 0; k < viewer->codes.count; k++)
-                add_numbers(call, work, &view->numbering, viewer->codes.at[k]);
-            for (int k = 0; k < viewer->texts.count; k++)
-                add_text(call, work, &view->vocabulary, viewer->texts.each[k]);
+            apply_rule(call, own, rule);
+            for (ptrdiff_t k = 0; k < own->codes.count; k++)
+                add_numbers(call, work, &view->numbering, own->codes.at[k]);
+            for (int k = 0; k < own->texts.count; k++)
+                add_text(call, work, &view->vocabulary, own->texts.each[k]);
         }
         if (work->numbers.count == before) PUSH(call, work->numbers, is_edge ? view->edge : -1);
         PUSH(call, work->ends, (int32_t)work->numbers.count);
     }
-    int32_t *steps = keys + model->keyed;
-    for (ptrdiff_t k = 0; k < model->lexicons.count; k++) {
-        const Phrases *lexicon = model->lexicons.at + k;
-        steps[2 * k] = is_edge ? -1 : symbol_of(lexicon, &viewer->word);
-        steps[2 * k + 1] = pair_id(&lexicon->trie.steps, 0, steps[2 * k]);
-    }
-    for (int layer = 0; layer < model->layer_count; layer++)
-        for (ptrdiff_t k = 0; k < model->layers[layer].vectors.count; k++) {
-            list_vector_rows(call, model->layers[layer].vectors.at + k, viewer, &work->vectors);
-            PUSH(call, work->vector_ends, (int32_t)work->vectors.rows.count);
-        }
 }
 
-/* Those of each row of each word. Whether a value is known cannot be predicted, so it decides no
- * branch. */
-static Sparse list_attributes(Call *call, const Predictor *model, WordWork *work, ptrdiff_t words) {
-    RESERVE(call, work->offsets, words * model->rows);
-    RESERVE(call, work->attributes, work->numbers.count * model->of_words.count);
-    const int32_t *numbers = work->numbers.at;
-    int32_t *attributes = work->attributes.at;
-    int64_t *offsets = work->offsets.at, count = *offsets++ = 0;
-    const Reading *last = model->of_words.at + model->of_words.count;
-    for (ptrdiff_t w = 0; w < words; w++) {
-        const int32_t *ends = work->ends.at + w * model->word_views.count;
-        const Reading *reading = model->of_words.at;
-        for (ptrdiff_t row = 0; row < model->rows; row++) {
-            for (; reading < last && reading->offset == row; reading++) {
-                int32_t k = ends[reading->source];
-                do {
-                    attributes[count] =
-                        (int32_t)(reading->first + reading->slots * (int64_t)numbers[k]);
-                    count += numbers[k] >= 0;
-                } while (++k < ends[reading->source + 1]);
-            }
-            *offsets++ = count;
-        }
-    }
-    return (Sparse){.offsets = work->offsets.at, .ids = attributes};
-}
-
-static void fill_some(Call *call, const Predictor *model, WordCache *cache, WordWork *work,
-                      ptrdiff_t words) {
-    const ptrdiff_t floats = model->rows * model->stride, first = cache->filled;
-    int32_t *keys = cache->keys.at + first * model->columns;
-    work->pending.count = work->numbers.count = work->vectors.rows.count = 0;
-    work->ends.count = work->vector_ends.count = 0;
+static void number_views(Call *call, const Predictor *model, WordWork *work, ptrdiff_t words) {
+    work->pending.count = work->numbers.count = work->ends.count = 0;
     PUSH(call, work->ends, 0);
-    PUSH(call, work->vector_ends, 0);
-    for (ptrdiff_t w = 0; w < words; w++) {
-        const Slice stored = string_at(&cache->types->words, first + w);
-        view_new_word(call, model, work, stored, keys + w * model->columns);
-    }
-
+    for (ptrdiff_t v = 0; v < model->word_views.count; v++)
+        number_view(call, model->word_views.at + v, work, words);
     for (ptrdiff_t k = 0; k < work->pending.count; k++) {
         const Pending *own = work->pending.at + k;
         work->numbers.at[own->index] = find_key(own->table, own->key, LITERAL(""));
     }
-    for (ptrdiff_t w = 0; w < words; w++)
-        for (ptrdiff_t v = 0; v < model->keyed; v++)
-            keys[w * model->columns + v] =
-                work->numbers.at[work->ends.at[w * model->word_views.count + v]];
+}
 
-    Design design;
-    design.sparse = list_attributes(call, model, work, words);
-    design.block_count = 0;
-    for (int layer = 0; layer < model->layer_count; layer++)
-        model->decoder.kernels->emissions(&design, &model->layers[layer].weights,
-                                          words * model->rows,
-                                          cache->rows[layer].at + first * floats);
-    const int32_t *ends = work->vector_ends.at;
-    for (ptrdiff_t w = first; w < first + words; w++)
-        for (int layer = 0; layer < model->layer_count; layer++)
-            for (ptrdiff_t k = 0; k < model->layers[layer].vectors.count; k++, ends++) {
-                if (ends[0] == ends[1]) continue;
-                add_mean_product(call, model->layers[layer].vectors.at + k,
-                                 work->vectors.rows.at + ends[0], ends[1] - ends[0], &work->vectors,
-                                 cache->rows[layer].at + w * floats, model->stride);
+static void write_keys(const Predictor *model, const WordWork *work, ptrdiff_t words,
+                       int32_t *keys) {
+    for (ptrdiff_t w = 0; w < words; w++) {
+        const Word *word = &work->viewers[w].word;
+        for (ptrdiff_t v = 0; v < model->keyed; v++)
+            *keys++ = work->numbers.at[work->ends.at[v * words + w]];
+        for (ptrdiff_t k = 0; k < model->lexicons.count; k++) {
+            const Phrases *lexicon = model->lexicons.at + k;
+            const int32_t symbol = word->origin == THE_EDGE ? -1 : symbol_of(lexicon, word);
+            *keys++ = symbol;
+            *keys++ = grid_id(&lexicon->trie.steps, 0, symbol);
+        }
+        keys += ROW_KEYS;
+    }
+}
+
+/* Most new words are unknown to the model, and tell their neighbours only their shape and the like.
+ * Words that tell them the same share those rows. Returns the first, which is `fresh` for a word
+ * that needs its own. */
+static int32_t other_rows(Call *call, const Predictor *model, WordCache *cache, WordWork *work,
+                          ptrdiff_t words, ptrdiff_t w, int32_t fresh) {
+    if (!model->sharing.count) return fresh;
+    work->kind.count = 0;
+    for (ptrdiff_t k = 0; k < model->sharing.count; k++) {
+        const int32_t *own = work->ends.at + model->sharing.at[k] * words + w;
+        if (own[1] - own[0] > 1) return fresh;
+        add_bytes(call, &work->kind, (Slice){(char *)(work->numbers.at + own[0]), sizeof(int32_t)});
+    }
+    const Slice kind = slice_of(&work->kind);
+    const Key key = key_of(kind);
+    const int32_t known = find_key(&cache->kinds, key, kind);
+    if (known >= 0) return cache->rows_of_kinds.at[known];
+    const int32_t number = add_string(call, &cache->kinds, key, kind);
+    RESERVE_IN(call, &cache->types->pool, cache->rows_of_kinds, number + 1);
+    return cache->rows_of_kinds.at[number] = fresh;
+}
+
+/* Those of each new row. Whether a value is known cannot be predicted, so it decides no
+ * branch. */
+static Sparse list_attributes(Call *call, const Predictor *model, WordCache *cache, WordWork *work,
+                              ptrdiff_t words) {
+    const Reading *last = model->of_words.at + model->of_words.count;
+    const int32_t *numbers = work->numbers.at, *ends = work->ends.at;
+    ptrdiff_t room = 0;
+    for (const Reading *reading = model->of_words.at; reading < last; reading++)
+        room += ends[(reading->source + 1) * words] - ends[reading->source * words];
+    RESERVE(call, work->offsets, words * model->rows);
+    RESERVE(call, work->attributes, room);
+    int32_t *restrict attributes = work->attributes.at;
+    int64_t *restrict offsets = work->offsets.at, count = *offsets++ = 0;
+    for (ptrdiff_t w = 0; w < words; w++) {
+        int32_t *where = cache->keys.at + (cache->filled + w + 1) * model->columns - ROW_KEYS;
+        const int32_t fresh = (int32_t)cache->row_count + 1;
+        where[OWN_ROW] = fresh - 1;
+        where[OTHER_ROWS] = other_rows(call, model, cache, work, words, w, fresh);
+        const ptrdiff_t rows = where[OTHER_ROWS] == fresh ? model->rows : 1;
+        cache->row_count += rows;
+        const Reading *reading = model->of_words.at;
+        for (ptrdiff_t row = 0; row < rows; row++) {
+            for (; reading < last && reading->offset == row; reading++) {
+                const int32_t *own = ends + reading->source * words + w;
+                int32_t k = own[0];
+                do {
+                    attributes[count] =
+                        (int32_t)(reading->first + reading->slots * (int64_t)numbers[k]);
+                    count += numbers[k] >= 0;
+                } while (++k < own[1]);
             }
+            *offsets++ = count;
+        }
+    }
+    return (Sparse){.offsets = work->offsets.at, .ids = work->attributes.at};
+}
+
+static void add_vectors(Call *call, const Predictor *model, const Vectors *vectors, WordWork *work,
+                        ptrdiff_t words, float *rows) {
+    ptrdiff_t ends[WORDS_AT_ONCE + 1] = {0};
+    Ints *listed = &work->vectors.rows;
+    listed->count = 0;
+    anticipate_rows(call, vectors->index, NEAREST_SPELLING, work, words);
+    for (ptrdiff_t w = 0; w < words; w++) {
+        list_vector_rows(call, vectors, work->viewers + w, &work->vectors);
+        ends[w + 1] = listed->count;
+    }
+    for (ptrdiff_t w = 0; listed->count && w < words; w++)
+        add_mean_product(call, vectors, listed->at + ends[w], ends[w + 1] - ends[w], &work->vectors,
+                         rows + w * model->rows * model->stride, model->stride);
+}
+
+static void fill_some(Call *call, const Predictor *model, WordCache *cache, WordWork *work,
+                      ptrdiff_t words) {
+    for (ptrdiff_t w = 0; w < words; w++) {
+        const Slice stored = string_at(&cache->types->words, cache->filled + w);
+        next_word(call, work->viewers + w, without_origin(stored), origin_of(stored));
+    }
+    number_views(call, model, work, words);
+    write_keys(model, work, words, cache->keys.at + cache->filled * model->columns);
+    Design design;
+    const ptrdiff_t first_row = cache->row_count;
+    design.sparse = list_attributes(call, model, cache, work, words);
+    design.block_count = 0;
+    for (int k = 0; k < model->layer_count; k++) {
+        const Layer *layer = model->layers + k;
+        float *rows = cache->rows[k].at + first_row * model->stride;
+        model->decoder.kernels->emissions(&design, &layer->weights, cache->row_count - first_row,
+                                          rows);
+        for (ptrdiff_t v = 0; v < layer->vectors.count; v++)
+            add_vectors(call, model, layer->vectors.at + v, work, words, rows);
+    }
     cache->filled += words;
 }
 
