@@ -95,7 +95,7 @@ def _print(summary: dict[str, Any], shown: list[dict[str, Any]]) -> None:
     type=click.IntRange(1, MAX_VECTOR_DIMENSIONS),
     metavar="N",
     help="The length of each vector. Longer ready-made vectors are reduced to it.  "
-    "[default: 100 for text, 256 for ready-made vectors]",
+    "[default: 100 for text, up to 256 for ready-made vectors]",
 )
 @click.option(
     "--window",

@@ -29,6 +29,7 @@ from crfner.resources.vectors import Vectors
 UNITS = ("word", "character", "character-position")
 MAX_DIMENSIONS = 256
 MAX_WORDS = 200_000
+_MAX_TABLE_BYTES = 32 * 2**20  # a model holds the whole table, at a byte for each component
 _KIND = "embedding"
 _RECIPE = 3  # raise this when the same source would build another embedding, to refresh caches
 
@@ -97,10 +98,15 @@ def read_embedding(path: StrPath) -> Embedding:
         return Embedding.from_tree(tree)
 
 
+def _usual_dimensions(words: int) -> int:
+    """Fewer for a very large table, in whole steps of 16."""
+    return min(MAX_DIMENSIONS, 16 * max(1, _MAX_TABLE_BYTES // words // 16))
+
+
 def build_embedding(
     source: str,
     *,
-    dimensions: int = MAX_DIMENSIONS,
+    dimensions: int | None = None,
     clusters: Sequence[int] = CLUSTER_COUNTS,
     max_words: int = MAX_WORDS,
     encoding: str | None = None,
@@ -125,7 +131,7 @@ def build_embedding(
         vectors, description = read_input_embeddings(model), f"input embeddings of {model.label}"
     else:
         vectors, description = read_vectors(source, encoding, max_words), f"vectors from {name}"
-    vectors = vectors.reduced(dimensions)
+    vectors = vectors.reduced(dimensions or _usual_dimensions(len(vectors)))
     return Embedding(vectors, cluster_vectors(vectors, clusters, seed), None, description)
 
 

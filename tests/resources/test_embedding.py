@@ -33,6 +33,18 @@ def test_kmeans_recovers_planted_groups():
     assert clusters.lookup(["unknown"]) == [[]]
 
 
+@pytest.mark.parametrize(
+    ("words", "asked", "expected"), [(50, None, 40), (100, None, 16), (100, 32, 32)]
+)
+def test_a_large_table_gets_shorter_vectors(tmp_path, monkeypatch, words, asked, expected):
+    monkeypatch.setattr(embedding_module, "_MAX_TABLE_BYTES", 2400)
+    rows = np.random.default_rng(0).normal(size=(words, 40)).round(2)
+    lines = [f"w{index} {' '.join(map(str, row))}\n" for index, row in enumerate(rows)]
+    (path := tmp_path / "vectors").write_text("".join(lines))
+    built = embedding_module.build_embedding(str(path), dimensions=asked, clusters=[2])
+    assert built.vectors.matrix.shape == (words, expected)
+
+
 def test_brown_paths(tmp_path):
     path = tmp_path / "paths"
     path.write_text("0110101\tbayou\t7\n0110101\tcreek\t9\n10\t<@MENTION>\t5\n11\t2020\t1\n")
