@@ -123,6 +123,18 @@ def test_the_encoder_alone_can_learn_to_tag(cli, option, tmp_path):
     assert with_it > without + 0.1
 
 
+def test_a_set_may_add_a_second_encoder(cli, option, tiny_encoder, tmp_path):
+    path, model = tmp_path / "two.toml", tmp_path / "model"
+    path.write_text(
+        f"""extends = "contextual"
+        resources.second.encoder = 'hf:{tiny_encoder("bert")[0]}'
+        groups.second.templates = ["second.vector"]"""
+    )
+    cli("train", TRAIN, "--features", path, *option, "--set", "epochs=1", "-o", model)
+    first, second = crfner.load(model).space.encode([["Sable", "Creek"]]).blocks
+    assert (first.table != second.table).any()
+
+
 def assert_encoded_once(encoded):
     """The training sentences, and about a quarter of them again without their case."""
     sentences = len({sentence.tokens for sentence in crfner.read(TRAIN)})
