@@ -5,6 +5,7 @@ import importlib
 import os
 import sys
 import warnings
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -16,6 +17,7 @@ from crfner.escapes import printable
 from crfner.files import guarding_inputs
 from crfner.version import VERSION
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _SUBCOMMANDS = (
     "baseline",
     "train",
@@ -102,7 +104,11 @@ class _Commands(click.Group):
 @click.version_option(VERSION, prog_name="crfner")
 def main() -> None:
     """Train, apply and study CRFs for named entities and word segmentation."""
-    click.get_current_context().with_resource(unwinding_on_sigterm())
+    context = click.get_current_context()
+    context.with_resource(unwinding_on_sigterm())
+    # Searching for cycles after every 700 new objects, as by default, takes a tenth of the time.
+    context.call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
         # Results are UTF-8 wherever they go; Windows would otherwise pipe them in its code page.
         if hasattr(stream, "reconfigure"):

@@ -1,6 +1,5 @@
 """`crfner tag`."""
 
-import gc
 import sys
 from functools import partial
 
@@ -18,16 +17,12 @@ from crfner.output.tagged import tagged_batches
 from crfner.output.writers import FORMS, Batches, Writer
 
 _FORM_OF_SUFFIX = {f".{form}": form for form in FORMS if form != BRAT}
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _SECONDS_BETWEEN_SWITCHES = 50e-6
 
 
 def _tune_interpreter(context: click.Context) -> None:
     """Until the command ends."""
-    # Searching for cycles after every 700 new objects, as by default, takes a tenth of the time.
-    context.call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    # A kernel runs for under a millisecond, and its thread would then wait five for the GIL.
+    # The engine runs for about a millisecond, and its thread would then wait five for the GIL.
     context.call_on_close(partial(sys.setswitchinterval, sys.getswitchinterval()))
     sys.setswitchinterval(_SECONDS_BETWEEN_SWITCHES)
 
