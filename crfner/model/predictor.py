@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar, cast
 from weakref import proxy
 
 import numpy as np
@@ -15,6 +15,7 @@ from crfner.corpus.tokenizer import Tokenizer
 from crfner.crf.rows import starts_of
 from crfner.crf.threads import Threads, thread_count
 from crfner.errors import CrfnerError, option
+from crfner.features.extras import ExtraViews
 from crfner.features.feature_set import GroupSpec
 from crfner.features.kinds.lexicon import Phrases
 from crfner.features.plan import FeaturePlan, plan_features
@@ -104,7 +105,7 @@ class Model(StoredModel):
             # The collector cannot see what the engine holds, and a user's group may refer to this
             # model. So the model holds those views itself, even if two threads compile it at once.
             extras = vars(self).setdefault("_extras", features.extras)
-            features = features._replace(extras=proxy(extras))
+            features = features._replace(extras=cast(ExtraViews, proxy(extras)))
         learnt, floats = self.space.reads_document, _RUN_FLOATS * (16 if features.extras else 1)
         plan = Plan(
             tokenizer=self.tokenizer.native,
@@ -114,7 +115,7 @@ class Model(StoredModel):
             votes=self.votes,
             features=features,
             decoder=self.decoder,
-            inner=self.inner and self.inner.plan(task),
+            inner=self.inner.plan(task) if self.inner else None,
             segments=isinstance(task, WordTask),
             dictionary=len(features.lexicons) - 1 if self._dictionary else -1,
             types=task.types,

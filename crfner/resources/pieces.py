@@ -49,6 +49,8 @@ class Pieces:
 
     def plain(self) -> PlainPieces | None:
         """None unless the scheme is GPT-2's or BERT's, with no option that changes it."""
+        if (scheme := type(self.tokenizer.model).__name__) not in ("BPE", "WordPiece"):
+            return None
         whole = json.loads(self.definition)
         model, steps, cleaning = whole["model"], whole["pre_tokenizer"], whole["normalizer"]
         numbers, added = model.get("vocab"), whole.get("added_tokens", ())
@@ -57,7 +59,7 @@ class Pieces:
         vocabulary = sorted(numbers, key=numbers.__getitem__)
         if list(map(numbers.__getitem__, vocabulary)) != list(range(len(numbers))):
             return None
-        kinds = type(self.tokenizer.model).__name__, steps["type"], cleaning and cleaning["type"]
+        kinds = scheme, steps["type"], cleaning and cleaning["type"]
         if kinds == ("BPE", "ByteLevel", None):
             options = "dropout", "continuing_subword_prefix", "end_of_word_suffix", "ignore_merges"
             if any(map(model.get, options)) or not steps.get("use_regex", True):

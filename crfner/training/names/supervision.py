@@ -110,9 +110,9 @@ def _new_names(
         if (piece := pieces[index]).source == corpus.source:
             text, offsets = piece.located
             name = text[offsets[begin - starts[index]][0] : offsets[end - starts[index] - 1][1]]
-            found[" ".join(clean([name]).texts[0].split()), data.task.types[kind]] += 1
+            found[" ".join(clean([name])[0].split()), data.task.types[kind]] += 1
     types = set(corpus.names.types)
-    listed = {"".join(name.lower().split()) for name in clean(list(corpus.names.phrases)).texts}
+    listed = {"".join(name.lower().split()) for name in clean(list(corpus.names.phrases))}
     usual: dict[str, tuple[str, str]] = {}
     new = Counter[tuple[str, str]]()
     for (name, kind), count in found.most_common():

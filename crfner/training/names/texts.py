@@ -71,7 +71,7 @@ def texts_and_labelled(given: Iterable[Input] | StrPath) -> tuple[list[Sentence]
 
 def _resplit(sentence: Sentence, tokenizer: Tokenizer) -> Sentence:
     text = sentence.located[0]
-    read, written = tokenizer.read([text])
+    read, written, _ = tokenizer.read([text])
     offsets = tuple(written.offsets(0))
     return replace(sentence, tokens=tuple(read[0]), text=text, offsets=offsets, columns=())
 
