@@ -63,6 +63,8 @@ def test_the_kernels_readers_and_loaders_stay_in_bounds(sanitized):
         "tests/features/test_views.py",
         "tests/corpus/test_token_rules.py",
         "tests/model/test_model_file.py",
+        "tests/model/test_engine.py::test_any_text_gets_sound_answers",
+        "tests/model/test_engine.py::test_a_damaged_model_is_refused_or_tags_soundly",
         "tests/estimator/test_crfsuite_exchange.py",
         "tests/formats/test_writing.py::test_damaged_files_are_read_soundly_or_refused",
     ]
