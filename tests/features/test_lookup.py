@@ -10,8 +10,11 @@ from hypothesis import strategies as st
 
 from crfner import Sentence, Span
 from crfner.corpus.cut import Cut
+from crfner.crf.weights import Layout
+from crfner.features.feature_set import FeatureSet
 from crfner.features.kinds.lexicon import Phrases
 from crfner.features.pairs import PairTable
+from crfner.features.space import FeatureSpace
 from crfner.features.stream import Stream, WordTypes
 
 
@@ -99,3 +102,21 @@ def test_phrases_are_found_alike_wherever_they_lie_in_a_long_batch():
     for view in ("begin", "inside", "end"):
         singly = [value for own in sentences for value in values(phrases, view, [own])]
         assert values(phrases, view, sentences) == singly
+
+
+@pytest.mark.parametrize(
+    ("lefts", "rights", "pairs"),
+    [(1, 1, 1), (900, 900, 3000), (900, 5, 2000), (5, 900, 2000), (60, 60, 1200), (60, 60, 9000)],
+)
+def test_tagging_finds_each_pair_however_full_its_table_is(weighted, lefts, rights, pairs):
+    """The engine packs a table by rows or by columns, or else leaves it as it is."""
+    chance = random.Random(0)
+    words = [chr(0x4E00 + number) for number in range(1000)]
+    known = [[chance.choice(words[:lefts]), chance.choice(words[:rights])] for _ in range(pairs)]
+    space = FeatureSpace(FeatureSet("", {}).with_group("pairs", "word lower").groups, {})
+    space.encode(known, learn=True)
+    weights = Layout.whole(space.attributes, 5).zeros()
+    weights.whole_rows[:, 0] = 1 + np.arange(space.attributes)
+    sentences = [*known, chance.choices(words[: max(lefts, rights) + 9], k=5000)]
+    scores = weighted(space, weights).scored(sentences)[0]
+    np.testing.assert_array_equal(scores, space.encode(sentences).scores(weights))
