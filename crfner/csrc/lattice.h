@@ -293,6 +293,8 @@ static double forward_backward(Lattice *lattice, const float *scores, ptrdiff_t 
     lattice->in_log_space = 0;
     if (HAS_FOUR_LABELS(L)) {
         held = scaled_marginals(lattice, scores, T, weight, count_moves, &log_z, 4, 4);
+    } else if (WIDTH == 8 && L == 17) { /* so do four types of entity, which most corpora have */
+        held = scaled_marginals(lattice, scores, T, weight, count_moves, &log_z, 17, 24);
     } else {
         BY_STRIDE(lattice->stride,
                   held = scaled_marginals(lattice, scores, T, weight, count_moves, &log_z, L, S))
