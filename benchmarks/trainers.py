@@ -66,7 +66,8 @@ def crfner_run(
     with timing(figures, "loading"):
         design = without_zeros(vocabulary.encode(features(), grow=True))
         gold = np.frombuffer(b"".join(label_ids), np.uint8).astype(np.int32)
-    with timing(figures, "seconds"), Threads(jobs) as threads:
+    threads = Threads(jobs)
+    with timing(figures, "seconds"):
         usage, moves = usage_of(design, gold, len(ids)), np.ones((len(ids), len(ids)), bool)
         objective = Objective(design, gold, usage, usage.seen, moves, l1=c1, l2=c2, threads=threads)
         iterates = minimise(objective, np.zeros(objective.size, np.float32))

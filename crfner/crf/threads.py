@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from numbers import Integral
+from threading import Thread
 from typing import Any, TypeVar
 
 from crfner.errors import CrfnerError
@@ -30,40 +31,31 @@ class Threads:
 
     def __init__(self, jobs: int | None) -> None:
         self._helpers = thread_count(jobs) - 1
-        self._pool = None
-        if self._helpers:
-            from concurrent.futures import ThreadPoolExecutor
-
-            self._pool = ThreadPoolExecutor(self._helpers)
-
-    def __enter__(self) -> "Threads":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._pool:
-            self._pool.shutdown()
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        if not self._pool or len(items) < 2:
+        if not self._helpers or len(items) < 2:
             return [function(item) for item in items]
         results: dict[int, Result] = {}
-        waiting = list(reversed(range(len(items))))
+        errors: list[BaseException] = []
+        waiting = iter(range(len(items)))
 
         def work() -> None:
-            while True:
-                try:
-                    index = waiting.pop()
-                except IndexError:
-                    return
-                results[index] = function(items[index])
+            try:
+                # After an error or Ctrl-C, no thread takes anything more.
+                while not errors and (index := next(waiting, None)) is not None:
+                    results[index] = function(items[index])
+            except BaseException as error:
+                errors.append(error)
 
-        helpers = [self._pool.submit(work) for _ in range(min(self._helpers, len(items) - 1))]
-        try:
-            work()
-        finally:
-            waiting.clear()  # after an error or Ctrl-C, the helpers take nothing more
+        # Not a pool, since importing concurrent.futures takes as long as tagging 1,000 tweets.
+        helpers = [Thread(target=work) for _ in range(min(self._helpers, len(items) - 1))]
         for helper in helpers:
-            helper.result()
+            helper.start()
+        work()
+        for helper in helpers:
+            helper.join()
+        if errors:
+            raise errors[0]
         return [results[index] for index in range(len(items))]
 
 

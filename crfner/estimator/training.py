@@ -212,38 +212,38 @@ def fit_native(
 ) -> tuple[NamedWeights, TrainingLog]:
     """Start from `earlier`, if any. If `anchored`, penalise the change from it, not the weights."""
     began = time.perf_counter()
-    with Threads(jobs) as threads:
-        objective, start, count, evidence = _problem(examples, options, earlier, anchored, threads)
-        log = TrainingLog(count, time.perf_counter() - began)
-        free, losses, evaluations = objective.scale > 0, [], 1
-        began = latest = time.perf_counter()
-        memory, trials = options.get("num_memories", MEMORY), options.get("max_linesearch", 20)
-        for number, iterate in enumerate(minimise(objective, start, memory, trials)):
-            x = iterate.x if objective.origin is None else iterate.x + objective.origin
-            losses.append(iterate.loss)
-            if not number:
-                continue
-            step = {
-                "num": number,
-                "loss": iterate.loss,
-                "feature_norm": norm(x),
-                "error_norm": norm(iterate.descent * free),
-                "active_features": int(np.count_nonzero(x != 0)),
-                "linesearch_trials": iterate.evaluations - evaluations,
-                "scores": {},
-            }
-            if examples.holdout:
-                design, gold, labels = examples.holdout
-                states, transitions = objective.unflatten(x)
-                predicted = viterbi(design.scores(states), design.starts, make_chain(transitions))
-                step |= holdout_scores(gold, predicted, design.starts, labels)
-            evaluations, now = iterate.evaluations, time.perf_counter()
-            step["time"], latest = now - latest, now
-            line = log.add(step)
-            if report:
-                report(line)
-            if _has_converged(losses, step, options):
-                break
+    threads = Threads(jobs)
+    objective, start, count, evidence = _problem(examples, options, earlier, anchored, threads)
+    log = TrainingLog(count, time.perf_counter() - began)
+    free, losses, evaluations = objective.scale > 0, [], 1
+    began = latest = time.perf_counter()
+    memory, trials = options.get("num_memories", MEMORY), options.get("max_linesearch", 20)
+    for number, iterate in enumerate(minimise(objective, start, memory, trials)):
+        x = iterate.x if objective.origin is None else iterate.x + objective.origin
+        losses.append(iterate.loss)
+        if not number:
+            continue
+        step = {
+            "num": number,
+            "loss": iterate.loss,
+            "feature_norm": norm(x),
+            "error_norm": norm(iterate.descent * free),
+            "active_features": int(np.count_nonzero(x != 0)),
+            "linesearch_trials": iterate.evaluations - evaluations,
+            "scores": {},
+        }
+        if examples.holdout:
+            design, gold, labels = examples.holdout
+            states, transitions = objective.unflatten(x)
+            predicted = viterbi(design.scores(states), design.starts, make_chain(transitions))
+            step |= holdout_scores(gold, predicted, design.starts, labels)
+        evaluations, now = iterate.evaluations, time.perf_counter()
+        step["time"], latest = now - latest, now
+        line = log.add(step)
+        if report:
+            report(line)
+        if _has_converged(losses, step, options):
+            break
     log.training_seconds = time.perf_counter() - began
     states, transitions = objective.unflatten(x)
     active, features = nonzero_features(states.rows(), transitions)

@@ -256,5 +256,5 @@ class Model(StoredModel):
         if thread_count(jobs) > 1 and self.has_own_threads:
             with workload(jobs=jobs):  # even one run keeps an encoder's threads busy
                 return [result for run in runs for result in work(run)]
-        with Threads(jobs) as threads:
-            return [result for results in threads.map(work, list(runs)) for result in results]
+        threads = Threads(jobs)
+        return [result for results in threads.map(work, list(runs)) for result in results]

@@ -165,11 +165,11 @@ def _lbfgs_stages(
 def native_stages(
     data: TrainingData, settings: Settings, plan: Plan, seed: int, jobs: int | None
 ) -> Iterator[Stage]:
-    with Threads(jobs) as threads:
-        if settings.algorithm == "lbfgs":
-            yield from _lbfgs_stages(data, settings, plan, threads)
-        else:
-            yield from _online_stages(data, settings, plan, seed)
+    threads = Threads(jobs)
+    if settings.algorithm == "lbfgs":
+        yield from _lbfgs_stages(data, settings, plan, threads)
+    else:
+        yield from _online_stages(data, settings, plan, seed)
 
 
 def crfsuite_stages(

@@ -60,8 +60,8 @@ def _encode_each(
             if allowed.progress:
                 allowed.progress(done, total, "tokens encoded")
 
-    with Threads(allowed.jobs) as threads:
-        threads.map(work, list(_jobs(sentences)))
+    threads = Threads(allowed.jobs)
+    threads.map(work, list(_jobs(sentences)))
 
 
 def encode_all(encoder: Encoder, sentences: Sentences, by_character: bool) -> np.ndarray:
