@@ -100,6 +100,22 @@ static inline void add_times(float *restrict out, float factor, const float *res
 PyObject *keep(Call *call, PyObject *object);
 /* Drop those that were kept after the first `count`. */
 void keep_only(Call *call, ptrdiff_t count);
+
+/* Around a question to Python, from code that may or may not hold the GIL. */
+typedef struct {
+    int was_unlocked;
+    ptrdiff_t kept;
+} Visit;
+
+static inline Visit visit_python(Call *call) {
+    return (Visit){.was_unlocked = lock(call), .kept = call->kept_count};
+}
+
+static inline void end_visit(Call *call, Visit visit) {
+    keep_only(call, visit.kept);
+    if (visit.was_unlocked) unlock(call);
+}
+
 /* Keep an object for as long as the call's present pool lives. */
 PyObject *hold(Call *call, PyObject *object);
 

@@ -9,14 +9,12 @@ enum { SOFT_HYPHEN = 0xAD };
 static int32_t known_forms[CODE_POINTS]; /* 0 until Python has been asked */
 
 static int32_t learn_form(Call *call, uint32_t c) {
-    const int was_unlocked = lock(call);
-    const ptrdiff_t kept = call->kept_count;
+    const Visit visit = visit_python(call);
     PyObject *answer = keep(call, PyObject_CallFunction(definition(call, "form_of"), "C", (int)c));
     const long form = PyLong_AsLong(answer);
     if (PyErr_Occurred()) fail(call);
     expect(call, form >= ATTACHED && form < CODE_POINTS, "a form must be a code point");
-    keep_only(call, kept);
-    if (was_unlocked) unlock(call);
+    end_visit(call, visit);
     return known_forms[c] = (int32_t)form;
 }
 
@@ -55,14 +53,12 @@ static int32_t remembered_stretch(Call *call, Cleaner *cleaner, const uint32_t *
     const int32_t number = find_string(&cleaner->stretches, key);
     if (number >= 0) return number;
 
-    const int was_unlocked = lock(call);
-    const ptrdiff_t kept = call->kept_count;
+    const Visit visit = visit_python(call);
     PyObject *function = definition(call, "changes_to"), *text = string_of(call, after(key, 1));
     PyObject *expands = forms == ANY_LENGTH ? Py_True : Py_False;
     PyObject *changes = keep(call, PyObject_CallFunctionObjArgs(function, text, expands, NULL));
     read_changes(call, cleaner, changes, length - 1, &cleaner->remembered);
-    keep_only(call, kept);
-    if (was_unlocked) unlock(call);
+    end_visit(call, visit);
     PUSH(call, cleaner->firsts, (int32_t)cleaner->remembered.count);
     return add_string(call, &cleaner->stretches, key_of(key), key);
 }
@@ -144,13 +140,12 @@ static int has_hyphen_at_line_end(const Characters *text) {
 
 int mend_words(Call *call, Cleaner *cleaner, PyObject *mend) {
     if (!has_hyphen_at_line_end(&cleaner->text)) return 0;
-    const int was_unlocked = lock(call);
-    const ptrdiff_t kept = call->kept_count, remembered = cleaner->plain.count;
+    const Visit visit = visit_python(call);
+    const ptrdiff_t remembered = cleaner->plain.count;
     PyObject *text = string_of_characters(call, cleaner->text.at, cleaner->text.count);
     PyObject *changes = keep(call, PyObject_CallFunctionObjArgs(mend, text, NULL));
     read_changes(call, cleaner, changes, cleaner->text.count, &cleaner->of_words);
-    keep_only(call, kept);
-    if (was_unlocked) unlock(call);
+    end_visit(call, visit);
     apply(call, cleaner, &cleaner->of_words);
     cleaner->plain.count = remembered;
     return cleaner->of_words.count > 0;

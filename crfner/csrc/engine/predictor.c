@@ -179,14 +179,12 @@ static void renew_cache(const Job *job) {
     Call *call = job->call;
     const Predictor *model = job->model;
     WordCache *cache = &job->worker->cache;
-    const int was_unlocked = lock(call);
-    const ptrdiff_t kept = call->kept_count;
+    const Visit visit = visit_python(call);
     PyDict_Clear(job->worker->shared);
     *cache = (WordCache){0};
     PyObject *types = new_types(call, 16000, &cache->types);
     if (PyDict_SetItemString(job->worker->shared, "types", types) < 0) fail(call);
-    keep_only(call, kept);
-    if (was_unlocked) unlock(call);
+    end_visit(call, visit);
     call->pool = &cache->types->pool;
     open_table(call, &cache->kinds, 1000);
     call->pool = &job->worker->pool;

@@ -170,6 +170,13 @@ Job start_job(Call *call, PyObject *predictor, float threshold);
 void end_job(const Job *job);
 void renew_cache_if_full(const Job *job);
 
+/* Empty the batch, and copy a load of the texts from `first` on. Returns how many. */
+ptrdiff_t load_texts(const Job *job, PyObject *texts, ptrdiff_t first);
+/* The batch now has so many tokens. */
+void end_sentence(Call *call, Batch *batch, ptrdiff_t tokens);
+/* A sentence for a segmenter. `text` ends in a 0. */
+void add_piece(Call *call, Batch *batch, const Characters *text);
+
 /* From `worker->stream` to `worker->scores[OUTER]`. */
 void score_stream(const Job *job);
 /* Into `worker->inner_scores`: the inner chain's, for the tokens of `worker->found`. */

@@ -81,8 +81,7 @@ static void ask_for_extras(const Job *job) {
     Call *call = job->call;
     Worker *worker = job->worker;
     const Stream *stream = &worker->stream;
-    const int was_unlocked = lock(call);
-    const ptrdiff_t kept = call->kept_count;
+    const Visit visit = visit_python(call);
     const size_t document_bytes = sentence_count(stream) * sizeof(int32_t);
     PyObject *documents =
         stream->documents ? bytearray_of(call, stream->documents, document_bytes) : Py_None;
@@ -103,8 +102,7 @@ static void ask_for_extras(const Job *job) {
     for (int layer = 0; layer < job->model->layer_count; layer++)
         take_array(call, PyTuple_GetItem(scores, layer), F32, worker->scores[layer].at,
                    worker->scores[layer].count);
-    keep_only(call, kept);
-    if (was_unlocked) unlock(call);
+    end_visit(call, visit);
 }
 
 static void add_readings(const Job *job, float *scores, const Ints *positions, const int32_t *keys,

@@ -1,5 +1,9 @@
 #include "text.h"
 
+#if defined(_MSC_VER)
+#include <intrin.h>
+#endif
+
 ptrdiff_t encode(char *out, const uint32_t *characters, ptrdiff_t count) {
     char *end = out;
     for (ptrdiff_t k = 0; k < count; k++) {
@@ -79,14 +83,12 @@ PyObject *definition(Call *call, const char *name) {
 uint16_t known_traits[CODE_POINTS];
 
 int learn_traits(Call *call, uint32_t c) {
-    const int was_unlocked = lock(call);
-    const ptrdiff_t kept = call->kept_count;
+    const Visit visit = visit_python(call);
     PyObject *bits = keep(call, PyObject_CallFunction(definition(call, "traits_of"), "C", (int)c));
     const int traits = (int)PyLong_AsLong(bits) & (NOT_ALPHA - 1);
     if (PyErr_Occurred()) fail(call);
     known_traits[c] = (uint16_t)(traits | BEYOND_ASCII | (traits & IS_ALPHA ? 0 : NOT_ALPHA));
-    keep_only(call, kept);
-    if (was_unlocked) unlock(call);
+    end_visit(call, visit);
     return known_traits[c];
 }
 
@@ -99,8 +101,7 @@ typedef struct {
 static const Spellings *known_spellings[CODE_POINTS];
 
 static const Spellings *learn_spellings(Call *call, uint32_t c) {
-    const int was_unlocked = lock(call);
-    const ptrdiff_t kept = call->kept_count;
+    const Visit visit = visit_python(call);
     PyObject *each = keep(call, PyObject_CallFunction(definition(call, "spellings_of"), "C", c));
     Spellings head = {0};
     Bytes text = {0};
@@ -121,8 +122,7 @@ static const Spellings *learn_spellings(Call *call, uint32_t c) {
 #endif
     }
     release(call->pool, text.at);
-    keep_only(call, kept);
-    if (was_unlocked) unlock(call);
+    end_visit(call, visit);
     return known_spellings[c];
 }
 
@@ -135,13 +135,11 @@ Slice spelling_of(Call *call, uint32_t c, Spelling spelling) {
 }
 
 static void add_respelt_by_python(Call *call, Bytes *out, Slice text, Spelling spelling) {
-    const int was_unlocked = lock(call);
-    const ptrdiff_t kept = call->kept_count;
+    const Visit visit = visit_python(call);
     PyObject *function = keep(call, PySequence_GetItem(definition(call, "SPELLINGS"), spelling));
     PyObject *word = string_of(call, text);
     add_utf8_of(call, out, keep(call, PyObject_CallFunctionObjArgs(function, word, NULL)));
-    keep_only(call, kept);
-    if (was_unlocked) unlock(call);
+    end_visit(call, visit);
 }
 
 char ascii_lower[256], ascii_shapes[128];

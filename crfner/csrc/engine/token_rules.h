@@ -249,8 +249,8 @@ static inline int joins(const Text *text, Place p) {
     if (p == text->length || !IS(p + 1, LETTER | DIGIT)) return 0;
     const Switches *keep = &text->keep;
     const int after_letter = IS(p - 1, LETTER | MARK), after_digit = IS(p - 1, DIGIT);
-    const int in_word = after_letter && IS(p + 1, LETTER),
-              in_number = after_digit && IS(p + 1, DIGIT);
+    const int in_word = after_letter && IS(p + 1, LETTER);
+    const int in_number = after_digit && IS(p + 1, DIGIT);
     switch (AT(p)) {
         case '-':
             return in_word     ? keep->word_hyphens
@@ -330,6 +330,7 @@ RULE(token) {
     if (end > p && (AT(end) == ' ' || !AT(end))) return end;
     if (AT(p) < 0x80 && (AT(p + 1) == ' ' || p + 1 == text->length)) return p + 1;
     if (keep->by_space) return up_to_space(text, p);
+    /* So is a word before one mark of punctuation, unless that may be an abbreviation's stop. */
     if (end > p && AT(end + 1) == ' ' && AT(end) != '.' && AT(end) < 0x80 && WORD_ENDS(end))
         return end;
 #define TRY(condition, found) \
@@ -352,8 +353,8 @@ RULE(token) {
     TRY(keep->ellipses, repeated(text, p, ".", 2));
     TRY(keep->dashes, repeated(text, p, "-", 2));
     TRY(keep->exclamations, repeated(text, p, "!?", 1));
-    TRY(is_one_of(AT(p), "`'") && AT(p + 1) == AT(p),
-        p + 2); /* the Penn Treebank's quotation marks */
+    /* The Penn Treebank's quotation marks. */
+    TRY(is_one_of(AT(p), "`'") && AT(p + 1) == AT(p), p + 2);
     TRY(keep->ideographic_words, ideographic_word(text, p));
     TRY(IS(p, KATAKANA), run_of(text, p + 1, IN_KATAKANA));
     TRY(IS(p, FLAG_HALF) && IS(p + 1, FLAG_HALF), p + 2);

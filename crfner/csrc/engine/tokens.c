@@ -25,14 +25,12 @@ PyObject *open_tokenizer(Call *call, PyObject *args) {
 }
 
 static void learn_classes(Call *call, uint32_t c) {
-    const int was_unlocked = lock(call);
-    const ptrdiff_t kept = call->kept_count;
+    const Visit visit = visit_python(call);
     PyObject *bits = keep(call, PyObject_CallFunction(definition(call, "classes_of"), "C", (int)c));
     const long value = PyLong_AsLong(bits);
     if (PyErr_Occurred()) fail(call);
     classes[c] = (uint32_t)((value & (SMALL - 1)) | CLASSIFIED);
-    keep_only(call, kept);
-    if (was_unlocked) unlock(call);
+    end_visit(call, visit);
 }
 
 static void classify(Call *call, const uint32_t *text, ptrdiff_t length) {

@@ -35,16 +35,14 @@ static void multiply(Call *call, const Vectors *vectors, ptrdiff_t first, ptrdif
 }
 
 static void ask_for_pieces(Call *call, const Vectors *vectors, Slice word, Ints *ids) {
-    const int was_unlocked = lock(call);
-    const ptrdiff_t kept = call->kept_count;
+    const Visit visit = visit_python(call);
     PyObject *text = string_of(call, word);
     PyObject *answer = keep(call, PyObject_CallFunctionObjArgs(vectors->cut, text, NULL));
     PyObject *each = keep(call, PySequence_Tuple(answer));
     for (ptrdiff_t k = 0; k < PyTuple_Size(each); k++)
         PUSH(call, *ids, (int32_t)PyLong_AsLong(PyTuple_GetItem(each, k)));
     if (PyErr_Occurred()) fail(call);
-    keep_only(call, kept);
-    if (was_unlocked) unlock(call);
+    end_visit(call, visit);
 }
 
 static void cut_word(Call *call, const Vectors *vectors, Slice word, Ints *ids) {
