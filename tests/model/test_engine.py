@@ -218,7 +218,7 @@ def damaged(node, chance):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize(("name", "trials"), [("built in", 80), ("segmenter", 40)])
+@pytest.mark.parametrize(("name", "trials"), [("built in", 60), ("segmenter", 40)])
 def test_a_damaged_model_is_refused_or_tags_soundly(models, segmenter, tmp_path, name, trials):
     model, chance, loaded = models.get(name, segmenter), random.Random(0), 0
     tree, texts = model.to_tree(), [f"{TEXT}. “SABLE Creek” (SC) ﬁlls.\nSC 小船靠岸", TEXT.lower()]

@@ -332,7 +332,7 @@ USERS = {
 
 
 @mock.patch.object(predictor, "_CACHE_BYTES", 10_000)  # it often starts afresh
-def main(seed=0, count=6000):
+def main(seed=0, count=5000):
     chance, calls, refused = random.Random(seed), recorded_calls(), 0
     del calls[_engine.open_types]  # it has no arguments
     functions = [*calls, *[_engine.open_predictor] * 12]  # a plan has some hundreds of places

@@ -62,10 +62,15 @@ def test_the_kernels_readers_and_loaders_stay_in_bounds(sanitized):
         "tests/features/test_lookup.py",
         "tests/features/test_views.py",
         "tests/corpus/test_token_rules.py",
+        "tests/resources/test_look_up_rules.py::test_cased_views",
+        "tests/resources/test_look_up_rules.py::test_word_pieces_are_those_of_the_tokenizers_library",
+        "tests/model/test_document_rules.py",
         "tests/model/test_model_file.py",
         "tests/model/test_engine.py::test_any_text_gets_sound_answers",
         "tests/model/test_engine.py::test_a_damaged_model_is_refused_or_tags_soundly",
         "tests/estimator/test_crfsuite_exchange.py",
         "tests/formats/test_writing.py::test_damaged_files_are_read_soundly_or_refused",
     ]
-    assert " passed" in sanitized("-m", "pytest", "-qx", "--capture=sys", *chosen)
+    # Hypothesis is slow to start here, and the tests beside its own cover as much of Unicode.
+    options = "-qx", "--capture=sys", "-k", "not test_any_words and not (rules and test_any_text)"
+    assert " passed" in sanitized("-m", "pytest", *options, *chosen)
