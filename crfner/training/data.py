@@ -1,5 +1,6 @@
 """Corpora encoded once, so that any number of models can be fitted to them."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,6 +15,7 @@ from crfner.features.feature_set import FeatureSet
 from crfner.features.repeats import Repeats, repeats_in
 from crfner.features.space import FeatureSpace
 from crfner.features.stream import Stream, WordTypes
+from crfner.lazy import cached_property
 from crfner.model.allowed import Allowed
 from crfner.model.decoder import USUAL_VOTES, Decoder, joined
 from crfner.model.inner import InnerChain
@@ -25,6 +27,7 @@ from crfner.text.splitter import Splitter
 from crfner.training.settings import Settings
 from crfner.training.twins import Twins
 
+_FEWEST_CHANGES, _SHARE_OF_CHANGES = 10, 0.1  # of type, among repeats; about 1% is usual
 _SCORES_AT_ONCE = 2**18  # a megabyte, so that they are still in the cache when they are decoded
 
 
@@ -136,8 +139,26 @@ class TrainingData:
         """A character recurs in unrelated names, so a model of those makes no second pass."""
         if "votes" in self.task.idle_settings:
             return 0.0
-        usual = 0.0 if self.splitter.tokenizer.by_character else USUAL_VOTES
-        return usual if settings.votes is None else settings.votes
+        if settings.votes is not None:
+            return settings.votes
+        if self.splitter.tokenizer.by_character:
+            return 0.0
+        return USUAL_VOTES / 2 if self._types_go_by_use else USUAL_VOTES
+
+    @cached_property
+    def _types_go_by_use(self) -> bool:
+        """Whether a name that recurs in its document often has another type there."""
+        if self.train.documents is None:
+            return False
+        types = defaultdict[object, Counter[str]](Counter)
+        for number, sentence in zip(
+            self.train.documents.tolist(), self.train.sentences, strict=False
+        ):
+            for span in sentence.spans if number >= 0 else ():
+                types[number, sentence.mention(span)][span.type] += 1
+        repeats = sum(own.total() - 1 for own in types.values())
+        others = sum(own.total() - max(own.values()) for own in types.values())
+        return others > max(_FEWEST_CHANGES, _SHARE_OF_CHANGES * repeats)
 
     def encode(self, sentences: Sequence[Sentence], role: str = "test") -> EncodedCorpus:
         """Other sentences, split as the model will split them, with the attributes it knows."""

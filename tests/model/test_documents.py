@@ -231,3 +231,16 @@ def test_records_of_raw_text_share_their_document(learnt, cli, tmp_path, monkeyp
     lines = cli("tag", tmp_path / "model", tmp_path / "in.jsonl").stdout.splitlines()
     found = [[entity["type"] for entity in json.loads(line)["entities"]] for line in lines]
     assert found == [[span.type for span in own] for own in learnt.find_spans(test)]
+
+
+def test_votes_count_for_less_where_a_names_type_goes_by_its_use(learnt):
+    def by_use(sentence):
+        vague = sentence.tokens[0] == "We"
+        return (
+            replace(sentence, spans=(sentence.spans[0]._replace(type="THING"),))
+            if vague
+            else sentence
+        )
+
+    tagger = crfner.train(list(map(by_use, stories(30, 0))), settings={"epochs": 2})
+    assert tagger.votes == learnt.votes / 2 > 0
