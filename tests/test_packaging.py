@@ -70,4 +70,4 @@ def test_the_source_distribution_holds_every_file(tmp_path):
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True, capture_output=True)
     with tarfile.open(next((tmp_path / "dist").iterdir())) as archive:
         held = {name.partition("/")[2] for name in archive.getnames()}
-    assert names - held <= {".ci/run", ".gitattributes", ".gitignore"}
+    assert names - held <= {".ci/run", ".ci/format-c", ".gitattributes", ".gitignore"}

@@ -16,7 +16,7 @@ from crfner.features.sources import source_path
 from crfner.features.stream import EDGE, Stream
 from crfner.features.views import Coded, Group, View, coded_strings
 from crfner.model.allowed import BEGIN, SINGLE
-from crfner.model.arguments import checked_texts
+from crfner.model.arguments import checked_strings
 from crfner.model.model_file import read_model
 from crfner.model.predictor import Model
 from crfner.model.tasks import PLACES, WordTask
@@ -65,7 +65,7 @@ class Segmenter(Model):
     def segment_many(self, texts: Iterable[str], n_jobs: int | None = 1) -> list[list[str]]:
         if isinstance(texts, str):
             raise CrfnerError("give a list of texts; for one, use segment")
-        return self._in_engine(_engine.segment, checked_texts(texts), n_jobs)
+        return self._in_engine(_engine.segment, checked_strings(list(texts), "texts"), n_jobs)
 
 
 def position_tokens(words: Sequence[Sequence[str]]) -> list[str]:
