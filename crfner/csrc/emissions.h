@@ -171,14 +171,14 @@ INLINE void add_window(float *scores, const Readings *readings, const Reading re
     }
 }
 
-/* Only the widest windows have so many rows that they are worth asking for in advance. */
+/* Only the patterns with many offsets have so many rows that they are worth asking for. */
 INLINE void narrow_row_scores(float *scores, const Readings *readings, const Reading *each,
                               ptrdiff_t count, const Weights *weights) {
     for (ptrdiff_t from = 0; from < readings->tokens; from += NARROW_TOKENS) {
         const ptrdiff_t to = smaller(from + NARROW_TOKENS, readings->tokens);
         for (ptrdiff_t r = 0, n; r < count; r += n) {
             n = window_at(each + r, count - r);
-            for (ptrdiff_t t = from; n > 3 && t < to; t++)
+            for (ptrdiff_t t = from; each[r].slots > 3 && t < to; t++)
                 prefetch(window_rows(weights, each + r, key_read(readings, each + r, t), 1));
         }
         for (ptrdiff_t r = 0, n; r < count; r += n) {

@@ -159,6 +159,8 @@ class Tagger(Model):
 
     def extract_many(self, texts: Iterable[str], n_jobs: int | None = 1) -> list[list[Entity]]:
         """The entities of each text. None crosses a paragraph break."""
+        if self.words is None:
+            return self._in_engine(_engine.extract, checked_texts(texts), n_jobs)
         return self.find_entities(checked_texts(texts), n_jobs)
 
     def attributes(self, sentence: Tokens) -> list[dict[str, float]]:

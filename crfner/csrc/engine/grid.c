@@ -1,6 +1,7 @@
 #include "grid.h"
 
 enum {
+    CACHED_CELLS = 2048,
     MOST_CELLS_FOR_A_PAIR = 4, /* beyond that, the hash table is as small */
     MOST_MEAN_ROW = 24,        /* fuller rows would need more */
 };
@@ -13,6 +14,11 @@ void grid_ids(const Grid *shared, const int32_t *left, const int32_t *right, int
         return;
     }
     const int32_t *rows = grid.transposed ? right : left, *columns = grid.transposed ? left : right;
+    if (grid.is_small) {
+        for (ptrdiff_t k = 0; k < n; k++)
+            ids[k] = id_in(cell_for(&grid, rows[k], columns[k]), rows[k]);
+        return;
+    }
     /* Some cells are asked for before any is read. */
     for (; n > 0; n -= PAIRS_AT_ONCE) {
         const Cell *cells[PAIRS_AT_ONCE];
@@ -118,6 +124,7 @@ static void pack(Call *call, Pool *spare, Grid *grid) {
     Cell *cells = NEW(call, Cell, largest + grid->columns + 1);
     for (const Slot *own = rows.entries; own < rows.entries + count; own++)
         cells[shifts[own->left] + own->right] = (Cell){.row = own->left, .entry = own->id + 1u};
+    grid->is_small = largest < CACHED_CELLS;
     grid->shifts = shifts;
     grid->cells = cells;
 }

@@ -22,6 +22,7 @@ typedef struct {
     const Cell *cells; /* NULL if it is not packed */
     const uint32_t *shifts;
     uint32_t rows, columns;
+    int is_small;   /* enough to stay in the cache */
     int transposed; /* the right half is the row */
 } Grid;
 

@@ -13,12 +13,21 @@ static inline int32_t *row_of_keys(const Worker *worker, ptrdiff_t row) {
     return worker->keys.at + row * worker->stream.padded.count;
 }
 
-/* One of the words' keys, at each place. */
-static void spread_column(const Job *job, ptrdiff_t column, int32_t *out) {
-    const Ints *words = &job->worker->stream.padded;
-    const int32_t *keys = job->worker->cache.keys.at + column;
-    const ptrdiff_t columns = job->model->columns;
-    for (ptrdiff_t p = 0; p < words->count; p++) out[p] = keys[words->at[p] * columns];
+/* `count` of the words' keys from `column` on, each as a row that is as long as the stream. */
+static inline void spread_keys(const Job *job, ptrdiff_t column, ptrdiff_t count, int32_t *out) {
+    const int32_t *words = job->worker->stream.padded.at,
+                  *keys = job->worker->cache.keys.at + column;
+    const ptrdiff_t places = job->worker->stream.padded.count, columns = job->model->columns;
+    for (; count >= 2; count -= 2) {
+        for (ptrdiff_t p = 0; p < places; p++) {
+            const int32_t *own = keys + words[p] * columns;
+            out[p] = own[0];
+            out[places + p] = own[1];
+        }
+        keys += 2;
+        out += 2 * places;
+    }
+    for (ptrdiff_t p = 0; count && p < places; p++) out[p] = keys[words[p] * columns];
 }
 
 static inline int32_t number_of(const Numbering *numbering, int32_t code) {
@@ -29,10 +38,9 @@ static void fill_lexicon_keys(const Job *job, ptrdiff_t lexicon) {
     const Predictor *model = job->model;
     Worker *worker = job->worker;
     const ptrdiff_t places = worker->stream.padded.count;
-    RESERVE(job->call, worker->marks, (TAG + 1) * places);
-    int32_t *marks = worker->marks.at, *symbols = marks + TAG * places;
-    spread_column(job, model->keyed + 2 * lexicon, symbols);
-    spread_column(job, model->keyed + 2 * lexicon + 1, marks);
+    RESERVE(job->call, worker->marks, (1 + TAG + 1) * places);
+    int32_t *symbols = worker->marks.at, *marks = symbols + places;
+    spread_keys(job, model->keyed + 2 * lexicon, 2, symbols); /* and the first steps */
     mark_phrases(&model->lexicons.at[lexicon].trie, symbols, places, marks);
     for (ptrdiff_t v = 0; v < model->place_views.count; v++) {
         const PlaceView view = model->place_views.at[v];
@@ -168,12 +176,9 @@ void score_stream(const Job *job) {
         keep_telling(&worker->repeats);
     }
     RESERVE(call, worker->keys, (model->view_rows + model->joins.count) * stream->padded.count);
-    for (ptrdiff_t row = 0; row < model->keyed; row++)
-        spread_column(job, row, row_of_keys(worker, row));
+    spread_keys(job, 0, model->keyed, worker->keys.at);
     RESERVE(call, worker->word_rows, ROW_KEYS * stream->padded.count);
-    for (ptrdiff_t k = 0; k < ROW_KEYS; k++)
-        spread_column(job, model->columns - ROW_KEYS + k,
-                      worker->word_rows.at + k * stream->padded.count);
+    spread_keys(job, model->columns - ROW_KEYS, ROW_KEYS, worker->word_rows.at);
     for (ptrdiff_t lexicon = 0; lexicon < model->lexicons.count; lexicon++)
         if (lexicon != model->dictionary) fill_lexicon_keys(job, lexicon);
     for (ptrdiff_t v = 0; v < model->place_views.count; v++)
