@@ -8,17 +8,9 @@ INLINE int best_label(float *spare, const float *a, const float *b, const int L,
     return best;
 }
 
-/* For each of four labels j, the first i with the largest best[i] + transitions[i][j]. No token's
- * waits for another's, as the way back otherwise would. */
-INLINE vec four_best_before(const float *best, const float *transitions) {
-    vec largest = v_add(v_all(best[0]), v_load(transitions)), label = v_all(0);
-    for (int i = 1; i < 4; i++) {
-        const vec total = v_add(v_all(best[i]), v_load(transitions + 4 * i));
-        label = v_max(label, v_if_greater(total, largest, v_all((float)i)));
-        largest = v_max(largest, total);
-    }
-    return label;
-}
+/* The sums are brought back to 0 every so many tokens, or a long sentence would drown their
+ * differences. */
+#define RECENTRED 16
 
 /* best[t][j] = scores[t][j] + max over i of (best[t-1][i] + transitions[i][j])
  * labels[t]  = the i with the largest best[t][i] + transitions[i][labels[t+1]]
@@ -35,23 +27,44 @@ INLINE void best_path(const Lattice *lattice, const float *into, const float *sc
         float *now = best + t * S;
         best_step(&lattice->moves, now, now - S, lattice->transitions, spare, L, S);
         EACH_VECTOR(j) v_store(now + j, v_add(v_load(now + j), v_load(scores + t * S + j)));
-        if (t % 16 == 0) { /* keep the sums small, or a long sentence would drown its differences */
+        if (t % RECENTRED == 0) {
             const vec half = v_all(0.5f * row_add_largest(spare, now, now, S));
             EACH_VECTOR(j) v_store(now + j, v_sub(v_load(now + j), half));
         }
     }
     labels[T - 1] = best_label(spare, best + (T - 1) * S, end, L, S);
-    for (ptrdiff_t t = T - 2, label = labels[T - 1]; t >= 0; t--) {
-        if (HAS_FOUR_LABELS(L)) {
-            float before[WIDTH];
-            v_store(before, four_best_before(best + t * S, lattice->transitions));
-            label = (ptrdiff_t)before[label];
-        } else {
-            label = best_label(spare, best + t * S, into + label * S, L, S);
-        }
-        labels[t] = (int32_t)label;
+    for (ptrdiff_t t = T - 2; t >= 0; t--)
+        labels[t] = best_label(spare, best + t * S, into + labels[t + 1] * S, L, S);
+}
+
+#if WIDTH == 4
+/* The same for four labels, which fit one register. Here back-pointers cost little, and no step
+ * waits for them. They are floats from 2^23 on, whose lowest bits are the label. */
+static void best_path_of_four(const Lattice *lattice, const float *scores, ptrdiff_t T,
+                              int32_t *labels) {
+    const float *moves = lattice->transitions;
+    const vec from_0 = v_load(moves), from_1 = v_load(moves + 4);
+    const vec from_2 = v_load(moves + 8), from_3 = v_load(moves + 12);
+    float *pointers = lattice->alpha, *spare = lattice->spare;
+    vec best = v_add(v_load(scores), v_load(start_row(lattice, moves)));
+    for (ptrdiff_t t = 1; t < T; t++) {
+        const vec a = v_add(V_LANE(best, 0), from_0), b = v_add(V_LANE(best, 1), from_1);
+        const vec c = v_add(V_LANE(best, 2), from_2), d = v_add(V_LANE(best, 3), from_3);
+        const vec of_two = v_max(a, b), of_three = v_max(of_two, c);
+        const vec earlier = v_max(v_if_greater(b, a, v_all(0x1p23f + 1)),
+                                  v_if_greater(c, of_two, v_all(0x1p23f + 2)));
+        v_store(pointers + 4 * t, v_max(earlier, v_if_greater(d, of_three, v_all(0x1p23f + 3))));
+        best = v_add(v_max(of_two, v_max(c, d)), v_load(scores + 4 * t));
+        if (t % RECENTRED == 0) best = v_sub(best, v_all(v_largest(best)));
+    }
+    v_store(spare + 4, best);
+    uint32_t label = labels[T - 1] = best_label(spare, spare + 4, end_row(lattice, moves), 4, 4);
+    for (ptrdiff_t t = T - 1; t > 0; t--) {
+        memcpy(&label, pointers + 4 * t + label, sizeof label);
+        labels[t - 1] = label %= 4;
     }
 }
+#endif
 
 static int viterbi(const Chain *chain, const Sentences *sentences, const float *scores,
                    int32_t *labels) {
@@ -68,12 +81,13 @@ static int viterbi(const Chain *chain, const Sentences *sentences, const float *
     for (ptrdiff_t s = 0; s < sentences->count; s++) {
         const ptrdiff_t first = sentences->starts[s], T = sentences->starts[s + 1] - first;
         if (!T) continue;
-        if (HAS_FOUR_LABELS(L)) {
-            best_path(&lattice, into, scores + first * 4, T, labels + first, 4, 4);
-        } else {
-            BY_STRIDE(stride,
-                      best_path(&lattice, into, scores + first * S, T, labels + first, L, S))
+#if WIDTH == 4
+        if (L == 4 && stride == 4) {
+            best_path_of_four(&lattice, scores + first * 4, T, labels + first);
+            continue;
         }
+#endif
+        BY_STRIDE(stride, best_path(&lattice, into, scores + first * S, T, labels + first, L, S))
     }
     free(into);
     return lattice_close(&lattice);
@@ -97,16 +111,15 @@ INLINE void consider_span(Choice *choice, float margin, int begin_label, ptrdiff
  *   P(a span from t to last) = P(y_t = BEGIN) * P(INSIDE | BEGIN) * ... * P(END | INSIDE)
  *
  * That product only falls, so the search stops once it is under the threshold. */
-INLINE void consider_type(const Lattice *lattice, const float *scores, ptrdiff_t t, ptrdiff_t T,
-                          int begin, float threshold, Choice *choice) {
-    const float *marginal = lattice->marginals + t * lattice->stride;
-    consider_span(choice, marginal[begin + SINGLE] - threshold, begin, 1);
-    float open = marginal[begin];
+INLINE void consider_type(const Posterior *posterior, ptrdiff_t t, ptrdiff_t T, int begin,
+                          float threshold, Choice *choice) {
+    consider_span(choice, chance_of(posterior, t, begin + SINGLE) - threshold, begin, 1);
+    float open = chance_of(posterior, t, begin);
     for (ptrdiff_t last = t + 1; last < T && open > threshold; last++) {
         const int previous = last == t + 1 ? begin : begin + INSIDE;
-        const float closed = open * conditional(lattice, scores, last, previous, begin + END);
+        const float closed = open * chance_after(posterior, last, previous, begin + END);
         consider_span(choice, closed - threshold, begin, last + 1 - t);
-        open *= conditional(lattice, scores, last, previous, begin + INSIDE);
+        open *= chance_after(posterior, last, previous, begin + INSIDE);
     }
 }
 
@@ -126,23 +139,23 @@ INLINE void write_choices(const Choice *choices, ptrdiff_t T, int32_t *labels) {
     }
 }
 
-/* The non-overlapping spans with the largest sum of (probability - threshold), after
- * forward_backward:
+/* The non-overlapping spans with the largest sum of (probability - threshold):
  *
  *   gain[t] = max(gain[t+1], max over spans from t of (P(span) - threshold + gain[t + length]))
  *
  * Expected F1 is highest at a threshold near half of F1, which the single best path takes no
  * account of. */
-static void choose_spans(const Lattice *lattice, const float *scores, ptrdiff_t T, float threshold,
-                         Choice *choices, int32_t *labels) {
-    const int L = lattice->labels, S = lattice->stride;
+static void choose_spans(const Posterior *posterior, ptrdiff_t T, float threshold, Choice *choices,
+                         int32_t *labels) {
+    memset(labels, 0, T * sizeof *labels);
+    if (posterior->outcome == NO_ENTITY) return;
+    while (T && !may_be_in_span(posterior, T - 1, threshold)) T--;
     choices[T].gain = 0;
     for (ptrdiff_t t = T - 1; t >= 0; t--) {
         choices[t] = (Choice){.gain = choices[t + 1].gain, .begin_label = 0, .length = 0};
-        const float in_some_span = 1 - lattice->marginals[t * S];
-        if (!(in_some_span > threshold)) continue;
-        for (int begin = 1; begin + PLACES <= L; begin += PLACES)
-            consider_type(lattice, scores, t, T, begin, threshold, choices + t);
+        if (!may_be_in_span(posterior, t, threshold)) continue;
+        for (int begin = 1; begin + PLACES <= posterior->chain->labels; begin += PLACES)
+            consider_type(posterior, t, T, begin, threshold, choices + t);
     }
     write_choices(choices, T, labels);
 }
@@ -151,41 +164,37 @@ static void choose_spans(const Lattice *lattice, const float *scores, ptrdiff_t 
 static int likely_spans(const Chain *chain, const Sentences *sentences, const float *scores,
                         const float *thresholds, ptrdiff_t count, int32_t *labels) {
     const ptrdiff_t tokens = sentences->starts[sentences->count];
-    Lattice lattice;
+    float lowest = 1;
+    for (ptrdiff_t k = 0; k < count; k++) lowest = fminf(lowest, thresholds[k]);
+    Posterior posterior;
+    posterior_open(&posterior, chain, sentences->longest);
     Choice *choices = malloc((sentences->longest + 1) * sizeof *choices);
-    if (!choices || !lattice_open(&lattice, chain, sentences->longest)) {
-        free(choices);
-        return 0;
-    }
-    const unsigned saved = flush_denormals();
-    for (ptrdiff_t s = 0; s < sentences->count; s++) {
+    int has_memory = choices != NULL;
+    for (ptrdiff_t s = 0; has_memory && s < sentences->count; s++) {
         const ptrdiff_t first = sentences->starts[s], T = sentences->starts[s + 1] - first;
-        const float *own = scores + first * chain->stride;
-        if (T) forward_backward(&lattice, own, T, 1, 0);
-        for (ptrdiff_t k = 0; k < count; k++)
-            choose_spans(&lattice, own, T, thresholds[k], choices, labels + k * tokens + first);
+        if (!T) continue;
+        has_memory = find_posterior(&posterior, scores + first * chain->stride, T, lowest);
+        for (ptrdiff_t k = 0; has_memory && k < count; k++)
+            choose_spans(&posterior, T, thresholds[k], choices, labels + k * tokens + first);
     }
-    restore_denormals(saved);
     free(choices);
-    return lattice_close(&lattice);
+    return posterior_close(&posterior) && has_memory;
 }
 
 INLINE double as_probability(float value) { return value > 1 ? 1 : value > 0 ? value : 0; }
 
 /* chances[t] = the probability of the span's labels so far: the marginal at its first token, and
- * then chances[t-1] * P(y_t | y_{t-1}). It is 0 outside spans. */
-INLINE void span_chances(const Lattice *lattice, const float *scores, ptrdiff_t T,
-                         const int32_t *labels, double *chances) {
+ * then chances[t-1] * P(y_t | y_{t-1}). Outside spans it is left as it is. */
+INLINE void span_chances(const Posterior *posterior, ptrdiff_t T, const int32_t *labels,
+                         double *chances) {
     for (ptrdiff_t t = 0; t < T; t++) {
         const int label = labels[t];
-        if (!label) {
-            chances[t] = 0;
-        } else if (!t || opens_span(label)) {
-            chances[t] = as_probability(lattice->marginals[t * lattice->stride + label]);
-        } else {
-            const float step = conditional(lattice, scores, t, labels[t - 1], label);
-            chances[t] = chances[t - 1] * as_probability(step);
-        }
+        if (!label) continue;
+        if (!t || !labels[t - 1] || opens_span(label))
+            chances[t] = as_probability(chance_of(posterior, t, label));
+        else
+            chances[t] =
+                chances[t - 1] * as_probability(chance_after(posterior, t, labels[t - 1], label));
     }
 }
 
@@ -193,24 +202,21 @@ INLINE void span_chances(const Lattice *lattice, const float *scores, ptrdiff_t 
  * each span, its probability. */
 static int confident_spans(const Chain *chain, const Sentences *sentences, const float *scores,
                            float threshold, int32_t *labels, double *chances) {
-    const int S = chain->stride, best_path_only = !(threshold > 0);
+    const int best_path_only = !(threshold > 0);
     if (best_path_only && !viterbi(chain, sentences, scores, labels)) return 0;
-    Lattice lattice;
+    Posterior posterior;
+    posterior_open(&posterior, chain, sentences->longest);
     Choice *choices = malloc((sentences->longest + 1) * sizeof *choices);
-    if (!choices || !lattice_open(&lattice, chain, sentences->longest)) {
-        free(choices);
-        return 0;
-    }
-    const unsigned saved = flush_denormals();
-    for (ptrdiff_t s = 0; s < sentences->count; s++) {
+    int has_memory = choices != NULL;
+    for (ptrdiff_t s = 0; has_memory && s < sentences->count; s++) {
         const ptrdiff_t first = sentences->starts[s], T = sentences->starts[s + 1] - first;
-        const float *own = scores + first * S;
-        int32_t *path = labels + first;
-        if (T) forward_backward(&lattice, own, T, 1, 0);
-        if (!best_path_only) choose_spans(&lattice, own, T, threshold, choices, path);
-        span_chances(&lattice, own, T, path, chances + first);
+        if (!T) continue;
+        has_memory = find_posterior(&posterior, scores + first * chain->stride, T, threshold);
+        if (!has_memory) break;
+        if (!best_path_only) choose_spans(&posterior, T, threshold, choices, labels + first);
+        if (posterior.outcome != NO_ENTITY)
+            span_chances(&posterior, T, labels + first, chances + first);
     }
-    restore_denormals(saved);
     free(choices);
-    return lattice_close(&lattice);
+    return posterior_close(&posterior) && has_memory;
 }

@@ -8,17 +8,22 @@
 #include "weights.h"
 
 #include "lattice.h"
+#include "odds.h"
 #include "tying.h"
+
+#include "posterior.h"
 
 #include "decoding.h"
 #include "emissions.h"
 #include "gradient.h"
 #include "online.h"
 #include "optimiser.h"
+#include "readings.h"
 
 const Kernels KERNEL_TABLE = {
     .viterbi = viterbi,
     .marginals = marginals,
+    .pack_odds = pack_odds,
     .confident_spans = confident_spans,
     .likely_spans = likely_spans,
     .emissions = emissions,

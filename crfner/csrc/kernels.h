@@ -33,7 +33,16 @@ INLINE int in_range(ptrdiff_t id, ptrdiff_t count) { return (size_t)id < (size_t
 typedef struct {
     int labels, stride;
     float *transitions;
+    const float *odds; /* what `pack_odds` made of them; NULL if each call is to make that */
 } Chain;
+
+/* The floats that `pack_odds` needs; odds.h says what they are. */
+INLINE size_t half_of_odds(const Chain *chain) { return (size_t)(chain->labels / 2 + 7) / 8 * 8; }
+
+INLINE size_t size_of_odds(const Chain *chain) {
+    const size_t half = half_of_odds(chain);
+    return 2 * half * (half + 7) + (size_t)(chain->labels + 4) * chain->stride;
+}
 
 /* Among entity labels, 0 is outside; then each type has these four. */
 enum { BEGIN, INSIDE, END, SINGLE, PLACES };
@@ -183,6 +192,7 @@ typedef struct {
     int (*viterbi)(const Chain *, const Sentences *, const float *scores, int32_t *labels);
     int (*marginals)(const Chain *, const Sentences *, const float *scores, const Gold *gold,
                      float *marginals, double *transition_gradient, double *losses);
+    void (*pack_odds)(const Chain *, float *zeros);
     int (*confident_spans)(const Chain *, const Sentences *, const float *scores, float threshold,
                            int32_t *labels, double *chances);
     int (*likely_spans)(const Chain *, const Sentences *, const float *scores,

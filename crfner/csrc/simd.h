@@ -29,6 +29,26 @@ INLINE vec v_sqrt(vec x) { return X86(sqrt_ps)(x); }
 INLINE vec v_max(vec a, vec b) { return X86(max_ps)(a, b); }
 INLINE vec v_min(vec a, vec b) { return X86(min_ps)(a, b); }
 
+/* Within each four lanes:
+ *
+ *   v_first_pairs(a, b)      a0 a1 b0 b1
+ *   v_second_pairs(a, b)     a2 a3 b2 b3
+ *   v_exchange_in_pairs(a)   a1 a0 a3 a2
+ *   v_evens_and_odds(a, b)   a0 b1 a2 b3
+ *   V_LANE(a, k)             ak ak ak ak */
+#define V_LANE(a, k) X86(shuffle_ps)(a, a, _MM_SHUFFLE(k, k, k, k))
+INLINE vec v_first_pairs(vec a, vec b) { return X86(shuffle_ps)(a, b, _MM_SHUFFLE(1, 0, 1, 0)); }
+INLINE vec v_second_pairs(vec a, vec b) { return X86(shuffle_ps)(a, b, _MM_SHUFFLE(3, 2, 3, 2)); }
+INLINE vec v_exchange_in_pairs(vec a) { return X86(shuffle_ps)(a, a, _MM_SHUFFLE(2, 3, 0, 1)); }
+#if defined(USE_AVX2)
+INLINE vec v_evens_and_odds(vec a, vec b) { return _mm256_blend_ps(a, b, 0xAA); }
+#else
+INLINE vec v_evens_and_odds(vec a, vec b) {
+    const vec both = _mm_shuffle_ps(a, b, _MM_SHUFFLE(3, 1, 2, 0));
+    return _mm_shuffle_ps(both, both, _MM_SHUFFLE(3, 1, 2, 0));
+}
+#endif
+
 /*   v_fma(a, b, c)          a * b + c
  *   v_if_greater(a, b, x)   x where a > b, and 0 elsewhere
  *   v_shift_to_exponent(x)  the float whose exponent is the low bits of x */
@@ -89,6 +109,11 @@ INLINE vec v_div(vec a, vec b) { return vdivq_f32(a, b); }
 INLINE vec v_sqrt(vec x) { return vsqrtq_f32(x); }
 INLINE vec v_max(vec a, vec b) { return vmaxq_f32(a, b); }
 INLINE vec v_min(vec a, vec b) { return vminq_f32(a, b); }
+#define V_LANE(a, k) vdupq_laneq_f32(a, k)
+INLINE vec v_first_pairs(vec a, vec b) { return vcombine_f32(vget_low_f32(a), vget_low_f32(b)); }
+INLINE vec v_second_pairs(vec a, vec b) { return vcombine_f32(vget_high_f32(a), vget_high_f32(b)); }
+INLINE vec v_exchange_in_pairs(vec a) { return vrev64q_f32(a); }
+INLINE vec v_evens_and_odds(vec a, vec b) { return vtrn1q_f32(a, vrev64q_f32(b)); }
 INLINE vec v_fma(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
 INLINE vec v_if_greater(vec a, vec b, vec x) { return vbslq_f32(vcgtq_f32(a, b), x, v_all(0)); }
 INLINE vec v_shift_to_exponent(vec x) {
@@ -108,7 +133,7 @@ INLINE void prefetch(const void *p) { __builtin_prefetch(p); }
 #error "crfner needs a 64-bit x86 or Arm processor"
 #endif
 
-/* exp(x) for x <= 0, to about 2e-7; exactly 0 below -87, -infinity included.
+/* exp(x) for x < 88, to about 2e-7; exactly 0 below -87, -infinity included.
  *
  * exp(x) = 2^n exp(r), with n = round(x / ln 2) and |r| <= ln(2) / 2, where six Taylor terms
  * suffice. Adding 1.5 * 2^23 + 127 rounds n and leaves its biased exponent in the low bits. */

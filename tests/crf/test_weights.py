@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from crfner.crf import _core
 from crfner.crf import weights as weights_module
 from crfner.crf.design import Design
 from crfner.crf.online import starting_weights
@@ -82,3 +83,33 @@ def test_a_set_gives_weights_to_few_labels(monkeypatch):
     related = np.equal.outer(type_of, type_of) | (type_of < 0)
     layout = starting_weights(design, ~ids, related, sets=sets).layout
     assert layout.pair_labels.tolist() == [0, 5, 6, 7, 8, 0, 0, 0]
+
+
+# Rows of (source, offset, slots, first): windows of several kinds, and what only looks like one.
+READINGS = [
+    *((0, offset, 7, 3 + offset) for offset in range(-3, 4)),
+    *((1, offset, 1, 40) for offset in (-12, -11, -1, 2, 12)),
+    *((1, 1, 2, 9), (1, 0, 2, 10), (1, 1, 2, 8), (1, 2, 3, 9), (2, 2, 3, 10)),
+    *((source % 3, 0, 1, source) for source in range(14)),
+]
+
+
+@pytest.mark.parametrize("spacing", ["sentences", "scattered", "shuffled"])
+@pytest.mark.parametrize("labels", [4, 5, 17, 25, 73])
+def test_readings_add_the_rows_that_their_keys_name(labels, spacing):
+    random, plain = np.random.default_rng(labels), matrix(30_000, labels)
+    weights = StateWeights.for_tagging(Cells.of(plain != 0), plain[plain != 0])
+    keys = random.integers(0, 4000, (3, 2000), np.int32)
+    keys[random.random(keys.shape) < 0.3] = -1
+    kept = random.random(2000 - 24) < (0.05 if spacing == "scattered" else 0.8)
+    positions = (12 + np.flatnonzero(kept)).astype(np.int32)
+    if spacing == "shuffled":
+        random.shuffle(positions)
+    scores = padded(np.ones((len(positions), labels)), labels)
+    _core.add_readings(positions, keys, np.array(READINGS, np.int32), weights, scores)
+
+    wanted = np.ones((len(positions), labels))
+    for source, offset, slots, first in READINGS:
+        own = keys[source, positions + offset]
+        wanted[own >= 0] += plain[first + slots * own[own >= 0]]
+    np.testing.assert_allclose(scores[:, :labels], wanted, atol=1e-4)

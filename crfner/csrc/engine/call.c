@@ -72,12 +72,12 @@ struct Block {
     size_t bytes;
 };
 
-enum { CACHE_LINE = 64, PAGE = 4096 };
+enum { CACHE_LINE = 64, WORTH_ALIGNING = 1024 };
 
 static void *allocate(Call *call, Pool *pool, size_t count, size_t size, int zeroed) {
     had_memory(call, count <= (PTRDIFF_MAX / 2) / size);
     const size_t bytes = count * size;
-    const size_t alignment = bytes >= PAGE ? CACHE_LINE : 1;
+    const size_t alignment = bytes >= WORTH_ALIGNING ? CACHE_LINE : 1;
     const size_t total = sizeof(Block) + alignment - 1 + bytes;
     char *allocated = zeroed ? calloc(1, total) : malloc(total);
     had_memory(call, allocated != NULL);

@@ -17,6 +17,11 @@ void read_decoder(Call *call, PyObject *spec, Decoder *decoder) {
     expect(call, type_of.size == labels && closes.size == labels, "a chain does not fit its task");
     expect(call, !decoder->has_outside || labels == 1 + PLACES * decoder->types,
            "a chain does not fit its types");
+    if (decoder->has_outside) {
+        float *odds = NEW(call, float, size_of_odds(&decoder->chain));
+        decoder->kernels->pack_odds(&decoder->chain, odds);
+        decoder->chain.odds = odds;
+    }
     int32_t *types = NEW(call, int32_t, labels);
     for (int label = 0; label < labels; label++) {
         const int64_t type = ((const int64_t *)type_of.data)[label];
