@@ -114,6 +114,23 @@ def test_compiled_scores_equal_those_of_the_encoded_corpus(sample, weighted, tmp
     np.testing.assert_allclose(np.vstack(scores), wanted, atol=1e-4)
 
 
+# Tables of pairs that pack with whole rows, and with rows in a few pieces or many.
+@pytest.mark.parametrize(("words", "tokens"), [(300, 2_000), (300, 20_000), (2_000, 60_000)])
+def test_pairs_are_found_however_full_their_table_is(weighted, words, tokens):
+    random = np.random.default_rng(tokens)
+    train, test = (
+        [[f"w{number}" for number in own] for own in random.integers(size, size=(tokens // 20, 20))]
+        for size in (words, words + 200)
+    )
+    space = FeatureSpace(FeatureSet("", {}).with_group("g", "word word @ -1 0").groups, {})
+    space.encode(train, learn=True)
+    rows = aligned_zeros(space.attributes, 8)
+    rows[:, :5] = random.normal(size=(len(rows), 5))
+    weights = StateWeights.whole(rows, 5)
+    wanted = space.encode(train + test).scores(weights)
+    np.testing.assert_allclose(weighted(space, weights).scored(train + test)[0], wanted, atol=1e-5)
+
+
 @pytest.mark.parametrize("name", bundled_sets())
 def test_bundled_sets_are_well_formed(name):
     features = read_feature_set(name, "words")

@@ -58,7 +58,9 @@ def test_the_binding_survives_spoiled_arguments(sanitized):
 def test_the_kernels_readers_and_loaders_stay_in_bounds(sanitized):
     chosen = [
         "tests/crf/test_lattice.py",
+        "tests/crf/test_odds.py",
         "tests/crf/test_weights.py",
+        "tests/features/test_encoding.py::test_pairs_are_found_however_full_their_table_is",
         "tests/features/test_lookup.py",
         "tests/features/test_views.py",
         "tests/corpus/test_token_rules.py",
