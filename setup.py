@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from glob import glob
 from pathlib import Path
 
@@ -18,13 +19,17 @@ FLAGS = (
 FLAGS += os.environ.get("CRFNER_CFLAGS", "").split()
 
 
-def extension(name: str, *sources: str) -> Extension:
+# The engine is many short loops, and many calls into Python's library.
+ENGINE_FLAGS = ["-funroll-loops", "-fno-plt"] if sys.platform == "linux" else []
+
+
+def extension(name: str, *sources: str, flags: Sequence[str] = ()) -> Extension:
     return Extension(
         name,
         [f"crfner/csrc/{source}" for source in sources],
         depends=sorted(glob("crfner/csrc/**/*.h", recursive=True)),
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
-        extra_compile_args=FLAGS,
+        extra_compile_args=[*flags, *FLAGS],
         py_limited_api=True,
     )
 
@@ -43,7 +48,9 @@ setup(
     include_package_data=False,
     ext_modules=[
         extension("crfner.crf._core", "core_module.c", "kernels_baseline.c", "kernels_avx2.c"),
-        extension("crfner._engine", *(f"engine/{path.name}" for path in ENGINE)),
+        extension(
+            "crfner._engine", *(f"engine/{path.name}" for path in ENGINE), flags=ENGINE_FLAGS
+        ),
         extension("crfner.estimator._dicts", "dicts_module.c"),
     ],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},

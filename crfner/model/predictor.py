@@ -121,7 +121,7 @@ class Model(StoredModel):
             types=task.types,
             tags=getattr(task, "bio_names", task.names),
             entity=Entity,
-            run_tokens=min(_BATCH_TOKENS, max(500, floats // self.weights.layout.stride)),
+            run_tokens=min(_BATCH_TOKENS, max(500, floats // max(16, self.weights.layout.stride))),
             cache_bytes=_CACHE_BYTES,
             # A user's function would be asked about each of these.
             known_words=[] if features.extras else self._known_words(features.word_bytes),

@@ -92,6 +92,12 @@ static int32_t row_of(const Guesser *guesser, int32_t id) {
     return find_string(&guesser->casing->keys, key);
 }
 
+/* Ask for the memory that `row_of` will read, so that a sentence's words do not wait in turn. */
+static void anticipate_row_of(const Guesser *guesser, int32_t id) {
+    const Slice key = respelt(guesser, text_of_type(guesser->types, id), CASE_KEY);
+    prefetch_key(&guesser->casing->keys, key_of(key));
+}
+
 /* That a sentence which has this word after its first is in Title Case. */
 static int evidence_of(const Guesser *guesser, int32_t id) {
     CaseFacts *facts = guesser->types->case_facts.at + id;
@@ -141,6 +147,9 @@ static int is_caseless(const Guesser *guesser, const int32_t *ids, int32_t lengt
     if (!smalls) return 1;
     int32_t first = 0;
     while (first < length && !(facts[ids[first]].letters & (HAS_CAPITAL | HAS_SMALL))) first++;
+    for (int32_t t = first + 1; t < length; t++)
+        if ((facts[ids[t]].letters & OPENS_WITH_CAPITAL) && !facts[ids[t]].is_weighed)
+            anticipate_row_of(guesser, ids[t]);
     int64_t evidence = 0;
     for (int32_t t = first + 1; t < length; t++)
         if (facts[ids[t]].letters & HAS_CAPITAL) evidence += evidence_of(guesser, ids[t]);
@@ -154,11 +163,15 @@ static int is_caseless(const Guesser *guesser, const int32_t *ids, int32_t lengt
 int guess_case(Call *call, const Casing *casing, Types *types, Stream *stream, ptrdiff_t forced) {
     const Guesser guesser = {.call = call, .casing = casing, .types = types};
     COVER_TYPES(call, types, types->case_facts);
+    const CaseFacts *facts = types->case_facts.at;
+    for (ptrdiff_t t = 0; t < stream->ids.count; t++) PREFETCH(facts + stream->ids.at[t]);
     int any = 0;
     for (ptrdiff_t s = 0; s < sentence_count(stream); s++) {
         int32_t *ids = stream->ids.at + stream->starts.at[s];
         const int32_t length = stream->starts.at[s + 1] - stream->starts.at[s];
         if (s < forced && !is_caseless(&guesser, ids, length)) continue;
+        for (int32_t t = 0; t < length; t++)
+            if (!facts[ids[t]].guess) anticipate_row_of(&guesser, ids[t]);
         for (int32_t t = 0; t < length; t++) ids[t] = guess_of(&guesser, ids[t]);
         any = 1;
     }

@@ -161,8 +161,8 @@ void anticipate_row(Call *call, const Index *index, Finder finder, const Word *w
         const int32_t *bucket =
             index->directory + bucket_of(hash_in_any_case(call, index, word->text, others));
         PREFETCH(step ? (const void *)(index->hashes + *bucket) : bucket);
-    } else if (finder == NEAREST_SPELLING && !step) {
-        prefetch_key(&index->words, key_of(word->text));
+    } else if (!step) { /* the other finders mostly end at the word in lower case */
+        prefetch_key(&index->words, key_of(finder == NEAREST_SPELLING ? word->text : word->plain));
     } else if (finder == NEAREST_SPELLING && find_string(&index->words, word->text) < 0) {
         if (!others->count) list_spellings(call, word, others);
         for (int k = 0; k < others->count; k++) prefetch_key(&index->words, others->keys[k]);

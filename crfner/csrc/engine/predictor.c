@@ -46,6 +46,8 @@ static void read_views(Call *call, PyObject *plan, Predictor *model) {
         view->numbering = read_numbering(call, spec);
         view->edge = (int32_t)int_field(call, spec, "edge", -1, INT32_MAX);
         expect(call, view->numbering.codes == view->rule.code_count, "each code needs its numbers");
+        model->most_numbers += MOST_VALUES + most(view->rule.columns, 2) * view->numbering.width;
+        expect(call, model->most_numbers < INT32_MAX / WORDS_AT_ONCE, "a word has too many values");
     }
     EACH_PLANNED(call, plan, "lexicons", model->lexicons, spec) {
         read_phrases(call, spec, &LAST(model->lexicons));

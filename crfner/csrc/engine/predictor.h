@@ -61,6 +61,7 @@ typedef struct {
      * its symbol and first step in each lexicon, and where its own row and its other rows lie. */
     LIST(WordView) word_views;
     ptrdiff_t rows, keyed, columns;
+    ptrdiff_t most_numbers; /* that a word can have in all its views */
     Ints sharing;         /* the views that decide a word's other rows; none if a vector does too */
     ReadingList of_words; /* the source of each is a view, and its offset is one of the rows */
 
@@ -98,9 +99,9 @@ typedef struct {
 
 /* A value of a view that is on its way to being looked up. */
 typedef struct {
-    Key key;
+    Key key; /* whose entry is the value's place in `numbers` */
     const StringTable *table;
-    ptrdiff_t index; /* in `numbers` */
+    const Key *home;
 } Pending;
 
 #define WORDS_AT_ONCE 32
@@ -111,7 +112,7 @@ typedef struct {
     LIST(Pending) pending;
     Ints numbers, ends, attributes;
     LIST(int64_t) offsets;
-    Bytes kind;
+    LIST(int16_t) kind; /* narrow, so that it makes a short key */
 } WordWork;
 
 /* Give every type that lacks them its rows and keys. */

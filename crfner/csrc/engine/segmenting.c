@@ -55,22 +55,22 @@ static void split_into_pieces(const Job *job, ptrdiff_t index) {
  * ends at a character cannot be predicted, so it decides no branch. */
 static void list_words(const Job *job, Extents *words, Ints *counts) {
     const Worker *worker = job->worker;
-    const int32_t *starts = worker->batch.starts.at;
+    const int32_t *starts = worker->batch.starts.at, *labels = worker->labels.at;
+    const Extent *offsets = worker->offsets.at;
     RESERVE(job->call, *words, worker->labels.count + 1);
     RESIZE(job->call, *counts, worker->texts.count);
-    ptrdiff_t count = 0;
+    Extent *out = words->at;
     for (ptrdiff_t k = 0, s = 0; k < worker->texts.count; k++) {
         for (; s < worker->owners.count && worker->owners.at[s] == k; s++) {
-            int64_t start = worker->offsets.at[starts[s]].start;
-            for (ptrdiff_t t = starts[s]; t < starts[s + 1]; t++) {
-                const int ends = (worker->labels.at[t] >= END) | (t + 1 == starts[s + 1]);
-                const int64_t end = worker->offsets.at[t].end;
-                words->at[count] = (Extent){.start = start, .end = end};
-                count += ends;
-                start = ends ? end : start;
+            const int32_t last = starts[s + 1] - 1;
+            out->start = offsets[starts[s]].start;
+            for (ptrdiff_t t = starts[s]; t < last; t++) {
+                out[0].end = out[1].start = offsets[t].end;
+                out += labels[t] >= END;
             }
+            out++->end = offsets[last].end;
         }
-        counts->at[k] = (int32_t)count;
+        counts->at[k] = (int32_t)(out - words->at);
     }
 }
 

@@ -37,7 +37,7 @@ static void resize(Call *call, StringTable *table, ptrdiff_t room) {
 }
 
 void open_table(Call *call, StringTable *table, ptrdiff_t room) {
-    *table = (StringTable){.pool = call->pool};
+    *table = (StringTable){.pool = call->pool, .salt = salt};
     resize(call, table, room);
     RESERVE(call, table->text, 8 * room + SPARE);
     RESERVE(call, table->starts, room + 1);

@@ -21,6 +21,7 @@ typedef struct {
     Pool *pool;
     Key *slots;
     int bits;
+    uint64_t salt; /* a copy, which is quicker to reach */
     Bytes text;
     LIST(ptrdiff_t) starts; /* of each in `text`, and then its end */
 } StringTable;
@@ -45,12 +46,19 @@ static inline Key key_of(Slice text) {
 }
 
 static inline size_t home_of(const StringTable *table, Key key) {
-    const uint64_t head = (key.head ^ salt) * 0x9E3779B97F4A7C15u;
+    const uint64_t head = (key.head ^ table->salt) * 0x9E3779B97F4A7C15u;
     return (size_t)((head + key.tail * 0xC2B2AE3D27D4EB4Fu) >> (64 - table->bits));
 }
 
-static inline void prefetch_key(const StringTable *table, Key key) {
-    PREFETCH(table->slots + home_of(table, key));
+/* Returns the slot that it asked for, which is the first to try. */
+static inline const Key *prefetch_key(const StringTable *table, Key key) {
+    const Key *home = table->slots + home_of(table, key);
+    PREFETCH(home);
+    return home;
+}
+
+static inline int matches(const Key *slot, Key key) {
+    return !((slot->head ^ key.head) | (slot->tail ^ key.tail));
 }
 
 static inline ptrdiff_t string_count(const StringTable *table) { return table->starts.count - 1; }
@@ -65,9 +73,9 @@ static inline Key *slot_of(const StringTable *table, Key key, Slice text) {
     const size_t mask = ((size_t)1 << table->bits) - 1;
     for (size_t at = home_of(table, key);; at = (at + 1) & mask) {
         Key *slot = table->slots + at;
-        const int matches = (slot->head == key.head) & (slot->tail == key.tail);
-        if (!(matches | !slot->tail)) continue;
-        if (key.tail != LONG_TAIL || !matches) return slot;
+        const int is_found = matches(slot, key);
+        if (!(is_found | !slot->tail)) continue;
+        if (key.tail != LONG_TAIL || !is_found) return slot;
         if (same(string_at(table, slot->entry - 1), text)) return slot;
     }
 }
@@ -75,6 +83,13 @@ static inline Key *slot_of(const StringTable *table, Key key, Slice text) {
 /* Its first number, or -1. */
 static inline int32_t find_key(const StringTable *table, Key key, Slice text) {
     return slot_of(table, key, text)->entry - 1;
+}
+
+/* The same for a short string, given its first slot. */
+static inline int32_t find_from(const StringTable *table, const Key *slot, Key key) {
+    while (!(matches(slot, key) | !slot->tail))
+        slot = slot + 1 < table->slots + ((size_t)1 << table->bits) ? slot + 1 : table->slots;
+    return slot->entry - 1;
 }
 
 static inline int32_t find_string(const StringTable *table, Slice text) {

@@ -7,6 +7,7 @@
 
 #define CHARACTERS_IN_A_LOAD 24000
 #define TOKENS_IN_A_LOAD 4000
+#define TEXTS_AHEAD 4 /* Python's objects lie all over memory, so they are asked for in advance */
 
 static void clear_batch(const Job *job) {
     Worker *worker = job->worker;
@@ -34,8 +35,12 @@ ptrdiff_t load_texts(const Job *job, PyObject *texts, ptrdiff_t first) {
     Worker *worker = job->worker;
     if (first && PyErr_CheckSignals() < 0) fail(job->call);
     worker->written.count = worker->texts.count = 0;
-    for (ptrdiff_t k = first; k < PyTuple_Size(texts); k++) {
-        if (worker->written.count + k - first >= load_of(job, CHARACTERS_IN_A_LOAD)) break;
+    const ptrdiff_t load =
+        load_of(job, job->model->segments ? TOKENS_IN_A_LOAD : CHARACTERS_IN_A_LOAD);
+    const ptrdiff_t count = PyTuple_Size(texts);
+    for (ptrdiff_t k = first; k < count && worker->written.count + k - first < load; k++) {
+        const char *later = (const char *)PyTuple_GetItem(texts, least(k + TEXTS_AHEAD, count - 1));
+        for (int line = 0; line < 3; line++) PREFETCH(later + 64 * line);
         PyObject *text = PyTuple_GetItem(texts, k);
         PUSH(job->call, worker->texts, add_characters_of(job->call, &worker->written, text));
     }
@@ -160,23 +165,36 @@ PyObject *extract(Call *call, PyObject *args) {
     return results;
 }
 
+/* One that has no UTF-8: it has a lone surrogate, or is no string at all. */
+static void add_unusual_token(Call *call, Bytes *text, PyObject *token) {
+    PyErr_Clear();
+    if (!PyUnicode_Check(token)) {
+        keep(call, PyObject_CallFunctionObjArgs(definition(call, "refuse_token"), token, NULL));
+        refuse(call, "a token is not a string");
+    }
+    add_utf8_of(call, text, token);
+}
+
 void add_given_tokens(Call *call, PyObject *sentence, Bytes *text, Extents *tokens) {
     const ptrdiff_t kept = call->kept_count;
     const int is_list = PyList_CheckExact(sentence);
     if (!is_list) sentence = keep(call, PySequence_Tuple(sentence));
     const ptrdiff_t count = is_list ? PyList_Size(sentence) : PyTuple_Size(sentence);
     RESERVE(call, *tokens, tokens->count + count);
+    Extent *out = tokens->at + tokens->count;
     for (ptrdiff_t t = 0; t < count; t++) {
         PyObject *token = is_list ? PyList_GetItem(sentence, t) : PyTuple_GetItem(sentence, t);
         if (!token) fail(call);
-        if (!PyUnicode_CheckExact(token) && !PyUnicode_Check(token)) {
-            keep(call, PyObject_CallFunctionObjArgs(definition(call, "refuse_token"), token, NULL));
-            refuse(call, "a token is not a string");
-        }
-        const ptrdiff_t start = text->count;
-        add_utf8_of(call, text, token);
-        tokens->at[tokens->count++] = (Extent){.start = start, .end = text->count};
+        Py_ssize_t size;
+        const char *bytes = PyUnicode_AsUTF8AndSize(token, &size);
+        out[t].start = text->count;
+        if (bytes)
+            add_bytes(call, text, (Slice){bytes, size});
+        else
+            add_unusual_token(call, text, token);
+        out[t].end = text->count;
     }
+    tokens->count += count;
     keep_only(call, kept);
 }
 
@@ -204,18 +222,21 @@ static void clean_tokens(const Job *job) {
     }
 }
 
-/* Into `results`, from `first` on. */
+/* Into `results`, from `first` on. Most labels are the first, so each list starts full of it. */
 static void list_tags(const Job *job, PyObject *results, ptrdiff_t first) {
     Call *call = job->call;
     const Ints *starts = &job->worker->batch.starts;
     start_results(call);
+    const ptrdiff_t kept = call->kept_count;
+    PyObject *usual = keep(call, Py_BuildValue("[O]", job->model->tags[0]));
     for (ptrdiff_t s = 0; s < starts->count - 1; s++) {
         const int32_t *labels = job->worker->labels.at + starts->at[s];
         const ptrdiff_t length = starts->at[s + 1] - starts->at[s];
-        PyObject *tags = put(call, results, first + s, PyList_New(length));
+        PyObject *tags = put(call, results, first + s, PySequence_Repeat(usual, length));
         for (ptrdiff_t t = 0; t < length; t++)
-            PyList_SetItem(tags, t, Py_NewRef(job->model->tags[labels[t]]));
+            if (labels[t]) PyList_SetItem(tags, t, Py_NewRef(job->model->tags[labels[t]]));
     }
+    keep_only(call, kept);
     end_results(call);
 }
 
@@ -232,6 +253,7 @@ PyObject *predict(Call *call, PyObject *args) {
         clear_batch(&job);
         while (last < count &&
                batch->tokens.count + last - first < load_of(&job, TOKENS_IN_A_LOAD)) {
+            PREFETCH(PyTuple_GetItem(sentences, least(last + TEXTS_AHEAD, count - 1)));
             add_given_tokens(call, PyTuple_GetItem(sentences, last++), &batch->text,
                              &batch->tokens);
             end_sentence(call, batch, batch->tokens.count);

@@ -18,22 +18,43 @@ int32_t type_of(Call *call, Types *types, Slice stored) {
     return type_of_key(call, types, key_of(stored), stored);
 }
 
+#define TOKENS_AT_ONCE 128 /* whose slots are fetched together */
+
+/* Most tokens are short, were met before, and lie in their first slot. They are numbered with no
+ * branch, and the rest are listed in `others`. Returns how many those are. */
+static inline int number_usual_tokens(const StringTable *shared, const char *text,
+                                      const Extent *tokens, int count, Key *keys, int32_t *ids,
+                                      int *others) {
+    const StringTable words = *shared; /* a copy, which no store to the ids can change */
+    const Key *homes[TOKENS_AT_ONCE];
+    for (int k = 0; k < count; k++) {
+        const Key key = key_of((Slice){text + tokens[k].start, tokens[k].end - tokens[k].start});
+        homes[k] = prefetch_key(&words, key);
+        keys[k].head = key.head;
+        keys[k].tail = key.tail;
+    }
+    int left = 0;
+    for (int k = 0; k < count; k++) {
+        ids[k] = homes[k]->entry - 1;
+        others[left] = k;
+        left += !matches(homes[k], keys[k]) | (keys[k].tail == LONG_TAIL);
+    }
+    return left;
+}
+
 void number_tokens(Call *call, Types *types, const char *text, const Extent *tokens,
                    ptrdiff_t count, int32_t *ids) {
-    enum { AT_ONCE = 64 }; /* tokens, whose slots are fetched together */
-    Key keys[AT_ONCE];
-    for (; count > 0; count -= AT_ONCE) {
-        const ptrdiff_t size = least(count, AT_ONCE);
-        for (ptrdiff_t k = 0; k < size; k++) {
-            keys[k] = key_of((Slice){text + tokens[k].start, tokens[k].end - tokens[k].start});
-            prefetch_key(&types->words, keys[k]);
+    Key keys[TOKENS_AT_ONCE];
+    int others[TOKENS_AT_ONCE];
+    for (ptrdiff_t done = 0; done < count; done += TOKENS_AT_ONCE) {
+        const int size = (int)least(count - done, TOKENS_AT_ONCE);
+        const int left =
+            number_usual_tokens(&types->words, text, tokens + done, size, keys, ids + done, others);
+        for (const int *k = others; k < others + left; k++) {
+            const Extent own = tokens[done + *k];
+            const Slice token = {text + own.start, own.end - own.start};
+            ids[done + *k] = type_of_key(call, types, keys[*k], token);
         }
-        for (ptrdiff_t k = 0; k < size; k++) {
-            const Slice token = {text + tokens[k].start, tokens[k].end - tokens[k].start};
-            ids[k] = type_of_key(call, types, keys[k], token);
-        }
-        tokens += size;
-        ids += size;
     }
 }
 

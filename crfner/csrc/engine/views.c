@@ -29,8 +29,6 @@ void open_word(Call *call, Word *word, Slice text, Origin origin) {
 
 static inline void give(Values *values, Slice value) { values->each[values->count++] = value; }
 
-static inline int in_ascii(const Word *word) { return !(word->traits & BEYOND_ASCII); }
-
 /* The views of case have values of their own for a word whose case was guessed. */
 static inline Slice mark_of(const Word *word) {
     if (word->origin == WRITTEN) return LITERAL("");
@@ -173,18 +171,6 @@ static void grams(Call *call, Word *word, ptrdiff_t size, Values *values) {
         if (is_new) give(values, gram);
         rest = after(rest, size_of_first(rest, 1));
     }
-}
-
-static inline Slice prefix(const Word *word, ptrdiff_t size) {
-    const Slice lower = word->lower;
-    return (Slice){lower.at, in_ascii(word) ? least(size, lower.size) : size_of_first(lower, size)};
-}
-
-static inline Slice suffix(const Word *word, ptrdiff_t size) {
-    if (in_ascii(word)) return after(word->lower, most(0, word->lower.size - size));
-    ptrdiff_t start = word->lower.size;
-    while (size && start) size -= !continues_character(word->lower.at[--start]);
-    return after(word->lower, start);
 }
 
 void view_word(Call *call, Word *word, TextRule rule, ptrdiff_t size, Values *values) {

@@ -38,6 +38,20 @@ typedef struct {
 
 void open_word(Call *call, Word *word, Slice text, Origin origin);
 
+static inline int in_ascii(const Word *word) { return !(word->traits & BEYOND_ASCII); }
+
+static inline Slice prefix(const Word *word, ptrdiff_t size) {
+    const Slice lower = word->lower;
+    return (Slice){lower.at, in_ascii(word) ? least(size, lower.size) : size_of_first(lower, size)};
+}
+
+static inline Slice suffix(const Word *word, ptrdiff_t size) {
+    if (in_ascii(word)) return after(word->lower, most(0, word->lower.size - size));
+    ptrdiff_t start = word->lower.size;
+    while (size && start) size -= !continues_character(word->lower.at[--start]);
+    return after(word->lower, start);
+}
+
 #define MOST_VALUES 18
 
 /* They are valid until the next view of the word. */

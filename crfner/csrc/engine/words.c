@@ -7,22 +7,30 @@
  * what the next will read. */
 #include "predictor.h"
 
-static inline void add_numbers(Call *call, WordWork *work, const Numbering *numbering,
-                               int32_t code) {
+/* The ends of a WordWork's lists, which already have room. */
+typedef struct {
+    int32_t *numbers, *ends;
+    Pending *pending;
+    int32_t count;
+} Output;
+
+static inline void add_numbers(Output *out, const Numbering *numbering, int32_t code) {
     const int32_t *own = numbering->numbers + code * numbering->width;
     for (ptrdiff_t k = 0; k < numbering->width && (!k || own[k] >= 0); k++)
-        PUSH(call, work->numbers, own[k]);
+        out->numbers[out->count++] = own[k];
 }
 
-static inline void add_text(Call *call, WordWork *work, const StringTable *table, Slice text) {
-    const Key key = key_of(text);
-    if (key.tail == LONG_TAIL) {
-        PUSH(call, work->numbers, find_key(table, key, text));
+/* Its number is filled in later, once its slot has been fetched. */
+static inline void add_text(Output *out, const StringTable *table, Slice text) {
+    if (text.size > SHORT_BYTES) {
+        out->numbers[out->count++] = find_string(table, text);
         return;
     }
-    prefetch_key(table, key);
-    PUSH(call, work->pending, (Pending){.key = key, .table = table, .index = work->numbers.count});
-    PUSH(call, work->numbers, -1);
+    Pending *own = out->pending++;
+    const Key key = key_of(text);
+    own->table = table;
+    own->home = prefetch_key(table, key);
+    own->key = (Key){.head = key.head, .tail = key.tail, .entry = out->count++};
 }
 
 static void anticipate_rows(Call *call, const Index *index, Finder finder, WordWork *work,
@@ -32,39 +40,70 @@ static void anticipate_rows(Call *call, const Index *index, Finder finder, WordW
             anticipate_row(call, index, finder, &own->word, &own->others, step);
 }
 
-/* Every view gives every word at least one number, which is -1 for no value or an unknown one.
- * View v of word w has those from ends[v * words + w] up to the next end. */
-static void number_view(Call *call, const WordView *view, WordWork *work, ptrdiff_t words) {
-    const Rule *rule = &view->rule;
-    const int is_large = rule->finder == NEAREST_SPELLING || rule->finder == ANY_CASE;
-    if (is_large && rule->choice != ITS_END_PARTS && work->viewers->last_index != rule->index) {
-        anticipate_rows(call, rule->index, rule->finder, work, words);
-        for (ptrdiff_t w = 0; w < words; w++) find_word(call, work->viewers + w, rule);
-    }
-    for (Viewer *own = work->viewers; own < work->viewers + words; own++) {
-        const ptrdiff_t before = work->numbers.count;
-        const int is_edge = own->word.origin == THE_EDGE;
-        if (!is_edge) {
-            apply_rule(call, own, rule);
-            for (ptrdiff_t k = 0; k < own->codes.count; k++)
-                add_numbers(call, work, &view->numbering, own->codes.at[k]);
-            for (int k = 0; k < own->texts.count; k++)
-                add_text(call, work, &view->vocabulary, own->texts.each[k]);
-        }
-        if (work->numbers.count == before) PUSH(call, work->numbers, is_edge ? view->edge : -1);
-        PUSH(call, work->ends, (int32_t)work->numbers.count);
+/* Affixes are many of the views, and little work each. So they have a loop of their own. */
+static inline void number_affixes(Output *out, const WordView *view, const TextRule rule,
+                                  const Viewer *viewers, ptrdiff_t words) {
+    const ptrdiff_t size = view->rule.size;
+    for (const Viewer *own = viewers; own < viewers + words; own++) {
+        if (own->word.length >= size)
+            add_text(out, &view->vocabulary,
+                     rule == PREFIX ? prefix(&own->word, size) : suffix(&own->word, size));
+        else
+            out->numbers[out->count++] = -1;
+        *out->ends++ = out->count;
     }
 }
 
-static void number_views(Call *call, const Predictor *model, WordWork *work, ptrdiff_t words) {
-    work->pending.count = work->numbers.count = work->ends.count = 0;
-    PUSH(call, work->ends, 0);
-    for (ptrdiff_t v = 0; v < model->word_views.count; v++)
-        number_view(call, model->word_views.at + v, work, words);
-    for (ptrdiff_t k = 0; k < work->pending.count; k++) {
-        const Pending *own = work->pending.at + k;
-        work->numbers.at[own->index] = find_key(own->table, own->key, LITERAL(""));
+static inline void number_values(Call *call, Output *out, const WordView *view, Viewer *viewers,
+                                 ptrdiff_t words) {
+    for (Viewer *own = viewers; own < viewers + words; own++) {
+        const int32_t before = out->count;
+        out->numbers[before] = -1;
+        apply_rule(call, own, &view->rule);
+        for (ptrdiff_t k = 0; k < own->codes.count; k++)
+            add_numbers(out, &view->numbering, own->codes.at[k]);
+        for (int k = 0; k < own->texts.count; k++)
+            add_text(out, &view->vocabulary, own->texts.each[k]);
+        *out->ends++ = out->count += out->count == before;
     }
+}
+
+static inline void number_view(Call *call, Output *out, const WordView *view, WordWork *work,
+                               ptrdiff_t words) {
+    const Rule *rule = &view->rule;
+    Viewer *viewers = work->viewers;
+    const int is_listed = rule->finder != NOT_FOUND;
+    if (is_listed && rule->choice != ITS_END_PARTS && viewers->last_index != rule->index) {
+        anticipate_rows(call, rule->index, rule->finder, work, words);
+        for (ptrdiff_t w = 0; w < words; w++) find_word(call, viewers + w, rule);
+    }
+    if (!is_listed && rule->text == PREFIX)
+        number_affixes(out, view, PREFIX, viewers, words);
+    else if (!is_listed && rule->text == SUFFIX)
+        number_affixes(out, view, SUFFIX, viewers, words);
+    else
+        number_values(call, out, view, viewers, words);
+}
+
+/* Every view gives every word at least one number, which is -1 for no value or an unknown one.
+ * View v of word w has those from ends[v * words + w] up to the next end. The edge comes alone. */
+static void number_views(Call *call, const Predictor *model, WordWork *work, ptrdiff_t words) {
+    const ptrdiff_t views = model->word_views.count;
+    RESERVE(call, work->numbers, words * model->most_numbers);
+    RESERVE(call, work->pending, words * views * MOST_VALUES);
+    RESERVE(call, work->ends, views * words + 1);
+    Output out = {.numbers = work->numbers.at, .pending = work->pending.at, .ends = work->ends.at};
+    *out.ends++ = 0;
+    for (const WordView *view = model->word_views.at; view < model->word_views.at + views; view++) {
+        if (work->viewers->word.origin != THE_EDGE) {
+            number_view(call, &out, view, work, words);
+        } else {
+            out.numbers[out.count++] = view->edge;
+            *out.ends++ = out.count;
+        }
+    }
+    for (const Pending *own = work->pending.at; own < out.pending; own++)
+        out.numbers[own->key.entry] = find_from(own->table, own->home, own->key);
 }
 
 static void write_keys(const Predictor *model, const WordWork *work, ptrdiff_t words,
@@ -89,13 +128,14 @@ static void write_keys(const Predictor *model, const WordWork *work, ptrdiff_t w
 static int32_t other_rows(Call *call, const Predictor *model, WordCache *cache, WordWork *work,
                           ptrdiff_t words, ptrdiff_t w, int32_t fresh) {
     if (!model->sharing.count) return fresh;
-    work->kind.count = 0;
+    RESERVE(call, work->kind, model->sharing.count + SPARE);
     for (ptrdiff_t k = 0; k < model->sharing.count; k++) {
         const int32_t *own = work->ends.at + model->sharing.at[k] * words + w;
-        if (own[1] - own[0] > 1) return fresh;
-        add_bytes(call, &work->kind, (Slice){(char *)(work->numbers.at + own[0]), sizeof(int32_t)});
+        const int32_t number = work->numbers.at[own[0]];
+        if (own[1] - own[0] > 1 || number != (int16_t)number) return fresh;
+        work->kind.at[k] = (int16_t)number;
     }
-    const Slice kind = slice_of(&work->kind);
+    const Slice kind = {(char *)work->kind.at, model->sharing.count * sizeof(int16_t)};
     const Key key = key_of(kind);
     const int32_t known = find_key(&cache->kinds, key, kind);
     if (known >= 0) return cache->rows_of_kinds.at[known];
@@ -187,5 +227,6 @@ void fill_words(Call *call, const Predictor *model, WordCache *cache, WordWork *
         RESERVE_IN(call, pool, cache->rows[layer], (count * model->rows + 1) * model->stride);
     RESERVE_IN(call, pool, cache->keys, count * model->columns);
     while (cache->filled < count)
-        fill_some(call, model, cache, work, least(WORDS_AT_ONCE, count - cache->filled));
+        fill_some(call, model, cache, work,
+                  cache->filled ? least(WORDS_AT_ONCE, count - cache->filled) : 1);
 }
