@@ -252,6 +252,15 @@ INLINE int sweep_odds_forward(Odds *odds, const float *scores, ptrdiff_t T, floa
     return isfinite(outsides) && are_moderate(odds, total);
 }
 
+/* One vector of each half, regrouped for a step from the right. Returns their sum. */
+INLINE vec store_ahead(float *ahead, vec closed, vec open, const float *emitted, const int H) {
+    closed = v_mul(closed, v_load(emitted));
+    open = v_mul(open, v_load(emitted + H));
+    v_store(ahead, v_evens_and_odds(open, closed));
+    v_store(ahead + H, v_evens_and_odds(closed, open));
+    return v_add(closed, open);
+}
+
 /*   beta[t]    = a step from ahead,   ahead = emitted[t+1] * beta[t+1]
  *   in_span[t] = alpha[t] . beta[t]
  *   P(y_t = j) = alpha[t][j] * beta[t][j] / (1 + in_span[t])                                     */
@@ -261,22 +270,26 @@ INLINE int sweep_odds_back(const Odds *odds, ptrdiff_t T, float *product, const 
     float *ahead = odds->spare, *in_span = odds->in_span, *scales = odds->beta_scale;
     float *beta = memcpy(odds->beta + (T - 1) * 2 * H, way.first, 2 * H * sizeof(float));
     vec total = v_all(0);
-    for (ptrdiff_t t = T - 1;; t--, beta -= 2 * H) {
-        EACH_IN_HALF(j) {
-            const vec closed = v_mul(v_load(beta + j), v_load(emitted + t * 2 * H + j));
-            const vec open = v_mul(v_load(beta + H + j), v_load(emitted + t * 2 * H + H + j));
-            v_store(ahead + j, v_evens_and_odds(open, closed));
-            v_store(ahead + H + j, v_evens_and_odds(closed, open));
-            total = v_add(total, v_add(closed, open));
-        }
-        in_span[t] = row_dot(alpha + t * 2 * H, beta, 2 * H);
-        if (!t) return are_moderate(odds, total);
+    EACH_IN_HALF(j) {
+        const vec closed = v_load(beta + j), open = v_load(beta + H + j);
+        total =
+            v_add(total, store_ahead(ahead + j, closed, open, emitted + (T - 1) * 2 * H + j, H));
+    }
+    for (ptrdiff_t t = T - 1; t > 0; t--) {
         const vec scale = v_all(scales[t - 1] = begin_step(&way, ahead, product, H));
+        in_span[t] = row_dot(alpha + t * 2 * H, beta, 2 * H);
+        beta -= 2 * H;
         EACH_IN_HALF(j) {
-            v_store(beta - 2 * H + j, v_mul(opened(&way, product, j), scale));
-            v_store(beta - H + j, v_mul(continued(&way, v_load(ahead + H + j), j), scale));
+            const vec closed = v_mul(opened(&way, product, j), scale);
+            const vec open = v_mul(continued(&way, v_load(ahead + H + j), j), scale);
+            total = v_add(total,
+                          store_ahead(ahead + j, closed, open, emitted + (t - 1) * 2 * H + j, H));
+            v_store(beta + j, closed);
+            v_store(beta + H + j, open);
         }
     }
+    in_span[0] = row_dot(alpha, beta, 2 * H);
+    return are_moderate(odds, total);
 }
 
 typedef enum { GAVE_UP, NO_ENTITY, HAS_ODDS } Outcome;
