@@ -154,18 +154,24 @@ void code_recurrence(const Stream *stream, const Repeats *repeats, int32_t *code
         const int32_t first = stream->starts.at[s];
         if (first < tokens && codes[first] == SETS * TITLE_CASE) codes[first] = SETS * OPENING_CASE;
     }
+    static const int32_t seen[] = {[SMALL_CASE] = SEEN_SMALL,
+                                   [TITLE_CASE] = SEEN_CAPITAL,
+                                   [CAPITALS] = SEEN_CAPITAL,
+                                   [GUESSED_CASE] = SEEN_UNSURE,
+                                   [OPENING_CASE] = SEEN_UNSURE};
+    /* Whether a token has others, or tells anything, cannot be predicted, so it takes no branch. */
     for (ptrdiff_t k = 0; k < NEAREST; k++)
         for (ptrdiff_t t = 0; t < tokens; t++) {
             const int32_t other = repeats->others.at[k * tokens + t];
-            if (!in_range(other, tokens)) continue;
-            const int own = codes[other] / SETS;
-            codes[t] |= own == SMALL_CASE    ? SEEN_SMALL
-                        : own < GUESSED_CASE ? SEEN_CAPITAL
-                                             : SEEN_UNSURE;
+            const int32_t if_any = -in_range(other, tokens);
+            codes[t] |= seen[(uint32_t)codes[other & if_any] / SETS] & if_any;
         }
-    for (ptrdiff_t s = 0; s < sentence_count(stream); s++)
-        for (ptrdiff_t t = stream->starts.at[s]; t < stream->starts.at[s + 1]; t++)
-            codes[t] = stream->documents[s] < 0 ? 0
-                       : repeats->telling.at[t] ? 1 + codes[t]
-                                                : NOT_TELLING;
+    for (ptrdiff_t s = 0; s < sentence_count(stream); s++) {
+        const int32_t if_in_document = -(stream->documents[s] >= 0);
+        for (ptrdiff_t t = stream->starts.at[s], end = stream->starts.at[s + 1]; t < end; t++) {
+            const int32_t if_telling = -!!repeats->telling.at[t];
+            codes[t] =
+                (((1 + codes[t]) & if_telling) | (NOT_TELLING & ~if_telling)) & if_in_document;
+        }
+    }
 }

@@ -28,6 +28,7 @@ static Repeats repeats_from(Call *call, PyObject *object, ptrdiff_t tokens) {
     COPY_IN(call, own.definitions, field(call, object, "definitions"), U8, tokens);
     for (ptrdiff_t t = 0; t < tokens; t++) {
         expect(call, own.words.at[t] >= -1 && own.words.at[t] < tokens, "no such repeated word");
+        expect(call, in_range(own.cases.at[t], OPENING_CASE + 1), "no such case");
         own.word_count = most(own.word_count, own.words.at[t] + 1);
     }
     return own;

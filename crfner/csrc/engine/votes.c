@@ -14,9 +14,8 @@
 #define DEFINITION \
     2.0 /* the vote of an abbreviation's full form, against all its own occurrences' */
 
-/* Bank and bank vote apart. -1 for a token that takes no part. */
+/* Bank and bank vote apart. */
 static inline ptrdiff_t voter_of(const Repeats *repeats, ptrdiff_t t) {
-    if (repeats->words.at[t] < 0 || !repeats->telling.at[t]) return -1;
     return 2 * (ptrdiff_t)repeats->words.at[t] + (repeats->cases.at[t] != SMALL_CASE);
 }
 
@@ -72,18 +71,35 @@ static double *sum_of(Call *call, DocumentWork *work, ptrdiff_t voter, ptrdiff_t
     return work->sums.at + work->ends.at[voter] * width;
 }
 
+/* Some tokens. Which belong in such a list cannot be predicted, so making one takes no branch. */
+typedef struct {
+    int32_t *at;
+    ptrdiff_t count;
+} Tokens;
+
+static inline void add_if(Tokens *tokens, int32_t t, int belongs) {
+    tokens->at[tokens->count] = t;
+    tokens->count += belongs;
+}
+
 void add_votes(Call *call, const Repeats *repeats, const float *marginals, ptrdiff_t types,
                int stride, double weight, float *scores, DocumentWork *work) {
     const ptrdiff_t tokens = repeats->words.count, width = 1 + types;
+    RESERVE(call, work->in_order, 2 * tokens);
+    Tokens voting = {.at = work->in_order.at}, repeated = {.at = voting.at + tokens};
+    for (int32_t t = 0; t < tokens; t++)
+        add_if(&voting, t, (repeats->words.at[t] >= 0) & !!repeats->telling.at[t]);
+    const int32_t *last = voting.at + voting.count;
     clear_tallies(call, work, 2 * repeats->word_count, width);
     int32_t *counts = work->counts.at;
-    for (ptrdiff_t t = 0; t < tokens; t++)
-        if (voter_of(repeats, t) >= 0) counts[voter_of(repeats, t)]++;
+    for (const int32_t *t = voting.at; t < last; t++) counts[voter_of(repeats, *t)]++;
+    for (const int32_t *t = voting.at; t < last; t++)
+        add_if(&repeated, *t, counts[voter_of(repeats, *t)] > 1);
     for (int counted = 0; counted < 2; counted++)
-        for (ptrdiff_t t = 0; t < tokens; t++) {
-            const ptrdiff_t voter = voter_of(repeats, t);
-            if (voter < 0 || counts[voter] < 2) continue;
-            double *sum = sum_of(call, work, voter, width), *vote = work->sums.at, total = 0;
+        for (ptrdiff_t own = 0; own < repeated.count; own++) {
+            const ptrdiff_t t = repeated.at[own];
+            double *sum = sum_of(call, work, voter_of(repeats, t), width);
+            double *vote = work->sums.at, total = 0;
             vote_of(marginals + t * stride, types, vote);
             if (!counted) {
                 for (ptrdiff_t k = 0; k < width; k++) sum[k] += vote[k];
@@ -95,18 +111,18 @@ void add_votes(Call *call, const Repeats *repeats, const float *marginals, ptrdi
         }
 
     clear_tallies(call, work, 2 * repeats->word_count, width);
-    for (ptrdiff_t t = 2; t < tokens; t++) {
-        const ptrdiff_t voter = voter_of(repeats, t);
-        if (!repeats->definitions.at[t] || voter < 0) continue;
+    for (const int32_t *t = voting.at; t < last; t++) {
+        if (!repeats->definitions.at[*t] || *t < 2) continue;
+        const ptrdiff_t voter = voter_of(repeats, *t);
         double *sum = sum_of(call, work, voter, width), *vote = work->sums.at;
-        vote_of_full_form(marginals + (t - 2) * stride, types, vote);
+        vote_of_full_form(marginals + (ptrdiff_t)(*t - 2) * stride, types, vote);
         for (ptrdiff_t k = 0; k < width; k++) sum[k] += vote[k];
         counts[voter]++;
     }
-    for (ptrdiff_t t = 0; work->sums.count > width && t < tokens; t++) {
-        const ptrdiff_t voter = voter_of(repeats, t);
-        if (voter < 0 || !counts[voter]) continue;
+    for (const int32_t *t = voting.at; work->sums.count > width && t < last; t++) {
+        const ptrdiff_t voter = voter_of(repeats, *t);
+        if (!counts[voter]) continue;
         const double *sum = sum_of(call, work, voter, width);
-        add_vote(scores + t * stride, types, weight * DEFINITION / counts[voter], sum);
+        add_vote(scores + (ptrdiff_t)*t * stride, types, weight * DEFINITION / counts[voter], sum);
     }
 }
