@@ -23,7 +23,7 @@ typedef struct {
     float *noise, *vector;
     float scales[PACE_COUNT];     /* by kind: 1 / keep */
     uint32_t cutoffs[PACE_COUNT]; /* by kind: an attribute is kept if its draw is below this */
-    int one_dropout; /* all kinds have the same, so an attribute's kind need not be fetched */
+    int all_alike; /* every entry has the same dropout and value, so `kept_values` never changes */
 } Scratch;
 
 /* Knuth's 64-bit linear congruential generator; only its high half is random enough. */
@@ -37,38 +37,51 @@ INLINE uint32_t next_random(uint64_t *state) {
 /* Uniform below DRAWS, so that a float holds it exactly. */
 INLINE uint32_t next_draw(uint64_t *state) { return next_random(state) >> 8; }
 
+/* `kinds` is NULL where every survivor has the same chance and the same value. A whole row is asked
+ * for before its fate is known, so that the draws fill the wait for memory. */
+INLINE void list_survivors(Scratch *scratch, const Weights *shared, const uint8_t *kinds,
+                           const Sparse *sparse, ptrdiff_t first, ptrdiff_t T, const int S) {
+    /* Local copies, which the compiler knows that the loop's stores cannot change. */
+    const Weights weights = *shared;
+    const Sparse all = *sparse;
+    const uint32_t usual_cutoff = scratch->cutoffs[0];
+    int32_t *ids = scratch->kept_ids;
+    float *values = scratch->kept_values;
+    uint64_t random = scratch->random;
+    int64_t kept = 0;
+    scratch->kept_offsets[0] = 0;
+    for (ptrdiff_t t = 0; t < T; t++) {
+        const int64_t last = all.offsets[first + t + 1];
+        for (int64_t e = all.offsets[first + t]; e < last; e++) {
+            const int32_t id = all.ids[e];
+            if (!in_range(id, weights.layout.attributes)) continue;
+            if (weights.layout.row_of)
+                prefetch_place(&weights.layout, id);
+            else
+                prefetch_weights(&weights, id, S);
+            const uint32_t cutoff = kinds ? scratch->cutoffs[kinds[id]] : usual_cutoff;
+            if (kinds) values[kept] = scratch->scales[kinds[id]] * (all.values ? all.values[e] : 1);
+            ids[kept] = id;
+            kept += next_draw(&random) < cutoff;
+        }
+        scratch->kept_offsets[t + 1] = kept;
+    }
+    if (weights.layout.row_of)
+        for (int64_t e = 0; e < kept; e++) prefetch_weights(&weights, ids[e], S);
+    scratch->random = random;
+}
+
 /* Survivors are scaled by 1 / keep, so the trained weights need no correction for tagging.
  * This is not inlined: within the whole pass, its loop runs short of registers. */
 static void drop_attributes(Scratch *scratch, const Online *online, const Sparse *sparse,
                             ptrdiff_t first, ptrdiff_t T) {
-    /* Local copies, which the compiler knows that the loop's stores cannot change. */
-    const Weights weights = online->weights;
-    const int S = weights.layout.stride;
-    const Sparse all = *sparse;
-    const uint8_t *kinds = scratch->one_dropout ? NULL : online->kinds;
-    int32_t *ids = scratch->kept_ids;
-    float *values = scratch->kept_values;
-    uint64_t random = scratch->random;
-    int64_t kept = 0, fetched = 0;
-    scratch->kept_offsets[0] = 0;
-    for (ptrdiff_t t = 0; t < T; t++) {
-        const int64_t before = kept, last = all.offsets[first + t + 1];
-        for (int64_t e = all.offsets[first + t]; e < last; e++) {
-            const int32_t id = all.ids[e];
-            if (!in_range(id, weights.layout.attributes)) continue;
-            const int kind = kinds ? kinds[id] : 0;
-            ids[kept] = id;
-            values[kept] = scratch->scales[kind] * (all.values ? all.values[e] : 1);
-            const uint32_t draw = next_draw(&random);
-            kept += draw < scratch->cutoffs[kind];
-        }
-        scratch->kept_offsets[t + 1] = kept;
-        if (weights.layout.row_of)
-            for (int64_t e = before; e < kept; e++) prefetch_place(&weights.layout, ids[e]);
-        for (; fetched < before; fetched++) prefetch_weights(&weights, ids[fetched], S);
+    const Weights *weights = &online->weights;
+    const int stride = weights->layout.stride;
+    if (scratch->all_alike) {
+        BY_STRIDE(stride, list_survivors(scratch, weights, NULL, sparse, first, T, S))
+    } else {
+        BY_STRIDE(stride, list_survivors(scratch, weights, online->kinds, sparse, first, T, S))
     }
-    for (; fetched < kept; fetched++) prefetch_weights(&weights, ids[fetched], S);
-    scratch->random = random;
 }
 
 /* A vector's components are dropped by a stretch of ready-made noise; the same stretch gives the
@@ -154,6 +167,19 @@ INLINE void dropped_scores(Scratch *scratch, const Online *online, const Design 
         }
 }
 
+/* Asks for all that `update_weights` will read beside the weights, so that it waits only once. */
+INLINE void prefetch_updates(const Scratch *scratch, const Online *online, ptrdiff_t T,
+                             const int S) {
+    for (ptrdiff_t t = 0; t < T; t++) {
+        const float *residual = scratch->lattice.marginals + t * S;
+        if (row_dot(residual, residual, S) < NEGLIGIBLE) continue;
+        for (int64_t e = scratch->kept_offsets[t]; e < scratch->kept_offsets[t + 1]; e++) {
+            prefetch(online->squares + scratch->kept_ids[e]);
+            prefetch(online->kinds + scratch->kept_ids[e]);
+        }
+    }
+}
+
 /* For each attribute that dropout left, with its token's residual = d loss / d scores[t]:
  *
  *   squares += value^2 |residual|^2
@@ -169,7 +195,6 @@ INLINE void update_weights(Scratch *scratch, const Online *online, const Design 
         const float size = row_dot(residual, residual, S);
         if (size < NEGLIGIBLE) continue;
         const int64_t from = scratch->kept_offsets[t], to = scratch->kept_offsets[t + 1];
-        for (int64_t e = from; e < to; e++) prefetch(online->squares + scratch->kept_ids[e]);
         tie(&scratch->tying, tied, residual, lattice->labels, S);
         for (int64_t e = from; e < to; e++) {
             const ptrdiff_t id = scratch->kept_ids[e];
@@ -193,6 +218,7 @@ INLINE double learn_sentence(Scratch *scratch, const Online *online, const Desig
     drop_attributes(scratch, online, &design->sparse, first, T);
     dropped_scores(scratch, online, design, gold, first, T, S);
     const double loss = sentence_loss(lattice, lattice->scores, gold, first, T, 1);
+    prefetch_updates(scratch, online, T, S);
     update_weights(scratch, online, design, first, T, S);
     return loss;
 }
@@ -230,13 +256,14 @@ static int scratch_open(Scratch *scratch, const Chain *chain, const Sentences *s
     scratch->random = online->seed;
     for (size_t j = 0; j < NOISE_STARTS + dimensions; j++)
         scratch->noise[j] = (float)next_draw(&scratch->random) / DRAWS;
-    scratch->one_dropout = 1;
+    scratch->all_alike = !design->sparse.values;
     for (int kind = 0; kind < PACE_COUNT; kind++) {
         const float keep = online->paces[kind].keep > 0 ? fminf(online->paces[kind].keep, 1) : 0;
         scratch->cutoffs[kind] = (uint32_t)(keep * DRAWS);
         scratch->scales[kind] = keep > 0 ? 1 / keep : 0;
-        scratch->one_dropout &= online->paces[kind].keep == online->paces[0].keep;
+        scratch->all_alike &= online->paces[kind].keep == online->paces[0].keep;
     }
+    for (size_t e = 0; e < entries; e++) scratch->kept_values[e] = scratch->scales[0];
     return 1;
 }
 
