@@ -23,9 +23,12 @@ from crfner.formats.layout import (
 from crfner.formats.source import Record, Source, is_blank, quoted
 from crfner.formats.tags import is_integer, is_tag
 from crfner.lazy import lazy_pattern
+from crfner.limits import MAX_SENTENCE_TOKENS
 
 _TITLE_LINES = 5
+_LINES_AT_ONCE = 1000  # a pattern's memory grows with its repeats
 _ASIDE = lazy_pattern(r"(?i)[^\w@]|docstart")  # every comment and marker opens so
+_MAY_BE_A_MARK = "[<-]|#(?i:-?docstart| ?newdoc| ?newpar|.* = )"  # even within a sentence
 _LINK = lazy_pattern(r"\w[:/_]|\w[0-9]|\A[-_]\Z")
 
 
@@ -46,8 +49,9 @@ def _split_loosely(line: str, separator: str) -> list[str]:
 
 def sample_shape(source: Source) -> Shape:
     lines = [line.strip(" \t") for _, line in source.sample() if not is_break(line)]
-    lines = [line for line in lines if not is_comment(line, is_labelled=True)]
-    lines = list(filter(is_token_line, lines)) or lines
+    lines = list(filter(is_token_line, lines)) or [
+        line for line in lines if not is_comment(line, is_labelled=True)
+    ]
     separator = "\t" if 2 * sum("\t" in line for line in lines) > len(lines) else " "
     rows = [_split_loosely(line, separator) for line in lines]
     usual = commonest(_without_links(rows) if separator == "\t" else rows)
@@ -142,28 +146,38 @@ class _Splitter:
         return title
 
 
+def _plain_lines(separator: str, width: int) -> re.Pattern[str]:
+    """Matches a stretch of lines that a plain `str.split` splits, and that are surely tokens."""
+    field = f"[^ \t\n]{{1,{max(1, MAX_SENTENCE_TOKENS // width - 1)}}}+"
+    line = f"(?!{_MAY_BE_A_MARK}){field}(?:{separator}{field}){{{width - 1}}}\n"
+    return re.compile(f"(?:{line}){{1,{_LINES_AT_ONCE}}}")
+
+
 def _rows(source: Source, shape: Shape, layout: Layout) -> Iterator[Row]:
     splitter = _Splitter(source, shape, layout)
     separator, width = splitter.separator, splitter.width
-    title = splitter.title_lines()
-    other_separator = " " if separator == "\t" else "\t"
+    title, plain_lines = splitter.title_lines(), _plain_lines(separator, width)
     opens_sentence = True
-    for number, line in source.short_lines():
-        fields = line.split(separator)
-        if (
-            len(fields) == width
-            and "" not in fields
-            and other_separator not in line
-            and line[0] not in "#<-"
-            and not (opens_sentence and (number in title or width == 1 or _ASIDE.match(line)))
-        ):
-            opens_sentence = False
-            yield number, fields
-        elif number in title:
-            source.repair(number, "a title or header above the first token was skipped")
-        elif (split := splitter.fields(number, line, opens_sentence) if line else []) is not None:
-            opens_sentence = not split
-            yield number, split
+    for number, text in source.blocks():
+        start = 0
+        while start < len(text):
+            odd = opens_sentence and (number in title or width == 1 or _ASIDE.match(text, start))
+            if not odd and (found := plain_lines.match(text, start)):
+                fields = found[0][:-1].replace("\n", separator).split(separator)
+                # The columns before a token may mark sentences or documents, row by row.
+                step = width if layout.token else len(fields)
+                for first in range(0, len(fields), step):
+                    yield number + first // width, fields[first : first + step]
+                number, start, opens_sentence = number + len(fields) // width, found.end(), False
+                continue
+            line = text[start : text.index("\n", start)]
+            source.check_text(number, line)
+            if number in title:
+                source.repair(number, "a title or header above the first token was skipped")
+            elif (row := splitter.fields(number, line, opens_sentence) if line else []) is not None:
+                opens_sentence = not row
+                yield number, row
+            number, start = number + 1, start + len(line) + 1
 
 
 def read_conll(source: Source, with_predictions: bool = False) -> Iterator[Record]:
@@ -177,4 +191,5 @@ def read_conll(source: Source, with_predictions: bool = False) -> Iterator[Recor
         layout = infer_layout(source, shape.rows)
         if with_predictions and (last := len(shape.rows[0]) - 1) > layout.labels[0]:
             layout = replace(layout, labels=(*layout.labels, last))
-        yield from records_from_rows(source, layout, _rows(source, shape, layout))
+        rows = _rows(source, shape, layout)
+        yield from records_from_rows(source, layout, rows, len(shape.rows[0]))

@@ -19,12 +19,14 @@ from crfner.lazy import lazy_pattern
 from crfner.limits import MAX_SENTENCE_TOKENS
 
 Row = tuple[int, list[str]]
-"""A line number and its fields. A row without fields ends a sentence."""
+"""A line number and its fields. A row without fields ends a sentence. Where the token is the first
+field, those of the following lines of its sentence may come after them."""
 
 DOCUMENT_MARKER = "-DOCSTART-"
 # "#" is a token and "#flood" a hashtag, so a comment needs more than its first character.
-_COMMENT = lazy_pattern(r"(#+|%%|//)(\s|$)|##|#[\w.-]+ ?[=:] ?\S|#(begin|end) document")
+_COMMENT = r"(#+|%%|//)(\s|$)|##|#[\w.-]+ ?[=:] ?\S|#(begin|end) document"
 _METADATA = lazy_pattern(r"# ?([\w.: -]{1,40} = |newdoc|newpar)")
+_METADATA_OR_COMMENT = lazy_pattern(f"{_METADATA.pattern}|{_COMMENT}")
 _DOCSTART = r"-DOCSTART-|[<#]?-?DOCSTART-?>?(?!\S)"
 _MARKER = lazy_pattern(rf"(?i)\s*({_DOCSTART}|</?(s|doc)>(\s|$))")
 # Each way to open a document. The group that matches, if any, is its name.
@@ -73,7 +75,7 @@ def mark_document(source: Source, number: int, line: str) -> None:
 
 
 def is_comment(line: str, is_labelled: bool) -> bool:
-    return bool(_METADATA.match(line) or (_COMMENT.match(line) and not is_labelled))
+    return bool((_METADATA if is_labelled else _METADATA_OR_COMMENT).match(line))
 
 
 def is_element(line: str) -> bool:
@@ -82,6 +84,8 @@ def is_element(line: str) -> bool:
 
 def is_break(line: str) -> bool:
     """Whether a line only ends a sentence: it shows nothing, or is a marker such as <BODY>."""
+    if line[:1].isalnum() and line[0] not in "Dd":  # as nearly all do, and no marker but DOCSTART
+        return False
     return bool(_MARKER.match(line)) or is_blank(line) or ("<" in line and is_element(line))
 
 
@@ -260,10 +264,10 @@ def _split_positions(source: Source, sentence: Sentence, lines: Sequence[int]) -
     )
 
 
-def _record(source: Source, layout: Layout, rows: list[Row]) -> Record:
-    lines, fields = zip(*rows, strict=True)
+def _record(source: Source, layout: Layout, lines: list[int], cells: list[str]) -> Record:
     source.check_length(lines[0], len(lines))
-    columns = list(zip(*fields, strict=True))
+    width = len(cells) // len(lines)
+    columns: list[Sequence[str]] = [cells[index::width] for index in range(width)]
 
     def column(index: int) -> tuple[str, ...]:
         return tuple(map(source.share, columns[index]))
@@ -330,23 +334,27 @@ def _by_numbering(column: int, rows: Iterable[Row]) -> Iterator[Row]:
         yield line, fields
 
 
-def records_from_rows(source: Source, layout: Layout, rows: Iterable[Row]) -> Iterator[Record]:
+def records_from_rows(
+    source: Source, layout: Layout, rows: Iterable[Row], width: int
+) -> Iterator[Record]:
     if layout.sentence:
         rows = _by_sentence_column(source, layout, rows)
     elif layout.numbering is not None:
         rows = _by_numbering(layout.numbering, rows)
     if any(is_break(line) and document_name(line) is not None for _, line in source.sample()):
         source.mark_document(0)  # some corpora put the mark after each document
-    block: list[Row] = []
-    for row in chain(rows, [(0, [])]):
-        if row[1] and row[1][layout.token] == DOCUMENT_MARKER:
-            source.mark_document(row[0])
-        elif row[1]:
-            block.append(row)
-            if len(block) <= MAX_SENTENCE_TOKENS:
+    lines: list[int] = []
+    cells: list[str] = []
+    for line, fields in chain(rows, [(0, [])]):
+        if fields and fields[layout.token] == DOCUMENT_MARKER:
+            source.mark_document(line)
+        elif fields:
+            lines += range(line, line + len(fields) // width)
+            cells += fields
+            if len(lines) <= MAX_SENTENCE_TOKENS:
                 continue
-        if len(block) == 1 and is_break(block[0][1][layout.token]):
-            source.repair(block[0][0], "a marker or blank that stands alone was left out")
-        elif block:
-            yield _record(source, layout, block)
-        block = []
+        if len(lines) == 1 and is_break(cells[layout.token]):
+            source.repair(lines[0], "a marker or blank that stands alone was left out")
+        elif lines:
+            yield _record(source, layout, lines, cells)
+        lines, cells = [], []

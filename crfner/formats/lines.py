@@ -139,26 +139,28 @@ def _without_mark(line: str, number: int) -> str:
     return line.removeprefix("\ufeff") if number == 1 or line[1:2] not in (" ", "\t") else line
 
 
-def runs_of_lines(
+def blocks_of_lines(
     stream: io.BufferedReader, name: str, encoding: str | None
-) -> Iterator[tuple[list[str], int]]:
-    """The lines that came together, without their ends, and the number of the first."""
+) -> Iterator[tuple[int, str]]:
+    """The lines that came together, each ending in "\\n", after the number of the first."""
     first = 1
     for block in _decoded_blocks(stream, name, encoding):
-        lines = block.split("\n")
-        if not lines[-1]:
-            lines.pop()
-        if "\ufeff" in block:
-            lines = list(map(_without_mark, lines, count(first)))
-        yield lines, first
-        first += len(lines)
+        text = block if block.endswith("\n") else f"{block}\n"
+        if "\ufeff" in text:
+            text = "\n".join(map(_without_mark, text.split("\n"), count(first)))
+        yield first, text
+        first += text.count("\n")
+
+
+def numbered_lines(first: int, block: str) -> Iterator[tuple[int, str]]:
+    return enumerate(block.split("\n")[:-1], first)
 
 
 def read_lines(path: StrPath, encoding: str | None = None) -> Iterator[tuple[int, str]]:
     """Numbered lines without their ends, each as soon as it arrives."""
     with open_bytes(path) as stream:
-        for lines, first in runs_of_lines(stream, display_name(path), encoding):
-            yield from enumerate(lines, first)
+        for block in blocks_of_lines(stream, display_name(path), encoding):
+            yield from numbered_lines(*block)
 
 
 def read_stored(path: StrPath, encoding: str | None = None) -> str:

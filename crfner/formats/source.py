@@ -8,14 +8,14 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from typing import NamedTuple
 
 from crfner.corpus.corpus import Prediction, Repair
 from crfner.corpus.sentence import UNSPACED, Document, Sentence
 from crfner.errors import CrfnerError, error_at, option, warn
 from crfner.files import StrPath
-from crfner.formats.lines import STDIN, display_name, open_bytes, runs_of_lines
+from crfner.formats.lines import STDIN, blocks_of_lines, display_name, numbered_lines, open_bytes
 from crfner.lazy import lazy_pattern
 from crfner.limits import MAX_SENTENCE_TOKENS
 
@@ -99,7 +99,8 @@ class Source:
         """What the file says of them, by line."""
         self.arrived = 0
         """The number of the last line that can be had without waiting."""
-        self._lines = chain.from_iterable(self._runs())
+        self._blocks = self._unread()
+        self._lines = chain.from_iterable(starmap(numbered_lines, self._blocks))
         self._sample: list[tuple[int, str]] = []
         self._long_lines: dict[int, str] = {}
         self._first_delivery = 0
@@ -108,12 +109,12 @@ class Source:
         self._named: dict[str, Document] = {}
         self._document_count = 0
 
-    def _runs(self) -> Iterator[Iterator[tuple[int, str]]]:
+    def _unread(self) -> Iterator[tuple[int, str]]:
         with open_bytes(self.path) as stream:
             self._first_delivery = stream.peek(1).count(b"\n")
-            for lines, first in runs_of_lines(stream, self.name, self.options.encoding):
-                self.arrived += len(lines)
-                yield enumerate(lines, first)
+            for first, text in blocks_of_lines(stream, self.name, self.options.encoding):
+                self.arrived += text.count("\n")
+                yield first, text
 
     def _read_ahead(self, enough: Callable[[], bool], lines: int = _SAMPLE_LINES) -> None:
         filled = characters = 0
@@ -154,6 +155,13 @@ class Source:
     def __iter__(self) -> Iterator[tuple[int, str]]:
         whole = ((number, self._long_lines.get(number, line)) for number, line in self._sample)
         return chain(whole, self._lines)
+
+    def blocks(self) -> Iterator[tuple[int, str]]:
+        """The lines as they arrive, several at once and each ending in "\\n", after the number of
+        the first. For a format whose lines are so short that taking them singly is slow."""
+        if begun := "".join([f"{line}\n" for _, line in islice(self, self.arrived)]):
+            yield 1, begun
+        yield from self._blocks
 
     def short_lines(self) -> Iterator[tuple[int, str]]:
         """For a format in which a line is at most a sentence."""

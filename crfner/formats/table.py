@@ -37,6 +37,7 @@ from crfner.formats.tags import are_tags, is_integer, is_tag
 from crfner.lazy import lazy_pattern
 
 _HEADER_LINES = 20  # how far down a title can push the header
+_MOST_LINES = 0.8  # the share that must be rows, where there is no header
 _LIST = lazy_pattern(r"\[.*\]|\{.*\}", re.DOTALL)
 # As `convert` writes it. In anyone else's table, an apostrophe before a formula is text.
 _OWN_HEADER = lazy_pattern("(doc_id,)?sentence,token,(column[0-9]+,)*tag(,nested_tag[0-9]*)*")
@@ -100,10 +101,12 @@ def find_headerless(source: Source) -> TableLayout | None:
     cells = {cell for line in lines for cell in line.split("\t")}
     quoting = '"' not in cells and cells & {'""""', '","', '"O"'}
     for delimiter in "\t,;" if quoting else ",;":
+        if sum(delimiter in line for line in lines) <= _MOST_LINES * len(lines):
+            continue
         rows = commonest(sampled_cells(line, delimiter) for line in lines)
         columns = list(zip(*without_header(source, rows), strict=True))
         tagged = any(map(are_tags, columns)) or (source.options.scheme == PLAIN and quoting)
-        if len(columns) > 1 and len(rows) > 0.8 * len(lines) and tagged:
+        if len(columns) > 1 and len(rows) > _MOST_LINES * len(lines) and tagged:
             return TableLayout(delimiter)
     return None
 
@@ -293,4 +296,4 @@ def read_table(source: Source) -> Iterator[Record]:
     if _OWN_HEADER.fullmatch(",".join(table.header)):
         rows = ((line, list(map(without_formula_guard, cells))) for line, cells in rows)
     tokens = _token_rows(source, rows, layout.token, len(filled[0]))
-    return records_from_rows(source, layout, tokens)
+    return records_from_rows(source, layout, tokens, len(filled[0]))

@@ -4,7 +4,7 @@ import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from crfner.corpus.incomplete import with_unknown_apart
@@ -22,7 +22,7 @@ from crfner.corpus.schemes import (
 from crfner.corpus.sentence import UNKNOWN, WORD, Sentence, Span
 from crfner.errors import option
 from crfner.formats.source import Record, Source, plain_hint, quoted
-from crfner.lazy import lazy_pattern
+from crfner.lazy import cached_property, lazy_pattern
 from crfner.limits import MAX_LABELS
 
 _PREFIXED = lazy_pattern(r"([BIESLUMbieslum])[-_‐‑–](\S.*)")
@@ -143,6 +143,20 @@ def _describe_respelling(tag: str, standard: str) -> str:
     return f"the type {quoted(tag[2:])} was read as {quoted(standard[2:])}"
 
 
+@dataclass
+class _Tags:
+    standard: list[str]
+
+    @cached_property
+    def clear_spans(self) -> tuple[Span, ...]:
+        """Those that show the scheme: beside a "?", an I- tag may or may not open its entity."""
+        tags = self.standard
+        if UNKNOWN not in tags:
+            return spans_from_tags(tags)
+        spans = spans_from_tags([OUTSIDE if tag == UNKNOWN else tag for tag in tags])
+        return tuple(span for span in spans if not span.start or tags[span.start - 1] != UNKNOWN)
+
+
 class TagReader:
     """Turns records into sentences. `sample` settles the file's spellings and scheme."""
 
@@ -151,9 +165,10 @@ class TagReader:
         columns = (tags for record in sample for tags in (record.tags or (), *record.layers))
         counts = Counter(chain.from_iterable(columns))
         self._spellings = _Spellings(source, counts)
-        tagged = [self._standard_tags(record) for record in sample if record.tags is not None]
+        self._known: dict[tuple[str, ...], _Tags] = {}
+        tagged = [self._read(record) for record in sample if record.tags is not None]
         self.scheme = source.options.scheme or (
-            detect_scheme((tags, _clear_spans(tags)) for tags in tagged) if tagged else None
+            detect_scheme((tags.standard, tags.clear_spans) for tags in tagged) if tagged else None
         )
         # Some sets of plain tags give each mark of punctuation itself as its tag.
         self._is_a_tag = self.scheme == PLAIN and not any(
@@ -164,6 +179,13 @@ class TagReader:
         # B, M, E and S with no types and no O are how columns hold a word segmentation.
         used = set(self._spellings.values()) - {UNKNOWN}
         self.segments = used <= PREFIXES and bool(used & {"E", "S"})
+
+    def _read(self, record: Record) -> _Tags:
+        """Each sentence's tags are needed twice, and most sentences without entities share them."""
+        written = tuple(record.tags or ())
+        if (tags := self._known.get(written)) is None:
+            tags = self._known[written] = _Tags(self._standard_tags(record))
+        return tags
 
     def _standard_tags(self, record: Record) -> list[str]:
         tags = record.tags or ()
@@ -211,7 +233,8 @@ class TagReader:
         )
 
     def _of_tags(self, record: Record) -> Sentence:
-        tags = self._standard_tags(record)
+        read = self._read(record)
+        tags = read.standard
         if UNKNOWN in tags and not (self.scheme == PLAIN and self._is_a_tag):
             whole, unknown = partly_known(tags, self.scheme or "iob2")
             return replace(record.sentence, spans=whole, unknown=unknown)
@@ -221,7 +244,7 @@ class TagReader:
             for index, tag in enumerate(record.tags or ()):
                 if tag in self._spellings.repairs:
                     self._source.repair(record.line_of(index), self._spellings.repairs[tag])
-        spans = spans_from_tags(tags)
+        spans = read.clear_spans
         if not spans:
             return record.sentence
         scheme = self.scheme or "iob2"
@@ -234,14 +257,6 @@ class TagReader:
         if self.segments:
             spans, malformed = _as_words(spans), _as_words(malformed)
         return replace(record.sentence, spans=spans, malformed=malformed)
-
-
-def _clear_spans(tags: Sequence[str]) -> tuple[Span, ...]:
-    """Those that show the file's scheme: beside a "?", an I- tag may or may not open its entity."""
-    if UNKNOWN not in tags:
-        return spans_from_tags(tags)
-    spans = spans_from_tags([OUTSIDE if tag == UNKNOWN else tag for tag in tags])
-    return tuple(span for span in spans if not span.start or tags[span.start - 1] != UNKNOWN)
 
 
 def _as_words(spans: Iterable[Span]) -> tuple[Span, ...]:
