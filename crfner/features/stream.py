@@ -131,6 +131,14 @@ class Stream:
         words = list(map(self.types.words.__getitem__, self.ids.tolist()))
         return [words[first:last] for first, last in pairwise(self.starts.tolist())]
 
+    @cached_property
+    def texts(self) -> tuple[np.ndarray, list[str]]:
+        """As `padded` and the types' words, but a guess is one with the word that is written so."""
+        texts = list(map(str.__str__, self.types.words[1:]))
+        number_of = {text: number for number, text in enumerate(dict.fromkeys(texts), 1)}
+        numbers = np.array([0, *map(number_of.__getitem__, texts)], np.int32)
+        return numbers.take(self.padded), [EDGE, *number_of]
+
     @property
     def lengths(self) -> np.ndarray:
         return np.diff(self.starts)

@@ -44,8 +44,16 @@ class WordView:
             return np.vstack([np.zeros((1, values.shape[1]), np.float32), values])
         return [EDGE, *values]
 
+    @property
+    def marks_guesses(self) -> bool:
+        """Whether a word whose case was guessed can have other values than if it was written so."""
+        return False
+
     def __call__(self, stream: Stream) -> Coded:
-        return Coded(stream.padded, self.values_for(stream.types.words[:]))
+        if self.marks_guesses:
+            return Coded(stream.padded, self.values_for(stream.types.words[:]))
+        codes, texts = stream.texts
+        return Coded(codes, self.values_for(texts[:]))
 
 
 TEXT_RULES = (
@@ -53,6 +61,7 @@ TEXT_RULES = (
     *("tokenkind", "prefix", "suffix", "grams", "unmarked shape", "none"),
 )
 """The values that csrc/engine/views.c makes from a word's text."""
+_OF_CASE = ("word", "shape", "longshape", "case")
 THE_COLUMNS, ITS_FORM, ITS_END_PARTS = range(3)
 """Which of its row's codes a word gets. csrc/engine/rules.h describes them."""
 
@@ -88,6 +97,11 @@ class RuleView(WordView):
     """One that the engine works out, for training and for tagging alike."""
 
     rule: Rule
+
+    @property
+    def marks_guesses(self) -> bool:
+        text, _, listing = self.rule
+        return TEXT_RULES[text] in _OF_CASE or (listing is not None and listing.choice == ITS_FORM)
 
     @classmethod
     def of(cls, rule: Rule) -> "RuleView":
