@@ -53,7 +53,7 @@ def _digest(kind: str, members: Mapping[str, bytes | memoryview]) -> str:
     return digest.hexdigest()
 
 
-def _is_worth_deflating(content: bytes) -> bool:
+def _is_worth_deflating(content: bytes | memoryview) -> bool:
     """Weights and hashes hardly shrink, and inflating them would be most of the time of a load."""
     start = max(0, len(content) - _SAMPLE_BYTES) // 2
     sample = content[start : start + _SAMPLE_BYTES]
@@ -62,7 +62,7 @@ def _is_worth_deflating(content: bytes) -> bool:
 
 def write_archive(path: StrPath, kind: str, tree: Tree) -> None:
     """Store `tree` atomically. Equal trees give equal bytes."""
-    members: dict[str, bytes] = {}
+    members: dict[str, bytes | memoryview] = {}
 
     def store_array(array: object) -> Tree:
         if not isinstance(array, np.ndarray):
@@ -71,7 +71,7 @@ def write_archive(path: StrPath, kind: str, tree: Tree) -> None:
         if little_endian.dtype.str not in _ARRAY_TYPES:
             raise TypeError(f"cannot store an array of {array.dtype}")
         name = f"arrays/{len(members)}"
-        members[name] = little_endian.tobytes()
+        members[name] = little_endian.ravel().view(np.uint8).data
         return {"$array": [name, little_endian.dtype.str, array.shape]}
 
     members["document.json"] = json.dumps(

@@ -166,7 +166,8 @@ class StateWeights(NamedTuple):
 
     def counts(self) -> np.ndarray:
         """How many weights other than 0 each attribute has."""
-        layout, in_rows = self.layout, (self.whole_rows != 0).sum(axis=1, dtype=np.int32)
+        # Over such short rows, `sum` takes twice as long.
+        layout, in_rows = self.layout, np.einsum("ij->i", self.whole_rows != 0, dtype=np.int32)
         if layout.row_of is None:
             return in_rows
         in_pairs = np.diff(starts_of(self.pairs != 0)[layout.pair_offsets])
@@ -182,7 +183,7 @@ class StateWeights(NamedTuple):
         """
         if chosen is None:
             chosen = np.arange(self.layout.attributes, dtype=np.int32)
-            size = int(np.count_nonzero(self.values))
+            size = int(np.count_nonzero(self.values != 0))
         else:
             size = int(self.counts()[chosen[chosen >= 0]].sum())
         cells = Cells.none(len(chosen), labels or self.layout.labels)

@@ -4,7 +4,7 @@ import numpy as np
 
 from crfner import _engine
 
-_INSERTED_AT_ONCE = 1 << 16
+_FEWEST_AT_ONCE = 1 << 12
 
 
 class PairTable:
@@ -34,10 +34,10 @@ class PairTable:
 
     def pairs(self) -> np.ndarray:
         """Shape (2, len(self)): the left and right halves, by id."""
-        used = self.slots[self.slots[:, 2] >= 0]
-        pairs = np.empty((2, len(used)), np.int32)
-        pairs[:, used[:, 2]] = used[:, :2].T
-        return pairs
+        used = np.flatnonzero(self.slots[:, 2] >= 0)
+        places = np.empty_like(used)
+        places[self.slots[:, 2].take(used)] = used
+        return np.ascontiguousarray(self.slots.take(places, axis=0)[:, :2].T)
 
     def find(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """The ids of known pairs, and -1 for others."""
@@ -46,14 +46,17 @@ class PairTable:
         return ids
 
     def add(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        ids = np.empty(len(left), np.int32)
-        for start in range(0, len(ids), _INSERTED_AT_ONCE):
-            part = slice(start, start + _INSERTED_AT_ONCE)
-            if 2 * (self._count + len(ids[part])) > len(self.slots):
-                self._fill(self.pairs(), len(ids[part]))
+        """Most pairs are repeats, so they go in by parts, and the table grows only as it fills."""
+        ids, done = np.empty(len(left), np.int32), 0
+        while done < len(ids):
+            wanted = min(len(ids) - done, max(_FEWEST_AT_ONCE, self._count // 4))
+            if 2 * (self._count + wanted) > len(self.slots):
+                self._fill(self.pairs(), max(wanted, self._count))
+            part = slice(done, done + len(self.slots) // 2 - self._count)
             self._count = _engine.pair_ids(
                 self.slots, left[part], right[part], ids[part], self._count
             )
+            done = part.stop
         return ids
 
 

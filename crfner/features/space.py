@@ -157,7 +157,8 @@ class FeatureSpace:
                 raise CrfnerError(f"view {name!r} gives strings, but gave vectors in training")
             return np.zeros((len(values), self.dimensions[name]), np.float32)
         known = self.vocabularies.setdefault(name, {})
-        width = max([1, *(len(value) for value in values if type(value) is list)])
+        lists = values if list in set(map(type, values)) else ()
+        width = max([1, *(len(value) for value in lists if type(value) is list)])
         table = np.empty((len(values), width), np.int32)
         _engine.number_values(known, tuple(values), learn, table)
         return table
@@ -313,10 +314,14 @@ def _listed(
     """
     others = other_occurrences(stream) if elsewhere else np.zeros((0, 0), np.int32)
     moved = [(0, slots, first) for _ in others for _, (_, slots, first) in elsewhere]
+    known = np.array([np.count_nonzero(source >= 0) for source in sources], np.int64)
+    most = known[readings[:, 0]].sum() + np.count_nonzero(others >= 0) * len(elsewhere)
     readings = np.vstack(
         [readings, reading_table([(n, *r) for n, r in enumerate(moved, len(sources))])]
     )
-    offsets, parts = np.zeros(len(stream.positions) + 1, np.int64), [np.zeros(0, np.int32)]
+    offsets = np.zeros(len(stream.positions) + 1, np.int64)
+    # The kernel asks for room for all the readings of a part. What it does not use costs no memory.
+    ids = np.empty(most + min(len(stream.positions), _TOKENS_AT_ONCE) * len(readings), np.int32)
     for start in range(0, len(stream.positions) if len(readings) else 0, _TOKENS_AT_ONCE):
         places = stream.positions[start : start + _TOKENS_AT_ONCE]
         near = slice(max(0, places[0] - MAX_OFFSET), places[-1] + MAX_OFFSET + 1)
@@ -331,8 +336,7 @@ def _listed(
             for source, reading in elsewhere:
                 next(rows)[here] = source.take(there + reading.offset)
         own, before = offsets[start : start + len(places) + 1], offsets[start]
-        ids = np.empty(len(places) * len(readings), np.int32)
-        _core.list_readings(places - near.start, keys, readings, own, ids)
-        parts.append(ids[: own[-1]].copy())
+        room = ids[before : before + len(places) * len(readings)]
+        _core.list_readings(places - near.start, keys, readings, own, room)
         own += before
-    return offsets, np.concatenate(parts)
+    return offsets, ids[: offsets[-1]]

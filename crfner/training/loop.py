@@ -24,6 +24,7 @@ from crfner.training.twins import USUAL_SHARE
 
 Progress = Callable[[int, int, str], None]
 _INNER_STAGES = 15
+_PRUNED_AT_ONCE = 2**16  # so that the temporary arrays stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,8 +183,8 @@ def prune(weights: Weights, data: TrainingData, settings: Settings) -> None:
     if settings.algorithm == "adagrad":
         vectors = [states.view(block.rows) for block in data.space.blocks() if block.is_vector]
         unpruned = [rows.copy() for rows in vectors]
-        values = states.values
-        values *= (values >= settings.pruning) | (values <= -settings.pruning)
+        for values in np.array_split(states.values, 1 + len(states.values) // _PRUNED_AT_ONCE):
+            values *= np.abs(values) >= settings.pruning
         _copy(unpruned, vectors)
         if data.twins and settings.pruning and data.start is None:
             states.clear(~data.twins.worth_keeping())
