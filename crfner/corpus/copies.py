@@ -15,7 +15,7 @@ import numpy as np
 
 from crfner.lazy import lazy_pattern
 
-_INCIDENTAL = lazy_pattern(r"^RT\b|@ ?\w+|https?://\S+|\W", re.IGNORECASE)
+_INCIDENTAL = lazy_pattern(r"[^\w@]+|@(?: ?\w+)?|https?://\S+|^RT\b", re.IGNORECASE)
 _WORD = lazy_pattern(r"[^\W\d_]+")
 _SHARED = 0.7
 """Near copies have this share of all their words in common (their Jaccard similarity)."""

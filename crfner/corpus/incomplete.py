@@ -28,13 +28,14 @@ def places_and_types(what: str) -> tuple[str, list[str]]:
 
 def type_counts(sentences: Iterable[Sentence]) -> Counter[str]:
     """The entities of each type, also those that are discontinuous or not whole."""
-    counts = Counter[str]()
+    types: list[str] = []
     for sentence in sentences:
-        counts.update([span.type for span in sentence.all_spans])
+        if spans := sentence.all_spans:
+            types += [span.type for span in spans]
         if sentence.discontinuous or sentence.unknown:
-            counts.update(parts[0].type for parts in sentence.discontinuous)
-            counts.update({t for _, _, what in sentence.unknown for t in places_and_types(what)[1]})
-    return counts
+            types += [parts[0].type for parts in sentence.discontinuous]
+            types += {t for _, _, what in sentence.unknown for t in places_and_types(what)[1]}
+    return Counter(types)
 
 
 def _by_source(sentences: Iterable[Sentence]) -> dict[str, list[Sentence]]:
@@ -129,8 +130,9 @@ def assumptions(sentences: Sequence[Sentence], of_entities: bool = True) -> list
         return [f"{source or 'the corpus'}: {claim}" for source, claim in claims.items() if claim]
     nesting = files if is_complete(sentences) else labelling_nesting(sentences)
     for source, own in files.items():
-        claim = f"labels {', '.join(sorted(type_counts(own)))}"
-        if not type_counts(own):
+        types = sorted(type_counts(own))
+        claim = f"labels {', '.join(types)}"
+        if not types:
             claim = "has no entities, and teaches that its text has none"
         if unlabelled := sorted({name for s in own for name in s.unlabelled_types or ()}):
             claim += f"; whether its other words are {', '.join(unlabelled)} is taken as unknown"

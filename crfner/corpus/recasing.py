@@ -10,7 +10,8 @@ Case = Callable[[str], str]
 
 def has_case(text: str) -> bool:
     """Whether most of its letters are of a script that has capitals."""
-    return 2 * sum(c.islower() or c.isupper() for c in text) > sum(map(str.isalpha, text))
+    cased = sum(map(str.islower, text)) + sum(map(str.isupper, text))
+    return 2 * cased > sum(map(str.isalpha, text))
 
 
 def is_cased(sentences: Sequence[Sentence]) -> bool:

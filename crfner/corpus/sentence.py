@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 from crfner.corpus.nesting import divided, in_order
@@ -184,7 +185,7 @@ def documents_in(sentences: Sequence[Sentence]) -> list[range]:
 
 def is_by_character(sentences: Iterable[Sentence]) -> bool:
     """Whether they have a character in each token, but for the odd one."""
-    lengths = [len(token) for sentence in sentences for token in sentence.tokens]
+    lengths = list(map(len, chain.from_iterable(sentence.tokens for sentence in sentences)))
     return lengths.count(1) >= 0.95 * len(lengths) > 0
 
 

@@ -219,7 +219,7 @@ class Tokenizer(HasNative):
         corpus = list(sentences)
         step = 1 + sum(len(sentence.tokens) for sentence in corpus) // _SAMPLE_TOKENS
         sample = corpus[::step]
-        counts = Counter(token for sentence in sample for token in sentence.tokens)
+        counts = Counter(chain.from_iterable(sentence.tokens for sentence in sample))
         if not counts:
             return cls.new()
         if is_by_character(sample):

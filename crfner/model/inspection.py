@@ -23,7 +23,7 @@ def top_features(model: Model, count: int) -> dict[str, list[tuple[str, float]]]
     for rows in np.array_split(np.flatnonzero(named), 1 + len(named) * labels // _CELLS_AT_ONCE):
         met = model.weights.rows(rows)[:, :labels]
         least = weights[:, -1].clip(0) if 0 < count == weights.shape[1] else 0
-        rivals = np.unique(np.flatnonzero(met > least) // labels)
+        rivals = np.flatnonzero(np.bincount(np.flatnonzero(met > least) // labels))
         best = np.hstack([best, np.broadcast_to(rows[rivals], (labels, len(rivals)))])
         weights = np.hstack([weights, met[rivals].T])
         order = np.argsort(-weights, axis=1, kind="stable")[:, :count]

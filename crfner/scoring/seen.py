@@ -10,6 +10,16 @@ from crfner.corpus.copies import copy_hashes, wording
 from crfner.corpus.sentence import Sentence, Span
 
 
+def _distinct(*hashes: np.ndarray) -> np.ndarray:
+    """In order. NumPy's own functions for sets are slower, and import its masked arrays."""
+    ordered = np.sort(np.concatenate(hashes))
+    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+
+
+def _among(hashes: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    return ordered.searchsorted(hashes) < ordered.searchsorted(hashes, "right")
+
+
 def _wordings(sentences: Iterable[Sentence]) -> np.ndarray:
     return copy_hashes([wording(" ".join(sentence.tokens))] for sentence in sentences)
 
@@ -35,23 +45,23 @@ class Seen:
             # Slices of a string or a tuple can go in a set, so only distinct ones are hashed.
             tokens = sentence.tokens if isinstance(sentence.tokens, str) else tuple(sentence.tokens)
             texts.add(tokens)
-            mentions.update([tokens[span[0] : span[1]] for span in sentence.all_spans])
-        return cls(np.unique(copy_hashes(texts)), np.unique(copy_hashes(mentions)))
+            for start, end, _ in sentence.all_spans:
+                mentions.add(tokens[start:end])
+        return cls(_distinct(copy_hashes(texts)), _distinct(copy_hashes(mentions)))
 
     def union(self, other: "Seen") -> "Seen":
-        return Seen(*map(np.union1d, self.to_tree().values(), other.to_tree().values()))
+        return Seen(*map(_distinct, self.to_tree().values(), other.to_tree().values()))
 
     def holding_out(self, sentences: Iterable[Sentence]) -> "Seen":
-        return replace(self, held_out=np.union1d(self.held_out, _wordings(sentences)))
+        return replace(self, held_out=_distinct(self.held_out, _wordings(sentences)))
 
     def holds_out(self, sentences: Iterable[Sentence]) -> bool:
         """Whether any of them was held out."""
-        hashes = _wordings(sentences)
-        return any(self.held_out.searchsorted(hashes) < self.held_out.searchsorted(hashes, "right"))
+        return any(_among(_wordings(sentences), self.held_out))
 
     def copies(self, sentences: Sequence[Sentence]) -> np.ndarray:
         """A mask of the sentences that were in training, whatever their labels."""
-        return np.isin(copy_hashes(sentence.tokens for sentence in sentences), self.sentences)
+        return _among(copy_hashes(sentence.tokens for sentence in sentences), self.sentences)
 
     def known(
         self, sentences: Sequence[Sentence], spans: Sequence[Sequence[Span]]
@@ -62,7 +72,7 @@ class Seen:
             for sentence, row in zip(sentences, spans, strict=True)
             for start, end, _ in row
         )
-        known = iter(np.isin(copy_hashes(texts), self.mentions).tolist())
+        known = iter(_among(copy_hashes(texts), self.mentions).tolist())
         return [[span for span in row if next(known)] for row in spans]
 
     def to_tree(self) -> Tree:
