@@ -144,6 +144,14 @@ static void update_transitions(Scratch *scratch, const Online *online) {
     lattice_refresh(lattice);
 }
 
+/* A vector takes longer to fetch than to use. */
+INLINE void prefetch_vector(const DenseBlock *block, ptrdiff_t token) {
+    if (!in_range(block->rows[token], block->table_rows)) return;
+    const ptrdiff_t bytes = block->dimensions * (block->in_halves ? 2 : 4);
+    const char *vector = (const char *)block->table + block->rows[token] * bytes;
+    for (ptrdiff_t at = 0; at < bytes; at += 64) prefetch(vector + at);
+}
+
 /* scores[t] = the weights of what dropout left of token t + the margins for its gold value */
 INLINE void dropped_scores(Scratch *scratch, const Online *online, const Design *design,
                            const Gold *gold, ptrdiff_t first, ptrdiff_t T, const int S) {
@@ -159,6 +167,7 @@ INLINE void dropped_scores(Scratch *scratch, const Online *online, const Design 
         for (ptrdiff_t t = 0; t < T; t++) {
             const DenseBlock *block = design->blocks + b;
             const int32_t noise_start = next_random(&scratch->random) % NOISE_STARTS;
+            if (t + 1 < T) prefetch_vector(block, first + t + 1);
             scratch->noise_starts[t * blocks + b] = noise_start;
             const float *vector = dropped_vector(scratch, online, block, first + t, noise_start);
             if (!vector) continue;
