@@ -128,9 +128,10 @@ def read_brown(path: StrPath, encoding: str | None = None) -> Clusters:
     if not paths:
         raise error_at(path, None, "holds no clusters")
     names: dict[str, int] = {}
-    rows = {
-        bits: [names.setdefault(f"p{n}={bits[:n]}", len(names)) for n in BROWN_PREFIXES]
-        for bits in dict.fromkeys(paths.values())
-    }
+    row_of = {bits: row for row, bits in enumerate(dict.fromkeys(paths.values()))}
+    rows = [
+        [names.setdefault(f"p{n}={bits[:n]}", len(names)) for n in BROWN_PREFIXES]
+        for bits in row_of
+    ]
     words = sorted(paths, key=counts.__getitem__, reverse=True)
-    return Clusters(words, list(names), np.array([rows[paths[word]] for word in words]))
+    return Clusters(words, list(names), np.array(rows)[[row_of[paths[word]] for word in words]])
