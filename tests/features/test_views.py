@@ -73,6 +73,13 @@ def test_words_whose_case_was_guessed():
     assert_same_values([kind(w) for w in awkward_words(150) for kind in (UsualGuess, NewGuess)])
 
 
+def test_a_view_says_whether_it_marks_guesses():
+    words = awkward_words(150)
+    for name, view in space_of(*FUNCTIONS).views.items():
+        guessed = view.describe(list(map(NewGuess, words)))
+        assert view.marks_guesses == (guessed != view.describe(words)), name
+
+
 @pytest.mark.parametrize("joined", [False, True], ids=["summed for each word", "read by key"])
 def test_tagging_numbers_the_values_that_training_has_as_strings(weighted, joined):
     """Each value weighs a random whole number, so a token's score shows which values it had."""
