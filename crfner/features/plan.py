@@ -7,14 +7,14 @@ weights by that key. csrc/engine/predictor.h describes the fields.
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from crfner.crf.rows import aligned_zeros
 from crfner.crf.weights import StateWeights
 from crfner.features.extras import ExtraViews
-from crfner.features.kinds.lexicon import Phrases, PhraseView
+from crfner.features.kinds.lexicon import LENGTH_CLASSES, Phrases, PhraseVectorView, PhraseView
 from crfner.features.repeats import RECURRENCES, recurrence
 from crfner.features.space import Block, FeatureSpace, Reading, reading_table
 from crfner.features.stream import EDGE
@@ -58,6 +58,7 @@ class VectorPlan(NamedTuple):
 class Layer(NamedTuple):
     weights: StateWeights
     vectors: list[VectorPlan]
+    products: np.ndarray
 
 
 class FeaturePlan(NamedTuple):
@@ -74,6 +75,7 @@ class FeaturePlan(NamedTuple):
     joins: list[Join]
     by_word: np.ndarray
     by_key: np.ndarray
+    by_product: np.ndarray
     elsewhere: np.ndarray
     layers: list[Layer]
     extras: ExtraViews | None
@@ -118,6 +120,9 @@ def _place_views(
         if isinstance(view, PhraseView):
             numbers = space.numbered(name, view.values)
             plans.append(PlaceViewPlan(row, lexicons.index(view.phrases), view.side, numbers))
+        elif isinstance(view, PhraseVectorView):
+            numbers = np.arange(len(view.table), dtype=np.int32).repeat(LENGTH_CLASSES)[:, None]
+            plans.append(PlaceViewPlan(row, lexicons.index(view.phrases), view.side, numbers))
         elif view is recurrence:
             plans.append(PlaceViewPlan(row, -1, 0, space.numbered(name, RECURRENCES)))
     return plans
@@ -153,6 +158,23 @@ def _vector_plan(
     return VectorPlan(table, targets, padded, ready)
 
 
+def _phrase_products(
+    space: FeatureSpace, blocks: list[Block], keyed: list[str], layers: Sequence[StateWeights]
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The readings of phrases' vectors and, for each layer, the rows that those read: every
+    vector times the weights at each offset."""
+    readings, rows = [], 0
+    products = [[np.zeros((0, each.layout.stride), np.float32)] for each in layers]
+    for block in blocks:
+        table = cast(PhraseVectorView, space.views[block.view]).table
+        for offset, first in block.vector_readings():
+            readings.append((keyed.index(block.view), offset, 1, rows))
+            rows += len(table)
+            for own, weights in zip(products, layers, strict=True):
+                own.append(table @ weights.rows(slice(first, first + block.keys)))
+    return reading_table(readings), list(map(np.vstack, products))
+
+
 def plan_features(
     space: FeatureSpace, layers: Sequence[StateWeights], dictionary: Phrases | None = None
 ) -> FeaturePlan:
@@ -162,19 +184,24 @@ def plan_features(
     native = ruled | {
         name
         for name, view in views.items()
-        if isinstance(view, VectorView | PhraseView) or view is recurrence
+        if isinstance(view, VectorView | PhraseView | PhraseVectorView) or view is recurrence
     }
     elsewhere = [block for block in blocks if block.template.elsewhere]
     here = [block for block in blocks if not block.template.elsewhere]
     extra = [b for b in here if b.view not in native and len(b.template.pattern) == 1]
-    here = [block for block in here if block not in extra]
+    of_phrases = [block for block in here if isinstance(views[block.view], PhraseVectorView)]
+    here = [block for block in here if block not in extra + of_phrases]
     by_word, by_key = _divided(_readings_of(here), ruled)
     far = _readings_of(elsewhere)
 
     keyed = sorted(_views_in(by_key + far), key=lambda name: name not in ruled)
+    keyed = list(dict.fromkeys([*keyed, *(block.view for block in of_phrases)]))
+    by_product, products = _phrase_products(space, of_phrases, keyed, layers)
     of_words = list(dict.fromkeys([*filter(ruled.__contains__, keyed), *_views_in(by_word)]))
     joins, row_of = _joins(space, keyed, by_key + far)
-    phrase_views = [view for view in views.values() if isinstance(view, PhraseView)]
+    phrase_views = [
+        view for view in views.values() if isinstance(view, PhraseView | PhraseVectorView)
+    ]
     lexicons = list(dict.fromkeys(view.phrases for view in phrase_views))
 
     vectors: dict[str, list[Block]] = {}
@@ -213,10 +240,11 @@ def plan_features(
             ]
         ),
         by_key=reading_table([(row_of[pattern], *reading) for pattern, reading in by_key]),
+        by_product=by_product,
         elsewhere=reading_table([(row_of[pattern], *reading) for pattern, reading in far]),
         layers=[
-            Layer(own, [_vector_plan(tables[n], b, own, offsets) for n, b in vectors.items()])
-            for own in layers
+            Layer(own, [_vector_plan(tables[n], b, own, offsets) for n, b in vectors.items()], rows)
+            for own, rows in zip(layers, products, strict=True)
         ],
         extras=extras,
     )

@@ -12,6 +12,7 @@ from crfner.cache import built_name, cached, cached_file
 from crfner.errors import error_at
 from crfner.files import StrPath
 from crfner.formats.lines import read_lines
+from crfner.lazy import lazy_pattern
 from crfner.resources.capitalisation import Capitalisation
 from crfner.resources.cased import CasedWords, read_lexemes
 from crfner.resources.clusters import (
@@ -23,6 +24,7 @@ from crfner.resources.clusters import (
 )
 from crfner.resources.hub import find_model
 from crfner.resources.huggingface import read_input_embeddings
+from crfner.resources.pieces import CONTINUATION
 from crfner.resources.vector_files import binary_format, looks_like_vectors, read_vectors
 from crfner.resources.vectors import Vectors
 
@@ -30,6 +32,8 @@ UNITS = ("word", "character", "character-position")
 MAX_DIMENSIONS = 256
 MAX_WORDS = 200_000
 _MAX_TABLE_BYTES = 32 * 2**20  # a model holds the whole table, at a byte for each component
+_CHINESE_WORD = lazy_pattern("[\u4e00-\u9fff]{2,4}")
+_CHINESE_DIMENSIONS = 128
 _KIND = "embedding"
 _RECIPE = 3  # raise this when the same source would build another embedding, to refresh caches
 
@@ -103,6 +107,19 @@ def _usual_dimensions(words: int) -> int:
     return min(MAX_DIMENSIONS, 16 * max(1, _MAX_TABLE_BYTES // words // 16))
 
 
+def _raw_vectors(
+    source: str,
+    notify: Callable[[str], None],
+    encoding: str | None = None,
+    max_words: int = MAX_WORDS,
+) -> tuple[Vectors, str]:
+    """Those of a hub model or a file of vectors, and where they came from."""
+    if source.startswith("hf:"):
+        model = find_model(source, notify)
+        return read_input_embeddings(model), f"input embeddings of {model.label}"
+    return read_vectors(source, encoding, max_words), f"vectors from {Path(source).name}"
+
+
 def build_embedding(
     source: str,
     *,
@@ -126,11 +143,7 @@ def build_embedding(
             "holds neither vectors nor Brown clusters; if it is text, make an embedding from it "
             "with: crfner embed FILE -o OUTPUT",
         )
-    if kind == "hf":
-        model = find_model(source, notify)
-        vectors, description = read_input_embeddings(model), f"input embeddings of {model.label}"
-    else:
-        vectors, description = read_vectors(source, encoding, max_words), f"vectors from {name}"
+    vectors, description = _raw_vectors(source, notify, encoding, max_words)
     vectors = vectors.reduced(dimensions or _usual_dimensions(len(vectors)))
     return Embedding(vectors, cluster_vectors(vectors, clusters, seed), None, description)
 
@@ -145,11 +158,11 @@ def lexemes_file(clusters: Path, probabilities: Path, description: str) -> Path:
     return cached_file(name, read_embedding, build)
 
 
-def _cache_name(source: str) -> str:
+def _cache_name(source: str, recipe: object = _RECIPE) -> str:
     """Named after a hub model's commit, and after the content of anything local."""
     if not source.startswith("hf:"):
-        return built_name(source, ["ready-made", _RECIPE], ".emb")
-    digest = hashlib.sha256(f"{find_model(source).identity()}:{_RECIPE}".encode())
+        return built_name(source, ["ready-made", recipe], ".emb")
+    digest = hashlib.sha256(f"{find_model(source).identity()}:{recipe}".encode())
     return f"built/{digest.hexdigest()[:32]}.emb"
 
 
@@ -166,3 +179,31 @@ def load_embedding(
     return cached(
         _cache_name(source), read_embedding, lambda: build_embedding(source, notify=notify)
     )
+
+
+def _chinese_words(source: str, notify: Callable[[str], None]) -> Embedding:
+    if source_kind(source) not in ("hf", "vectors"):
+        cause = "is no file of word vectors; give one, or a Hugging Face model as hf:NAME"
+        raise error_at(source, None, cause)
+    vectors, description = _raw_vectors(source, notify)
+    rows: dict[str, int] = {}
+    for row, piece in enumerate(vectors.words):
+        word = piece.removeprefix(CONTINUATION)
+        # Chinese has no spaces, so of a word's two pieces, the one without a space is the usual.
+        if _CHINESE_WORD.fullmatch(word) and (word != piece or word not in rows):
+            rows[word] = row
+    if not rows:
+        raise error_at(source, None, "has no Chinese word of two to four characters")
+    # Their own principal axes keep more of them than the whole table's would.
+    chosen = Vectors(list(rows), vectors.take(list(rows.values()))).reduced(_CHINESE_DIMENSIONS)
+    return Embedding(chosen, description=f"Chinese words among the {description}")
+
+
+def load_chinese_words(
+    source: str, notify: Callable[[str], None] = lambda message: None
+) -> Vectors:
+    """The words of two to four Chinese characters in hf:NAME_OR_DIR, or in a file of vectors."""
+    name = _cache_name(source, ["Chinese words", _RECIPE])
+    vectors = cached(name, read_embedding, lambda: _chinese_words(source, notify)).vectors
+    assert vectors is not None
+    return vectors

@@ -100,6 +100,10 @@ class Vectors:
         """A new (words, dim) float32 array."""
         return self._codes * self._scales[:, None]
 
+    def take(self, rows: Sequence[int]) -> np.ndarray:
+        """Those rows of `matrix`."""
+        return self._codes.take(rows, 0) * self._scales.take(rows)[:, None]
+
     def whole_words(self) -> list[int]:
         """The rows that are words, and not pieces that only continue one."""
         return [row for row, word in enumerate(self.words) if word and word[0] != CONTINUATION]

@@ -81,6 +81,8 @@ static void read_layer(Call *call, PyObject *spec, const Predictor *model, Layer
     hold_loans(call, &loans);
     expect(call, layer->weights.layout.stride == model->stride,
            "weights and chain differ in stride");
+    const Array products = array_field(call, spec, "products", F32);
+    layer->products = whole_rows(products.data, products.size / model->stride, model->stride);
     EACH_PLANNED(call, spec, "vectors", layer->vectors, vectors) {
         read_vectors(call, vectors, &LAST(layer->vectors), model->rows, model->stride);
     }
@@ -95,6 +97,7 @@ static void read_features(Call *call, PyObject *plan, Predictor *model) {
         read_readings(call, plan, "of_words", model->word_views.count, 0, model->rows);
     model->by_word = read_readings(call, plan, "by_word", ROW_KEYS, -gap, gap);
     model->by_key = read_readings(call, plan, "by_key", sources, -gap, gap);
+    model->by_product = read_readings(call, plan, "by_product", sources, -gap, gap);
     model->elsewhere = read_readings(call, plan, "elsewhere", sources, -gap, gap);
     PyObject *layers = tuple_field(call, plan, "layers");
     expect(call, PyTuple_Size(layers) == model->layer_count, "each chain needs its weights");

@@ -39,10 +39,16 @@ typedef struct {
 
 typedef LIST(Reading) ReadingList;
 
+static inline Weights whole_rows(float *rows, ptrdiff_t count, int stride) {
+    const Layout layout = {.attributes = count, .row_count = count, .stride = stride};
+    return (Weights){.layout = layout, .rows = rows};
+}
+
 /* The weights of the outer chain, or of the inner one. */
 typedef struct {
     Weights weights;
     LIST(Vectors) vectors;
+    Weights products; /* of the vectors of phrases with their weights */
 } Layer;
 enum { OWN_ROW, OTHER_ROWS, ROW_KEYS };
 enum { OUTER, INNER, LAYERS };
@@ -70,7 +76,7 @@ typedef struct {
     LIST(PlaceView) place_views;
     LIST(Join) joins;
     ptrdiff_t view_rows, gap;
-    ReadingList by_word, by_key, elsewhere;
+    ReadingList by_word, by_key, by_product, elsewhere;
     PyObject *extras; /* works out the other views in Python; NULL if there are none */
 
     Layer layers[LAYERS];

@@ -3,6 +3,7 @@
  *   scores[t] = what Python's views give it, if the model has any
  *             + the sum over offsets o of the row for o of the word at position[t] + o
  *             + the sum over readings of the weights of keys[source][position[t] + offset]
+ *             + likewise for the vectors of phrases, whose products with the weights are ready
  *             + the sum over its other occurrences u of what is read elsewhere at position[u]
  *
  * There is a row of keys, as long as the stream, for each view that is read by key and for each
@@ -126,11 +127,6 @@ static void add_readings(const Job *job, float *scores, const Ints *positions, c
     job->model->decoder.kernels->add_readings(scores, &readings, weights);
 }
 
-static inline Weights whole_rows(float *rows, ptrdiff_t count, int stride) {
-    const Layout layout = {.attributes = count, .row_count = count, .stride = stride};
-    return (Weights){.layout = layout, .rows = rows};
-}
-
 /* Each token's readings are summed once, into a row that its other occurrences add. */
 static void add_from_elsewhere(const Job *job, const Weights *weights, const int32_t *tokens,
                                ptrdiff_t count, float *scores) {
@@ -160,6 +156,9 @@ static void add_scores(const Job *job, int layer, const int32_t *tokens, const I
         whole_rows(worker->cache.rows[layer].at, worker->cache.row_count, model->stride);
     add_readings(job, scores, positions, worker->word_rows.at, &model->by_word, &of_words);
     add_readings(job, scores, positions, worker->keys.at, &model->by_key, weights);
+    if (model->by_product.count)
+        add_readings(job, scores, positions, worker->keys.at, &model->by_product,
+                     &model->layers[layer].products);
     if (worker->stream.documents && model->elsewhere.count)
         add_from_elsewhere(job, weights, tokens, positions->count, scores);
 }

@@ -27,7 +27,7 @@ FOLDS = 10
 NAMES = "names"
 """The option of a spec that holds, as a Lexicon, the list by which the corpus was labelled."""
 _NAMES_HIDDEN = 0.8
-_SIDES = ("begin", "inside", "end", "tag")
+SIDES = ("begin", "inside", "end", "tag")
 
 
 def match_form(word: str, abbreviations: Mapping[str, str]) -> str:
@@ -194,7 +194,7 @@ class Phrases(Resource):
         return np.column_stack([symbols, self.trie.find(np.zeros_like(symbols), symbols)])
 
     def _marks_with(self, kinds: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        marks = np.empty((len(_SIDES), len(steps)), np.int32)
+        marks = np.empty((len(SIDES), len(steps)), np.int32)
         marks[0] = steps[:, 1]
         _engine.match_phrases(self.trie.slots, kinds, steps[:, 0].copy(), marks)
         return marks
@@ -206,13 +206,13 @@ class Phrases(Resource):
         folds, without = self.held_out
         folds = np.concatenate([folds, folds[list(stream.twinned)]])
         fold_at = stream.spread(folds.repeat(stream.lengths))[:, None]
-        combined = np.zeros((len(_SIDES), len(steps)), np.int32)
+        combined = np.zeros((len(SIDES), len(steps)), np.int32)
         for part, kinds in enumerate(without):
             combined += self._marks_with(kinds, np.where(fold_at == part, steps, -1))
         return combined
 
     def views(self, others: Mapping[str, View]) -> dict[str, View]:
-        return {name: PhraseView(self, side) for side, name in enumerate(_SIDES)}
+        return {name: PhraseView(self, side) for side, name in enumerate(SIDES)}
 
     def to_tree(self, used: set[str]) -> Tree:
         return {
@@ -239,7 +239,17 @@ class PhraseView(NamedTuple):
 
     @property
     def values(self) -> tuple[str, ...]:
-        return self.phrases._tag_names if _SIDES[self.side] == "tag" else self.phrases._names
+        return self.phrases._tag_names if SIDES[self.side] == "tag" else self.phrases._names
 
     def __call__(self, stream: Stream) -> Coded:
         return Coded(self.phrases.marks(stream)[self.side], self.values)
+
+
+class PhraseVectorView(NamedTuple):
+    phrases: Phrases
+    side: int
+    table: np.ndarray
+    """Zeros, and then a vector for each of the phrases' types."""
+
+    def __call__(self, stream: Stream) -> Coded:
+        return Coded(self.phrases.marks(stream)[self.side] // LENGTH_CLASSES, self.table)
