@@ -98,12 +98,12 @@ def weighted():
     return make
 
 
-def write_bert(folder):
-    """A random BERT whose word pieces are single characters."""
+def write_bert(folder, words=()):
+    """A random BERT whose word pieces are single characters, and those words."""
     chinese = crfner.read(SAMPLE_FOLDER / "chinese.conll")
     characters = string.ascii_lowercase + string.digits
     characters += "".join(sorted({token for s in chinese for token in s.tokens}))
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *characters]
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *characters, *words]
     pieces = list(dict.fromkeys(pieces + [f"##{letter}" for letter in string.ascii_lowercase]))
     tokenizer = BertWordPieceTokenizer({piece: index for index, piece in enumerate(pieces)})
     tokenizer.save(str(folder / "tokenizer.json"))
@@ -150,5 +150,5 @@ def toy_hub(tmp_path_factory):
         (model / "refs").mkdir(parents=True, exist_ok=True)
         (model / "refs" / "main").write_text(revision)
         (model / "snapshots" / revision).mkdir(parents=True)
-        write_bert(model / "snapshots" / revision)
+        write_bert(model / "snapshots" / revision, ["我们", "北京", "上海"] * ("xlm" in name))
     return folder

@@ -49,6 +49,12 @@ training.pruning = 0.02
 resources.cut.segmenter = "segmenter.crfner"
 groups.cut.templates = ["cut.tag", "cut.graded", "cut.marginals", "cut.word", "cut.position"]
 """
+CHINESE_WORDS = """
+extends = "default"
+training.pruning = 0.02
+resources.own.chinese_words = "chinese-words.txt"
+groups.own.templates = ["own.begin", "own.end"]
+"""
 
 
 def run(command, folder):
@@ -96,6 +102,8 @@ def train_all(scratch):
         "paths": "0110\tcreek\t9\n0111\troad\t7\n1\twater\t5\n",
         "every.toml": EVERY_VIEW,
         "pipeline.toml": PIPELINE,
+        "chinese-words.txt": "我们 1 0 2\n上海 0 1 1\n云溪镇 1 3 0\n朋友 2 0 5\n",
+        "chinese-words.toml": CHINESE_WORDS,
     }
     for name, text in inputs.items():
         (scratch / name).write_text(text, "utf-8")
@@ -109,6 +117,7 @@ def train_all(scratch):
         "train thai.conll --set pruning=0.02 -o thai.crfner",
         "train segmented.txt --task segment -o segmenter.crfner",
         "train chinese.conll --features pipeline.toml -o pipeline.crfner",
+        "train chinese.conll --features chinese-words.toml -o chinese-words.crfner",
         "joint chinese.conll --segmented segmented.txt --embedding characters.emb "
         "--set pruning=0.02 -o joint.crfner",
     ):

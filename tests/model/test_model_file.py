@@ -18,11 +18,12 @@ TOKENS = [["Water", "over", "Corliss", "Road", "near", "Sable", "Creek"]]
 def small(sample, tmp_path_factory):
     folder = tmp_path_factory.mktemp("small")
     (folder / "vectors.txt").write_text("water 1 0 2\nroad 0 1 1\ncreek 3 1 0\nover 1 1 5\n")
+    (folder / "chinese.txt").write_text("北京 1 0 2\n上海 0 1 1\n我们 3 1 0\n", "utf-8")
     (folder / "set.toml").write_text(
         'resources = { m.lexicon = "training", v.variety = "training", '
-        'e.embedding = "vectors.txt", l.lists = "bundled" }\n'
+        'e.embedding = "vectors.txt", l.lists = "bundled", c.chinese_words = "chinese.txt" }\n'
         'groups.all.templates = ["lower @ -1..0", "shape lower shape", "m.tag", "v.av2", '
-        '"e.vector", "e.clusters", "l.name"]'
+        '"e.vector", "e.clusters", "l.name", "c.end"]'
     )
     model = crfner.train(sample["dev"][:25], features=folder / "set.toml", settings={"epochs": 3})
     model.save(folder / "model")

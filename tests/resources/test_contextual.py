@@ -70,6 +70,7 @@ def test_the_corpus_chooses_the_model(language, text):
     needed = read_feature_set("vectors", "words", language).needed_resources()
     tables = needed["forms"].sources if "forms" in needed else ()
     assert tables == (() if language in ("chinese", "other") else (f"data:{language}-clusters",))
+    assert ("chinese_words" in {spec.kind for spec in needed.values()}) == (language == "chinese")
 
 
 def test_the_public_corpora_are_recognised(data):
