@@ -6,7 +6,7 @@ So the C holds none of Unicode's tables, and agrees with the Python that it runs
 import re
 import unicodedata
 from functools import cache
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from crfner.corpus.marks import changes_to, form_of
 from crfner.errors import CrfnerError
@@ -41,15 +41,16 @@ _COMPOSING = re.compile("[\u1160-\u11ff\U00016d40-\U00016d7f]")
 
 
 @cache
-def _class_patterns() -> list[re.Pattern[str]]:
+def _class_patterns() -> list[Any]:
     import regex
 
     return [regex.compile(pattern, regex.VERSION1) for pattern in _CLASSES]
 
 
 def classes_of(character: str) -> int:
-    patterns = _class_patterns()
-    return sum(1 << bit for bit, pattern in enumerate(patterns) if pattern.match(character))
+    # As in marks.py, the patterns keep the GIL.
+    found = (pattern.match(character, concurrent=False) for pattern in _class_patterns())
+    return sum(1 << bit for bit, match in enumerate(found) if match)
 
 
 def _needs_context(character: str) -> bool:

@@ -4,9 +4,9 @@ Which characters those are comes from Unicode's own tables. csrc/engine/cleaning
 character that has one plain form wherever it stands, and asks about the stretches that remain.
 """
 
-import re
 import unicodedata
 from functools import cache, lru_cache
+from typing import Any
 
 Change = tuple[int, int, str]
 """The characters from one offset up to another, and what is read in their place."""
@@ -50,27 +50,33 @@ _PATTERNS = {
 
 
 @cache
-def _pattern(name: str) -> re.Pattern[str]:
+def _pattern(name: str) -> Any:
+    """Give its methods concurrent=False. Otherwise each lets go of the GIL for a microsecond, and
+    then waits far longer for another thread to give it back."""
     import regex
 
     return regex.compile(_PATTERNS[name], regex.VERSION1)
 
 
+def _has(name: str, text: str) -> bool:
+    return _pattern(name).search(text, concurrent=False) is not None
+
+
 def _plain(character: str) -> str:
     """Its plain form, which for a ligature is several characters."""
     name = unicodedata.name(character, "")
-    if not character.isalpha() and _pattern("hyphen").match(character) and "SCRIPT" not in name:
+    if not character.isalpha() and _has("hyphen", character) and "SCRIPT" not in name:
         return "-"
-    if "QUOTATION MARK" in name and _pattern("quote").match(character):
+    if "QUOTATION MARK" in name and _has("quote", character):
         return "'" if "SINGLE" in name else '"'
     if character == "\N{MODIFIER LETTER APOSTROPHE}":
         return "'"
     kind, *points = unicodedata.decomposition(character).split() or [""]
     if kind == "<compat>":
-        drawn = "LIGATURE" in name or bool(_pattern("drawn").match(character))
+        drawn = "LIGATURE" in name or _has("drawn", character)
     else:
         drawn = kind[1:-1] in _DRAWN
-    if not drawn or _pattern("emoji").match(character):
+    if not drawn or _has("emoji", character):
         normal = unicodedata.normalize("NFC", character)
         return character if normal == character else "".join(map(_plain, normal))
     plain = "".join(_plain(chr(int(point, 16))) for point in points)
@@ -80,20 +86,20 @@ def _plain(character: str) -> str:
 def form_of(character: str) -> int:
     """The code point to read wherever this character stands, if there is one."""
     plain = _plain(character)
-    if len(plain) > 1 or _pattern("asked").search(character + plain):
+    if len(plain) > 1 or _has("asked", character + plain):
         return _ASK
     return _ATTACHED if unicodedata.combining(character) else ord(plain)
 
 
 def visible(text: str) -> str:
     """Without any invisible character, even a joiner."""
-    return text if text.isascii() else _pattern("invisible").sub("", text)
+    return text if text.isascii() else _pattern("invisible").sub("", text, concurrent=False)
 
 
 @lru_cache(2**12)
 def _changes_to(stretch: str, expands: bool) -> list[Change]:
     changes = []
-    for piece in _pattern("piece").finditer(stretch):
+    for piece in _pattern("piece").finditer(stretch, concurrent=False):
         if piece.lastgroup != "kept":
             plain = unicodedata.normalize("NFC", "".join(map(_plain, visible(piece[0]))))
             if plain != piece[0] and (expands or len(plain) <= len(piece[0])):
