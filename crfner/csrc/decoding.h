@@ -160,27 +160,6 @@ static void choose_spans(const Posterior *posterior, ptrdiff_t T, float threshol
     write_choices(choices, T, labels);
 }
 
-/* `labels` gets all the tokens' labels at the first threshold, then at the second, and so on. */
-static int likely_spans(const Chain *chain, const Sentences *sentences, const float *scores,
-                        const float *thresholds, ptrdiff_t count, int32_t *labels) {
-    const ptrdiff_t tokens = sentences->starts[sentences->count];
-    float lowest = 1;
-    for (ptrdiff_t k = 0; k < count; k++) lowest = fminf(lowest, thresholds[k]);
-    Posterior posterior;
-    posterior_open(&posterior, chain, sentences->longest);
-    Choice *choices = malloc((sentences->longest + 1) * sizeof *choices);
-    int has_memory = choices != NULL;
-    for (ptrdiff_t s = 0; has_memory && s < sentences->count; s++) {
-        const ptrdiff_t first = sentences->starts[s], T = sentences->starts[s + 1] - first;
-        if (!T) continue;
-        has_memory = find_posterior(&posterior, scores + first * chain->stride, T, lowest);
-        for (ptrdiff_t k = 0; has_memory && k < count; k++)
-            choose_spans(&posterior, T, thresholds[k], choices, labels + k * tokens + first);
-    }
-    free(choices);
-    return posterior_close(&posterior) && has_memory;
-}
-
 INLINE double as_probability(float value) { return value > 1 ? 1 : value > 0 ? value : 0; }
 
 /* chances[t] = the probability of the span's labels so far: the marginal at its first token, and
@@ -198,12 +177,14 @@ INLINE void span_chances(const Posterior *posterior, ptrdiff_t T, const int32_t 
     }
 }
 
-/* Labels as `likely_spans` gives them or, at a threshold of 0, `viterbi`; and at the last token of
- * each span, its probability. */
-static int confident_spans(const Chain *chain, const Sentences *sentences, const float *scores,
-                           float threshold, int32_t *labels, double *chances) {
-    const int best_path_only = !(threshold > 0);
-    if (best_path_only && !viterbi(chain, sentences, scores, labels)) return 0;
+/* `labels` gets all the tokens' labels at the first threshold, then at the second, and so on. With
+ * no threshold it holds a path already. `chances`, unless it is NULL, gets those of the first. */
+static int decode_spans(const Chain *chain, const Sentences *sentences, const float *scores,
+                        const float *thresholds, ptrdiff_t count, int32_t *labels,
+                        double *chances) {
+    const ptrdiff_t tokens = sentences->starts[sentences->count];
+    float lowest = count ? 1 : 0;
+    for (ptrdiff_t k = 0; k < count; k++) lowest = fminf(lowest, thresholds[k]);
     Posterior posterior;
     posterior_open(&posterior, chain, sentences->longest);
     Choice *choices = malloc((sentences->longest + 1) * sizeof *choices);
@@ -211,12 +192,26 @@ static int confident_spans(const Chain *chain, const Sentences *sentences, const
     for (ptrdiff_t s = 0; has_memory && s < sentences->count; s++) {
         const ptrdiff_t first = sentences->starts[s], T = sentences->starts[s + 1] - first;
         if (!T) continue;
-        has_memory = find_posterior(&posterior, scores + first * chain->stride, T, threshold);
-        if (!has_memory) break;
-        if (!best_path_only) choose_spans(&posterior, T, threshold, choices, labels + first);
-        if (posterior.outcome != NO_ENTITY)
+        has_memory = find_posterior(&posterior, scores + first * chain->stride, T, lowest);
+        for (ptrdiff_t k = 0; has_memory && k < count; k++)
+            choose_spans(&posterior, T, thresholds[k], choices, labels + k * tokens + first);
+        if (has_memory && chances && posterior.outcome != NO_ENTITY)
             span_chances(&posterior, T, labels + first, chances + first);
     }
     free(choices);
     return posterior_close(&posterior) && has_memory;
+}
+
+static int likely_spans(const Chain *chain, const Sentences *sentences, const float *scores,
+                        const float *thresholds, ptrdiff_t count, int32_t *labels) {
+    return decode_spans(chain, sentences, scores, thresholds, count, labels, NULL);
+}
+
+/* Labels as `likely_spans` gives them or, at a threshold of 0, `viterbi`; and at the last token of
+ * each span, its probability. */
+static int confident_spans(const Chain *chain, const Sentences *sentences, const float *scores,
+                           float threshold, int32_t *labels, double *chances) {
+    const int has_threshold = threshold > 0;
+    if (!has_threshold && !viterbi(chain, sentences, scores, labels)) return 0;
+    return decode_spans(chain, sentences, scores, &threshold, has_threshold, labels, chances);
 }
