@@ -98,7 +98,7 @@ def visible(text: str) -> str:
 
 @lru_cache(2**12)
 def _changes_to(stretch: str, expands: bool) -> list[Change]:
-    changes = []
+    changes: list[Change] = []
     for piece in _pattern("piece").finditer(stretch, concurrent=False):
         if piece.lastgroup != "kept":
             plain = unicodedata.normalize("NFC", "".join(map(_plain, visible(piece[0]))))
