@@ -98,12 +98,12 @@ def visible(text: str) -> str:
 
 @lru_cache(2**12)
 def _changes_to(stretch: str, expands: bool) -> list[Change]:
-    changes: list[Change] = []
+    changes = []
     for piece in _pattern("piece").finditer(stretch, concurrent=False):
         if piece.lastgroup != "kept":
             plain = unicodedata.normalize("NFC", "".join(map(_plain, visible(piece[0]))))
             if plain != piece[0] and (expands or len(plain) <= len(piece[0])):
-                changes.append((*piece.span(), plain))
+                changes.append((piece.start(), piece.end(), plain))
     return changes
 
 
