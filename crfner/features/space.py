@@ -75,6 +75,24 @@ class Block(NamedTuple):
         return own.reshape(self.keys, slots)
 
 
+class _Keys(NamedTuple):
+    """A key for each place: its code or, with a table, the table's entry for that code.
+
+    Those are looked up a part at a time. All at once they would outweigh the encoded corpus.
+    """
+
+    codes: np.ndarray
+    table: np.ndarray | None = None
+
+    def at(self, places: slice | np.ndarray) -> np.ndarray:
+        return self.codes[places] if self.table is None else self.table.take(self.codes[places])
+
+    def known(self) -> int:
+        """At how many places the key is not -1."""
+        is_known = self.codes >= 0 if self.table is None else (self.table >= 0).take(self.codes)
+        return int(np.count_nonzero(is_known))
+
+
 @dataclass(eq=False)
 class FeatureSpace:
     groups: Mapping[str, GroupSpec]
@@ -202,19 +220,19 @@ class FeatureSpace:
         for name, view in self.views.items():
             codes, values = view(stream)
             coded[name] = codes, self.numbered(name, values, learn)
-        keys: dict[Pattern, Sequence[np.ndarray]] = {}
+        keys: dict[Pattern, Sequence[_Keys]] = {}
         for pattern in dict.fromkeys(template.pattern for _, template in self.templates):
             parts = [(name, *coded[name]) for name, _ in pattern]
             if len(pattern) > 1:
                 streams = [self.single(name, table).take(codes) for name, codes, table in parts]
-                keys[pattern] = [self.joined(pattern, streams, learn)]
+                keys[pattern] = [_Keys(self.joined(pattern, streams, learn))]
             elif parts[0][0] not in self.dimensions:
-                keys[pattern] = [column.take(parts[0][1]) for column in parts[0][2].T]
+                keys[pattern] = [_Keys(parts[0][1], column) for column in parts[0][2].T.copy()]
 
         dense: list[DenseBlock] = []
-        sources: list[np.ndarray] = []
+        sources: list[_Keys] = []
         readings: list[tuple[int, ...]] = []
-        elsewhere: list[tuple[np.ndarray, Reading]] = []
+        elsewhere: list[tuple[_Keys, Reading]] = []
         for block in self.blocks():
             if block.template.elsewhere:
                 self.single(block.view, coded[block.view][1])
@@ -304,17 +322,17 @@ def reading_table(readings: Sequence[Sequence[int]]) -> np.ndarray:
 
 def _listed(
     stream: Stream,
-    sources: list[np.ndarray],
+    sources: list[_Keys],
     readings: np.ndarray,
-    elsewhere: list[tuple[np.ndarray, Reading]],
+    elsewhere: list[tuple[_Keys, Reading]],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each token's attributes, as a Design holds them. A source has a key for each place.
+    """Each token's attributes, as a Design holds them.
 
     A reading `elsewhere` becomes a source for each other occurrence, with the keys found there.
     """
     others = other_occurrences(stream) if elsewhere else np.zeros((0, 0), np.int32)
     moved = [(0, slots, first) for _ in others for _, (_, slots, first) in elsewhere]
-    known = np.array([np.count_nonzero(source >= 0) for source in sources], np.int64)
+    known = np.array([source.known() for source in sources], np.int64)
     most = known[readings[:, 0]].sum() + np.count_nonzero(others >= 0) * len(elsewhere)
     readings = np.vstack(
         [readings, reading_table([(n, *r) for n, r in enumerate(moved, len(sources))])]
@@ -330,11 +348,11 @@ def _listed(
         )
         rows = iter(keys)
         for source in sources:
-            next(rows)[:] = source[near]
+            next(rows)[:] = source.at(near)
         for other in others[:, start : start + _TOKENS_AT_ONCE]:
             here, there = places[other >= 0] - near.start, stream.positions[other[other >= 0]]
             for source, reading in elsewhere:
-                next(rows)[here] = source.take(there + reading.offset)
+                next(rows)[here] = source.at(there + reading.offset)
         own, before = offsets[start : start + len(places) + 1], offsets[start]
         room = ids[before : before + len(places) * len(readings)]
         _core.list_readings(places - near.start, keys, readings, own, room)
