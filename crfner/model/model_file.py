@@ -144,7 +144,9 @@ def read_model(path: StrPath, groups: Iterable[Group] = ()) -> Any:
         try:
             if kind not in MODEL_CLASSES:
                 raise CrfnerError(f"is a crfner {kind} file, not a model that tags or segments")
-            return MODEL_CLASSES[kind].from_tree(tree, own).compiled()
+            model = MODEL_CLASSES[kind].from_tree(tree, own)
+            tree.clear()  # the stored weights make room for what compiling needs
+            return model.compiled()
         except CrfnerError as error:
             raise error_at(path, None, str(error)) from error
 
