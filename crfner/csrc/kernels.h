@@ -36,8 +36,10 @@ typedef struct {
     const float *odds; /* what `pack_odds` made of them; NULL if each call is to make that */
 } Chain;
 
+INLINE int padded_size(int count) { return (count + 7) / 8 * 8; }
+
 /* The floats that `pack_odds` needs; odds.h says what they are. */
-INLINE size_t half_of_odds(const Chain *chain) { return (size_t)(chain->labels / 2 + 7) / 8 * 8; }
+INLINE size_t half_of_odds(const Chain *chain) { return padded_size(chain->labels / 2); }
 
 INLINE size_t size_of_odds(const Chain *chain) {
     const size_t half = half_of_odds(chain);

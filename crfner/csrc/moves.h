@@ -25,8 +25,6 @@ typedef struct {
 /* The first test is decided when compiling for a fixed stride. */
 #define IS_WHOLE(moves) (S <= TILE || (moves)->whole)
 
-INLINE int padded_size(int count) { return (count + 7) / 8 * 8; }
-
 static int ways_on(const Chain *chain, int label) {
     int ways = 0;
     for (int j = 0; j < chain->labels; j++)
