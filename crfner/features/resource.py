@@ -99,9 +99,9 @@ class Resource(ABC):
         """`groups` are the user's own, for a resource that holds a model."""
 
     @classmethod
-    def can_fetch(cls, spec: ResourceSpec) -> bool:
-        """Asked of an optional resource before it is opened."""
-        return True
+    def fetch(cls, spec: ResourceSpec) -> None:
+        """Tried before an optional resource is opened. A CrfnerError leaves its groups out."""
+        return
 
     @classmethod
     def usual_groups(cls, name: str, source: str) -> dict[str, list[str]]:

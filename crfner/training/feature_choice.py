@@ -64,8 +64,11 @@ def _why_absent(spec: ResourceSpec) -> str | None:
     relatives = [s.removeprefix(PREPARED) for s in spec.sources if s.startswith(PREPARED)]
     if missing := [relative for relative in relatives if not prepared_file(relative)]:
         return f"$CRFNER_DATA does not hold {missing[0]}"
-    if spec.optional and not resource_class(spec.kind).can_fetch(spec):
-        return f"{spec.sources[0]} could not be fetched"
+    if spec.optional:
+        try:
+            resource_class(spec.kind).fetch(spec)
+        except CrfnerError:
+            return f"{spec.sources[0]} could not be fetched"
     return None
 
 

@@ -34,12 +34,8 @@ class ChineseWords(Resource):
         return cls(load_chinese_words(source, context.notify))
 
     @classmethod
-    def can_fetch(cls, spec: ResourceSpec) -> bool:
-        try:
-            load_chinese_words(spec.sources[0])
-        except CrfnerError:
-            return False
-        return True
+    def fetch(cls, spec: ResourceSpec) -> None:
+        load_chinese_words(spec.sources[0])
 
     def views(self, others: Mapping[str, View]) -> dict[str, View]:
         words = self.vectors.words

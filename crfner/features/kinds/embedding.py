@@ -124,12 +124,8 @@ class EmbeddingViews(Resource):
         return cls(load_embedding(path, context.notify), spec.of)
 
     @classmethod
-    def can_fetch(cls, spec: ResourceSpec) -> bool:
-        try:
-            load_embedding(spec.sources[0])
-        except CrfnerError:
-            return False
-        return True
+    def fetch(cls, spec: ResourceSpec) -> None:
+        load_embedding(spec.sources[0])
 
     @classmethod
     def usual_groups(cls, name: str, source: str) -> dict[str, list[str]]:
